@@ -1,0 +1,1 @@
+"""Per-key sliding windows over Kafka, exactly once."""

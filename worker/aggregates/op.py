@@ -1,0 +1,25 @@
+"""What the pipeline file, its schema and the engine need to know about an `op`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from dataclasses import field as default
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Option:
+    kind: type[int] | type[float] | type[bool]
+    summary: str
+    default: int | float | bool | None = None  # None: required
+    minimum: float | None = None  # both bounds are inclusive
+    maximum: float | None = None
+
+
+@dataclass(frozen=True)
+class Op:
+    build: Callable[..., Any]  # takes the options by name, and gives the monoid
+    summary: str
+    result: Literal["integer", "number", "any", "top_k"] = "number"
+    needs_field: bool = True
+    needs_by: bool = False
+    options: Mapping[str, Option] = default(default_factory=dict)

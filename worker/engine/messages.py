@@ -1,0 +1,71 @@
+"""What goes into and comes out of a task."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+# The record's key, and the row as JSON.
+Row = tuple[str | None, bytes]
+
+# (window, key) to (the watermark at which the series goes, the values of `export.columns`).
+Exports = dict[tuple[str, str], tuple[int, tuple[Any, ...]]]
+
+
+class Record(Protocol):
+    """The part of a Kafka message that the engine reads."""
+
+    def key(self) -> bytes | None: ...
+    def value(self) -> bytes | None: ...
+    def offset(self) -> int | None: ...
+    def timestamp(self) -> tuple[int, int]:
+        """(kind, milliseconds). Kind 0 means that the record has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    reason: str
+    detail: str
+    key: bytes | None
+    value: bytes | None
+    topic: str
+    partition: int
+    offset: int
+
+
+@dataclass(slots=True)
+class Counts:
+    """What a task did since its counts were last taken."""
+
+    records: int = 0  # source records, whatever became of them
+    skipped: int = 0  # tombstones and blank records
+    filtered: int = 0  # dropped by source.where
+    suppressed: int = 0  # rows dropped by sink.when
+    rows: Counter[str] = field(default_factory=Counter)  # by window
+    late: Counter[str] = field(default_factory=Counter)  # by window
+    unusable: Counter[str] = field(default_factory=Counter)  # by aggregate
+    dead_letters: Counter[str] = field(default_factory=Counter)  # by reason
+    grace_needed: int = 0  # the grace that would have kept every late event
+    warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
+
+    def add(self, other: "Counts") -> None:
+        self.records += other.records
+        self.skipped += other.skipped
+        self.filtered += other.filtered
+        self.suppressed += other.suppressed
+        self.rows.update(other.rows)
+        self.late.update(other.late)
+        self.unusable.update(other.unusable)
+        self.dead_letters.update(other.dead_letters)
+        self.grace_needed = max(self.grace_needed, other.grace_needed)
+        self.warnings += other.warnings
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """One task's part of a transaction. Every checkpoint taken must be committed, in order."""
+
+    number: int  # counts up over the life of the state, through restores
+    oldest: int  # a restore needs no record of a checkpoint numbered below this
+    offset: int  # the next input offset
+    records: list[tuple[bytes, bytes | None]]  # for the state topic: key, and value or tombstone
+    shuffle: list[tuple[int, bytes]]  # for the shuffle topic: partition and value

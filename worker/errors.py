@@ -1,0 +1,30 @@
+"""Expected failures. The command line shows each as one message, with no traceback."""
+
+
+class TwostackError(Exception):
+    """A failure while running. The message says what happened and what to do."""
+
+    exit_status = 1
+
+
+class ConfigError(TwostackError):
+    """Bad usage or configuration."""
+
+    exit_status = 2
+
+
+class StateError(TwostackError):
+    """Stored or shuffled state is damaged, too new, or belongs to another pipeline definition."""
+
+
+class Unavailable(TwostackError):
+    """A service that decoding depends on is down. The record is fine: try it again later."""
+
+
+class Rejected(Exception):
+    """A record can't be used, and becomes a dead letter."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail

@@ -1,0 +1,103 @@
+"""A validated pipeline, with defaults filled in. Durations and times are whole milliseconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from worker.pipeline.expressions import Expression
+
+RECORD_KEY = "$key"
+
+WindowKind = Literal["tumbling", "hopping", "cumulative", "event", "session"]
+
+
+@dataclass(frozen=True)
+class Source:
+    topics: tuple[str, ...]
+    format: Literal["json", "avro", "protobuf"] = "json"
+    start: Literal["earliest", "latest"] = "earliest"
+    where: Expression | None = None
+    partitioned_by_key: bool = False
+
+
+@dataclass(frozen=True)
+class Time:
+    field: str | None = None  # None: the record's timestamp
+    unit: Literal["auto", "s", "ms", "us", "ns"] = "auto"
+    zone: str = "UTC"
+    format: str | None = None
+    grace: int = 5_000
+    idle: int | None = 120_000  # None: never
+    late: Literal["reject", "clamp"] = "reject"
+    max_ahead: int = 3_600_000
+
+
+@dataclass(frozen=True)
+class Window:
+    kind: WindowKind
+    size: int  # a session's gap
+    every: int = 0  # stepped kinds only; equal to size when tumbling
+    offset: int = 0
+    max_events: int | None = None  # makes an "event" window a last-N one
+    algorithm: Literal["two_stack", "daba"] = "two_stack"
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    op: str  # a name in the registry, or "package.module:name"
+    options: Mapping[str, Any] = field(default_factory=dict)  # every option, or a user's `args`
+    field: str | None = None
+    by: str | None = None
+    where: Expression | None = None
+    over: int | None = None
+    nan: Literal["propagate", "skip"] = "propagate"
+
+
+@dataclass(frozen=True)
+class Sink:
+    topic: str
+    format: Literal["json", "avro"] = "json"
+    key: tuple[str, ...] | None = None  # column names
+    when: Expression | None = None
+    emit: Literal["all", "changes"] = "all"
+    on_empty: Literal["nothing", "row"] = "nothing"
+
+
+@dataclass(frozen=True)
+class Export:
+    columns: tuple[str, ...]
+    max_series: int = 10_000
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    source: Source
+    key: tuple[str, ...]  # field paths or RECORD_KEY; empty for the global key
+    windows: Mapping[str, Window]
+    aggregates: Mapping[str, Aggregate]
+    sink: Sink
+    time: Time = Time()
+    derive: Mapping[str, Expression] = field(default_factory=dict)  # each may use earlier ones
+    commit_every: int = 100
+    export: Export | None = None
+    kafka: Mapping[str, str] = field(default_factory=dict, repr=False)
+    schema_registry: Mapping[str, Any] | None = field(default=None, repr=False)
+    folder: Path | None = None  # where users' aggregates are imported from
+
+    @property
+    def regroups(self) -> bool:
+        """Whether one key's events may sit in several partitions."""
+        by_record_key = self.key == (RECORD_KEY,) and len(self.source.topics) == 1
+        return not (by_record_key or self.source.partitioned_by_key)
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        return tuple("key" if name == RECORD_KEY else name for name in self.key)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """A row's columns, in order."""
+        bounds = ("window", "window_start", "window_end")
+        return (*self.key_columns, *bounds, *self.aggregates, *self.derive)
