@@ -1,0 +1,144 @@
+"""The two places a test broker can run: a container, or a JVM on this machine.
+
+Both run the same commands on the same configuration, so tests can't tell them apart.
+"""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+CHOICE = "TWOSTACK_TEST_KAFKA"
+IMAGE = "apache/kafka:4.3.1"
+POM = Path(__file__).with_name("pom.xml")
+
+
+class NoBroker(Exception):
+    """Neither Docker nor Apache's artifacts are within reach."""
+
+
+class Jvm:
+    """Apache's broker from Maven artifacts, as a child process."""
+
+    bind = "127.0.0.1"
+
+    def __init__(self, folder, ports):
+        self.classpath = f"{kafka_jars()}/*"
+        self.files = folder
+        self.data = folder / "data"
+        self._log = folder / "broker.log"
+        self._process = None
+
+    def start(self, script):
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(
+                ["sh", "-c", script], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def alive(self):
+        return self._process is not None and self._process.poll() is None
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def remove(self):
+        if self.alive():
+            self._process.kill()
+            self._process.wait()
+
+
+class Container:
+    """Apache's image through testcontainers. Its data survives a kill, inside the container."""
+
+    bind = "0.0.0.0"
+    classpath = "/opt/kafka/libs/*"
+    files = Path("/etc/test-broker")
+    data = Path("/tmp/test-broker")
+
+    def __init__(self, folder, ports):
+        from testcontainers.core.container import DockerContainer
+
+        folder.chmod(0o755)  # The image's user is not ours.
+        self._definition = DockerContainer(IMAGE).with_volume_mapping(folder, str(self.files))
+        for port in ports:
+            self._definition.with_bind_ports(port, ("127.0.0.1", port))
+        self._container = None
+
+    def start(self, script):
+        if self._container is None:
+            self._definition.with_command(shlex.join(["sh", "-c", script])).start()
+            self._container = self._definition.get_wrapped_container()
+        else:
+            self._container.start()
+
+    def alive(self):
+        if self._container is None:
+            return False
+        self._container.reload()
+        return self._container.status == "running"
+
+    def signal(self, number):
+        self._container.kill(number.name)
+
+    def log(self):
+        return self._container.logs().decode(errors="replace")
+
+    def remove(self):
+        if self._container is not None:
+            self._definition.stop()
+
+
+@functools.cache
+def choose_host():
+    """Docker if it answers, and otherwise a JVM. TWOSTACK_TEST_KAFKA=docker|maven decides."""
+    choice = os.environ.get(CHOICE) or ("docker" if docker_answers() else "maven")
+    if choice not in ("docker", "maven"):
+        raise ValueError(f"{CHOICE} is {choice!r}. Use docker or maven.")
+    return Container if choice == "docker" else Jvm
+
+
+def docker_answers():
+    if not (os.environ.get("DOCKER_HOST") or os.path.exists("/var/run/docker.sock")):
+        return False
+    import docker
+
+    try:
+        return docker.from_env(timeout=5).ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def kafka_jars():
+    """The folder of the broker's jars, downloaded once into the user's cache."""
+    if not shutil.which("java"):
+        raise NoBroker("Docker does not answer, and there is no java (17 or newer) on PATH")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "twostack"
+    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test processes download once.
+        if not jars.is_dir():
+            _download(jars)
+    return jars
+
+
+def _download(jars):
+    if not shutil.which("mvn"):
+        raise NoBroker("Docker does not answer, and there is no mvn on PATH to fetch the broker")
+    staging = jars.with_suffix(".partial")
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir()
+    shutil.copy(POM, staging)
+    goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=."]
+    maven = subprocess.run(["mvn", "-q", "-B", *goal], cwd=staging, capture_output=True, text=True)
+    if maven.returncode:
+        said = (maven.stdout + maven.stderr).strip()[:500]
+        raise NoBroker(f"Docker does not answer, and Maven could not fetch the broker: {said}")
+    staging.rename(jars)
