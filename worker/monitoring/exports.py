@@ -1,0 +1,89 @@
+"""The newest values of each key, for `export`."""
+
+import math
+from collections.abc import Collection, Iterator
+
+from worker.engine.messages import Exports
+from worker.monitoring.status import Place
+from worker.pipeline.model import Export
+
+# The owning partition, the watermark at which the entry goes, and a value for each column.
+_Entry = tuple[Place, int, tuple[object, ...]]
+
+
+class ExportTable:
+    """Holds at most `max_series` values. A key that has a place keeps it until it expires.
+
+    Expired entries are swept only when they would be seen or their room is needed.
+    """
+
+    def __init__(self, export: Export) -> None:
+        self.unpublished = 0
+        self._columns = export.columns
+        self._max_series = export.max_series
+        self._entries: dict[tuple[str, str], _Entry] = {}
+        self._watermarks: dict[Place, int] = {}
+        self._size = 0
+        self._swept = True
+
+    def update(self, place: Place, exports: Exports, watermark: int | None) -> None:
+        if watermark is not None and watermark != self._watermarks.get(place):
+            self._watermarks[place] = watermark
+            self._swept = False
+        width = len(self._columns)
+        for name, (expiry, values) in exports.items():
+            old = self._entries.pop(name, None)
+            if old is not None:
+                self._size -= len(old[2])
+            if watermark is not None and expiry <= watermark:
+                continue
+            if self._size + width > self._max_series:
+                self._sweep()
+            kept = values[: self._max_series - self._size]
+            self.unpublished += len(values) - len(kept)
+            if kept:
+                self._entries[name] = (place, expiry, kept)
+                self._size += len(kept)
+
+    def keep_only(self, places: Collection[Place]) -> None:
+        self._watermarks = {at: mark for at, mark in self._watermarks.items() if at in places}
+        self._replace({name: entry for name, entry in self._entries.items() if entry[0] in places})
+
+    def series(self) -> Iterator[tuple[tuple[str, str, str], float]]:
+        """((window, column, key), value) of a snapshot, so it may be read without a lock."""
+        self._sweep()
+        entries = list(self._entries.items())
+        return (
+            ((window, column, key), number)
+            for (window, key), (_, _, values) in entries
+            for column, value in zip(self._columns, values, strict=False)
+            if (number := _as_sample(value)) is not None
+        )
+
+    def _sweep(self) -> None:
+        if self._swept:
+            return
+        self._swept = True
+        marks = self._watermarks
+        self._replace(
+            {
+                name: entry
+                for name, entry in self._entries.items()
+                if entry[1] > marks.get(entry[0], -math.inf)
+            }
+        )
+
+    def _replace(self, entries: dict[tuple[str, str], _Entry]) -> None:
+        self._entries = entries
+        self._size = sum(len(entry[2]) for entry in entries.values())
+
+
+def _as_sample(value: object) -> float | None:
+    """None for what a row shows as null, and for what is no number."""
+    if not isinstance(value, int | float):
+        return None
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    return number if math.isfinite(number) else None

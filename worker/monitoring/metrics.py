@@ -1,0 +1,241 @@
+"""What the group loop reports, kept as plain numbers and turned into samples when scraped."""
+
+import bisect
+import dataclasses
+import itertools
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import metadata
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.metrics_core import Metric
+
+from worker.engine.messages import Counts, DeadLetter, Exports
+from worker.monitoring import catalog
+from worker.monitoring.catalog import Definition
+from worker.monitoring.exports import ExportTable
+from worker.monitoring.progress import progress_line, why_no_rows
+from worker.monitoring.status import PartitionStatus, Place
+from worker.pipeline.model import Pipeline
+
+__all__ = ["Metrics", "PartitionStatus", "PipelineMetrics"]
+
+_log = logging.getLogger("twostack")
+
+_FIRST_REPORT_SECONDS = 10
+_REPORT_SECONDS = 30
+_REPEAT_EXPLANATION_SECONDS = 300
+_STALLED_SECONDS = 120
+
+# Label values after `pipeline`, and the sample's value.
+_Series = Iterable[tuple[tuple[str, ...], float]]
+
+
+class PipelineMetrics:
+    """One pipeline's figures. Its loop calls the public methods; scrapes come from any thread."""
+
+    def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
+        self.pipeline = pipeline
+        self.log = logging.LoggerAdapter(_log, {"pipeline": pipeline.name})
+        self.ready = False
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._totals = Counts()
+        self._partitions: dict[Place, PartitionStatus] = {}
+        self._exports = ExportTable(pipeline.export) if pipeline.export else None
+        self._commits = [0] * (len(catalog.COMMIT_BUCKETS) + 1)
+        self._commit_seconds = 0.0
+        self._failures = 0
+        self._rebalances = 0
+        self._turned_at = clock()
+        self._period = _Period(self._turned_at, self._turned_at + _FIRST_REPORT_SECONDS)
+        self._explained = ("", 0.0)
+
+    def turned(self, ready: bool) -> None:
+        """Call on every turn of the loop. `ready`: in the group, with every partition restored."""
+        self.ready = ready
+        self._turned_at = now = self._clock()
+        if now >= self._period.end:
+            self._report(now)
+
+    def committed(self, counts: Counts, seconds: float) -> None:
+        """Call after each successful commit, with the sum of its tasks' counts."""
+        for warning in counts.warnings:
+            _log.warning("%s", warning, extra={"pipeline": self.pipeline.name, "kind": warning})
+        if counts.warnings:
+            counts = dataclasses.replace(counts, warnings=[])
+        self._period.counts.add(counts)
+        with self._lock:
+            self._totals.add(counts)
+            self._commits[bisect.bisect_left(catalog.COMMIT_BUCKETS, seconds)] += 1
+            self._commit_seconds += seconds
+
+    def commit_failed(self) -> None:
+        self._failures += 1
+        self._period.failures += 1
+
+    def rebalanced(self) -> None:
+        self._rebalances += 1
+
+    def set_partitions(self, statuses: Iterable[PartitionStatus]) -> None:
+        """Give all the partitions now owned. One that is left out loses its series."""
+        partitions = {(status.topic, status.partition): status for status in statuses}
+        with self._lock:
+            if self._exports and self._partitions.keys() - partitions.keys():
+                self._exports.keep_only(partitions)
+            self._partitions = partitions
+
+    def export(self, topic: str, partition: int, exports: Exports, watermark: int | None) -> None:
+        """Call after a commit for each windowed partition in it, even with no new values."""
+        if self._exports:
+            with self._lock:
+                self._exports.update((topic, partition), exports, watermark)
+
+    def note_dead_letters(self, letters: Iterable[DeadLetter]) -> None:
+        """Log one example of each reason in each period. The progress line has the count."""
+        seen = self._period.reasons
+        for letter in letters:
+            if letter.reason not in seen:
+                seen.add(letter.reason)
+                self.log.warning(
+                    "dead letter (%s) at offset %d of %s partition %d: %s",
+                    *(letter.reason, letter.offset, letter.topic, letter.partition, letter.detail),
+                )
+
+    @property
+    def stalled(self) -> bool:
+        return self._clock() - self._turned_at > _STALLED_SECONDS
+
+    def _report(self, now: float) -> None:
+        period, self._period = self._period, _Period(now, now + _REPORT_SECONDS)
+        partitions = list(self._partitions.values())
+        line = progress_line(period.counts, now - period.start, partitions, int(now * 1000))
+        self.log.info("%s", line)
+        if period.counts.rows.total():
+            return
+        cause, text = why_no_rows(self.pipeline, period.counts, period.failures, partitions)
+        last_cause, last_at = self._explained
+        if cause != last_cause or now - last_at >= _REPEAT_EXPLANATION_SECONDS:
+            self._explained = (cause, now)
+            self.log.info("no rows: %s.", text)
+
+    def snapshot(self) -> dict[Definition, _Series]:
+        """Every series but the histogram's. Known labels start at 0, for the sake of `rate`."""
+        totals = Counts()
+        with self._lock:
+            totals.add(self._totals)
+            partitions = list(self._partitions.values())
+            exported = self._exports.series() if self._exports else ()
+        windows = self.pipeline.windows
+        single: dict[Definition, float] = {
+            catalog.RECORDS: totals.records,
+            catalog.SKIPPED: totals.skipped,
+            catalog.FILTERED: totals.filtered,
+            catalog.SUPPRESSED: totals.suppressed,
+            catalog.KEYS: sum(status.keys for status in partitions),
+            catalog.WAITING: sum(status.waiting for status in partitions),
+            catalog.PARTITIONS: len(partitions),
+            catalog.RESTORE_REMAINING: sum(s.restore_remaining or 0 for s in partitions),
+            catalog.COMMIT_FAILURES: self._failures,
+            catalog.REBALANCES: self._rebalances,
+            catalog.READY: self.ready,
+            catalog.UNPUBLISHED: self._exports.unpublished if self._exports else 0,
+        }
+        placed = [((status.topic, str(status.partition)), status) for status in partitions]
+        return {
+            **{definition: [((), value)] for definition, value in single.items()},
+            catalog.ROWS: _by_label(windows, totals.rows),
+            catalog.LATE: _by_label(windows, totals.late),
+            catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
+            catalog.DEAD_LETTERS: _by_label(catalog.DEAD_LETTER_REASONS, totals.dead_letters),
+            catalog.LAG: [(at, s.lag) for at, s in placed if s.lag is not None],
+            catalog.WATERMARK: [
+                (at, s.watermark / 1000) for at, s in placed if s.watermark is not None
+            ],
+            catalog.AGGREGATE: exported,
+        }
+
+    def commit_histogram(self) -> tuple[list[int], float]:
+        """Cumulative counts for each bucket and for infinity, and the sum."""
+        with self._lock:
+            return list(itertools.accumulate(self._commits)), self._commit_seconds
+
+
+@dataclasses.dataclass
+class _Period:
+    """What happened since the last progress line."""
+
+    start: float
+    end: float
+    counts: Counts = dataclasses.field(default_factory=Counts)
+    failures: int = 0
+    reasons: set[str] = dataclasses.field(default_factory=set)
+
+
+class Metrics:
+    """The metrics and health of one process."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.memory_limit: int | None = None
+        self.registry = CollectorRegistry()
+        self._clock = clock
+        self._pipelines: list[PipelineMetrics] = []
+        self._version = _version()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+
+    def pipeline(self, pipeline: Pipeline) -> PipelineMetrics:
+        added = PipelineMetrics(pipeline, self._clock)
+        self._pipelines.append(added)
+        return added
+
+    def stalled(self) -> list[str]:
+        """The pipelines whose loops have stopped turning."""
+        return [each.pipeline.name for each in self._pipelines if each.stalled]
+
+    def unready(self) -> list[str]:
+        if not self._pipelines:
+            return ["starting"]
+        return [each.pipeline.name for each in self._pipelines if each.stalled or not each.ready]
+
+    def collect(self) -> Iterator[Metric]:
+        families = {
+            each: Metric(each.name.removesuffix("_total"), each.summary, each.kind)
+            for each in catalog.CATALOG
+        }
+        for source in list(self._pipelines):
+            name = source.pipeline.name
+            snapshot = source.snapshot()
+            snapshot[catalog.INFO] = [((self._version,), 1)]
+            if self.memory_limit is not None:
+                snapshot[catalog.MEMORY_LIMIT] = [((), self.memory_limit)]
+            for definition, series in snapshot.items():
+                for values, value in series:
+                    labels = dict(zip(definition.labels, values, strict=True), pipeline=name)
+                    families[definition].add_sample(definition.name, labels, float(value))
+            _add_histogram(families[catalog.COMMIT_DURATION], name, *source.commit_histogram())
+        return (family for family in families.values() if family.samples)
+
+
+def _add_histogram(family: Metric, pipeline: str, counts: list[int], total: float) -> None:
+    labels = {"pipeline": pipeline}
+    for bound, count in zip([*map(str, catalog.COMMIT_BUCKETS), "+Inf"], counts, strict=True):
+        family.add_sample(f"{family.name}_bucket", {**labels, "le": bound}, count)
+    family.add_sample(f"{family.name}_count", labels, counts[-1])
+    family.add_sample(f"{family.name}_sum", labels, total)
+
+
+def _by_label(known: Iterable[str], counted: Mapping[str, int]) -> _Series:
+    values = Counter(dict.fromkeys(known, 0))
+    values.update(counted)
+    return [((label,), value) for label, value in values.items()]
+
+
+def _version() -> str:
+    try:
+        return metadata.version("twostack-worker")
+    except metadata.PackageNotFoundError:
+        return "unknown"

@@ -1,0 +1,136 @@
+"""The words of the periodic log: what a pipeline did, and why it wrote no rows."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from worker.engine.messages import Counts
+from worker.monitoring.status import PartitionStatus
+from worker.pipeline.model import Pipeline
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A source this much further behind than the others is worth naming.
+_STRAGGLER_MS = 10_000
+
+
+def progress_line(
+    counts: Counts, seconds: float, partitions: Sequence[PartitionStatus], now: int
+) -> str:
+    parts = [
+        f"{counts.records:,} records ({counts.records / seconds:,.0f}/s)",
+        f"{counts.rows.total():,} rows",
+    ]
+    if late := counts.late.total():
+        parts.append(f"{late:,} late")
+    if dead := counts.dead_letters.total():
+        parts.append(f"{dead:,} dead letters")
+    parts.append(f"{sum(status.keys for status in partitions):,} keys")
+    parts.append(f"lag {sum(status.lag or 0 for status in partitions):,}")
+    if (watermark := _least_watermark(partitions)) is not None:
+        parts.append(f"watermark {max(0, now - watermark) / 1000:,.1f}s behind")
+    parts.append(f"{len(partitions)} partitions")
+    return ", ".join(parts)
+
+
+def why_no_rows(
+    pipeline: Pipeline, counts: Counts, failures: int, partitions: Sequence[PartitionStatus]
+) -> tuple[str, str]:
+    """A short name for the likeliest cause, and the explanation. `counts` covers the period."""
+    if not partitions:
+        return "unassigned", (
+            "this worker has no partitions: it is still joining the group, "
+            "or the group has more workers than partitions"
+        )
+    restoring = [s.restore_remaining for s in partitions if s.restore_remaining is not None]
+    if restoring:
+        return "restoring", (
+            f"{len(restoring)} partitions are being restored, {sum(restoring):,} records to go"
+        )
+    if failures and not counts.records:
+        return "commits", f"{failures} commits failed, and rows appear only once committed"
+    return (
+        _all_dropped(pipeline, counts)
+        or _held_by_one_source(pipeline, partitions)
+        or _waiting(pipeline, counts, partitions)
+    )
+
+
+def moment(ms: int) -> str:
+    """A time in UTC, to the second."""
+    try:
+        return (_EPOCH + timedelta(seconds=ms // 1000)).isoformat().replace("+00:00", "Z")
+    except OverflowError:
+        return f"{ms} ms"
+
+
+def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
+    if counts.suppressed:
+        return "when", f"sink.when dropped all {counts.suppressed:,} rows that were due"
+    dead = counts.dead_letters.total()
+    if not counts.records or counts.skipped + counts.filtered + dead < counts.records:
+        return None
+    causes = {
+        "filtered by source.where": counts.filtered,
+        "tombstones or blank": counts.skipped,
+        **counts.dead_letters,
+    }
+    listed = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
+    text = f"none of {counts.records:,} records counted: {listed}"
+    if counts.dead_letters["late"] and counts.grace_needed:
+        text += f". time.grace: {math.ceil(counts.grace_needed / 1000)}s would keep the late ones"
+    if dead:
+        text += f". See the topic {pipeline.name}.dead-letters"
+    return "dropped", text
+
+
+def _held_by_one_source(
+    pipeline: Pipeline, partitions: Sequence[PartitionStatus]
+) -> tuple[str, str] | None:
+    for status in partitions:
+        sources = status.sources or {}
+        heard = {place: mark for place, mark in sources.items() if mark is not None}
+        if not heard:
+            continue
+        if len(heard) < len(sources):
+            topic, partition = min(sources.keys() - heard.keys())
+            state = "it has given no event yet"
+        elif max(heard.values()) - min(heard.values()) >= _STRAGGLER_MS:
+            topic, partition = place = min(heard, key=heard.__getitem__)
+            state = f"it is at {moment(heard[place])}, others at {moment(max(heard.values()))}"
+        else:
+            continue
+        return "held", (
+            f"partition {partition} of {topic} holds the watermark back: {state}. "
+            + _idle_note(pipeline)
+        )
+    return None
+
+
+def _waiting(
+    pipeline: Pipeline, counts: Counts, partitions: Sequence[PartitionStatus]
+) -> tuple[str, str]:
+    held = any(status.keys or status.waiting for status in partitions)
+    if not counts.records and not held:
+        if lag := sum(status.lag or 0 for status in partitions):
+            return "stalled", f"{lag:,} records are waiting, but none could be read and committed"
+        return "silent", f"no new records in {', '.join(pipeline.source.topics)}"
+    if pipeline.regroups and all(status.sources is None for status in partitions):
+        return "sender", "this worker has only source partitions: the others write the rows"
+    watermark = _least_watermark(partitions)
+    text = "waiting for event time to reach the end of a window"
+    if watermark is not None:
+        text += f": the watermark is at {moment(watermark)}"
+    if pipeline.sink.emit == "changes":
+        text += ". With emit: changes, an unchanged row is not written"
+    return "waiting", text if counts.records else f"{text}. {_idle_note(pipeline)}"
+
+
+def _idle_note(pipeline: Pipeline) -> str:
+    idle = pipeline.time.idle
+    if idle is None:
+        return "With time.idle: never, only new events move a watermark"
+    return f"A partition that is read to its end moves on after {idle / 1000:g}s of silence"
+
+
+def _least_watermark(partitions: Sequence[PartitionStatus]) -> int | None:
+    return min((s.watermark for s in partitions if s.watermark is not None), default=None)

@@ -1,0 +1,19 @@
+"""What the group loop tells monitoring about a partition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# A topic and a partition number.
+Place = tuple[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class PartitionStatus:
+    topic: str
+    partition: int
+    lag: int | None = None  # None: not known yet
+    watermark: int | None = None
+    keys: int = 0
+    waiting: int = 0
+    restore_remaining: int | None = None  # None: not being restored
+    sources: Mapping[Place, int | None] | None = None  # a shuffle partition's source watermarks
