@@ -1,0 +1,130 @@
+"""The `twostack` command. Each subcommand is the function that its file is named after."""
+
+import functools
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from importlib import import_module, metadata
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from worker.errors import TwostackError
+
+COMMANDS = ("demo", "run", "replay", "validate", "schema", "tail", "status", "reset")
+
+_HELP = """Per-key sliding windows over Kafka, exactly once.
+
+\b
+Examples:
+  twostack demo                             see it work, with nothing to set up
+  twostack validate pages.yaml              check a pipeline file
+  twostack replay pages.yaml events.jsonl   try it on a file, with no broker
+  twostack run pages.yaml                   run it on Kafka
+
+Exit status: 0 done, 1 failed while running, 2 bad usage or configuration.
+"""
+
+
+class LogFormat(StrEnum):
+    text = "text"
+    json = "json"
+
+
+LogFormatOption = Annotated[
+    LogFormat | None, typer.Option(help="How logs are written to stderr.  [default: text]")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if not asked:
+        return
+    from worker.build import COMPILED
+
+    try:
+        version = metadata.version("twostack-worker")
+    except metadata.PackageNotFoundError:
+        version = "from source"
+    print(f"twostack {version} ({'compiled' if COMPILED else 'interpreted'})")
+    raise typer.Exit
+
+
+def _root(
+    context: typer.Context,
+    log_format: LogFormatOption = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            callback=_show_version,
+            is_eager=True,
+            help="Print the version, and whether it runs compiled or interpreted.",
+        ),
+    ] = False,
+) -> None:
+    context.obj = log_format
+
+
+def _as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds what every command shares: --log-format, and one message for an expected failure."""
+
+    def command(*, root: typer.Context, log_format: LogFormat | None, **arguments: Any) -> None:
+        log_format = log_format or root.obj or LogFormat.text
+        _set_up_logging(log_format)
+        try:
+            function(**arguments)
+            sys.stdout.flush()
+        except TwostackError as error:
+            if log_format is LogFormat.json:
+                logging.getLogger("worker").error("%s", error)
+            else:
+                print(_printable(str(error)), file=sys.stderr)
+            raise typer.Exit(error.exit_status) from None
+        except BrokenPipeError:
+            # The reader, such as head, has all it wants. Python flushes stdout again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    own = inspect.signature(function, eval_str=True).parameters.values()
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    shared = [
+        inspect.Parameter("root", keyword, annotation=typer.Context),
+        inspect.Parameter("log_format", keyword, annotation=LogFormatOption, default=None),
+    ]
+    signature = inspect.Signature([*own, *shared])
+    functools.update_wrapper(command, function, assigned=("__name__", "__doc__"))
+    vars(command).update(__signature__=signature)
+    command.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return command
+
+
+def _set_up_logging(log_format: str) -> None:
+    logging.basicConfig(level=logging.INFO)
+
+
+def _printable(message: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help=_HELP,
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        # Rich would read brackets in help and in users' values as markup, and print locals.
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in COMMANDS:
+        if find_spec(f"worker.cli.{name}"):
+            app.command()(_as_command(getattr(import_module(f"worker.cli.{name}"), name)))
+    return app
+
+
+def main() -> None:
+    build_app()(prog_name="twostack")

@@ -1,0 +1,37 @@
+"""The "did you mean" part of a message."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+
+from worker.values import shown
+
+_MAX_LISTED = 20
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: in double quotes, short, and free of control characters."""
+    literal = shown(text)
+    plain = literal[0] == literal[-1] == "'" and '"' not in text and "'" not in text
+    return f'"{literal[1:-1]}"' if plain else literal
+
+
+def nearest(
+    word: str, choices: Iterable[str], synonyms: Mapping[str, str] | None = None
+) -> str | None:
+    """The choice that `word` most likely stands for. Synonyms are other tools' words."""
+    folded = {choice.lower(): choice for choice in choices}
+    word = word[:100].lower()
+    if synonyms and synonyms.get(word) in folded.values():
+        return synonyms[word]
+    close = difflib.get_close_matches(word, folded, n=1, cutoff=0.65)
+    return folded[close[0]] if close else None
+
+
+def suggest(word: str, choices: Iterable[str], synonyms: Mapping[str, str] | None = None) -> str:
+    """A sentence that names the nearest choice or, if none is near, the choices."""
+    choices = list(choices)
+    match = nearest(word, choices, synonyms)
+    if match is not None:
+        return f"Did you mean {quoted(match)}?"
+    more = ", ..." if len(choices) > _MAX_LISTED else "."
+    return "Use one of " + ", ".join(choices[:_MAX_LISTED]) + more
