@@ -6,7 +6,6 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from worker.errors import TwostackError
+from worker.monitoring.logs import LogFormat, printable, set_up_logging
 
 COMMANDS = ("demo", "run", "replay", "validate", "schema", "tail", "status", "reset")
 
@@ -28,11 +28,6 @@ Examples:
 
 Exit status: 0 done, 1 failed while running, 2 bad usage or configuration.
 """
-
-
-class LogFormat(StrEnum):
-    text = "text"
-    json = "json"
 
 
 LogFormatOption = Annotated[
@@ -73,16 +68,16 @@ def _as_command(function: Callable[..., None]) -> Callable[..., None]:
     """Adds what every command shares: --log-format, and one message for an expected failure."""
 
     def command(*, root: typer.Context, log_format: LogFormat | None, **arguments: Any) -> None:
-        log_format = log_format or root.obj or LogFormat.text
-        _set_up_logging(log_format)
+        log_format = log_format or root.obj or LogFormat.TEXT
+        set_up_logging(log_format)
         try:
             function(**arguments)
             sys.stdout.flush()
         except TwostackError as error:
-            if log_format is LogFormat.json:
+            if log_format is LogFormat.JSON:
                 logging.getLogger("worker").error("%s", error)
             else:
-                print(_printable(str(error)), file=sys.stderr)
+                print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
             raise typer.Exit(error.exit_status) from None
         except BrokenPipeError:
             # The reader, such as head, has all it wants. Python flushes stdout again at exit.
@@ -99,14 +94,6 @@ def _as_command(function: Callable[..., None]) -> Callable[..., None]:
     vars(command).update(__signature__=signature)
     command.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
     return command
-
-
-def _set_up_logging(log_format: str) -> None:
-    logging.basicConfig(level=logging.INFO)
-
-
-def _printable(message: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
 
 
 def build_app() -> typer.Typer:
