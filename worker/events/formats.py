@@ -1,0 +1,14 @@
+"""Chooses the decoder for a pipeline's source."""
+
+from collections.abc import Sequence
+
+from worker.events.decoder import Decoder
+from worker.events.json_fast import JsonDecoder
+from worker.pipeline.model import Pipeline
+
+__all__ = ["Decoder", "make_decoder"]
+
+
+def make_decoder(pipeline: Pipeline, fields: Sequence[str]) -> Decoder:
+    """A decoder that reads `fields`, which are dotted paths, from each record."""
+    return JsonDecoder(fields)

@@ -1,0 +1,128 @@
+"""JSON records, read by msgspec into a Struct of just the wanted fields.
+
+Invariant: whatever msgspec accepts here, the careful decoder reads to the same values. Whatever it
+refuses, and whatever might hide a broken limit in a field that it skips, goes to the careful one.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import cython
+import msgspec
+
+from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, key_text
+from worker.events.json_careful import decode_carefully, is_too_deep, json_paths
+from worker.events.paths import pick
+from worker.values import MAX_DIGITS
+
+# A valid record no longer than this can break no limit.
+_SHORT = cython.declare(cython.Py_ssize_t, 2 * MAX_DEPTH)
+_ABSENT = cython.declare(object, msgspec.UNSET)
+_astuple = cython.declare(object, msgspec.structs.astuple)
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * (MAX_DIGITS + 1)
+
+
+@cython.final
+@cython.cclass
+class _Route:
+    """Where one path's value sits in a Struct: under its whole name, or else further in."""
+
+    whole: str
+    first: str
+    rest: str
+    inner: "_Route | None"
+    inner_type: object
+
+    def __init__(self, path: str, level: "_Level") -> None:
+        first, dot, self.rest = path.partition(".")
+        self.whole = level.attributes[path]
+        self.first = level.attributes[first] if dot else ""
+        below = level.below.get(first) if dot else None
+        self.inner = _Route(self.rest, below) if below else None
+        self.inner_type = below.struct if below else None
+
+    @cython.cfunc
+    def follow(self, struct: object) -> object:
+        value = getattr(struct, self.whole)
+        if value is not _ABSENT:
+            return value
+        if not self.first:
+            return None
+        value = getattr(struct, self.first)
+        if self.inner is None:
+            return pick(value, self.rest)
+        return self.inner.follow(value) if type(value) is self.inner_type else None
+
+
+class _Level:
+    """The Struct for one object of a record, given the paths that are read from it."""
+
+    def __init__(self, paths: Iterable[str], default: object) -> None:
+        types: dict[str, Any] = dict.fromkeys(paths, Any)
+        rests: dict[str, list[str]] = {}
+        for path in types:
+            first, dot, rest = path.partition(".")
+            # An object that is itself read is decoded whole, and needs no Struct.
+            if dot and first not in types:
+                rests.setdefault(first, []).append(rest)
+        self.below = {first: _Level(rest, default) for first, rest in rests.items()}
+        for first, level in self.below.items():
+            types[first] = level.struct | list | str | int | float | bool | None
+        self.attributes = {name: f"field{number}" for number, name in enumerate(types)}
+        self.struct: Any = msgspec.defstruct(
+            "Fields",
+            [(self.attributes[name], kind, default) for name, kind in types.items()],
+            rename={attribute: name for name, attribute in self.attributes.items()},
+            gc=False,
+        )
+
+
+@cython.final
+@cython.cclass
+class JsonDecoder:
+    _fields: tuple[str, ...]
+    _parse: Any  # None if msgspec can't spell one of the names
+    _routes: "list[_Route] | None"  # None if the Struct's fields are just the wanted ones
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self._fields = tuple(fields)
+        flat = len(set(fields)) == len(fields) and "." not in "".join(fields)
+        try:
+            level = _Level(fields, None if flat else _ABSENT)
+        except (ValueError, RecursionError):
+            self._parse = self._routes = None
+        else:
+            self._parse = msgspec.json.Decoder(level.struct).decode
+            self._routes = None if flat else [_Route(path, level) for path in fields]
+
+    def decode(self, value: bytes) -> tuple[Any, ...]:
+        route: _Route
+        if self._parse is not None and (len(value) <= _SHORT or _within_limits(value)):
+            try:
+                struct = self._parse(value)
+            except (ValueError, msgspec.DecodeError):
+                pass
+            else:
+                if self._routes is None:
+                    return _astuple(struct)  # type: ignore[no-any-return]
+                found = []
+                for route in self._routes:
+                    found.append(route.follow(struct))
+                return tuple(found)
+        return decode_carefully(value, self._fields)
+
+    def key(self, key: bytes) -> str:
+        try:
+            return key.decode()
+        except UnicodeDecodeError:
+            return key_text(key)
+
+    def paths(self, value: bytes) -> list[str]:
+        return json_paths(value)
+
+
+def _within_limits(value: bytes) -> bool:
+    if len(value) > MAX_RECORD_BYTES or is_too_deep(value):
+        return False
+    return len(value) <= MAX_DIGITS or _LONG_NUMBER not in value.translate(_DIGITS_TO_ZERO)
