@@ -1,0 +1,58 @@
+"""The oracle gives the worked examples' rows, and its comparison notices what is wrong."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.oracle import assert_rows, recompute, recompute_regrouped
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+def load(case):
+    def lines(name):
+        return [json.loads(line) for line in (CASES / case / name).read_text().splitlines()]
+
+    pipeline = yaml.safe_load((CASES / case / "pipeline.yaml").read_text())
+    return pipeline, lines("events.jsonl"), lines("rows.jsonl")
+
+
+@pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir() if path.is_dir()))
+def test_gives_the_rows_of_a_worked_example(case):
+    pipeline, events, rows = load(case)
+    assert_rows(rows, recompute(pipeline, events))
+
+
+SPOILERS = {
+    "lost": lambda rows: rows[:2] + rows[3:],
+    "last one lost": lambda rows: rows[:-1],
+    "repeated": lambda rows: rows[:3] + rows[2:],
+    "last one repeated": lambda rows: [*rows, rows[-1]],
+    "out of order": lambda rows: rows[::-1],
+    "another key's": lambda rows: [*rows, rows[0] | {"k": "b"}],
+    "slightly off": lambda rows: [rows[0] | {"sum": 1.5 + 1e-12}, *rows[1:]],
+    "null": lambda rows: [rows[0] | {"sum": None}, *rows[1:]],
+    "true for one": lambda rows: [rows[0] | {"n": True}, *rows[1:]],
+    "extra column": lambda rows: [rows[0] | {"more": 1}, *rows[1:]],
+    "wrong record key": lambda rows: [("b", row) for row in rows],
+}
+
+
+@pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)
+def test_notices_a_spoiled_row(spoil):
+    pipeline, events, rows = load("nan-leaves-with-its-window")
+    expected = recompute(pipeline, events)
+    with pytest.raises(AssertionError):
+        assert_rows(spoil(rows), expected)
+
+
+def test_a_regrouped_straggler_is_optional_only_in_windows_its_partition_had_passed():
+    pipeline, events, rows = load("hopping-out-of-order")
+    expected = recompute_regrouped(pipeline, {("in", 0): events})
+    assert expected.dead_letters == [(3, "late")]
+    assert_rows(rows, expected)
+    assert_rows([rows[0] | {"n": 2, "sum": 101}, *rows[1:]], expected)
+    with pytest.raises(AssertionError):
+        assert_rows([rows[0], rows[1] | {"n": 2, "sum": 11}, *rows[2:]], expected)

@@ -1,0 +1,154 @@
+"""Each aggregate as a function of the list of values in its window, oldest first."""
+
+import functools
+import importlib
+import math
+import statistics
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+
+from tests.support.oracle.expressions import evaluate
+from tests.support.oracle.values import Unusable, duration, finite, lookup, number, text
+
+NUMERIC = {"sum", "mean", "min", "max", "variance", "stddev", "quantile"}
+
+
+@dataclass(frozen=True)
+class Near:
+    """A result that may be off by `error`."""
+
+    value: float
+    error: float
+
+
+class Aggregate:
+    """One entry of `aggregates`. `ops` maps an op to a function of (values, the entry)."""
+
+    def __init__(self, spec, ops):
+        self.spec = spec
+        self.op = spec["op"]
+        self.over = duration(spec["over"]) if "over" in spec else None
+        self.monoid = None
+        if ":" in self.op:
+            module, name = self.op.split(":")
+            self.monoid = getattr(importlib.import_module(module), name)(**spec.get("args", {}))
+        else:
+            self._function = ops[self.op]
+
+    @property
+    def in_pane_order(self):
+        return self.monoid is not None and not getattr(self.monoid, "commutative", False)
+
+    def read(self, event):
+        """The event's value for this aggregate, or None if it has none. Raises Unusable."""
+        if "where" in self.spec and not evaluate(self.spec["where"], event):
+            return None
+        if "field" not in self.spec:
+            return True
+        value = lookup(event, self.spec["field"])
+        if value is None:
+            return None
+        if self.op in NUMERIC:
+            return self._number(value)
+        if self.op in ("distinct", "top_k"):
+            return text(value)
+        if self.op in ("arg_min", "arg_max"):
+            by = self._number(lookup(event, self.spec["by"]))
+            return None if by is None or by != by else (by, value)
+        if self.monoid is not None:
+            if self.spec.get("nan") == "skip" and not finite(value):
+                return None
+            try:
+                self.monoid.unit(value)
+            except Exception:
+                raise Unusable from None
+        return value
+
+    def result(self, values):
+        if self.monoid is not None:
+            units = map(self.monoid.unit, values)
+            partial = functools.reduce(self.monoid.combine, units, self.monoid.empty())
+            return self.monoid.finalize(partial)
+        if not values:
+            return {"count": 0, "sum": 0, "distinct": 0, "top_k": []}.get(self.op)
+        if self.op in NUMERIC and any(value != value for value in values):
+            return math.nan
+        return self._function(values, self.spec)
+
+    def _number(self, value):
+        value = number(value)
+        return None if self.spec.get("nan") == "skip" and not finite(value) else value
+
+
+def total(values, spec):
+    integers = [value for value in values if isinstance(value, int)]
+    floats = [value for value in values if isinstance(value, float)]
+    if not floats:
+        return sum(integers)
+    if infinities := [value for value in floats if math.isinf(value)]:
+        return sum(infinities)
+    value = math.fsum([sum(integers), *floats])
+    # Compensation leaves the result's last bits, and a second-order share of the terms' size.
+    rounding = 1e-15 * (abs(value) + sum(map(abs, integers)))
+    return Near(value, rounding + 1e-28 * sum(map(abs, floats)))
+
+
+def mean(values, spec):
+    whole = total(values, spec)
+    if isinstance(whole, Near):
+        return Near(whole.value / len(values), 2 * whole.error / len(values))
+    return whole / len(values)
+
+
+def stddev(values, spec):
+    if len(values) < 2:
+        return None
+    if not all(map(finite, values)):
+        return math.nan
+    value = statistics.stdev(map(Fraction, values))
+    return Near(value, 1e-9 * value + 1e-14 * max(map(abs, values)))
+
+
+def variance(values, spec):
+    root = stddev(values, spec)
+    if not isinstance(root, Near):
+        return root
+    return Near(root.value**2, root.error * (2 * root.value + root.error))
+
+
+def distinct(values, spec):
+    count = len(set(values))
+    if spec.get("exact") or count == 1:
+        return count
+    standard_error = 1.04 / math.sqrt(2 ** spec.get("precision", 12))
+    return Near(count, 2 + 5 * standard_error * count)  # Small counts lose whole collisions.
+
+
+def quantile(values, spec):
+    rank = max(1, math.ceil(Fraction(str(spec["q"])) * len(values)))
+    value = sorted(values)[rank - 1]
+    return Near(value, abs(value) * spec.get("accuracy", 0.01) * (1 + 1e-9))
+
+
+def top_k(values, spec):
+    ranked = sorted(Counter(values).items(), key=lambda item: (-item[1], item[0]))
+    return [{"value": value, "count": count} for value, count in ranked[: spec["k"]]]
+
+
+OPS = {
+    "count": lambda values, spec: len(values),
+    "sum": total,
+    "mean": mean,
+    "min": lambda values, spec: min(values),
+    "max": lambda values, spec: max(values),
+    "variance": variance,
+    "stddev": stddev,
+    "first": lambda values, spec: values[0],
+    "last": lambda values, spec: values[-1],
+    "arg_min": lambda pairs, spec: min(pairs, key=lambda pair: pair[0])[1],
+    "arg_max": lambda pairs, spec: max(pairs, key=lambda pair: pair[0])[1],
+    "distinct": distinct,
+    "quantile": quantile,
+    "top_k": top_k,
+}

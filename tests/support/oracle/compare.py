@@ -1,0 +1,66 @@
+"""Rows against the oracle's, within each aggregate's stated error."""
+
+import json
+import math
+from collections import defaultdict
+
+from tests.support.oracle.aggregates import Near
+from tests.support.oracle.rows import ANYTHING, plain, same
+
+
+def assert_rows(rows, expected):
+    """Each key's rows of each window are the expected ones: all of them, once, and in order.
+
+    A row is a dict, its JSON, or a pair of the record's key and either.
+    """
+    found = defaultdict(list)
+    for row in rows:
+        *record_key, columns = row if isinstance(row, tuple) else (row,)
+        if not isinstance(columns, dict):
+            columns = json.loads(columns, parse_constant=_refuse)
+        key = tuple(columns[name] for name in expected.key_columns)
+        found[columns["window"], key].append((columns, record_key))
+    for series in sorted(found.keys() | expected.series.keys(), key=repr):
+        wanted = expected.series.get(series, [])
+        if wanted is not None:
+            _assert_series(found[series], wanted)
+
+
+def _refuse(constant):
+    raise AssertionError(f"{constant} is not JSON")
+
+
+def _assert_series(found, wanted):
+    position = 0
+    for row in wanted:
+        columns, record_key = found[position] if position < len(found) else (None, None)
+        if columns is None or columns["window_end"] > row.columns["window_end"]:
+            if None not in row.alternatives:
+                raise AssertionError(f"missing row\n  {row.columns}\nthe next one is\n  {columns}")
+            continue
+        if all(differences(columns, each) for each in [row.columns, *row.alternatives] if each):
+            wrong = differences(columns, row.columns)
+            raise AssertionError(f"wrong {wrong}\n  found  {columns}\n  wanted {row.columns}")
+        for key in record_key:
+            key = key.decode() if isinstance(key, bytes) else key
+            assert key == row.record_key, f"record key of {columns}"
+        position += 1
+    if position < len(found):
+        raise AssertionError(f"unexpected row\n  {found[position][0]}")
+
+
+def differences(found, wanted):
+    """The names of the columns that disagree."""
+    if list(found) != list(wanted):
+        return ["columns"]
+    return [name for name in wanted if not agrees(found[name], wanted[name])]
+
+
+def agrees(found, wanted):
+    if wanted is ANYTHING:
+        return True
+    if isinstance(wanted, float):
+        wanted = Near(wanted, 1e-12 * abs(wanted))
+    if isinstance(wanted, Near) and math.isfinite(wanted.value):
+        return type(found) in (int, float) and abs(found - wanted.value) <= wanted.error
+    return same(found, plain(wanted))

@@ -1,0 +1,190 @@
+"""The time rules: one partition's watermark, and the time at which each window takes an event."""
+
+import contextlib
+import json
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from tests.support.oracle.expressions import evaluate
+from tests.support.oracle.values import Unusable, duration, lookup, milliseconds, text
+
+
+@dataclass(frozen=True)
+class Event:
+    """A record. A plain dict will do for one with no key, no timestamp and a clock far ahead."""
+
+    value: Any  # a dict, the record's bytes, or None for a tombstone
+    key: str | None = None
+    timestamp: int | None = None
+    now: float = math.inf  # the wall clock when it is read
+
+
+@dataclass(frozen=True)
+class Tick:
+    """The broker confirms at `now` that the partition is read to its end."""
+
+    now: int
+
+
+@dataclass(frozen=True)
+class Disturb:
+    """The idle timer starts again at `now`, as after a restart."""
+
+    now: int
+
+
+@dataclass(frozen=True)
+class Placed:
+    """An event as one window sees it."""
+
+    time: int
+    arrival: tuple  # (topic, partition, step)
+    watermark: float  # when it arrived
+    values: dict  # by aggregate
+
+
+class Window:
+    def __init__(self, spec):
+        self.size = duration(spec.get("size") or spec["gap"])
+        self.max_events = spec.get("max_events")
+        self.cumulative = spec.get("cumulative", False)
+        self.offset = duration(spec.get("offset", "0s"))
+        self.session = "gap" in spec
+        self.per_event = spec.get("every") == "event"
+        self.stepped = not (self.session or self.per_event)
+        self.every = duration(spec.get("every", spec["size"])) if self.stepped else None
+
+    def start(self, end):
+        if self.cumulative:
+            return (end - 1 - self.offset) // self.size * self.size + self.offset
+        return end - self.size
+
+    def pane_end(self, time):
+        return ((time - self.offset) // self.every + 1) * self.every + self.offset
+
+    def ends(self, time):
+        """The ends of the stepped windows that cover `time`."""
+        first = self.pane_end(time)
+        last = self.start(first) + self.size if self.cumulative else time + self.size
+        return range(first, last + 1, self.every)
+
+    def is_late(self, time, watermark):
+        return self.ends(time)[-1] <= watermark if self.stepped else time < watermark
+
+
+class Dead(Exception):
+    """Its argument is the dead letter's reason."""
+
+
+class Partition:
+    """Takes one partition's steps in order, and keeps every event that it places."""
+
+    def __init__(self, pipeline, windows, aggregates, name):
+        self.pipeline, self.windows, self.aggregates = pipeline, windows, aggregates
+        self.name = name
+        self.time = {"unit": "auto", "grace": "5s", "idle": "2m", "max_ahead": "1h"}
+        self.time |= pipeline.get("time", {})
+        self.grace, self.max_ahead = duration(self.time["grace"]), duration(self.time["max_ahead"])
+        self.watermark = -math.inf
+        self.watermarks = []  # after each step
+        self.placed = defaultdict(list)  # by (window, key)
+        self.dead_letters = []  # (step, reason)
+        self.late, self.clamped, self.unusable = Counter(), Counter(), Counter()
+        self.skipped = self.filtered = 0
+        self._quiet_since = self._skew = None
+
+    def take(self, step):
+        if isinstance(step, Tick):
+            self._tick(step.now)
+        elif isinstance(step, Disturb):
+            self._quiet_since = step.now
+        else:
+            try:
+                self._record(step if isinstance(step, Event) else Event(step))
+            except Dead as dead:
+                self.dead_letters.append((len(self.watermarks), dead.args[0]))
+        self.watermarks.append(self.watermark)
+
+    def _tick(self, now):
+        if self.time["idle"] == "never" or self._skew is None:
+            return
+        idle = duration(self.time["idle"])
+        if now - self._quiet_since >= idle:
+            self.watermark = max(self.watermark, min(now + self._skew, now) - idle - self.grace)
+
+    def _record(self, record):
+        event = record.value
+        if event is None or (isinstance(event, bytes) and not event.strip()):
+            self.skipped += 1
+            return
+        if isinstance(event, bytes):
+            with contextlib.suppress(ValueError):
+                event = json.loads(event)
+        if not isinstance(event, dict):
+            raise Dead("undecodable")
+        time = self._time(event, record)
+        stamp = record.now if record.timestamp is None else record.timestamp
+        present = min(time, stamp, record.now)
+        where = self.pipeline["source"].get("where")
+        if where is None or evaluate(where, event):
+            self._place(event, self._key(event, record), time, present)
+        else:
+            self.filtered += 1
+        if present - self.grace > self.watermark:
+            self.watermark = present - self.grace
+            self._quiet_since, self._skew = record.now, time - stamp
+
+    def _time(self, event, record):
+        time = record.timestamp
+        if "field" in self.time:
+            try:
+                time = milliseconds(lookup(event, self.time["field"]), self.time["unit"])
+            except Unusable:
+                time = None
+        if time is None:
+            raise Dead("bad_time")
+        if time > record.now + self.max_ahead:
+            raise Dead("future")
+        return time
+
+    def _key(self, event, record):
+        paths = key_paths(self.pipeline)
+        parts = [record.key if path == "$key" else lookup(event, path) for path in paths]
+        if any(part is None or isinstance(part, list | dict) for part in parts):
+            raise Dead("no_key")
+        key = tuple(map(text, parts))
+        if len("".join(key).encode()) > 4096:
+            raise Dead("too_large")
+        return key
+
+    def _place(self, event, key, time, present):
+        clamp = self.time.get("late") == "clamp"
+        times = {}
+        for name, window in self.windows.items():
+            own = present if clamp and window.per_event else time
+            if not window.is_late(own, self.watermark):
+                times[name] = own
+            elif clamp:
+                times[name] = self.watermark
+                self.clamped[name] += 1
+            else:
+                self.late[name] += 1
+        if not times:
+            raise Dead("late")
+        values = {}
+        for name, aggregate in self.aggregates.items():
+            try:
+                values[name] = aggregate.read(event)
+            except Unusable:
+                values[name] = None
+                self.unusable[name] += 1
+        arrival = (*self.name, len(self.watermarks))
+        for name, own in times.items():
+            self.placed[name, key].append(Placed(own, arrival, self.watermark, values))
+
+
+def key_paths(pipeline):
+    key = pipeline["key"]
+    return [key] if isinstance(key, str) else key

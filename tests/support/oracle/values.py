@@ -1,0 +1,76 @@
+"""Fields, keys, numbers, times and durations, as the manual describes them."""
+
+import datetime
+import json
+import math
+import re
+from fractions import Fraction
+
+UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+MISSING_NUMBERS = ("", "-", "NA", "N/A", "null")
+EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+class Unusable(Exception):
+    """A value of the wrong kind."""
+
+
+def duration(text):
+    parts = re.findall(r"(\d+) ?(ms|s|m|h|d)", text)
+    assert parts, f"not a duration: {text!r}"
+    return sum(int(count) * UNITS[unit] for count, unit in parts)
+
+
+def lookup(event, path):
+    if path in event:
+        return event[path]
+    for name in path.split("."):
+        event = event.get(name) if isinstance(event, dict) else None
+    return event
+
+
+def text(value):
+    """The spelling by which keys and distinct values are compared."""
+    if isinstance(value, list | dict):
+        raise Unusable
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def number(value):
+    """An int or a float, or None for a missing one."""
+    if value is None or value in MISSING_NUMBERS:
+        return None
+    if isinstance(value, int | float):
+        return +value
+    if isinstance(value, str):
+        for kind in (int, float):
+            try:
+                return kind(value)
+            except ValueError:
+                continue
+    raise Unusable
+
+
+def finite(value):
+    return not isinstance(value, float) or math.isfinite(value)
+
+
+def milliseconds(value, unit):
+    try:
+        amount = number(value)
+    except Unusable:
+        try:
+            moment = datetime.datetime.fromisoformat(value)
+        except (TypeError, ValueError):
+            raise Unusable from None
+        moment = moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
+        return (moment - EPOCH) // datetime.timedelta(milliseconds=1)
+    if amount is None or isinstance(value, bool) or not finite(amount):
+        raise Unusable
+    if unit == "auto":
+        unit = "s" if amount < 1e11 else "ms" if amount < 1e14 else "us" if amount < 1e17 else "ns"
+    if unit == "ms":
+        return math.floor(amount)
+    return Fraction(str(amount)) * 1000 // {"s": 1, "us": 10**6, "ns": 10**9}[unit]
