@@ -1,0 +1,66 @@
+# Every target sets up what it needs in .venv. Pass options with ARGS, as in
+#   make test ARGS="-k session"
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+# The project is compiled by its own rule below, which knows what has changed.
+INSTALL := TWOSTACK_COMPILE=0 $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+SOURCES := setup.py $(shell find worker -name '*.py' -o -name '*.pxd' -o -name '*.h')
+REMOVE_COMPILED := find worker -name '*.so' -delete
+
+.PHONY: help demo test test-interpreted lint kafka soak bench build clean always
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{printf "%-23s%s\n", $$1, $$2}'
+
+demo: build ## a live table from the real worker, on an embedded broker
+	@exec $(BIN)/twostack demo $(ARGS)
+
+test: $(VENV)/.test build ## every test, compiled; some need Docker, or Java and Maven
+	$(PYTEST) $(ARGS)
+
+test-interpreted: $(VENV)/.test ## the tests that need no broker, without the compiled modules
+	@$(REMOVE_COMPILED)
+	$(PYTEST) -m "not broker" $(ARGS)
+
+lint: $(VENV)/.test ## ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict worker
+
+kafka: $(VENV)/.test ## a throwaway real broker, in the foreground
+	@exec $(BIN)/python -m tests.support.broker $(ARGS)
+
+soak: $(VENV)/.test build ## three workers through 100 random faults, with every row checked
+	@exec $(BIN)/python -m tests.soak $(ARGS)
+
+bench: $(VENV)/.test build ## the benchmarks
+	@exec $(BIN)/python -m benchmarks $(ARGS)
+
+build: $(VENV)/.compiled ## .venv/bin/twostack, compiled
+
+clean: ## remove .venv and all that was compiled
+	$(REMOVE_COMPILED)
+	rm -rf $(VENV) build dist *.egg-info
+
+$(VENV)/.run: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "twostack needs Python 3.11 or newer. Name one: make PYTHON=python3.12" >&2; exit 2; }
+	@echo "Installing dependencies into $(VENV)" >&2
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) --upgrade setuptools --editable .
+	@touch $@
+
+$(VENV)/.test: $(VENV)/.run
+	@echo "Installing test tools into $(VENV)" >&2
+	@$(INSTALL) --editable '.[test]'
+	@touch $@
+
+# A compiled module hides its source, so the old ones go first. Unchanged ones return from build/.
+$(VENV)/.compiled: $(VENV)/.run $(SOURCES) $(if $(shell find worker -name '*.so'),,always)
+	@echo "Compiling the hot modules (slow only the first time)" >&2
+	@$(REMOVE_COMPILED)
+	@$(BIN)/python setup.py --quiet build_ext --inplace >&2
+	@touch $@
