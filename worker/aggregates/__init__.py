@@ -1,0 +1,1 @@
+"""The built-in aggregates, one monoid a file, and users' own."""

@@ -1,0 +1,1 @@
+"""The two queues, and one file for each kind of window."""

@@ -1,0 +1,148 @@
+"""A user's own aggregate, loaded from `package.module:name` and fitted to the Monoid interface."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.packing import pack_exactly, unpack
+from worker.errors import ConfigError, TwostackError
+from worker.values import Unusable, shown
+
+_METHODS = ("empty", "unit", "combine", "finalize")
+_STAMP = itemgetter(0, 1, 2)
+
+
+class Custom(Monoid):
+    """A partial is `(total,)`, boxed because a user's own partial may be None.
+
+    Where order matters, an open partial is instead a list of (time, origin, arrival, unit), which
+    `seal` sorts and combines.
+    """
+
+    def __init__(self, monoid: Any, op: str, args: Mapping[str, Any], name: str) -> None:
+        super().__init__(op, dict(args), bool(getattr(monoid, "commutative", False)))
+        self.monoid = monoid
+        self.commutative = self.identity[-1]
+        self.name = name
+
+    def prepare(self, value: Any) -> Any:
+        try:
+            return (self.monoid.unit(value),)
+        except Exception as error:
+            raise Unusable(f"unit({shown(value)}) raised {shown(error, 200)}") from error
+
+    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
+        if self.commutative:
+            return self.combine(partial, prepared)
+        # Values that missed their pane's close follow its others, in order of arrival alone.
+        return self.merge(
+            partial, [(0 if at.behind else at.time, at.origin, at.arrival, *prepared)]
+        )
+
+    def merge(self, partial: Any, other: Any) -> Any:
+        if type(other) is not list or type(partial) is tuple:
+            return self.combine(partial, other)
+        units = partial or []
+        units += other
+        return units
+
+    def seal(self, partial: Any) -> Any:
+        if type(partial) is not list:
+            return partial
+        total = None
+        for entry in sorted(partial, key=_STAMP):
+            total = self.combine(total, entry[3:])
+        return total
+
+    def join(self, a: Any, b: Any) -> Any:
+        return (self._call("combine", self.seal(a)[0], self.seal(b)[0]),)
+
+    def finalize(self, partial: Any) -> Any:
+        total = self._call("empty") if partial is None else self.seal(partial)[0]
+        result = self._call("finalize", total)
+        if result is None or type(result) in (int, float, bool):
+            return result
+        try:
+            return msgspec.json.decode(msgspec.json.encode(result))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise self._failure("finalize gave a result that is not JSON:", error) from error
+
+    def encode(self, partial: Any) -> Any:
+        if type(partial) is list:
+            return [(*entry[:3], self._pack(entry[3])) for entry in partial]
+        return self._pack(partial[0])
+
+    def decode(self, data: Any) -> Any:
+        if type(data) is not list:
+            return (self._unpack(data),)
+        self.require(bool(data))
+        return [(int(t), int(origin), int(n), self._unpack(unit)) for t, origin, n, unit in data]
+
+    def stored(self, partial: Any) -> Any:
+        """The partial as a restore would give it back."""
+        return None if partial is None else self.decode(self.encode(partial))
+
+    def _pack(self, total: Any) -> bytes:
+        data = self._call("encode", total) if hasattr(self.monoid, "encode") else total
+        try:
+            return pack_exactly(data)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise self._failure("its partial can't be stored:", error) from error
+
+    def _unpack(self, packed: Any) -> Any:
+        data = unpack(packed)
+        return self._call("decode", data) if hasattr(self.monoid, "decode") else data
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return getattr(self.monoid, method)(*arguments)
+        except Exception as error:
+            raise self._failure(f"{method} raised", error) from error
+
+    def _failure(self, what: str, error: Exception) -> TwostackError:
+        return TwostackError(
+            f"aggregate {self.name} ({self.identity[0]}): {what} {shown(error, 300)}. "
+            "Fix its code and start again."
+        )
+
+
+def load_custom(op: str, args: Mapping[str, Any], folder: Path | None, name: str = "") -> Custom:
+    module_name, _, attribute = op.partition(":")
+    if folder is not None and str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+        importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(module_name)
+    except Exception as error:
+        raise ConfigError(
+            f"can't import {shown(module_name)}: {shown(error, 300)}. "
+            "Put its .py file beside the pipeline, or install its package."
+        ) from error
+    _refuse_shadowed(module, module_name, folder)
+    if not hasattr(module, attribute):
+        raise ConfigError(f"{module_name} has no {shown(attribute)}.")
+    try:
+        monoid = getattr(module, attribute)(**args)
+    except Exception as error:
+        raise ConfigError(f"calling {op} with its args raised {shown(error, 300)}.") from error
+    paired = ("encode", "decode") if {"encode", "decode"} & set(dir(monoid)) else ()
+    missing = [m for m in (*_METHODS, *paired) if not callable(getattr(monoid, m, None))]
+    if missing:
+        raise ConfigError(f"the object that {op} gives needs the methods {', '.join(missing)}.")
+    return Custom(monoid, op, args, name or attribute)
+
+
+def _refuse_shadowed(module: Any, name: str, folder: Path | None) -> None:
+    """Python keeps one module of a name, so a second file of that name would be passed over."""
+    wanted = folder and folder.joinpath(*name.split(".")).with_suffix(".py")
+    loaded = getattr(module, "__file__", None)
+    if wanted and wanted.is_file() and loaded:
+        if Path(loaded).is_file() and Path(loaded).read_bytes() == wanted.read_bytes():
+            return
+        raise ConfigError(f"the name {name} is taken by {loaded}. Rename {wanted}.")

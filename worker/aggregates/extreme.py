@@ -1,0 +1,36 @@
+"""The least and the greatest value. A NaN beats everything, from either side."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+
+from worker.aggregates.monoid import Numeric
+from worker.aggregates.op import Op
+
+
+@cython.final
+@cython.cclass
+class Min(Numeric):
+    def __init__(self) -> None:
+        super().__init__("min")
+
+    @cython.ccall
+    def join(self, a: Any, b: Any) -> Any:
+        return b if b < a or (type(b) is float and b != b) else a
+
+
+@cython.final
+@cython.cclass
+class Max(Numeric):
+    def __init__(self) -> None:
+        super().__init__("max")
+
+    @cython.ccall
+    def join(self, a: Any, b: Any) -> Any:
+        return b if b > a or (type(b) is float and b != b) else a
+
+
+MIN = Op(Min, "The least value.")
+MAX = Op(Max, "The greatest value.")

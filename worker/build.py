@@ -1,0 +1,5 @@
+"""Whether this installation runs compiled."""
+
+import cython
+
+COMPILED: bool = cython.compiled
