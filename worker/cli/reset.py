@@ -1,0 +1,78 @@
+"""`twostack reset`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worker.errors import ConfigError, Rejected, TwostackError
+from worker.values import shown
+
+if TYPE_CHECKING:
+    from worker.kafka.reset import Target
+
+
+def reset(
+    pipeline: Annotated[Path, typer.Argument(show_default=False)],
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="earliest|latest|TIME",
+            help="Where to start again. TIME is ISO 8601 or an epoch number, and is compared with "
+            "records' Kafka timestamps.  [default: the pipeline's source.start]",
+        ),
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")] = False,
+) -> None:
+    """Drop a pipeline's state and move its offsets. Stop its workers first.
+
+    Rows already written stay in the sink, and input that is read again gives its rows again.
+
+    \b
+    Examples:
+      twostack reset pages.yaml
+      twostack reset pages.yaml --to 2026-03-01T12:00:00Z --yes
+    """
+    from worker.kafka.clients import Clients
+    from worker.kafka.cluster import Cluster
+    from worker.kafka.reset import check_unused, reset_pipeline
+    from worker.pipeline.load import load_pipeline
+
+    loaded = load_pipeline(pipeline)
+    to = loaded.source.start if to is None else to
+    target = _target(to, loaded.time.zone)
+    cluster = Cluster(Clients(loaded))
+    with cluster.attempt(f"reset {loaded.name}"):
+        check_unused(cluster)
+        if not yes:
+            _confirm(f"Drop all the state of {loaded.name}, and start again from {to}?")
+        offsets = reset_pipeline(cluster, target)
+    print(f"Dropped the state of {loaded.name}. It starts again from:")
+    for (topic, partition), offset in sorted(offsets.items()):
+        print(f"  {topic} partition {partition}: offset {offset}")
+
+
+def _target(to: str, zone: str) -> "Target":
+    from worker.events.timestamps import TimeReader
+    from worker.pipeline.model import Time
+
+    if to == "earliest":
+        return "earliest"
+    if to == "latest":
+        return "latest"
+    try:
+        return TimeReader(Time(zone=zone)).read(to)
+    except Rejected:
+        raise ConfigError(
+            f"--to: {shown(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
+        ) from None
+
+
+def _confirm(question: str) -> None:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not answer:
+        raise ConfigError("\nNothing was changed. Add --yes to reset without being asked.")
+    if answer.strip().lower() not in ("y", "yes"):
+        raise TwostackError("Nothing was changed.")

@@ -1,0 +1,72 @@
+"""`twostack run`."""
+
+import logging
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(
+    pipelines: Annotated[list[Path], typer.Argument(metavar="PIPELINE...", show_default=False)],
+    listen: Annotated[
+        str,
+        typer.Option(metavar="HOST:PORT", help="Where to serve /metrics, /healthz and /readyz."),
+    ] = "127.0.0.1:9464",
+    max_memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="Commit and stop on using this much, such as 2G.  "
+            "[default: 90% of the container's or machine's]",
+        ),
+    ] = None,
+) -> None:
+    """Run pipelines on Kafka until SIGTERM or SIGINT. To scale out, start more workers.
+
+    \b
+    Examples:
+      twostack run pages.yaml
+      twostack run pages.yaml cards.yaml --listen 0.0.0.0:9464 --max-memory 2G
+    """
+    stop = _stop_on_signals()
+
+    from worker.build import COMPILED
+    from worker.engine.memory import tune_gc
+    from worker.kafka.memory import default_limit, parse_size
+    from worker.kafka.supervisor import run_pipelines
+    from worker.monitoring.metrics import Metrics
+    from worker.monitoring.server import serve
+    from worker.pipeline.load import load_pipeline
+
+    limit = default_limit() if max_memory is None else parse_size(max_memory)
+    loaded = [load_pipeline(path) for path in pipelines]
+    log = logging.getLogger("twostack")
+    if not COMPILED:
+        log.warning(
+            "running interpreted, which is several times slower. "
+            "Install a C compiler, then install twostack again."
+        )
+    tune_gc()
+    metrics = Metrics()
+    with serve(metrics, listen):
+        run_pipelines(loaded, metrics, stop, limit)
+    log.info("stopped")
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first signal asks for a clean stop. A second ends the process, which is safe too."""
+    stop = threading.Event()
+    signals = (signal.SIGTERM, signal.SIGINT)
+
+    def handle(*_: object) -> None:
+        for number in signals:
+            signal.signal(number, signal.SIG_DFL)
+        # Not here: this thread may have been interrupted while it held the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in signals:
+        signal.signal(number, handle)
+    return stop

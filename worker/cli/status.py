@@ -1,0 +1,53 @@
+"""`twostack status`."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_HEADINGS = ("TOPIC", "PARTITION", "OFFSET", "LAG", "WATERMARK", "MEMBER")
+
+
+def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> None:
+    """Show a pipeline's members, and each partition's lag and watermark as last committed.
+
+    \b
+    Examples:
+      twostack status pages.yaml
+    """
+    from worker.kafka.clients import Clients
+    from worker.kafka.cluster import Cluster
+    from worker.kafka.status import report
+    from worker.monitoring.logs import printable
+    from worker.pipeline.load import load_pipeline
+
+    loaded = load_pipeline(pipeline)
+    cluster = Cluster(Clients(loaded))
+    with cluster.attempt(f"describe {loaded.name}"):
+        members, partitions = report(cluster)
+
+    numbers = {member: str(number) for number, member in enumerate(sorted(members), 1)}
+    print(f"{loaded.name}: {len(members) or 'no'} member{'' if len(members) == 1 else 's'}")
+    for member, number in numbers.items():
+        print(f"  {number}: {printable(member)}")
+    table: list[tuple[str, ...]] = [_HEADINGS]
+    for each in partitions:
+        offset = "-" if each.offset is None else each.offset
+        cells = (*each.place, offset, each.lag, _time(each.watermark))
+        table.append((*map(str, cells), numbers.get(each.member or "", "-")))
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    print()
+    for row in table:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _time(watermark: int | None) -> str:
+    if watermark is None:
+        return "-"
+    try:
+        moment = _EPOCH + timedelta(milliseconds=watermark)
+    except OverflowError:  # `grace` can take it past the calendar's start
+        return str(watermark)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,193 @@
+"""Questions for the brokers. Every call blocks, and may be made from any thread."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from worker.errors import TwostackError
+from worker.kafka.clients import Clients, Place
+from worker.kafka.trouble import error_of, is_denied
+
+REQUEST_SECONDS = 10.0
+_CONNECT_SECONDS = 15.0
+_PATIENCE = {"request_timeout": REQUEST_SECONDS}
+
+
+class Stopped(Exception):
+    """The worker was asked to stop while it waited for a broker."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    partitions: int
+    replicas: int
+    id: str | None  # tells a topic from an earlier one of its name; None if the broker has no ids
+
+
+class Cluster:
+    """Unless they say otherwise, methods raise KafkaException, which may be worth a retry."""
+
+    def __init__(self, clients: Clients) -> None:
+        self.clients = clients
+        self.embedded = False  # librdkafka's mock cluster, which answers few admin requests
+        self.known: list[str] = []  # the topics seen on connecting
+        self._admin = clients.admin()
+
+    def connect(self, stopping: Callable[[], bool] = lambda: False) -> None:
+        """Wait for a first answer. Raises TwostackError, saying why none came."""
+        trouble = self.clients.trouble
+        began = time.monotonic()
+        while not stopping():
+            waited = time.monotonic() - began
+            try:
+                metadata = self._admin.list_topics(timeout=1 + waited / 2)
+            except KafkaException:
+                self.hear()
+                if trouble.rejected or time.monotonic() - began > _CONNECT_SECONDS:
+                    raise TwostackError(trouble.explain()) from None
+                continue
+            self.hear()
+            trouble.logged = True
+            self.known = list(metadata.topics)
+            self.embedded = str(metadata.cluster_id).startswith("mockCluster")
+            if self.embedded:  # where asking for a topic is the only way to create it
+                self._admin = self.clients.admin(**{"allow.auto.create.topics": True})
+            return
+        raise Stopped
+
+    @contextmanager
+    def attempt(self, doing: str) -> Iterator[None]:
+        """For a command that tries once: connects, and turns Kafka's errors into TwostackError."""
+        self.connect()
+        try:
+            yield
+        except KafkaException as exception:
+            raise self.clients.trouble.failure(doing, error_of(exception)) from None
+
+    def hear(self) -> None:
+        """Pass on the client's errors and log, which queue up until then."""
+        self._admin.poll(0)
+
+    def topics(self, names: Iterable[str]) -> dict[str, Topic]:
+        """Those of the named topics that exist. Raises TwostackError if one may not be seen."""
+        if self.embedded:
+            return {name: self._embedded_topic(name) for name in names}
+        asked = TopicCollection(list(dict.fromkeys(names)))
+        found = {}
+        for name, answer in self._admin.describe_topics(asked, **_PATIENCE).items():
+            try:
+                topic = answer.result()
+            except KafkaException as exception:
+                error = error_of(exception)
+                if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    continue
+                if is_denied(error):
+                    raise self.clients.trouble.failure(f"use topic {name}", error) from None
+                raise
+            uuid = topic.topic_id
+            has_id = uuid.get_most_significant_bits() or uuid.get_least_significant_bits()
+            replicas = len(topic.partitions[0].replicas)
+            found[name] = Topic(len(topic.partitions), replicas, str(uuid) if has_id else None)
+        return found
+
+    def settings(self, topic: str) -> dict[str, str]:
+        """A topic's configuration, or nothing if it may not be read."""
+        if self.embedded:
+            return {}
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        try:
+            entries = self._admin.describe_configs([resource], **_PATIENCE)[resource].result()
+        except KafkaException as exception:
+            if is_denied(error_of(exception)):
+                return {}
+            raise
+        return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+
+    def create(self, name: str, partitions: int, replicas: int, settings: dict[str, str]) -> bool:
+        """Whether this call created the topic, and not another worker's just before."""
+        topic = NewTopic(name, partitions, replicas, config=settings)
+        try:
+            self._admin.create_topics([topic], **_PATIENCE)[name].result()
+        except KafkaException as exception:
+            if error_of(exception).code() == KafkaError.TOPIC_ALREADY_EXISTS:
+                return False
+            raise
+        return True
+
+    def starts(self, places: Iterable[Place]) -> dict[Place, int]:
+        return _results(self._offsets(places, OffsetSpec.earliest()))
+
+    def ends(self, places: Iterable[Place]) -> dict[Place, int]:
+        """The true ends, which lie beyond any transaction that is still open."""
+        return _results(self._offsets(places, OffsetSpec.latest()))
+
+    def answering_ends(self, places: Iterable[Place]) -> dict[Place, int]:
+        """Like `ends`, but leaves out the partitions whose leaders do not answer."""
+        answers = self._offsets(places, OffsetSpec.latest())
+        return _results({at: answer for at, answer in answers.items() if not answer.exception()})
+
+    def stable_ends(self, places: Iterable[Place]) -> dict[Place, int]:
+        """How far a read_committed consumer can read now."""
+        return _results(self._offsets(places, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED))
+
+    def offsets_at(self, places: Iterable[Place], moment: int) -> dict[Place, int]:
+        """The first record with a timestamp at or after `moment`, or else the stable end."""
+        ends = self.stable_ends(places)
+        spec = OffsetSpec.for_timestamp(moment)
+        found = _results(self._offsets(ends, spec, IsolationLevel.READ_COMMITTED))
+        return {place: offset if offset >= 0 else ends[place] for place, offset in found.items()}
+
+    def delete_before(self, offsets: Mapping[Place, int]) -> None:
+        if offsets and not self.embedded:
+            asked = [TopicPartition(*place, offset) for place, offset in offsets.items()]
+            for answer in self._admin.delete_records(asked, **_PATIENCE).values():
+                answer.result()
+
+    def members(self) -> dict[str, list[Place]]:
+        """The members of the pipeline's group, each with the partitions that it owns."""
+        name = self.clients.pipeline.name
+        try:
+            group = self._admin.describe_consumer_groups([name], **_PATIENCE)[name].result()
+        except KafkaException as exception:
+            if error_of(exception).code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return {}
+            raise
+        return {
+            f"{member.member_id} at {member.host.lstrip('/')}": [
+                (owned.topic, owned.partition) for owned in member.assignment.topic_partitions
+            ]
+            for member in group.members
+        }
+
+    def _offsets(
+        self,
+        places: Iterable[Place],
+        spec: OffsetSpec,
+        isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED,
+    ) -> dict[Place, Future[Any]]:
+        asked = {TopicPartition(*place): spec for place in places}
+        if not asked:
+            return {}
+        answers = self._admin.list_offsets(asked, isolation_level=isolation, **_PATIENCE)
+        return {(at.topic, at.partition): answer for at, answer in answers.items()}
+
+    def _embedded_topic(self, name: str) -> Topic:
+        metadata = self._admin.list_topics(name, timeout=REQUEST_SECONDS)
+        return Topic(len(metadata.topics[name].partitions), 1, None)
+
+
+def _results(answers: Mapping[Place, Future[Any]]) -> dict[Place, int]:
+    return {place: answer.result().offset for place, answer in answers.items()}

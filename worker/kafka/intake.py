@@ -1,0 +1,78 @@
+"""Fetches the records of the partitions that are ready for them."""
+
+from collections.abc import Mapping
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from worker.kafka.clients import Place
+from worker.kafka.cluster import Cluster
+from worker.kafka.partition import Partition
+from worker.kafka.records import split_runs
+from worker.kafka.recovery import lost_input
+from worker.kafka.topics import Names
+from worker.kafka.trouble import is_denied
+
+_BATCH = 2_000
+_OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE)
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
+
+
+class Intake:
+    """Has a consumer apart from the group's, so no rebalance can cut into a batch.
+
+    To pause is to unassign, and to resume is to assign at the partition's own position.
+    """
+
+    def __init__(self, cluster: Cluster, names: Names, partitions: Mapping[Place, Partition]):
+        self._cluster = cluster
+        self._partitions = partitions
+        self._one_topic = len(names.inputs) == 1
+        self._fetching: set[Place] = set()
+        self._consumer = cluster.clients.reader(**{"enable.partition.eof": True})
+
+    def fetch(self, seconds: float) -> None:
+        """Wait for a full batch, but no longer than `seconds`, and fill the inboxes."""
+        for place, partition in self._partitions.items():
+            if partition.crowded:
+                self.stop(place)
+            elif place not in self._fetching:
+                self._consumer.incremental_assign([TopicPartition(*place, partition.position)])
+                self._fetching.add(place)
+        for run in split_runs(self._consumer.consume(_BATCH, seconds), self._one_topic):
+            first = run[0]
+            place = (first.topic(), first.partition())
+            if error := first.error():
+                self._hear(place, first, error)
+            elif place in self._fetching:
+                self._partitions[place].receive(run)
+
+    def stop(self, place: Place) -> None:
+        if place in self._fetching:
+            self._fetching.remove(place)
+            self._consumer.incremental_unassign([TopicPartition(*place)])
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _hear(self, place: Place, message: Message, error: KafkaError) -> None:
+        trouble = self._cluster.clients.trouble
+        if error.code() == KafkaError._PARTITION_EOF:
+            if place in self._fetching:
+                self._partitions[place].reach(message.offset() or 0)
+        elif error.code() in _OUT_OF_RANGE:
+            if place in self._fetching:
+                self._check_range(place)
+        elif error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
+            raise trouble.failure(f"read topic {place[0]}", error)
+        else:
+            trouble.on_error(error)
+
+    def _check_range(self, place: Place) -> None:
+        self.stop(place)  # unless something is lost, the next fetch starts it again
+        position = self._partitions[place].position
+        try:
+            start, end = self._cluster.starts([place])[place], self._cluster.ends([place])[place]
+        except KafkaException:
+            return
+        if not start <= position <= end:
+            raise lost_input(place, position, start, end)

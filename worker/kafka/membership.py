@@ -1,0 +1,86 @@
+"""This worker's place in the consumer group."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
+
+from worker.kafka.clients import Clients, Place
+from worker.kafka.trouble import is_denied
+
+_MISCONFIGURED = {
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.GROUP_MAX_SIZE_REACHED,
+    KafkaError.INVALID_GROUP_ID,
+}
+
+
+class Owner(Protocol):
+    def assigned(self, places: list[Place]) -> None: ...
+
+    def revoked(self, places: list[Place]) -> None:
+        """The partitions are still this worker's until the call returns."""
+
+    def lost(self, places: list[Place]) -> None:
+        """Another worker may have them already."""
+
+
+class Membership:
+    """A consumer that is given partitions but keeps them all paused. It calls back in `poll`."""
+
+    def __init__(self, clients: Clients, topics: tuple[str, ...], owner: Owner) -> None:
+        self.joined = False
+        self._clients = clients
+        self._owner = owner
+        self._failure: Exception | None = None
+        self._leaving = False
+        self._consumer = clients.member()
+        self._consumer.subscribe(
+            list(topics), on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
+        )
+
+    def poll(self) -> None:
+        message = self._consumer.poll(0)
+        if self._failure:
+            raise self._failure
+        error = message.error() if message is not None else None
+        if error is None:
+            return
+        if error.fatal() or is_denied(error) or error.code() in _MISCONFIGURED:
+            raise self._clients.trouble.failure(f"join group {self._clients.pipeline.name}", error)
+        self._clients.trouble.on_error(error)
+
+    def credentials(self) -> Any | None:
+        """What proves membership to a transaction, or None if the group has dropped this worker.
+
+        A dropped member's id is blank, and the broker checks nothing on a commit that has none.
+        """
+        metadata = self._consumer.consumer_group_metadata()
+        return metadata if self._consumer.memberid() else None
+
+    def close(self) -> None:
+        self._leaving = True
+        self._consumer.close()
+
+    def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        parked = [TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions]
+        consumer.incremental_assign(parked)
+        consumer.pause(parked)
+        self.joined = True
+        self._tell(self._owner.assigned, partitions)
+
+    def _revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._tell(self._owner.revoked, partitions)
+
+    def _lose(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self.joined = False
+        self._tell(self._owner.lost, partitions)
+
+    def _tell(self, call: Callable[[list[Place]], None], partitions: list[TopicPartition]) -> None:
+        if self._leaving or self._failure:
+            return
+        try:
+            call([(at.topic, at.partition) for at in partitions])
+        except Exception as error:  # librdkafka must finish its rebalance first
+            self._failure = error

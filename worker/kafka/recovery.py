@@ -1,0 +1,166 @@
+"""Decides where a partition resumes and from what state, or refuses and says why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from worker.engine.tasks import Task, is_head
+from worker.errors import StateError
+from worker.kafka.clients import Place
+from worker.kafka.cluster import Cluster
+from worker.kafka.pointers import VERSION, Committed, Note, decode_note
+from worker.kafka.state_log import Progress, Scan, StateLog
+from worker.kafka.topics import Layout
+
+START_OVER = (
+    "To start over without the state, stop every worker and run `twostack reset` on the pipeline "
+    "file."
+)
+
+
+def lost_input(place: Place, offset: int, start: int, end: int) -> StateError:
+    where = f"{place[0]} partition {place[1]}"
+    if offset < start:
+        return StateError(
+            f"Input was lost: offsets {offset} to {start - 1} of {where} were deleted, probably by "
+            f"retention, before they were read. Raise the topic's retention. {START_OVER}"
+        )
+    return StateError(
+        f"Input was lost: {where} was read up to offset {offset}, but now ends at {end}. "
+        f"The topic was truncated or created anew. {START_OVER}"
+    )
+
+
+@dataclass
+class Recovered:
+    offset: int  # of the next input record
+    number: int  # of the last checkpoint; -1 if there is none
+    state_partition: int
+    state_end: int
+    note: Note
+    records: dict[bytes, bytes] | None  # None: the task starts empty
+    read: int = 0  # how many state records it took to find them
+
+
+class Recovery:
+    """Finds one partition's state. `run` blocks, and may be repeated after a KafkaException."""
+
+    def __init__(
+        self, cluster: Cluster, layout: Layout, place: Place, task: Task, progress: Progress
+    ) -> None:
+        self._cluster = cluster
+        self._layout = layout
+        self._place = place
+        self._task = task
+        self._progress = progress
+        self._state = layout.names.state
+        self._where = f"{place[0]} partition {place[1]}"
+
+    def run(self, log: StateLog) -> Recovered:
+        while True:
+            committed = log.committed(self._place)
+            try:
+                recovered = self._recover(log, committed)
+                self._check_input(recovered.offset)
+                return recovered
+            except StateError:
+                # If this worker has lost the partition unawares, it saw the next owner's work.
+                if log.committed(self._place) == committed:
+                    raise
+            self._progress(0)
+
+    def _recover(self, log: StateLog, committed: Committed | None) -> Recovered:
+        pointer = committed.pointer if committed else None
+        if pointer:
+            partition, start = pointer.state_partition, pointer.state_offset
+        else:
+            partition, start = self._layout.state_partition(self._place), 0
+        if partition >= self._layout.topics[self._state].partitions:
+            raise self._missing_state()
+        scan = log.read((self._state, partition), start, self._progress)
+        if self._task.head_key in scan.live:
+            return self._resume(committed, scan, partition)
+        if pointer and pointer.checkpoint is not None:
+            raise self._missing_state()
+        if committed and not pointer:
+            raise StateError(
+                f"The group has an offset for {self._where} that no worker committed, and "
+                f"{self._state} has no state to go with it. Does another program use this group? "
+                "If not, run `twostack reset` on the pipeline file; --to says where to start."
+            )
+        return self._begin(log, committed, scan, partition)
+
+    def _resume(self, committed: Committed | None, scan: Scan, partition: int) -> Recovered:
+        head = self._task.peek(scan.live[self._task.head_key])
+        note = self._checked(decode_note(head.note))
+        topic_id = self._layout.topics[self._place[0]].id
+        if note.topic_id and topic_id and note.topic_id != topic_id:
+            raise StateError(
+                f"Topic {self._place[0]} was deleted and created anew since the state was "
+                f"stored. {START_OVER}"
+            )
+        if not committed:
+            self._cluster.clients.log.info(
+                "the group's offset for %s has expired: resuming from the state", self._where
+            )
+        elif committed.pointer and (committed.pointer.checkpoint or 0) > head.number:
+            raise self._missing_state()
+        elif committed.offset != head.offset:
+            raise StateError(
+                f"The group's offset for {self._where} was moved from outside, to "
+                f"{committed.offset}, but the state is as of offset {head.offset}. To carry on, "
+                f"move it back or delete the group's offsets. {START_OVER}"
+            )
+        return Recovered(head.offset, head.number, partition, scan.end, note, scan.live, scan.read)
+
+    def _begin(
+        self, log: StateLog, committed: Committed | None, scan: Scan, partition: int
+    ) -> Recovered:
+        """A partition with no state. Other tasks' heads say whether the pipeline has run before."""
+        layout, (topic, number) = self._layout, self._place
+        notes = list(self._notes(scan))
+        if not notes and not committed and partition != 0:
+            notes = list(self._notes(log.read((self._state, 0), 0, self._progress)))
+        widths = {name: layout.topics[name].partitions for name in layout.names.sources}
+        widths = notes[0].first_widths if notes else widths
+        added = topic in widths and number >= widths[topic]
+        pipeline = self._cluster.clients.pipeline
+        if added and not pipeline.regroups:
+            self._cluster.clients.log.error(
+                "%s has gained partition %d. Keys that move to another partition are split "
+                "between two sets of rows for one window's length.",
+                *self._place,
+            )
+        if committed:
+            offset = committed.offset
+        elif pipeline.source.start == "latest" and topic in widths and not added:
+            offset = self._cluster.stable_ends([self._place])[self._place]
+        else:
+            offset = self._cluster.starts([self._place])[self._place]
+        note = Note(VERSION, layout.topics[topic].id, layout.shuffle_partitions, widths, [])
+        return Recovered(offset, -1, partition, scan.end, note, None)
+
+    def _notes(self, scan: Scan) -> Iterator[Note]:
+        for key, value in scan.live.items():
+            if is_head(key):
+                yield self._checked(decode_note(self._task.peek(value).note))
+
+    def _checked(self, note: Note) -> Note:
+        layout = self._layout
+        if note.shuffle_partitions != layout.shuffle_partitions:
+            raise StateError(
+                f"{layout.names.shuffle} had {note.shuffle_partitions} partitions and now has "
+                f"{layout.shuffle_partitions}, so keys would be split. {START_OVER}"
+            )
+        return note
+
+    def _check_input(self, offset: int) -> None:
+        start = self._cluster.starts([self._place])[self._place]
+        end = self._cluster.ends([self._place])[self._place]
+        if not start <= offset <= end:
+            raise lost_input(self._place, offset, start, end)
+
+    def _missing_state(self) -> StateError:
+        return StateError(
+            f"The state of {self._where} is missing from {self._state}: the topic was deleted or "
+            f"cut short. {START_OVER}"
+        )

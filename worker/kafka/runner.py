@@ -1,0 +1,108 @@
+"""One pipeline's life: connect, prepare, turn the loop until told to stop, commit, leave."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import TypeVar
+
+from confluent_kafka import KafkaException
+
+from worker.engine.plan import Plan
+from worker.errors import Unavailable
+from worker.events.sink import row_encoder
+from worker.kafka.assignment import Assignment
+from worker.kafka.clients import Clients
+from worker.kafka.cluster import Cluster, Stopped
+from worker.kafka.loop import Loop
+from worker.kafka.scout import Scout
+from worker.kafka.topics import prepare_topics
+from worker.kafka.transaction import Writer
+from worker.kafka.trouble import error_of
+from worker.monitoring.metrics import PipelineMetrics
+from worker.pipeline.model import Pipeline
+
+_Result = TypeVar("_Result")
+
+_RETRY_SECONDS = 1.0
+_LAST_COMMIT_SECONDS = 10.0
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Runner:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        metrics: PipelineMetrics,
+        stop: threading.Event,
+        clock: Callable[[], int] = wall_clock,
+    ) -> None:
+        self.pipeline = pipeline
+        self._metrics = metrics
+        self._stop = stop
+        self._clock = clock
+        self._clients = Clients(pipeline)
+        self._plan = Plan(pipeline)
+        self._loop: Loop | None = None
+        self._scout: Scout | None = None
+        self._give_up_at: float | None = None
+
+    @property
+    def keys(self) -> int:
+        return self._loop.keys if self._loop else 0
+
+    def run(self, failed: Callable[[Exception], None]) -> None:
+        """`failed` hears of an error before the clients close, which can take a while."""
+        with ExitStack() as stack:
+            try:
+                loop = self._loop = self._start(stack)
+                while not self._stop.is_set():
+                    loop.turn()
+                self._metrics.turned(False)
+                loop.finish()
+            except Stopped:
+                if self._loop:
+                    self._metrics.log.warning(
+                        "Kafka did not answer the last commit: the next owner does that work again"
+                    )
+            except Exception as error:
+                failed(error)
+
+    def _start(self, stack: ExitStack) -> Loop:
+        clients, metrics, clock = self._clients, self._metrics, self._clock
+        cluster = Cluster(clients)
+        cluster.connect(self._stop.is_set)
+        layout = self._patiently(lambda: prepare_topics(cluster))
+        encode = self._patiently(lambda: row_encoder(self.pipeline))
+        scout = self._scout = stack.enter_context(closing(Scout(cluster, layout, clock)))
+        writer = stack.enter_context(closing(Writer(clients, layout, self._waiting)))
+        assignment = Assignment(cluster, layout, self._plan, encode, metrics, clock)
+        stack.callback(assignment.close)
+        return stack.enter_context(
+            closing(Loop(clients, assignment, writer, scout, metrics, clock))
+        )
+
+    def _patiently(self, call: Callable[[], _Result]) -> _Result:
+        while True:
+            try:
+                return call()
+            except Unavailable as error:
+                self._metrics.log.warning("%s Retrying.", error)
+            except KafkaException as exception:
+                self._clients.trouble.on_error(error_of(exception))
+            self._metrics.turned(False)
+            if self._stop.wait(_RETRY_SECONDS):
+                raise Stopped
+
+    def _waiting(self) -> None:
+        """The writer is waiting for a broker."""
+        self._metrics.turned(self._metrics.ready)
+        if self._scout and self._scout.failure:
+            raise self._scout.failure
+        if self._stop.is_set():
+            self._give_up_at = self._give_up_at or time.monotonic() + _LAST_COMMIT_SECONDS
+            if not self._loop or time.monotonic() > self._give_up_at:
+                raise Stopped

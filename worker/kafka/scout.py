@@ -1,0 +1,136 @@
+"""Asks the brokers, on a thread of its own, what the group loop must not wait for."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from confluent_kafka import Consumer, KafkaException
+
+from worker.errors import StateError, TwostackError
+from worker.kafka.clients import Place
+from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
+from worker.kafka.idleness import Sighting
+from worker.kafka.pointers import Pointer, read_committed
+from worker.kafka.recovery import START_OVER
+from worker.kafka.topics import Layout
+from worker.kafka.trouble import error_of, is_denied
+
+_SLOWEST_SECONDS = 1.0
+_FASTEST_SECONDS = 0.1
+_SURVEY_MS = 3_000
+
+
+class Scout:
+    """Each attribute has one writer, which replaces it whole."""
+
+    def __init__(self, cluster: Cluster, layout: Layout, clock: Callable[[], int]) -> None:
+        # Written by the group loop.
+        self.owned: Mapping[Place, int] = {}  # the partitions at work, with committed offsets
+        self.hurry = False  # a source is held back until `pointers` shows the others catching up
+        # Written by the scout.
+        self.layout = layout
+        self.sightings: Mapping[Place, Sighting] = {}
+        self.pointers: Mapping[Place, Pointer] = {}  # of the sources that other workers own
+        self.failure: Exception | None = None
+
+        self._cluster = cluster
+        self._clock = clock
+        self._outages: Counter[Place] = Counter()
+        self._purged: dict[Place, int] = {}
+        self._may_purge = True
+        self._suspect = False
+        self._offsets: Consumer | None = None
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="scout", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(2)
+
+    def _work(self) -> None:
+        idle = self._cluster.clients.pipeline.time.idle
+        usual = _SLOWEST_SECONDS if idle is None else idle / 4_000
+        usual = min(_SLOWEST_SECONDS, max(_FASTEST_SECONDS, usual))
+        surveyed_at = self._clock()
+        while not self._closed.wait(_FASTEST_SECONDS if self.hurry else usual):
+            try:
+                self._cluster.hear()
+                self._sight_ends()
+                self._read_pointers()
+                if abs(self._clock() - surveyed_at) >= _SURVEY_MS:
+                    surveyed_at = self._clock()
+                    self._survey()
+                    self._purge()
+            except KafkaException as exception:
+                self._cluster.clients.trouble.on_error(error_of(exception))
+            except Exception as error:  # raised again on the pipeline's thread
+                self.failure = error
+                break
+        if self._offsets:
+            self._offsets.close()
+
+    def _sight_ends(self) -> None:
+        places, asked_at = list(self.owned), self._clock()
+        ends = self._cluster.answering_ends(places)
+        self._outages.update(place for place in places if place not in ends)
+        self.sightings = {
+            place: Sighting(end, asked_at, self._outages[place]) for place, end in ends.items()
+        }
+
+    def _read_pointers(self) -> None:
+        layout, owned = self.layout, self.owned
+        others = [place for place in layout.places(layout.names.sources) if place not in owned]
+        if not (owned and others and layout.shuffle_partitions):
+            return
+        # Not read_committed, which would wait for every open transaction.
+        clients = self._cluster.clients
+        self._offsets = self._offsets or clients.reader(**{"isolation.level": "read_uncommitted"})
+        self._offsets.poll(0)
+        found = read_committed(self._offsets, others, REQUEST_SECONDS)
+        self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}
+
+    def _survey(self) -> None:
+        topics = self._cluster.topics(self.layout.names.all)
+        problem = self._problem(topics)
+        if problem is None:
+            self.layout = replace(self.layout, topics=topics)
+        elif self._suspect:  # once may be a broker whose metadata is behind
+            raise problem
+        self._suspect = problem is not None
+
+    def _problem(self, topics: Mapping[str, Topic]) -> TwostackError | None:
+        names = self.layout.names
+        for name, known in self.layout.topics.items():
+            found = topics.get(name)
+            if name in (names.sink, names.dead_letters):
+                if found is None:
+                    return TwostackError(
+                        f"Topic {name} was deleted. Start the worker again, and it is created anew."
+                    )
+            elif found is None or found.id != known.id:
+                return StateError(f"Topic {name} was deleted while the worker ran. {START_OVER}")
+            elif name == names.shuffle and found.partitions != known.partitions:
+                return StateError(f"{name} gained partitions, so keys would be split. {START_OVER}")
+        return None
+
+    def _purge(self) -> None:
+        """Delete the shuffle batches that committed state already covers."""
+        shuffle = self.layout.names.shuffle
+        consumed = {
+            place: offset
+            for place, offset in self.owned.items()
+            if place[0] == shuffle and offset > self._purged.get(place, 0)
+        }
+        try:
+            self._cluster.delete_before(consumed)
+        except KafkaException as exception:
+            if not is_denied(error_of(exception)):
+                raise
+            if self._may_purge:
+                self._cluster.clients.log.error(
+                    "%s will grow without end: grant the worker Delete on that topic", shuffle
+                )
+            self._may_purge = False
+        self._purged |= consumed

@@ -1,0 +1,71 @@
+"""Reads a partition of the state topic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from worker.kafka.clients import Place
+from worker.kafka.cluster import REQUEST_SECONDS, Cluster
+from worker.kafka.pointers import Committed, read_committed
+
+# Hears how many offsets are left to read, and may raise to give up.
+Progress = Callable[[int], None]
+
+
+@dataclass
+class Scan:
+    live: dict[bytes, bytes]  # the last committed value of each key
+    end: int
+    read: int = 0
+
+
+class StateLog:
+    """A consumer for state, and for the offsets that go with it. For one thread at a time."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        # The end is only reported once a fetch has come back empty.
+        quick = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        self.consumer = cluster.clients.reader(**quick)
+
+    def committed(self, place: Place) -> Committed | None:
+        """Waits for a transaction of the last owner's that is still open."""
+        return read_committed(self.consumer, [place], REQUEST_SECONDS).get(place)
+
+    def read(self, place: Place, start: int, progress: Progress) -> Scan:
+        # The true end: another task's open transaction holds the stable one below committed data.
+        end = self._cluster.ends([place])[place]
+        position = max(start, self._cluster.starts([place])[place])
+        scan = Scan({}, end)
+        if position >= end:
+            return scan
+        self.consumer.assign([TopicPartition(*place, position)])
+        try:
+            while position < end:
+                progress(end - position)
+                for record in self.consumer.consume(500, 0.02):
+                    offset = record.offset() or 0
+                    if error := record.error():
+                        if error.code() != KafkaError._PARTITION_EOF:
+                            raise KafkaException(error)
+                        position = offset
+                        continue
+                    position = offset + 1
+                    scan.read += 1
+                    key, value = record.key() or b"", record.value()
+                    if value is None:
+                        scan.live.pop(key, None)
+                    else:
+                        scan.live[key] = value
+        finally:
+            self.consumer.unassign()
+        return scan
+
+    def keys(self, place: Place) -> tuple[list[bytes], int]:
+        """Every live key of a partition, and its end."""
+        scan = self.read(place, 0, lambda _: None)
+        return list(scan.live), scan.end
+
+    def close(self) -> None:
+        self.consumer.close()

@@ -1,0 +1,156 @@
+"""A pipeline's topics: their names, creating those that are missing, and checking the rest."""
+
+import shlex
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException
+
+from worker.errors import TwostackError
+from worker.kafka.clients import Place
+from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
+from worker.kafka.trouble import error_of, is_denied
+from worker.pipeline.hints import nearest
+from worker.pipeline.model import Pipeline
+
+DEFAULT_RECORD_BYTES = 1_000_000
+_INTERNAL_RECORD_BYTES = 600 * 1024  # the engine's largest record, with room to spare
+
+# Only closed segments are compacted or removed from the disk, so they are kept small.
+_INTERNAL = {
+    "segment.bytes": str(64 << 20),
+    "segment.ms": "3600000",
+    "max.message.bytes": "1048588",
+}
+_STATE = {"cleanup.policy": "compact", **_INTERNAL}
+# Workers delete what they have consumed. Retention would also delete what they have not.
+_SHUFFLE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1", **_INTERNAL}
+_REFUSED = {
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.TOPIC_EXCEPTION,
+}
+
+
+class Names:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.sources = pipeline.source.topics
+        self.sink = pipeline.sink.topic
+        self.state = f"{pipeline.name}.state"
+        self.shuffle = f"{pipeline.name}.shuffle"
+        self.dead_letters = f"{pipeline.name}.dead-letters"
+        shuffled = (self.shuffle,) if pipeline.regroups else ()
+        self.inputs = (*self.sources, *shuffled)
+        self.outputs = (self.sink, self.dead_letters, self.state, *shuffled)
+        self.all = tuple(dict.fromkeys(self.inputs + self.outputs))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The pipeline's topics, as the brokers last described them."""
+
+    names: Names
+    topics: Mapping[str, Topic]
+    record_bytes: Mapping[str, int]  # the largest batch that each output topic takes
+
+    def places(self, names: tuple[str, ...]) -> list[Place]:
+        return [(name, number) for name in names for number in range(self.topics[name].partitions)]
+
+    def state_partition(self, place: Place) -> int:
+        """Tasks may share one, so the state topic need not grow with the sources."""
+        return place[1] % self.topics[self.names.state].partitions
+
+    @property
+    def shuffle_partitions(self) -> int:
+        shuffle = self.topics.get(self.names.shuffle)
+        return shuffle.partitions if shuffle else 0
+
+
+def find_sources(cluster: Cluster, names: Names) -> dict[str, Topic]:
+    found = cluster.topics(names.sources)
+    for name in names.sources:
+        if name not in found:
+            similar = nearest(name, cluster.known)
+            hint = f'Did you mean "{similar}"?' if similar else "Create it, or fix source.topic."
+            raise TwostackError(f'The source topic "{name}" does not exist. {hint}')
+    return found
+
+
+def prepare_topics(cluster: Cluster) -> Layout:
+    """Create the missing output topics, and refuse settings that would lose data."""
+    pipeline = cluster.clients.pipeline
+    names = Names(pipeline)
+    sources = find_sources(cluster, names).values()
+    width = max(topic.partitions for topic in sources)
+    replicas = max(topic.replicas for topic in sources)
+    wanted = {
+        names.sink: (width, {}),
+        names.dead_letters: (1, {}),
+        names.state: (width, _STATE),
+        names.shuffle: (width, _SHUFFLE),
+    }
+    found = cluster.topics(names.outputs)
+    _create(cluster, {name: wanted[name] for name in names.outputs if name not in found}, replicas)
+
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while len(found := cluster.topics(names.all)) < len(names.all):
+        if time.monotonic() > deadline:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "new topics have not appeared"))
+        time.sleep(0.05)
+
+    limits = {}
+    ceiling = int(pipeline.kafka.get("message.max.bytes", 1_000_000_000))
+    for name in names.outputs:
+        settings = cluster.settings(name)
+        if settings and name in (names.state, names.shuffle):
+            _check(name, settings, compacted=name == names.state)
+        limits[name] = min(ceiling, int(settings.get("max.message.bytes", DEFAULT_RECORD_BYTES)))
+    return Layout(names, found, limits)
+
+
+def _create(
+    cluster: Cluster, wanted: Mapping[str, tuple[int, dict[str, str]]], replicas: int
+) -> None:
+    clients = cluster.clients
+    commands, reason = [], ""
+    for name, (partitions, settings) in wanted.items():
+        try:
+            if cluster.create(name, partitions, replicas, settings):
+                clients.log.info("created topic %s (partitions: %d)", name, partitions)
+        except KafkaException as exception:
+            error = error_of(exception)
+            if not is_denied(error) and error.code() not in _REFUSED:
+                raise
+            reason = error.str().rstrip(".")
+            words = ["kafka-topics.sh", "--bootstrap-server", "BROKER", "--create", "--topic", name]
+            words += ["--partitions", str(partitions), "--replication-factor", str(replicas)]
+            words += [word for item in settings.items() for word in ("--config", "=".join(item))]
+            commands.append(f"  {shlex.join(words)}")
+    if commands:
+        intro = f"Can't create the pipeline's topics ({reason}). Have them created like this:"
+        raise TwostackError("\n".join([intro, *commands]))
+
+
+def _check(name: str, settings: Mapping[str, str], *, compacted: bool) -> None:
+    policies = {word.strip() for word in settings.get("cleanup.policy", "").split(",")}
+    limited = [
+        key for key in ("retention.ms", "retention.bytes") if settings.get(key, "-1") != "-1"
+    ]
+    fixes = []
+    if compacted and ("compact" not in policies or ("delete" in policies and limited)):
+        fixes.append("cleanup.policy=compact")
+    if not compacted and "compact" in policies:
+        fixes.append("cleanup.policy=delete")
+    if not compacted:
+        fixes += [f"{key}=-1" for key in limited]
+    if int(settings.get("max.message.bytes", DEFAULT_RECORD_BYTES)) < _INTERNAL_RECORD_BYTES:
+        fixes.append(f"max.message.bytes={_INTERNAL['max.message.bytes']}")
+    if fixes:
+        raise TwostackError(
+            f"The settings of topic {name} are not safe for the worker's data. Change them:\n"
+            "  kafka-configs.sh --bootstrap-server BROKER --alter --entity-type topics "
+            f"--entity-name {name} --add-config {','.join(fixes)}"
+        )

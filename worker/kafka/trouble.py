@@ -1,0 +1,99 @@
+"""What librdkafka says about its connections, put into words that help and hold no secret."""
+
+import logging
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+
+from worker.errors import TwostackError
+
+Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
+
+_SECRET_NAME = re.compile(r"password|passphrase|secret|jaas|key\.pem|oauthbearer\.config")
+_REPEAT_SECONDS = 30
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+
+
+def error_of(exception: KafkaException) -> KafkaError:
+    error: KafkaError = exception.args[0]
+    return error
+
+
+def is_denied(error: KafkaError) -> bool:
+    return error.code() in _DENIED
+
+
+class Trouble:
+    """Hears the errors and the log of all of a pipeline's clients. Its callbacks never raise."""
+
+    def __init__(self, name: str, properties: Mapping[str, str], log: Log) -> None:
+        self.rejected = False  # the last complaint was about credentials or a certificate
+        self.logged = False  # whether complaints go to the log; before that, the caller reports
+        self._name = name
+        self._properties = properties
+        self._log = log
+        self._secrets = [
+            str(value) for key, value in properties.items() if value and _SECRET_NAME.search(key)
+        ]
+        self._last: KafkaError | None = None
+        self._logged_at = -float(_REPEAT_SECONDS)
+
+    def scrub(self, text: object) -> str:
+        scrubbed = str(text)
+        for secret in self._secrets:
+            scrubbed = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", scrubbed)
+        return scrubbed
+
+    def on_error(self, error: KafkaError) -> None:
+        if error.code() == KafkaError._ALL_BROKERS_DOWN and self._last:
+            return  # the complaint before it says why
+        self._last = error
+        text = error.str().lower()
+        self.rejected = "certificate verify failed" in text or (
+            error.code() == KafkaError._AUTHENTICATION and "broker transport failure" not in text
+        )
+        if self.logged and time.monotonic() - self._logged_at >= _REPEAT_SECONDS:
+            self._logged_at = time.monotonic()
+            self._log.warning("Kafka: %s. Retrying.", self.scrub(error.str()))
+
+    def log(self, level: int, template: str, *arguments: Any) -> None:
+        """Stands in for a logger. Errors also come through `on_error`, so this is for `debug`."""
+        wanted = logging.INFO if "debug" in self._properties else logging.DEBUG
+        if self._log.isEnabledFor(wanted):
+            text = self.scrub(template % arguments)
+            self._log.log(wanted, "librdkafka: %s", text)
+
+    def explain(self) -> str:
+        """Why no broker answers."""
+        servers = self._properties.get("bootstrap.servers", "")
+        said = f" ({self.scrub(self._last.str())})" if self._last else ""
+        if self.rejected and "certificate verify failed" in said.lower():
+            return f"Can't trust the certificate of {servers}{said}. Check ssl.ca.location."
+        if self.rejected:
+            return (
+                f"Kafka at {servers} refused the login{said}. "
+                "Check sasl.username, sasl.password and sasl.mechanism."
+            )
+        return (
+            f"Can't reach Kafka at {servers}{said}. "
+            "Check that it is running, and bootstrap.servers and security.protocol."
+        )
+
+    def failure(self, doing: str, error: KafkaError) -> TwostackError:
+        """For an error that trying again won't cure. `doing` completes "can't"."""
+        message = f"Can't {doing}: {self.scrub(error.str()).rstrip('.')}."
+        if is_denied(error):
+            message += (
+                f" The worker needs Read on the source topics and on group {self._name}, and Write"
+                f" on the sink. On the prefix {self._name}. it needs Read, Write and Delete for"
+                " topics, and Write for transactional ids."
+            )
+        return TwostackError(message)
