@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 # The project is compiled by its own rule below, which knows what has changed.
 INSTALL := TWOSTACK_COMPILE=0 $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
-SOURCES := setup.py $(shell find worker -name '*.py' -o -name '*.pxd' -o -name '*.h')
+SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py')
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
 .PHONY: help demo test test-interpreted lint kafka soak bench build clean always
