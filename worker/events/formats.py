@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from worker.events.decoder import Decoder
+from worker.events.framed.decoder import FramedDecoder
 from worker.events.json_fast import JsonDecoder
 from worker.pipeline.model import Pipeline
 
@@ -11,4 +12,6 @@ __all__ = ["Decoder", "make_decoder"]
 
 def make_decoder(pipeline: Pipeline, fields: Sequence[str]) -> Decoder:
     """A decoder that reads `fields`, which are dotted paths, from each record."""
-    return JsonDecoder(fields)
+    if pipeline.source.format == "json" and not pipeline.schema_registry:
+        return JsonDecoder(fields)
+    return FramedDecoder(pipeline, fields)

@@ -4,7 +4,7 @@ Invariant: whatever msgspec accepts here, the careful decoder reads to the same 
 refuses, and whatever might hide a broken limit in a field that it skips, goes to the careful one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import cython
@@ -18,7 +18,7 @@ from worker.values import MAX_DIGITS
 # A valid record no longer than this can break no limit.
 _SHORT = cython.declare(cython.Py_ssize_t, 2 * MAX_DEPTH)
 _ABSENT = cython.declare(object, msgspec.UNSET)
-_astuple = cython.declare(object, msgspec.structs.astuple)
+_astuple: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * (MAX_DIGITS + 1)
 
@@ -105,7 +105,7 @@ class JsonDecoder:
                 pass
             else:
                 if self._routes is None:
-                    return _astuple(struct)  # type: ignore[no-any-return]
+                    return _astuple(struct)
                 found = []
                 for route in self._routes:
                     found.append(route.follow(struct))

@@ -1,0 +1,108 @@
+"""Rows as Avro, with a schema derived from the pipeline."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import fastavro
+import msgspec
+
+from worker.aggregates.registry import OPS
+from worker.errors import ConfigError
+from worker.events.framed.registry import Registry
+from worker.pipeline.model import Pipeline
+from worker.values import shown
+
+_TOP_VALUE = {
+    "type": "record",
+    "name": "TopValue",
+    "fields": [{"name": "value", "type": "string"}, {"name": "count", "type": "long"}],
+}
+_TYPES: dict[str, list[Any]] = {
+    "integer": ["long"],
+    "number": ["double"],
+    "any": ["boolean", "long", "double", "string"],
+    "top_k": [{"type": "array", "items": "TopValue"}],
+}
+
+
+def avro_name(column: str) -> str:
+    """Avro allows only ASCII letters, digits and underscores, and no digit first."""
+    return re.sub(r"^(?=\d)|\W", "_", column, flags=re.ASCII)
+
+
+def row_schema(pipeline: Pipeline) -> dict[str, Any]:
+    """Every value has a default, so that adding or removing a column is a compatible change."""
+    types = dict.fromkeys((*pipeline.key_columns, "window"), "string")
+    types |= {"window_start": "long", "window_end": "long"}
+    fields: list[dict[str, Any]] = [
+        {"name": avro_name(column), "type": kind} for column, kind in types.items()
+    ]
+    first_top = [{"type": "array", "items": _TOP_VALUE}]  # a named type is spelled out just once
+    for column, result in _results(pipeline).items():
+        branches = [first_top.pop()] if result == "top_k" and first_top else _TYPES[result]
+        fields.append({"name": avro_name(column), "type": ["null", *branches], "default": None})
+    columns: dict[str, str] = {}
+    for column in pipeline.columns:
+        other = columns.setdefault(avro_name(column), column)
+        if other != column:
+            raise ConfigError(
+                f"sink.format: in Avro, the columns {shown(other)} and {shown(column)} would both"
+                f" be {avro_name(column)}. Rename one of them."
+            )
+    namespace = f"twostack.{avro_name(pipeline.name)}"
+    return {"type": "record", "name": "Row", "namespace": namespace, "fields": fields}
+
+
+def make_encoder(pipeline: Pipeline) -> Callable[[bytes], bytes]:
+    schema = row_schema(pipeline)
+    registry = Registry(pipeline.schema_registry, "AVRO")
+    schema_id = registry.register_avro(f"{pipeline.sink.topic}-value", json.dumps(schema))
+    frame = b"\0" + schema_id.to_bytes(4)
+    parsed = fastavro.parse_schema(schema)
+    renamed = [(name, avro_name(name)) for name in pipeline.columns if name != avro_name(name)]
+    fitted = [(name, _FITS[kind]) for name, kind in _results(pipeline).items() if kind in _FITS]
+
+    def encode(row: bytes) -> bytes:
+        values = msgspec.json.decode(row)
+        for name, fit in fitted:
+            if values[name] is not None:
+                values[name] = fit(values[name])
+        for name, in_avro in renamed:
+            values[in_avro] = values[name]
+        stream = BytesIO()
+        fastavro.schemaless_writer(stream, parsed, values)
+        return frame + stream.getvalue()
+
+    return encode
+
+
+def _results(pipeline: Pipeline) -> dict[str, str]:
+    results: dict[str, str] = {
+        name: OPS[each.op].result if each.op in OPS else "any"
+        for name, each in pipeline.aggregates.items()
+    }
+    return results | dict.fromkeys(pipeline.derive, "any")
+
+
+# A (type, value) pair names the union's branch, which saves fastavro from trying each.
+def _as_double(number: float) -> tuple[str, float] | None:
+    return ("double", float(number)) if abs(number) <= sys.float_info.max else None
+
+
+def _as_any(value: Any) -> tuple[str, Any]:
+    if type(value) is int and -(2**63) <= value < 2**63:
+        return "long", value
+    if kind := {float: "double", str: "string", bool: "boolean"}.get(type(value)):
+        return kind, value
+    return "string", msgspec.json.encode(value).decode()
+
+
+_FITS: dict[str, Callable[[Any], Any]] = {
+    "integer": lambda number: ("long", number),
+    "number": _as_double,
+    "any": _as_any,
+}

@@ -1,0 +1,171 @@
+"""Protobuf, read into message classes that are built from the registry's descriptors."""
+
+import base64
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+# Importing this registers the well-known types, which schemas use without a reference.
+import confluent_kafka.schema_registry.protobuf  # noqa: F401
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from worker.errors import Rejected
+from worker.events.framed.registry import Definition
+from worker.events.framed.values import Instant, decimal_number, misfit
+from worker.events.paths import pick
+from worker.values import as_text
+
+_Get = Callable[[Any], Any]
+
+_MOST_INDEXES = 100
+_WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+
+
+def _json_value(message: Any) -> Any:
+    kind = message.WhichOneof("kind")
+    return None if kind in (None, "null_value") else _field_value(message, kind)
+
+
+_WELL_KNOWN: dict[str, _Get] = {
+    "google.protobuf.Timestamp": lambda at: Instant(at.seconds * 1000 + at.nanos // 10**6),
+    "google.protobuf.Duration": lambda span: (span.seconds * 10**9 + span.nanos) / 10**9,
+    "google.protobuf.Struct": lambda struct: _field_value(struct, "fields"),
+    "google.protobuf.ListValue": lambda items: _field_value(items, "values"),
+    "google.protobuf.Value": _json_value,
+    "google.type.Decimal": attrgetter("value"),
+    "confluent.type.Decimal": lambda number: decimal_number(number.value, number.scale),
+    **{f"google.protobuf.{kind}Value": attrgetter("value") for kind in _WRAPPERS},
+}
+
+
+class Schema:
+    def __init__(self, definition: Definition, fields: Sequence[str]) -> None:
+        self._pool = descriptor_pool.DescriptorPool()
+        self._added: set[str] = set()
+        self._references = definition.references
+        root = _descriptor(definition.text)
+        root.name = "(the record's own schema)"
+        self._add(root)
+        self._root = root
+        self._fields = fields
+        # By the message indexes that follow the schema id: the parser, and a getter for each field.
+        self._messages: dict[tuple[int, ...], tuple[_Get, list[_Get]]] = {}
+
+    def _add(self, file: Any) -> None:
+        self._added.add(file.name)
+        for name in file.dependency:
+            if name not in self._added:
+                self._add(self._dependency(name))
+        self._pool.AddSerializedFile(file.SerializeToString())
+
+    def _dependency(self, name: str) -> Any:
+        if name in self._references:
+            file = _descriptor(self._references[name])
+        else:
+            file = descriptor_pb2.FileDescriptorProto()
+            descriptor_pool.Default().FindFileByName(name).CopyToProto(file)
+        file.name = name
+        return file
+
+    def whole(self, record: bytes, start: int) -> Any:
+        return _message_value(self._parse(record, start)[0])
+
+    def fields(self, record: bytes, start: int) -> list[Any]:
+        message, getters = self._parse(record, start)
+        return [get(message) for get in getters]
+
+    def _parse(self, record: bytes, start: int) -> tuple[Any, list[_Get]]:
+        indexes: tuple[int, ...] = (0,)
+        if record[start : start + 1] == b"\0":  # short for the file's first message
+            start += 1
+        else:
+            indexes, start = _message_indexes(record, start)
+        parse, getters = self._messages.get(indexes) or self._prepare(indexes)
+        try:
+            return parse(record[start:]), getters
+        except (DecodeError, UnicodeDecodeError):
+            raise misfit("Protobuf", "it is damaged, or nested over 100 levels deep") from None
+
+    def _prepare(self, indexes: tuple[int, ...]) -> tuple[_Get, list[_Get]]:
+        names, choices = [self._root.package], self._root.message_type
+        for index in indexes:
+            if not 0 <= index < len(choices):
+                raise misfit("Protobuf", "its message index names no message")
+            names.append(choices[index].name)
+            choices = choices[index].nested_type
+        kind = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
+        getters = [_path_getter(kind, path) for path in self._fields]
+        self._messages[indexes] = message_factory.GetMessageClass(kind).FromString, getters
+        return self._messages[indexes]
+
+
+def _descriptor(text: str) -> Any:
+    return descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
+
+
+def _message_indexes(record: bytes, at: int) -> tuple[tuple[int, ...], int]:
+    """A count and that many indexes, each a zigzag varint."""
+    numbers: list[int] = []
+    number = shift = 0
+    for end, byte in enumerate(record[at : at + _MOST_INDEXES], at + 1):
+        number |= (byte & 0x7F) << shift
+        shift += 7
+        if byte < 0x80:
+            numbers.append((number >> 1) ^ -(number & 1))
+            number = shift = 0
+            if len(numbers) == numbers[0] + 1 > 1:
+                return tuple(numbers[1:]), end
+    raise Rejected("undecodable", "no Protobuf message index follows the schema id")
+
+
+def _path_getter(kind: Any, path: str) -> _Get:
+    name, _, rest = path.partition(".")
+    field = kind.fields_by_name.get(name) or kind.fields_by_camelcase_name.get(name)
+    if field is None:
+        return lambda message: None
+    inner, name = field.message_type, field.name
+    if rest and inner is not None and field.has_presence and inner.full_name not in _WELL_KNOWN:
+        get_rest = _path_getter(inner, rest)
+        return lambda message: get_rest(getattr(message, name)) if message.HasField(name) else None
+    get = _field_getter(field)
+    return (lambda message: pick(get(message), rest)) if rest else get
+
+
+@lru_cache(maxsize=4096)
+def _field_getter(field: Any) -> _Get:
+    """A field that can tell that it is unset is then missing. Any other has its default."""
+    get, convert, name = attrgetter(field.name), _converter(field), field.name
+    if field.message_type is not None and field.message_type.GetOptions().map_entry:
+        of_value = _converter(field.message_type.fields_by_name["value"]) or _same
+        return lambda message: {as_text(k): of_value(v) for k, v in sorted(get(message).items())}
+    if field.is_repeated:
+        return lambda message: list(map(convert or _same, get(message)))
+    if field.has_presence:
+        return lambda message: (convert or _same)(get(message)) if message.HasField(name) else None
+    return get if convert is None else lambda message: convert(get(message))
+
+
+def _converter(field: Any) -> _Get | None:
+    if field.enum_type is not None:
+        names = {value.number: value.name for value in reversed(field.enum_type.values)}
+        return lambda number: names.get(number, number)
+    if field.message_type is not None:
+        return _WELL_KNOWN.get(field.message_type.full_name, _message_value)
+    return None
+
+
+def _message_value(message: Any) -> Any:
+    kind = message.DESCRIPTOR
+    if kind.full_name in _WELL_KNOWN:
+        return _WELL_KNOWN[kind.full_name](message)
+    return {field.name: _field_getter(field)(message) for field in kind.fields}
+
+
+def _field_value(message: Any, name: str) -> Any:
+    return _field_getter(message.DESCRIPTOR.fields_by_name[name])(message)
+
+
+def _same(value: Any) -> Any:
+    return value
