@@ -1,0 +1,1 @@
+"""Files of events, read as a stream of numbered records for `twostack replay`."""

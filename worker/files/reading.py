@@ -1,0 +1,119 @@
+"""Tells from a file's first lines what kind it is, and reads it as that."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from worker.events.decoder import Decoder
+from worker.events.json_fast import JsonDecoder
+from worker.files.csv_decoder import CsvDecoder
+from worker.files.csv_header import Header, find_header, looks_delimited
+from worker.files.json_values import JsonValues
+from worker.files.source import UnsuitedFile
+from worker.files.text import Batch, Note, Text, lines_in
+from worker.pipeline.hints import nearest
+from worker.pipeline.model import Pipeline
+from worker.values import shown
+
+_SAMPLE_BYTES = 2**18
+_SAMPLE_LINES = 2000
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_CSV_SUFFIXES = {".csv", ".tsv"}
+_OBJECT_LINE = re.compile(rb"\s*\{.*\}\s*", re.DOTALL)
+_ARRAY_START = re.compile(rb'\[\s*(?:[\[\]{"]|(?:null|true|false|[-+.\deE]+)\s*[,\]]|$)')
+
+
+class EventFile:
+    """JSON Lines, a JSON array, pretty-printed JSON objects, or CSV with a header."""
+
+    def __init__(
+        self, chunks: Iterator[bytes], name: str, fields: Sequence[str], note: Note
+    ) -> None:
+        """`fields` are the ones that will be read: a CSV header is the row that names them."""
+        self._text = Text(chunks, note)
+        self._note = note
+        self._header: Header | None = None
+        self._sample: list[bytes] = []
+        self._spans_lines = False
+        if not _OBJECT_LINE.fullmatch(self._text.head.lstrip().partition(b"\n")[0]):
+            self._look_closer(set(PurePath(name.lower()).suffixes), fields)
+
+    def _look_closer(self, suffixes: set[str], fields: Sequence[str]) -> None:
+        while self._text.read_ahead(_SAMPLE_BYTES):
+            pass
+        lines = [line.rstrip(b"\r") for line in self._text.head.split(b"\n", _SAMPLE_LINES)]
+        if len(lines) > _SAMPLE_LINES or (len(lines) > 1 and not self._text.complete):
+            lines.pop()
+        filled = [line for line in lines if line.strip()]
+        objects = sum(bool(_OBJECT_LINE.fullmatch(line)) for line in filled)
+        if not suffixes & _CSV_SUFFIXES or not find_header(lines, fields):
+            self._spans_lines = _spans_lines(filled, objects)
+            mostly_objects = 2 * objects >= len(filled) or (objects and suffixes & _JSON_SUFFIXES)
+            if self._spans_lines or mostly_objects:
+                return
+        lines = self._text.as_utf8(lines)
+        self._header = find_header(lines, fields)
+        if self._header is not None:
+            self._sample = lines[self._header.line + self._header.length - 1 :]
+        elif suffixes & _CSV_SUFFIXES or (
+            looks_delimited(lines)
+            and not suffixes & _JSON_SUFFIXES
+            and not any(line.lstrip().startswith(b"{") for line in filled)
+        ):
+            raise UnsuitedFile(
+                f"found no header row that names {', '.join(map(shown, fields))}. The file starts"
+                f" with {shown(filled[0].decode(errors='replace'))}. Add a header with commas,"
+                " semicolons or tabs between its names, or use the file's names in the pipeline."
+            )
+
+    def require(self, fields: Sequence[str]) -> None:
+        """Refuses a CSV file without a column that every event needs."""
+        for field in fields:
+            if self._header is not None and self._header.column_of(field) is None:
+                names = self._header.names
+                near = nearest(field, names)
+                advice = f"Did you mean {shown(near)}?" if near else "Add it, or rename one."
+                raise UnsuitedFile(
+                    f"line {self._header.line}: the header has no column {shown(field)}, only"
+                    f" {', '.join(map(shown, names[:20]))}. {advice}"
+                )
+
+    def decoder(self, pipeline: Pipeline, fields: Sequence[str]) -> Decoder:
+        if self._header is None:
+            return JsonDecoder(fields)
+        return CsvDecoder(pipeline, fields, self._header, self._sample, self._note)
+
+    def batches(self) -> Iterator[Batch]:
+        chunks = self._text.chunks()
+        batches = JsonValues(chunks).batches() if self._spans_lines else lines_in(chunks)
+        batches = ((lines, self._text.as_utf8(records)) for lines, records in batches)
+        return batches if self._header is None else _rows_below(self._header, batches)
+
+
+def _spans_lines(filled: list[bytes], objects: int) -> bool:
+    """Whether this is an array or pretty-printed, and not JSON Lines with a bad first line."""
+    first = filled[0].strip() if filled else b""
+    if _ARRAY_START.match(first):
+        is_open = first.endswith((b"[", b"{", b",")) or filled[-1].strip() == b"]"
+        return not objects or is_open
+    if first.startswith(b"{") and len(filled) > 1:
+        second = filled[1].strip()
+        goes_on = first.endswith((b"{", b"[", b",")) or second.startswith(b",")
+        nested = first.endswith(b"[")
+        return goes_on and (nested or not second.startswith(b"{"))
+    return False
+
+
+def _rows_below(header: Header, lines: Iterator[Batch]) -> Iterator[Batch]:
+    """Empty rows, and the header again where files were joined, count as blank lines."""
+    first = header.line + header.length
+
+    def below() -> Iterator[Batch]:
+        for numbers, batch in lines:
+            above = max(first - numbers[0], 0)
+            yield numbers[above:], batch[above:]
+
+    padding = b' "\t\x1a' + header.dialect.delimiter.encode()
+    headers = (header.text, "\ufeff".encode() + header.text)
+    for numbers, rows in header.dialect.rows(below()):
+        yield numbers, [row if row.strip(padding) and row not in headers else b"" for row in rows]

@@ -1,0 +1,104 @@
+"""The bytes of a file or of standard input, unpacked, in chunks."""
+
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from worker.errors import ConfigError, TwostackError
+
+CHUNK_BYTES = 2**16
+
+_GZIP = b"\x1f\x8b"
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
+    b"PAR1\x15": "Parquet. Export it as JSON Lines or CSV",
+    b"Obj\x01": "an Avro container. Export it as JSON Lines",
+    b"BZh91AY": "packed with bzip2. Pipe it through bzcat, with - as the file",
+    b"\xfd7zXZ": "packed with xz. Pipe it through xzcat, with - as the file",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Pipe it through zstdcat, with - as the file",
+    _GZIP: "packed with gzip twice. Pipe it through zcat, with - as the file",
+}
+_MAGIC_BYTES = 8
+
+
+class FileError(TwostackError):
+    """The message leaves out the file's name, which `naming` adds."""
+
+
+class DamagedFile(FileError):
+    """The rest of a file can't be read."""
+
+
+class UnsuitedFile(FileError):
+    """A file is of no known kind, does not fit the pipeline, or can be read in two ways."""
+
+    exit_status = ConfigError.exit_status
+
+
+class Source(io.RawIOBase):
+    """A stream that counts what is read from it, for the progress bar."""
+
+    def __init__(self, path: str) -> None:
+        self.label = "standard input" if path == "-" else path
+        self.position = 0
+        self._owned = False
+        self._unread = b""
+        try:
+            self._stream: Any = sys.stdin.buffer if path == "-" else open(path, "rb")  # noqa: SIM115
+        except OSError as error:
+            raise ConfigError(f"{path}: can't read the file: {error.strerror}.") from None
+        self._owned = path != "-"
+        try:
+            self.status: os.stat_result | None = os.fstat(self._stream.fileno())
+        except OSError:
+            self.status = None
+
+    @property
+    def size(self) -> int | None:
+        return self.status.st_size if self.status and stat.S_ISREG(self.status.st_mode) else None
+
+    def chunks(self) -> Iterator[bytes]:
+        """Gives whatever has arrived, so that a slow pipe's rows come as its events do."""
+        try:
+            self._unread = self._stream.read(len(_GZIP))
+            read = gzip.GzipFile(fileobj=self).read1 if self._unread == _GZIP else self.read
+            start = b""
+            while len(start) < _MAGIC_BYTES and (chunk := read(CHUNK_BYTES)):
+                start += chunk
+            for magic, kind in _OTHER_FORMATS.items():
+                if start.startswith(magic):
+                    raise UnsuitedFile(f"the file is {kind}.")
+            yield start
+            while chunk := read(CHUNK_BYTES):
+                yield chunk
+        except EOFError:
+            raise DamagedFile("the gzip data is cut short. Copy the file again.") from None
+        except (gzip.BadGzipFile, zlib.error):
+            raise DamagedFile("the gzip data is damaged. Copy the file again.") from None
+        except OSError as error:
+            raise DamagedFile(f"reading failed: {error.strerror}.") from None
+
+    def read(self, size: int = -1) -> bytes:
+        chunk, self._unread = self._unread or self._stream.read1(size), b""
+        self.position += len(chunk)
+        return chunk
+
+    def close(self) -> None:
+        if self._owned:
+            self._stream.close()
+        super().close()
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        raise type(error)(f"{source.label}: {error}") from None

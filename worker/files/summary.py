@@ -1,0 +1,67 @@
+"""What a replay tells its user at the end."""
+
+import re
+
+from worker.engine.messages import Counts, DeadLetter
+from worker.pipeline.durations import format_duration
+from worker.pipeline.model import Pipeline
+from worker.values import shown
+
+_WRAPPED_EVENTS = re.compile(rb'\s*\{[^\[]*?"(\w{1,80})"\s*:\s*\[\s*\{')
+
+
+class Summary:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._counts = Counts()
+        self._examples: dict[str, DeadLetter] = {}
+
+    def add(self, counts: Counts, letters: list[DeadLetter]) -> None:
+        self._counts.add(counts)
+        if len(self._examples) < len(self._counts.dead_letters):
+            for letter in letters:
+                self._examples.setdefault(letter.reason, letter)
+
+    def lines(self, letters_kept: bool) -> list[str]:
+        counts = self._counts
+        dead = counts.dead_letters.total()
+        totals = _many(counts.rows.total(), "row"), _many(dead, "dead letter")
+        lines = [f"Read {_many(counts.records, 'record')}: {', '.join(totals)}."]
+        for reason, count in counts.dead_letters.most_common():
+            first = self._examples[reason]
+            lines.append(f"  {reason}: {count:,} (first on line {first.offset}: {first.detail})")
+        others = {
+            "blank lines": counts.skipped,
+            "dropped by source.where": counts.filtered,
+            "rows dropped by sink.when": counts.suppressed,
+            **{f"unusable values in {name}": count for name, count in counts.unusable.items()},
+        }
+        if any(count > counts.dead_letters["late"] for count in counts.late.values()):
+            others |= {f"late for window {name}": count for name, count in counts.late.items()}
+        lines += [f"  {what}: {count:,}" for what, count in others.items() if count]
+        lines += self._advice()
+        if dead and not letters_kept:
+            lines.append("--dead-letters FILE keeps each dead letter, with its line and reason.")
+        return lines
+
+    def _advice(self) -> list[str]:
+        counts, advice = self._counts, []
+        if counts.late.total() and counts.grace_needed > self._pipeline.time.grace:
+            needed, now = counts.grace_needed, self._pipeline.time.grace
+            advice.append(
+                f"With time.grace: {format_duration(needed)} (now {format_duration(now)}), or with"
+                " the file sorted by time, no event would be late."
+            )
+        if counts.records - counts.skipped == 1:
+            for letter in self._examples.values():
+                if wrapped := _WRAPPED_EVENTS.match(letter.value or b"", 0, 2**16):
+                    name = wrapped[1].decode()
+                    advice.append(
+                        f"The file is one object. If its events are in {shown(name)}, pipe it"
+                        f" through jq -c '.{name}[]', with - as the file."
+                    )
+        return advice
+
+
+def _many(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
