@@ -50,7 +50,9 @@ def json_paths(value: bytes) -> list[str]:
 
 def is_too_deep(value: bytes) -> bool:
     """Counts brackets outside strings, without building or recursing into anything."""
-    if value.count(b"{") + value.count(b"[") <= MAX_DEPTH:
+    # replace() finds a rare byte several times faster than count() does.
+    unopened = value.replace(b"{", b"", MAX_DEPTH + 1).replace(b"[", b"", MAX_DEPTH + 1)
+    if len(value) - len(unopened) <= MAX_DEPTH:
         return False
     unescaped = value.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = unescaped.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")

@@ -5,6 +5,7 @@ refuses, and whatever might hide a broken limit in a field that it skips, goes t
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from types import NoneType
 from typing import Any
 
 import cython
@@ -19,6 +20,7 @@ from worker.values import MAX_DIGITS
 _SHORT = cython.declare(cython.Py_ssize_t, 2 * MAX_DEPTH)
 _ABSENT = cython.declare(object, msgspec.UNSET)
 _astuple: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
+_NO_OBJECT: Any = list | str | int | float | bool | NoneType
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * (MAX_DIGITS + 1)
 
@@ -52,7 +54,8 @@ class _Route:
         value = getattr(struct, self.first)
         if self.inner is None:
             return pick(value, self.rest)
-        return self.inner.follow(value) if type(value) is self.inner_type else None
+        inner: _Route = self.inner
+        return inner.follow(value) if type(value) is self.inner_type else None
 
 
 class _Level:
@@ -68,7 +71,7 @@ class _Level:
                 rests.setdefault(first, []).append(rest)
         self.below = {first: _Level(rest, default) for first, rest in rests.items()}
         for first, level in self.below.items():
-            types[first] = level.struct | list | str | int | float | bool | None
+            types[first] = level.struct | _NO_OBJECT
         self.attributes = {name: f"field{number}" for number, name in enumerate(types)}
         self.struct: Any = msgspec.defstruct(
             "Fields",

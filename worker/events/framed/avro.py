@@ -137,10 +137,10 @@ class Schema:
             plain(datum)  # checks the depth
         return datum
 
-    def fields(self, record: bytes, start: int) -> list[Any]:
+    def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
         datum = self.whole(record, start)
         if type(datum) is not dict:
             raise Rejected("undecodable", "the Avro value is not a record or a map")
         if self._is_flat:
-            return list(map(datum.get, self._fields))
-        return [pick(datum, path) for path in self._fields]
+            return tuple(map(datum.get, self._fields))
+        return tuple([pick(datum, path) for path in self._fields])

@@ -28,7 +28,7 @@ class Schema(Protocol):
     """The payload begins at `start`. Values may hold bytes and Instants, besides JSON's kinds."""
 
     def whole(self, record: bytes, start: int) -> Any: ...
-    def fields(self, record: bytes, start: int) -> list[Any]: ...
+    def fields(self, record: bytes, start: int) -> tuple[Any, ...]: ...
 
 
 class FramedDecoder:
@@ -45,7 +45,7 @@ class FramedDecoder:
         # All by frame.
         self._schemas: dict[bytes, tuple[str, Schema]] = {}
         self._refusals: dict[bytes, tuple[float, str]] = {}
-        self._readers: dict[bytes, Callable[[bytes, int], list[Any]]] = {}
+        self._readers: dict[bytes, Callable[[bytes, int], tuple[Any, ...]]] = {}
 
     def decode(self, value: bytes) -> tuple[Any, ...]:
         if len(value) > MAX_RECORD_BYTES:
@@ -58,13 +58,14 @@ class FramedDecoder:
                 return self._unframed.decode(value)
             read = self._readers[frame] = self._value_schema(frame, value).fields
         found = read(value, len(frame))
-        if not AS_THEY_ARE.issuperset(map(type, found)):
-            for at, item in enumerate(found):
-                if type(item) is Instant and self._fields[at] == self._time.field:
-                    found[at] = in_unit(item, self._time)
-                elif type(item) not in AS_THEY_ARE:
-                    found[at] = plain(item)
-        return tuple(found)
+        if AS_THEY_ARE.issuperset(map(type, found)):
+            return found
+        return tuple(map(self._as_json, self._fields, found))
+
+    def _as_json(self, field: str, value: Any) -> Any:
+        if type(value) is Instant and field == self._time.field:
+            return in_unit(value, self._time)
+        return plain(value)
 
     def key(self, key: bytes) -> str:
         """A key that only looks framed, such as a big-endian number, is taken as it is."""

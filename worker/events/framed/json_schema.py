@@ -15,5 +15,5 @@ class Schema:
     def whole(self, record: bytes, start: int) -> Any:
         return self._decode_any(b'{"value":%s}' % record[start:])[0]
 
-    def fields(self, record: bytes, start: int) -> list[Any]:
-        return list(self._decode(record[start:]))
+    def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
+        return self._decode(record[start:])

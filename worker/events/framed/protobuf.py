@@ -50,8 +50,8 @@ class Schema:
         self._add(root)
         self._root = root
         self._fields = fields
-        # By the message indexes that follow the schema id: the parser, and a getter for each field.
-        self._messages: dict[tuple[int, ...], tuple[_Get, list[_Get]]] = {}
+        # By the message indexes that follow the schema id: the parser, and the getter of all fields.
+        self._messages: dict[tuple[int, ...], tuple[_Get, _Get]] = {}
 
     def _add(self, file: Any) -> None:
         self._added.add(file.name)
@@ -72,23 +72,24 @@ class Schema:
     def whole(self, record: bytes, start: int) -> Any:
         return _message_value(self._parse(record, start)[0])
 
-    def fields(self, record: bytes, start: int) -> list[Any]:
-        message, getters = self._parse(record, start)
-        return [get(message) for get in getters]
+    def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
+        message, get_all = self._parse(record, start)
+        found: tuple[Any, ...] = get_all(message)
+        return found
 
-    def _parse(self, record: bytes, start: int) -> tuple[Any, list[_Get]]:
+    def _parse(self, record: bytes, start: int) -> tuple[Any, _Get]:
         indexes: tuple[int, ...] = (0,)
         if record[start : start + 1] == b"\0":  # short for the file's first message
             start += 1
         else:
             indexes, start = _message_indexes(record, start)
-        parse, getters = self._messages.get(indexes) or self._prepare(indexes)
+        parse, get_all = self._messages.get(indexes) or self._prepare(indexes)
         try:
-            return parse(record[start:]), getters
+            return parse(record[start:]), get_all
         except (DecodeError, UnicodeDecodeError):
             raise misfit("Protobuf", "it is damaged, or nested over 100 levels deep") from None
 
-    def _prepare(self, indexes: tuple[int, ...]) -> tuple[_Get, list[_Get]]:
+    def _prepare(self, indexes: tuple[int, ...]) -> tuple[_Get, _Get]:
         names, choices = [self._root.package], self._root.message_type
         for index in indexes:
             if not 0 <= index < len(choices):
@@ -96,8 +97,10 @@ class Schema:
             names.append(choices[index].name)
             choices = choices[index].nested_type
         kind = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
-        getters = [_path_getter(kind, path) for path in self._fields]
-        self._messages[indexes] = message_factory.GetMessageClass(kind).FromString, getters
+        self._messages[indexes] = (
+            message_factory.GetMessageClass(kind).FromString,
+            _getter_of_all(kind, self._fields),
+        )
         return self._messages[indexes]
 
 
@@ -118,6 +121,14 @@ def _message_indexes(record: bytes, at: int) -> tuple[tuple[int, ...], int]:
             if len(numbers) == numbers[0] + 1 > 1:
                 return tuple(numbers[1:]), end
     raise Rejected("undecodable", "no Protobuf message index follows the schema id")
+
+
+def _getter_of_all(kind: Any, paths: Sequence[str]) -> _Get:
+    getters = [_path_getter(kind, path) for path in paths]
+    as_they_are = all(type(get) is attrgetter for get in getters)
+    if as_they_are and len(paths) > 1 and all(path in kind.fields_by_name for path in paths):
+        return attrgetter(*paths)
+    return lambda message: tuple([get(message) for get in getters])
 
 
 def _path_getter(kind: Any, path: str) -> _Get:
