@@ -1,4 +1,4 @@
-"""Compiles every module of worker/ that imports cython. With no C compiler, they run interpreted."""
+"""Compiles each module of worker/ that imports cython. With no C compiler they run interpreted."""
 
 import os
 import re

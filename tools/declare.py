@@ -59,8 +59,11 @@ class _Module:
 
     def add_class(self, node: ast.ClassDef) -> None:
         decorators = _decorators(node)
-        self.blank(decorators["cython.cclass"])
-        if "cython.final" in decorators:
+        final = "cython.final" in decorators
+        if final and node.bases:
+            # Cython can't declare a final class that overrides, so its own C methods are final.
+            self.blank(decorators["cython.final"])
+        elif final:
             self.declarations.append("@cython.final")
         base = f"({ast.unparse(node.bases[0])})" if node.bases else ""
         self.declarations += [f"cdef class {node.name}{base}:", "    pass"]
@@ -71,6 +74,8 @@ class _Module:
                 public = "" if kind.endswith("*") else "public "
                 self.declarations.append(f"    cdef {public}{kind} {ast.unparse(member.target)}")
             elif isinstance(member, ast.FunctionDef):
+                if final and node.bases and "cython.cfunc" in _decorators(member):
+                    self.declarations.append("    @cython.final")
                 self.add_method(member)
 
     def add_method(self, node: ast.FunctionDef) -> None:

@@ -1,4 +1,4 @@
-"""Aggregates that pick one event's value. The partial holds its stamp, so order of folding is free."""
+"""Aggregates that pick one value. The partial holds its stamp, so they fold in any order."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Quantiles within a relative error: DDSketch (Masson, Rim and Lee, VLDB 2019).
 
-A value falls in a bucket on a logarithmic scale. Buckets hold integer counts, which subtract exactly.
+A value falls in a bucket on a logarithmic scale. Buckets hold counts, which subtract exactly.
 """
 
 from __future__ import annotations

@@ -16,6 +16,8 @@ from worker.aggregates.op import Op
 @cython.no_gc
 @cython.cclass
 class Moments:
+    """What the variance of some values needs."""
+
     count: i64
     # One of the values. The mean is kept relative to it, or far from zero it would lose the very
     # digits in which the values differ.
