@@ -58,6 +58,11 @@ class Clients:
         self._user: Settings = dict(pipeline.kafka)
         self._transactional_id = f"{pipeline.name}.{uuid.uuid4().hex}"
 
+    @property
+    def cooperative(self) -> bool:
+        """Whether a rebalance moves only some partitions. Only the user's assignor may not."""
+        return "cooperative" in (_CLASSIC_GROUP | self._user)["partition.assignment.strategy"]
+
     def admin(self, **fixed: Any) -> AdminClient:
         return self._open(AdminClient, {}, fixed)
 

@@ -21,7 +21,7 @@ _TURN_MS = 100  # the longest that the group and the clock go unattended
 _RESTORING_TURN_MS = 10
 _RETRY_MS = 50
 _LAST_ATTEMPTS = 3
-_WARN_MS = 30_000
+_REPEAT_MS = 30_000
 
 
 class Loop:
@@ -44,7 +44,7 @@ class Loop:
         self._commit_every = clients.pipeline.commit_every
         self._committed_at = 0  # when the last commit began
         self._attended_at = 0
-        self._warned_at = 0
+        self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []
         self._membership = Membership(clients, scout.layout.names.inputs, self)
 
@@ -136,8 +136,7 @@ class Loop:
         try:
             partition.work(now)
         except Unavailable as error:
-            if now - self._warned_at >= _WARN_MS:
-                self._warned_at = now
+            if self._may_repeat("unavailable"):
                 self._metrics.log.warning("%s Retrying.", error)
 
     def _full(self) -> bool:
@@ -201,7 +200,12 @@ class Loop:
         )
         for place in senders:
             partition = self._working[place]
-            partition.ahead = partition.lead.too_far(least, len(views))
+            ahead = partition.lead.too_far(least, len(views))
+            if ahead and not partition.ahead and self._may_repeat("ahead"):
+                self._metrics.log.info(
+                    "%s partition %d is far ahead in event time, and waits for the others", *place
+                )
+            partition.ahead = ahead
         self._scout.hurry = any(self._working[place].ahead for place in senders)
 
     def _publish(self) -> None:
@@ -210,6 +214,13 @@ class Loop:
         self._scout.owned = {place: each.committed for place, each in self._working.items()}
         self._metrics.set_partitions(statuses)
         self._metrics.turned(self._membership.joined and not self._assignment.restoring)
+
+    def _may_repeat(self, subject: str) -> bool:
+        now = self._clock()
+        if now - self._said_at.get(subject, 0) < _REPEAT_MS:
+            return False
+        self._said_at[subject] = now
+        return True
 
     def _rebalanced(self, what: str, places: list[Place]) -> None:
         self._metrics.rebalanced()

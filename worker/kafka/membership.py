@@ -65,7 +65,10 @@ class Membership:
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         parked = [TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions]
-        consumer.incremental_assign(parked)
+        if self._clients.cooperative:
+            consumer.incremental_assign(parked)
+        else:
+            consumer.assign(parked)
         consumer.pause(parked)
         self.joined = True
         self._tell(self._owner.assigned, partitions)

@@ -1,4 +1,4 @@
-"""Runs recoveries on a thread of their own, so that the other partitions keep working."""
+"""Runs recoveries on threads of their own, so that the other partitions keep working."""
 
 import queue
 import threading
@@ -16,6 +16,7 @@ from worker.kafka.topics import Layout
 from worker.kafka.trouble import error_of, is_denied
 
 _RETRY_SECONDS = 0.5
+_THREADS = 4  # a restore may have to wait for a dead worker's transaction to time out
 
 
 class Restore:
@@ -39,8 +40,9 @@ class Restorer:
         self._cluster = cluster
         self._layout = layout
         self._queue: queue.SimpleQueue[Restore | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._work, name="restorer", daemon=True)
-        self._thread.start()
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(_THREADS)]
+        for thread in self._threads:
+            thread.start()
 
     def submit(self, place: Place, task: Task) -> Restore:
         restore = Restore(place, task)
@@ -49,8 +51,10 @@ class Restorer:
 
     def close(self) -> None:
         """Abandon the restores first."""
-        self._queue.put(None)
-        self._thread.join(2)
+        for _ in self._threads:
+            self._queue.put(None)
+        for thread in self._threads:
+            thread.join(0.5)
 
     def _work(self) -> None:
         log: StateLog | None = None

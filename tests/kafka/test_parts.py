@@ -1,0 +1,174 @@
+"""The parts of the Kafka layer that need no broker."""
+
+import itertools
+import logging
+import math
+import random
+
+import pytest
+from confluent_kafka import KafkaError, Message
+
+from worker.engine.messages import DeadLetter
+from worker.errors import ConfigError, StateError
+from worker.kafka.idleness import Sighting, Silence
+from worker.kafka.memory import default_limit, parse_size
+from worker.kafka.outbox import address_letter
+from worker.kafka.pacing import Lead, least_watermark
+from worker.kafka.pointers import Note, Pointer, decode_note, decode_pointer
+from worker.kafka.records import measure_rows, split_runs
+from worker.kafka.trouble import Trouble
+
+
+@pytest.mark.parametrize("topics", [["a"], ["a", "b"]])
+def test_runs_are_the_longest_stretches_of_one_partitions_records(topics):
+    pick = random.Random(1)
+    end = KafkaError(KafkaError._PARTITION_EOF)
+    for size in range(60):
+        batch = [
+            Message(
+                pick.choice(topics), pick.randrange(2), n, error=pick.choice([None] * 4 + [end])
+            )
+            for n in range(size)
+        ]
+
+        def run_of(record):
+            return record.offset() if record.error() else (record.topic(), record.partition())
+
+        expected = [list(run) for _, run in itertools.groupby(batch, run_of)]
+        assert split_runs(batch, len(topics) == 1) == expected
+
+
+def test_rows_are_never_measured_short():
+    total, largest = measure_rows([(None, b"12345"), ("\U0001f600", b"123")])
+    assert (total, largest) == (12, 7)
+
+
+def test_version_1_of_the_pointer_and_the_note():
+    text = (
+        '{"twostack":1,"checkpoint":12,"state_partition":3,"state_offset":456,'
+        '"watermark":1700000000000,"left_out":true}'
+    )
+    assert decode_pointer(text) == Pointer(1, 12, 3, 456, 1_700_000_000_000, True)
+    assert decode_pointer(text).encode() == text
+    note = decode_note([1, "id", 4, {"views": 4}, [[-1, 0], [7, 90]]])
+    assert note == Note(1, "id", 4, {"views": 4}, [(-1, 0), (7, 90)])
+    assert decode_note(note.encode()) == note
+
+
+@pytest.mark.parametrize("metadata", [None, "", "AQAAAX", "[1]", '{"v":1}', '{"twostack":"1"}'])
+def test_another_programs_metadata_is_no_pointer(metadata):
+    assert decode_pointer(metadata) is None
+
+
+@pytest.mark.parametrize(
+    ("stored", "problem"), [([2, {}], "newer release"), ([1, 2], "damaged"), (None, "damaged")]
+)
+def test_a_note_that_cannot_be_read(stored, problem):
+    with pytest.raises(StateError, match=problem):
+        decode_note(stored)
+
+
+@pytest.mark.parametrize("live", [1, 10, 2_000])
+def test_marks_stay_few_and_lead_to_just_before_the_oldest_live_checkpoint(live):
+    pick = random.Random(live)
+    note, starts = Note(1, None, 0, {}, []), [0]
+    for number in range(10_000):
+        note.mark(number - 1, starts[number])
+        starts.append(starts[number] + pick.randint(1, 9))
+        oldest = max(0, number - live + 1)
+        start = note.advance(oldest)
+        assert 0 <= starts[oldest] - start <= (starts[-1] - starts[oldest]) / 3
+        assert len(note.marks) <= 16
+
+
+@pytest.mark.parametrize(("key", "value"), [(0, 5000), (5000, 0), (5000, 5000), (10, 5000)])
+def test_a_dead_letter_is_cut_to_fit(key, value):
+    letter = DeadLetter("too_large", "\ud800" * 9000, b"k" * key, b"v" * value, "topic", 0, 1)
+    cut_key, cut_value, headers = address_letter(letter, 5000)
+    size = len(cut_key) + len(cut_value) + sum(len(name) + len(text) for name, text in headers)
+    assert 4800 < size < 4900
+    assert dict(headers)["truncated"] == str(key + value)
+    assert len(cut_key) >= min(key, 10)
+
+
+def test_only_what_lies_beyond_the_slowest_source_holds_a_source_back():
+    lead = Lead()
+    for watermark in (10, 20, 30):
+        lead.sent(watermark, 5 << 20)
+    assert lead.too_far(least_watermark([30, None]), sources=2)
+    assert lead.too_far(least_watermark([30, 10]), sources=2)
+    assert not lead.too_far(least_watermark([30, 20]), sources=2)
+    assert least_watermark([]) == math.inf
+
+
+class Timer:
+    def __init__(self):
+        self.calls = []
+
+    def tick(self, now):
+        self.calls.append(("tick", now))
+
+    def disturb(self, now):
+        self.calls.append(("disturb", now))
+
+
+@pytest.mark.parametrize(
+    ("second", "read_to", "expected"),
+    [
+        (Sighting(5, 1000, 0), 5, [("tick", 1000)]),
+        (Sighting(6, 1000, 0), 5, []),  # a backlog, or an open transaction
+        (Sighting(5, 1000, 0), None, [("disturb", 1010)]),  # held back
+        (Sighting(5, 1000, 1), 5, [("disturb", 1010)]),  # a question went unanswered
+        (Sighting(5, 9000, 0), 5, [("disturb", 9010)]),  # none was answered for a while
+    ],
+)
+def test_only_confirmed_unbroken_silence_is_idleness(second, read_to, expected):
+    timer = Timer()
+    silence = Silence(timer)
+    silence.observe(Sighting(5, 0, 0), 5, 10)
+    for _ in range(2):
+        silence.observe(second, read_to, second.asked_at + 10)
+    assert timer.calls == [("disturb", 10), *expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("512M", 512 << 20), ("2GiB", 2 << 30), ("1.5 gb", 3 << 29), ("2097152", 2 << 20)],
+)
+def test_sizes(text, size):
+    assert parse_size(text) == size
+
+
+@pytest.mark.parametrize("text", ["", "512", "-1G", "lots", "2X"])
+def test_what_is_no_size(text):
+    with pytest.raises(ConfigError, match="like 512M"):
+        parse_size(text)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"": "0::/pod/box", "pod/memory.max": "100000000", "pod/box/memory.max": "max"},
+        {"": "5:cpu:/a\n4:memory:/docker/box", "memory/memory.limit_in_bytes": "100000000\n"},
+    ],
+    ids=["cgroup2", "cgroup1"],
+)
+def test_the_default_limit_follows_the_container(tmp_path, files):
+    machine = default_limit(tmp_path)
+    for name, text in files.items():
+        path = tmp_path / (f"sys/fs/cgroup/{name}" if name else "proc/self/cgroup")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    assert default_limit(tmp_path) == 90_000_000 < machine
+
+
+def test_secrets_are_kept_out_of_messages_and_logs(caplog):
+    properties = {"sasl.password": "s3cr.t!", "bootstrap.servers": "kafka:9092", "debug": "all"}
+    trouble = Trouble("pages", properties, logging.getLogger("tests"))
+    trouble.logged = True
+    error = KafkaError(KafkaError._AUTHENTICATION, "no user with password s3cr.t! here")
+    with caplog.at_level(logging.INFO):
+        trouble.on_error(error)
+        trouble.log(logging.DEBUG, "sent %s", "s3cr.t!")
+    said = [*caplog.messages, trouble.explain(), str(trouble.failure("commit", error))]
+    assert ["***" in text and "s3cr" not in text for text in said] == [True] * 4

@@ -1,0 +1,86 @@
+"""The shuffle: what goes through it, how little, and for how long it stays."""
+
+import json
+
+import pytest
+from confluent_kafka.admin import OffsetSpec
+
+from tests.support.deployment import START
+from tests.support.topics import Reader, offsets_of, read_topic
+
+
+@pytest.mark.parametrize("key", [["page", "user"], []], ids=["composite", "global"])
+def test_any_key_over_several_topics(deploy, key):
+    job = deploy(regroups=True, partitions=2, key=key)
+    other = job.broker.create_topic(f"{job.name}-2nd", 3)
+    job.change(source={"topic": [job.source, other]})
+    job.sent |= {(other, number): [] for number in range(3)}
+    job.send(1000)
+    first = job.start()
+    job.catch_up()
+    job.start()
+    first.stop()
+    job.send(1000)
+    job.close_windows()
+    job.check()
+
+
+def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
+    aggregates = {"n": {"op": "count"}, "total": {"op": "sum", "field": "ms"}}
+    windows = {"hop": {"size": "2s", "every": "1s"}}
+    job = deploy(regroups=True, windows=windows, aggregates=aggregates)
+    shuffle = f"{job.name}.shuffle"
+    job.broker.create_topic(shuffle, 3, {"retention.ms": "-1"})
+    for number in range(60_000):
+        job.put(number % 3, {"ts": START + number // 10, "page": "/hot", "user": 1, "ms": number})
+    job.close_windows()
+    # This reader is there first, and so sees every batch before it is deleted.
+    with Reader(job.broker, shuffle, len) as reader:
+        job.start()
+        job.check()
+        shuffled = sum(reader.read_to_end())
+    sent = sum(len(json.dumps(event)) for events in job.sent.values() for event in events)
+    assert 0 < shuffled < sent / 100
+    ends = offsets_of(job.broker, shuffle)
+
+    def emptied():
+        starts = offsets_of(job.broker, shuffle, OffsetSpec.earliest())
+        return all(starts[number] >= end - 1 for number, end in ends.items())
+
+    job.wait_for(emptied, "consumed batches to be deleted")
+    assert min(ends.values()) > 1
+    assert not read_topic(job.broker, shuffle)
+
+
+def test_a_source_far_ahead_is_held_back_although_another_worker_has_the_slow_one(deploy):
+    count = 6_000
+    job = deploy(
+        regroups=True,
+        partitions=2,
+        # Unlike the default, this assignor is sure to part the two source partitions.
+        kafka={"partition.assignment.strategy": "range"},
+        windows={"each": {"size": "1s", "every": "event"}},
+        aggregates={"kinds": {"op": "distinct", "field": "text", "exact": True}},
+    )
+    workers = [job.start(), job.start()]
+    for worker in workers:
+        worker.wait_for(
+            lambda worker=worker: (
+                worker.ready() and worker.metric("twostack_assigned_partitions") == 2
+            ),
+            "an even split",
+        )
+    job.put(1, {"ts": START, "page": "/slow", "text": "x"})
+    for number in range(count):  # 60 MB, all of which would have to wait for partition 1
+        job.time = START + 10_000 + number * 100
+        job.put(0, {"ts": job.time, "page": f"/{number % 7}", "text": f"{number:010}" * 1000})
+    job.flush()
+    job.wait_for(lambda: any("is far ahead" in each.log() for each in workers), "the pause")
+    # Its neighbour still works, and a round of commits later the fast one has not moved on.
+    job.put(1, {"ts": START + 1, "page": "/slow", "text": "y"})
+    job.flush()
+    job.wait_for(lambda: job.committed()[job.source, 1] == 2, "the slow partition's commit")
+    job.wait_for(lambda: job.committed()[job.source, 0] > 0, "the fast partition's commit")
+    assert job.committed()[job.source, 0] < count * 2 / 3
+    job.close_windows()
+    job.check()

@@ -1,0 +1,56 @@
+"""The real worker, which stops itself at a chosen step of a transaction.
+
+    python -m tests.support.faulty_worker ACTION:STEP:N run PIPELINE
+
+ACTION is `kill` or `freeze`. It comes in the Nth transaction that holds rows, once everything has
+reached the broker: at STEP `offsets`, before the offsets are sent; at `commit`, before the commit;
+at `done`, just after it.
+"""
+
+import os
+import signal
+import sys
+import threading
+
+import confluent_kafka
+
+from worker.cli.main import main
+from worker.kafka import clients
+
+ACTION, STEP, COUNT = sys.argv.pop(1).split(":")
+SIGNAL = {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[ACTION]
+
+
+class FaultyProducer(confluent_kafka.Producer):
+    left = int(COUNT)
+    has_rows = False
+
+    def begin_transaction(self):
+        self.has_rows = False
+        super().begin_transaction()
+
+    def produce(self, topic, *record, **options):
+        self.has_rows |= not topic.endswith((".state", ".shuffle", ".dead-letters"))
+        super().produce(topic, *record, **options)
+
+    def send_offsets_to_transaction(self, *arguments):
+        self._reach("offsets")
+        super().send_offsets_to_transaction(*arguments)
+
+    def commit_transaction(self, *arguments):
+        self._reach("commit")
+        super().commit_transaction(*arguments)
+        self._reach("done")
+
+    def _reach(self, step):
+        if step == STEP and self.has_rows:
+            FaultyProducer.left -= 1
+            if FaultyProducer.left == 0:
+                self.flush(30)
+                os.write(2, f"fault: {ACTION} at {step}\n".encode())
+                # Sent to this very thread, so that it gets no further.
+                signal.pthread_kill(threading.get_ident(), SIGNAL)
+
+
+clients.Producer = FaultyProducer
+main()

@@ -1,0 +1,124 @@
+"""Worker processes for tests to start, watch, freeze and kill."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.waiting import wait_until
+
+ROOT = Path(__file__).parents[2]
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def twostack(*arguments, stdin=""):
+    """Run a command to its end."""
+    command = [sys.executable, "-m", "worker", *map(str, arguments)]
+    return subprocess.run(
+        command, cwd=ROOT, input=stdin, capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+class Worker:
+    """`twostack run` on pipeline files. For `fault`, see `tests.support.faulty_worker`."""
+
+    def __init__(self, *files, options=(), fault=None):
+        module = ["tests.support.faulty_worker", fault] if fault else ["worker"]
+        command = [sys.executable, "-m", *module, "run", *map(str, files), *options]
+        handle, name = tempfile.mkstemp(prefix="worker-", suffix=".log", dir=Path(files[0]).parent)
+        self._log = Path(name)
+        with os.fdopen(handle, "wb") as log:
+            self.process = subprocess.Popen(
+                [*command, "--listen", "127.0.0.1:0"], cwd=ROOT, stdout=log, stderr=log
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def alive(self):
+        return self.process.poll() is None
+
+    def wait_for(self, condition, what, timeout=90):
+        """Like `wait_until`, but fails at once if the worker exits."""
+
+        def met():
+            alive, value = self.alive(), condition()
+            assert value or alive, f"the worker exited before {what}:\n{self.log()[-3000:]}"
+            return value
+
+        return wait_until(met, what, timeout, interval=0.1)
+
+    def wait_for_log(self, pattern):
+        return self.wait_for(lambda: re.search(pattern, self.log()), f"the log line {pattern!r}")
+
+    def get(self, path):
+        """The status and the text of an HTTP answer."""
+        port = self.wait_for_log(r"metrics at http://127\.0\.0\.1:(\d+)/")[1]
+        try:
+            with _DIRECT.open(f"http://127.0.0.1:{port}{path}", timeout=60) as answer:
+                return answer.status, answer.read().decode()
+        except urllib.error.HTTPError as error:
+            with error:
+                return error.code, error.read().decode()
+
+    def samples(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [
+            sample
+            for family in families
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        return sum(sample.value for sample in self.samples(name, **labels))
+
+    def ready(self):
+        return self.get("/readyz")[0] == 200
+
+    def wait_until_working(self):
+        """Until it owns a partition, and has restored all that it owns."""
+        self.wait_for(
+            lambda: self.metric("twostack_assigned_partitions") and self.ready(), "it is at work"
+        )
+        return self
+
+    def exit_status(self):
+        wait_until(lambda: not self.alive(), "the worker to exit", 90)
+        return self.process.returncode
+
+    def refusal(self):
+        """The message of a worker that stops by itself, with status 1 and no traceback."""
+        assert self.exit_status() == 1, self.log()
+        assert "Traceback" not in self.log(), self.log()
+        return "\n".join(line for line in self.log().splitlines() if not line[:4].isdigit())
+
+    def stop(self):
+        """SIGTERM, which must end it cleanly."""
+        self.wait_for_log("metrics at")  # by then it handles signals
+        self.process.terminate()
+        assert self.exit_status() == 0, self.log()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
