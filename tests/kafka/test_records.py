@@ -26,7 +26,8 @@ def test_bad_records_become_dead_letters_and_work_goes_on(deploy, regroups):
     (headers, record), (cut_headers, cut), *others = job.dead_letters()
     assert (record.key(), record.value()) == (b"\x00key", b"\xff not JSON")
     assert headers.pop("detail")
-    assert headers == dict(reason="undecodable", topic=job.source, partition="0", offset="200")
+    origin = {"topic": job.source, "partition": "0", "offset": "200"}
+    assert headers == {"reason": "undecodable", **origin}
     assert cut_headers["truncated"] == str(len(huge) + 3)
     assert cut.key() == b"big"
     assert len(cut.value()) > 900_000
