@@ -16,7 +16,7 @@ STAGE = Path("build/cython")
 DECLARED = {"aggregates", "engine", "windows"}
 DIRECTIVES = {"language_level": 3, "nonecheck": True, "auto_pickle": False}
 # Fused multiply-add would make compiled floats differ from interpreted ones.
-FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-ffp-contract=off"]
+FLAGS = [] if sys.platform == "win32" else ["-O2", "-g0", "-w", "-ffp-contract=off"]
 JOBS = os.cpu_count() or 1
 
 

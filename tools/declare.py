@@ -20,9 +20,16 @@ def declare(sources: dict[Path, str]) -> dict[Path, str]:
         ".".join(path.with_suffix("").parts): {node.name for node in _classes(tree)}
         for path, tree in trees.items()
     }
+    overridable = {
+        member.name
+        for tree in trees.values()
+        for node in _classes(tree)
+        for member in node.body
+        if isinstance(member, ast.FunctionDef) and "cython.final" not in _decorators(node)
+    }
     files = {}
     for path, tree in trees.items():
-        module = _Module(sources[path], tree, exported)
+        module = _Module(sources[path], tree, exported, overridable)
         files[path] = "\n".join(module.source) + "\n"
         files[path.with_suffix(".pxd")] = "\n".join(module.declarations) + "\n"
     return files
@@ -38,7 +45,10 @@ def _classes(tree: ast.Module) -> list[ast.ClassDef]:
 
 
 class _Module:
-    def __init__(self, text: str, tree: ast.Module, exported: dict[str, set[str]]) -> None:
+    def __init__(
+        self, text: str, tree: ast.Module, exported: dict[str, set[str]], overridable: set[str]
+    ) -> None:
+        self.overridable = overridable
         self.source = text.splitlines()
         # The directive takes the docstring's first line, so that no line changes its number.
         self.blank(tree.body[0])
@@ -74,7 +84,8 @@ class _Module:
                 public = "" if kind.endswith("*") else "public "
                 self.declarations.append(f"    cdef {public}{kind} {ast.unparse(member.target)}")
             elif isinstance(member, ast.FunctionDef):
-                if final and node.bases and "cython.cfunc" in _decorators(member):
+                own = "cython.cfunc" in _decorators(member) and member.name not in self.overridable
+                if final and node.bases and own:
                     self.declarations.append("    @cython.final")
                 self.add_method(member)
 
@@ -94,12 +105,14 @@ class _Module:
                 return "void"
             case ast.Name(id=name) if name in C_TYPES:
                 return C_TYPES[name]
+            case ast.Attribute(value=ast.Name(id="cython"), attr=name):
+                return name
             case ast.Name(id=name) if name in BUILTINS | self.classes:
                 return name
             case ast.BinOp(left=left, right=ast.Constant(value=None)):
                 return self.c_type(left)
-            case ast.Subscript(value=ast.Name(id="list"), slice=item):
-                return f"list[{self.c_type(item)}]" if ast.unparse(item) in self.classes else "list"
+            case ast.Subscript(value=ast.Name(id="list"), slice=ast.Name(id=item)):
+                return f"list[{item}]" if item in self.classes else "list"
             case ast.Subscript(value=container):
                 return self.c_type(container)
         return "object"

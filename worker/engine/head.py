@@ -1,0 +1,67 @@
+"""The last record of every checkpoint, which says what the others mean."""
+
+import json
+from typing import Annotated, Any
+
+import msgspec
+
+from worker.aggregates.packing import pack, unpack
+from worker.engine.frames import frame, reading, unframe
+from worker.errors import StateError
+from worker.windows.watermark import FOREVER, NEVER
+
+Time = Annotated[int, msgspec.Meta(ge=2 * NEVER, le=2 * FOREVER)]
+Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class WindowHead(msgspec.Struct):
+    since: Count  # the checkpoint from which this window's sections are its own
+    complete_from: Time
+    remembers: str  # the `emit` and `on_empty` under which last rows are remembered
+    remembers_since: Count
+    progress: list[Any]
+
+
+class Head(msgspec.Struct):
+    identity: dict[str, Any]
+    number: Count
+    oldest: Count
+    offset: int
+    watermark: Time | None
+    note: Any
+    clock: list[Time] = []  # all that the watermark and the order of arrival are worked out from
+    left_out: bool = False
+    # For a shuffle partition: each source's topic, partition, watermark, left_out and last offset.
+    sources: list[tuple[str, int, Time | None, bool, int]] = []
+    records: tuple[Count, Count] = (0, 0)  # the range of live data records
+    windows: dict[str, WindowHead] = {}
+    aggregates: dict[str, Time] = {}  # from when each is complete
+
+
+def head_key(topic: str, partition: int) -> bytes:
+    return f"head/{topic}/{partition}".encode()
+
+
+def is_head(key: bytes) -> bool:
+    return key.startswith(b"head/")
+
+
+def encode_head(head: Head) -> bytes:
+    return frame(pack(head))
+
+
+def decode_head(record: bytes, identity: dict[str, Any]) -> Head:
+    with reading():
+        head = msgspec.convert(unpack(unframe(record)), Head)
+        check_identity(head.identity, identity)
+    return head
+
+
+def check_identity(stored: dict[str, Any], ours: dict[str, Any]) -> None:
+    changes = [
+        f"{name} was {json.dumps(stored.get(name))} and is now {json.dumps(value)}"
+        for name, value in ours.items()
+        if stored.get(name) != value
+    ]
+    if changes:
+        raise StateError(f"it belongs to another definition of the pipeline: {'; '.join(changes)}")

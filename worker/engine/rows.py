@@ -1,0 +1,109 @@
+"""A window's results, made into rows: derived columns, `when`, the record's key and JSON."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import msgspec
+from cython import bint
+from cython import longlong as i64
+
+from worker.engine.messages import Exports, Row
+from worker.pipeline.model import Pipeline
+from worker.values import Unusable, as_text
+from worker.windows.window import Output
+
+to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
+from_json: Any = cython.declare(object, msgspec.json.Decoder().decode)
+
+
+def row_maker(columns: tuple[str, ...]) -> Any:
+    """Takes a row's values, and gives something that encodes as its JSON object."""
+    names = {f"column{index}": column for index, column in enumerate(columns)}
+    try:
+        return msgspec.defstruct("Row", list(names), rename=names, gc=False)
+    except ValueError:  # a Struct is faster, but can't have a name that needs escapes
+        return lambda *values: dict(zip(columns, values, strict=True))
+
+
+@cython.cclass
+class RowWriter(Output):
+    window: str
+    rows: list[Any]
+    exports: dict[Any, Any] | None
+    written: i64
+    suppressed: i64
+
+    key_count: i64
+    first_derived: i64
+    derive: list[Any]
+    when: Any
+    make_row: Any
+    sink_key: list[Any] | None  # positions in the row, as is `exported`
+    exported: list[Any]
+
+    def __init__(
+        self, pipeline: Pipeline, window: str, rows: list[Row], exports: Exports | None
+    ) -> None:
+        sink, columns = pipeline.sink, pipeline.columns
+        positions = {column: index for index, column in enumerate(columns)}
+        self.window, self.rows = window, rows
+        self.exports = exports if pipeline.export else None
+        self.written = self.suppressed = 0
+        self.key_count = len(pipeline.key)
+        self.first_value = self.key_count + 3
+        self.first_derived = self.first_value + len(pipeline.aggregates)
+        self.row = [None] * len(columns)
+        self.row[self.key_count] = window
+        self.derive = [expression.bind(positions) for expression in pipeline.derive.values()]
+        self.when = None if sink.when is None else sink.when.bind(positions)
+        read = {
+            f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
+        }
+        self.uses_bounds = "window_start" in read or "window_end" in read
+        self.make_row = row_maker(columns)
+        self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]
+        self.exported = [positions[c] for c in pipeline.export.columns] if pipeline.export else []
+
+    @cython.cfunc
+    def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
+        row = self.row
+        if self.key_count == 1:
+            row[0] = key
+        elif self.key_count:
+            row[: self.key_count] = from_json(key)
+        row[self.key_count + 1], row[self.key_count + 2] = start, end
+        for index in range(len(self.derive)):
+            row[self.first_derived + index] = self.derive[index](row)
+        if self.exports is not None:
+            self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
+
+    @cython.cfunc
+    def is_wanted(self) -> bint:
+        if self.when is None or self.when(self.row):
+            return True
+        self.suppressed += 1
+        return False
+
+    @cython.cfunc
+    def write(self, key: str) -> None:
+        self.rows.append((self.record_key(key), to_json(self.make_row(*self.row))))
+        self.written += 1
+
+    @cython.cfunc
+    def record_key(self, key: str) -> str | None:
+        if self.sink_key is None:
+            return key if self.key_count else None
+        texts = [self.text(self.row[position]) for position in self.sink_key]
+        if len(texts) > 1:
+            return to_json(texts).decode()  # type: ignore[no-any-return]
+        return texts[0] if texts else None
+
+    @cython.cfunc
+    def text(self, value: Any) -> str | None:
+        try:
+            return as_text(value)
+        except Unusable:
+            written: str = to_json(value).decode()
+            return None if written == "null" else written

@@ -1,0 +1,275 @@
+"""A source partition's records, decoded, judged against its watermark and folded."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+import msgspec
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Monoid, Stamp
+from worker.engine.messages import Counts, DeadLetter, Record
+from worker.engine.plan import Plan, Slot, WindowPlan
+from worker.errors import Rejected, Unavailable
+from worker.pipeline.durations import format_duration
+from worker.pipeline.model import RECORD_KEY
+from worker.values import Unusable, as_text
+from worker.windows.ordered import EventIntake
+from worker.windows.panes import Grid, PaneIntake
+from worker.windows.watermark import Watermark
+from worker.windows.window import Intake
+
+MAX_KEY_BYTES = cython.declare(i64, 4096)
+# Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
+LEAST_MS: Any = cython.declare(object, 10**11)
+MOST_MS: Any = cython.declare(object, 10**14)
+END_OF_1970 = cython.declare(i64, 31_536_000_000)
+END_OF_TIME = cython.declare(i64, 1 << 49)  # a producer can set any timestamp at all
+to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
+
+
+def make_grid(window: WindowPlan) -> Grid:
+    shape = window.definition
+    return Grid(shape.size, shape.every, shape.offset, shape.kind == "cumulative")
+
+
+def make_intake(plan: Plan, window: WindowPlan) -> Intake:
+    clamp = plan.pipeline.time.late == "clamp"
+    if window.stepped:
+        return PaneIntake(plan.monoids, clamp, make_grid(window))
+    return EventIntake(plan.monoids, clamp, clamp and window.definition.kind == "event")
+
+
+@cython.final
+@cython.cclass
+class SlotReader:
+    """Gets one slot's prepared value from an event's fields."""
+
+    monoid: Monoid
+    names: list[str]
+    field: i64  # -1 for none, as is `by`
+    by: i64
+    where: Any
+    finite_only: bint
+
+    def __init__(self, plan: Plan, slot: Slot) -> None:
+        aggregate = slot.definition
+        self.monoid, self.names = slot.monoid, slot.names
+        self.field = -1 if aggregate.field is None else plan.positions[aggregate.field]
+        self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
+        self.where = plan.bind(aggregate.where)
+        self.finite_only = aggregate.nan == "skip"
+
+    @cython.cfunc
+    def read(self, fields: tuple[Any, ...]) -> Any:
+        value: Any = True if self.field < 0 else fields[self.field]
+        if value is None or (self.where is not None and not self.where(fields)):
+            return None
+        if self.by >= 0:
+            value = (value, fields[self.by])
+        if self.finite_only and not self.monoid.finite(value):
+            return None
+        return self.monoid.prepare(value)
+
+
+@cython.final
+@cython.cclass
+class Source:
+    topic: str
+    partition: Any
+    offset: i64  # of the next record
+    watermark: Watermark
+    intakes: list[Intake]
+    counts: Any
+    dead_letters: list[Any]
+
+    plan: Any
+    decode: Any
+    where: Any
+    readers: list[SlotReader]
+    key_fields: list[Any]  # positions; -1 for the record's key
+    time_field: i64
+    plain_ms: bint
+    max_ahead: i64
+    clamps: bint
+    watching: bint
+    # Of the record in hand.
+    stamp: Stamp
+    values: list[Any]
+
+    def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
+        pipeline, time = plan.pipeline, plan.pipeline.time
+        self.topic, self.partition, self.offset = topic, partition, -1
+        self.watermark = Watermark(time.grace, time.idle, now)
+        self.intakes = [make_intake(plan, window) for window in plan.windows]
+        self.counts, self.dead_letters = Counts(), []
+        self.plan, self.decode = plan, plan.decoder.decode
+        self.where = plan.bind(pipeline.source.where)
+        self.readers = [SlotReader(plan, slot) for slot in plan.slots]
+        self.key_fields = [-1 if p == RECORD_KEY else plan.positions[p] for p in pipeline.key]
+        self.time_field = -1 if time.field is None else plan.positions[time.field]
+        self.plain_ms = time.unit in ("auto", "ms") and time.format is None
+        self.max_ahead, self.clamps, self.watching = time.max_ahead, time.late == "clamp", True
+        self.stamp, self.values = Stamp(), [None] * len(plan.slots)
+        topics = sorted(pipeline.source.topics)
+        if pipeline.regroups and topic in topics:
+            self.stamp.origin = topics.index(topic) * 2**32 + partition
+
+    def feed(self, records: list[Record], now: int) -> None:
+        clock: i64 = now
+        # Only the order of arrivals matters, and counting is cheaper than asking each record.
+        first: i64 = max(self.stamp.arrival, records[0].offset() or 0)
+        self.stamp.arrival = first
+        try:
+            for record in records:
+                try:
+                    self.take(record, clock)
+                except Rejected as rejection:
+                    self.reject(record, rejection.reason, rejection.detail)
+                self.stamp.arrival += 1
+            self.offset = (record.offset() or 0) + 1
+        except Unavailable:
+            self.offset = record.offset() or 0
+            raise
+        finally:
+            self.counts.records += self.stamp.arrival - first
+
+    def take_counts(self) -> Counts:
+        counts, self.counts = self.counts, Counts()
+        for window, intake in zip(self.plan.windows, self.intakes, strict=True):
+            if intake.late:
+                counts.late[window.name], intake.late = intake.late, 0
+        counts.warnings = self.plan.advice.take()
+        return counts  # type: ignore[no-any-return]
+
+    @cython.cfunc
+    def take(self, record: Any, now: i64) -> None:
+        value: bytes | None = record.value()
+        if not value or (value[0] in b" \t\r\n" and value.isspace()):
+            self.counts.skipped += 1
+            return
+        fields: tuple[Any, ...] = self.decode(value)
+        if self.watching:
+            self.watching = self.plan.advice.watch(value, fields, now)
+        if self.where is not None and not self.where(fields):
+            self.take_filtered(record, fields, now)
+            return
+        key = self.read_key(record, fields)
+        time = self.read_time(record, fields, now)
+        watermark = self.watermark
+        # The record's timestamp is slow to get, and most events need none.
+        raises = time - watermark.grace > watermark.value
+        timestamp = self.timestamp(record, now) if raises or self.clamps else now
+        self.read_values(fields)
+        late = self.late_so_far() if time < watermark.value else 0
+        counted = False
+        for intake in self.intakes:
+            self.stamp.time = time
+            if intake.add(key, self.values, self.stamp, watermark.value, min(timestamp, now)):
+                counted = True
+        watermark.newest = max(watermark.newest, time)
+        if raises:
+            watermark.observe(time, timestamp, now)
+        elif time < watermark.value and self.late_so_far() > late:
+            self.note_late(record, watermark.value - time, counted)
+
+    @cython.cfunc
+    def take_filtered(self, record: Any, fields: tuple[Any, ...], now: i64) -> None:
+        self.counts.filtered += 1
+        try:
+            time = self.read_time(record, fields, now)
+        except Rejected:
+            return  # unwanted anyway, so no dead letter
+        self.watermark.observe(time, self.timestamp(record, now), now)
+
+    @cython.cfunc
+    def late_so_far(self) -> i64:
+        late: i64 = 0
+        for intake in self.intakes:
+            late += intake.late
+        return late
+
+    @cython.cfunc
+    def note_late(self, record: Any, behind: i64, counted: bint) -> None:
+        self.counts.grace_needed = max(self.counts.grace_needed, behind + self.watermark.grace)
+        if not counted:
+            detail = f"its time is {format_duration(behind)} behind the watermark"
+            self.reject(record, "late", detail)
+
+    @cython.cfunc
+    def reject(self, record: Any, reason: str, detail: str) -> None:
+        place = self.topic, self.partition, record.offset()
+        self.dead_letters.append(DeadLetter(reason, detail, record.key(), record.value(), *place))
+        self.counts.dead_letters[reason] += 1
+
+    @cython.cfunc
+    def read_key(self, record: Any, fields: tuple[Any, ...]) -> str:
+        """Several fields make a JSON array, and the global key is the empty text."""
+        key: str = ""
+        if len(self.key_fields) == 1:
+            key = self.key_part(record, fields, self.key_fields[0])
+        elif self.key_fields:
+            key = to_json([self.key_part(record, fields, p) for p in self.key_fields]).decode()
+        if 4 * len(key) > MAX_KEY_BYTES and len(key.encode()) > MAX_KEY_BYTES:
+            raise Rejected("too_large", f"its key is longer than {MAX_KEY_BYTES} bytes")
+        return key
+
+    @cython.cfunc
+    def key_part(self, record: Any, fields: tuple[Any, ...], position: i64) -> str:
+        if position < 0:
+            record_key = record.key()
+            if record_key is None:
+                raise Rejected("no_key", "the record has no key")
+            return self.plan.decoder.key(record_key)  # type: ignore[no-any-return]
+        value = fields[position]
+        if type(value) is str:
+            return value
+        if type(value) is int:
+            return str(value)
+        if value is None:
+            raise Rejected("no_key", f"{self.plan.fields[position]} is missing")
+        try:
+            return as_text(value)
+        except Unusable as problem:
+            raise Rejected("no_key", f"{self.plan.fields[position]}: {problem}") from None
+
+    @cython.cfunc
+    def read_time(self, record: Any, fields: tuple[Any, ...], now: i64) -> i64:
+        time: i64
+        if self.time_field < 0:
+            time = self.timestamp(record, -END_OF_TIME)
+            if time == -END_OF_TIME:
+                raise Rejected("bad_time", "the record has no timestamp; set time.field")
+        else:
+            value = fields[self.time_field]
+            if self.plain_ms and type(value) is int and LEAST_MS <= value < MOST_MS:
+                time = value
+            else:
+                time = self.plan.time_reader.read(value)
+                if 0 <= time < END_OF_1970:
+                    self.plan.advice.time_in_1970(value)
+        if time > now + self.max_ahead:
+            ahead = format_duration(time - now)
+            raise Rejected("future", f"its time is {ahead} ahead of the clock, past time.max_ahead")
+        return time
+
+    @cython.cfunc
+    def timestamp(self, record: Any, default: i64) -> i64:
+        stamped: tuple[Any, Any] = record.timestamp()
+        if not stamped[0]:
+            return default
+        timestamp: i64 = stamped[1]
+        return max(-END_OF_TIME, min(timestamp, END_OF_TIME))
+
+    @cython.cfunc
+    def read_values(self, fields: tuple[Any, ...]) -> None:
+        for slot in range(len(self.readers)):
+            reader = self.readers[slot]
+            try:
+                self.values[slot] = reader.read(fields)
+            except Unusable as problem:
+                self.values[slot] = None
+                self.counts.unusable.update(reader.names)
+                self.plan.advice.unusable(reader.names, problem)

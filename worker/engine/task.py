@@ -1,0 +1,229 @@
+"""The work of one input partition, as a driver sees it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from worker.engine.frames import reading
+from worker.engine.head import Head, decode_head, encode_head, head_key
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Record, Row
+from worker.engine.plan import Plan
+from worker.engine.source import Source
+from worker.engine.store import Store
+from worker.engine.windowing import Windowing
+from worker.errors import StateError
+from worker.windows.watermark import FOREVER, NEVER
+
+
+class Task:
+    """Feeding only folds. Rows come from `rows`, as few at a time as the driver likes.
+
+    A task has a `source`, or `windowing`, or both. Times are in milliseconds since the epoch.
+    """
+
+    source: Source | None = None
+    windowing: Windowing | None = None
+    store: Store | None = None
+
+    def __init__(self, plan: Plan, topic: str, partition: int) -> None:
+        self.plan, self.topic, self.partition = plan, topic, partition
+        self.head_key = head_key(topic, partition)
+        self._number = 0  # of the next checkpoint
+        self._changed = False
+        self._dead_letters: list[DeadLetter] = []
+
+    @property
+    def offset(self) -> int:
+        """Where to resume reading, or -1 while that is unknown."""
+        raise NotImplementedError
+
+    @property
+    def watermark(self) -> int | None:
+        return None if self._reached() == NEVER else self._reached()
+
+    @property
+    def keys(self) -> int:
+        """In the window that has the most."""
+        windows = self.windowing.windows.values() if self.windowing else ()
+        return max((len(window.keys) for window in windows), default=0)
+
+    @property
+    def waiting(self) -> int:
+        """Panes and events held for rows that are not yet written."""
+        return sum(w.waiting for w in self.windowing.windows.values()) if self.windowing else 0
+
+    @property
+    def rows_due(self) -> bool:
+        """Feeding the task while this holds is safe, but lets its memory grow."""
+        return self.windowing is not None and self.windowing.is_due(self._reached())
+
+    @property
+    def dirty(self) -> bool:
+        """Whether a checkpoint would store anything that matters."""
+        return self._changed or (self.store is not None and self.store.has_work(self._number))
+
+    def feed(self, records: list[Record], now: int) -> None:
+        """On `Unavailable`, `offset` is that of the first record not taken."""
+        raise NotImplementedError
+
+    def skip_to(self, offset: int) -> None:
+        """The position moved without records, as it does over transaction markers."""
+        raise NotImplementedError
+
+    def tick(self, now: int) -> None:
+        """To be called only while the partition is known to be read to its end."""
+
+    def disturb(self, now: int) -> None:
+        """Silence so far was no idleness: the partition was paused, or out of reach."""
+
+    def finish(self) -> None:
+        """No more records will ever come, so every row is due."""
+        raise NotImplementedError
+
+    def rows(self, limit: int) -> list[Row]:
+        """Up to `limit` due rows. It may give none while `rows_due` still holds."""
+        if self.windowing is None or not self.rows_due:
+            return []
+        self._changed = True
+        return self.windowing.rows(self._reached(), limit)
+
+    def take_dead_letters(self) -> list[DeadLetter]:
+        letters = self._dead_letters.copy()
+        self._dead_letters.clear()
+        return letters
+
+    def take_counts(self) -> Counts:
+        counts = self._take_input_counts()
+        if self.windowing:
+            self.windowing.add_counts(counts)
+        return counts
+
+    def take_exports(self) -> Exports:
+        return self.windowing.take_exports() if self.windowing else {}
+
+    def checkpoint(self, note: Any = None) -> Checkpoint:
+        """Covers exactly the records fed and the rows given. `note` is kept in the head."""
+        number, identity = self._number, self.plan.identity
+        head = Head(identity, number, number, self.offset, self.watermark, note)
+        shuffle = self._save(head)
+        records = self.store.checkpoint(head) if self.store else []
+        records.append((self.head_key, encode_head(head)))
+        self._number += 1
+        self._changed = False
+        return Checkpoint(number, head.oldest, head.offset, records, shuffle)
+
+    def peek(self, head: bytes) -> Head:
+        """Reads the head of any task of this pipeline."""
+        return decode_head(head, self.plan.identity)
+
+    def restore(self, records: Mapping[bytes, bytes]) -> Iterator[None]:
+        """Rebuilds a new task from the latest record of each key, in short steps."""
+        if self.head_key not in records:
+            raise StateError("its head record is missing")
+        head = self.peek(records[self.head_key])
+        self._number = head.number + 1
+        with reading():
+            seen = self._load(head)
+        if self.store:
+            yield from self.store.restore(head, records, seen)
+
+    def _reached(self) -> int:
+        raise NotImplementedError
+
+    def _take_input_counts(self) -> Counts:
+        raise NotImplementedError
+
+    def _save(self, head: Head) -> list[tuple[int, bytes]]:
+        """Hands on all that is folded, and fills in the head. Gives records for the shuffle."""
+        raise NotImplementedError
+
+    def _load(self, head: Head) -> int:
+        """The reverse of `_save`. Gives the latest time that has been seen."""
+        raise NotImplementedError
+
+
+class SourceTask(Task):
+    """A task that reads a partition of a source topic."""
+
+    source: Source
+
+    def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
+        super().__init__(plan, topic, partition)
+        self.source = Source(plan, topic, partition, now)
+        self._dead_letters = self.source.dead_letters
+
+    @property
+    def offset(self) -> int:
+        return self.source.offset
+
+    def feed(self, records: list[Record], now: int) -> None:
+        if records:
+            self._changed = True
+            self.source.feed(records, now)
+
+    def skip_to(self, offset: int) -> None:
+        self.source.offset = max(self.source.offset, offset)
+
+    def tick(self, now: int) -> None:
+        self.source.watermark.tick(now)
+        self.plan.advice.tick(now)
+
+    def disturb(self, now: int) -> None:
+        self.source.watermark.quiet_since = now
+
+    def finish(self) -> None:
+        self.source.watermark.value = FOREVER
+        self.plan.advice.conclude()
+
+    def _reached(self) -> int:
+        return self.source.watermark.value
+
+    def _take_input_counts(self) -> Counts:
+        return self.source.take_counts()
+
+    def _load(self, head: Head) -> int:
+        self.source.offset = head.offset
+        self.source.stamp.arrival = head.clock[-1]
+        self.source.watermark.load(head.clock[:-1])
+        return self.source.watermark.seen()
+
+    def _save(self, head: Head) -> list[tuple[int, bytes]]:
+        head.clock = [*self.source.watermark.save(), self.source.stamp.arrival]
+        return []
+
+
+class Local(SourceTask):
+    """A source partition that is windowed on its own. Unless `durable`, it can't checkpoint."""
+
+    windowing: Windowing
+
+    def __init__(
+        self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
+    ) -> None:
+        super().__init__(plan, topic, partition, now)
+        self.windowing = Windowing(plan, shuffled=False, durable=durable)
+        self.store = Store(self.windowing, topic, partition) if durable else None
+        self._pairs = list(zip(self.source.intakes, self.windowing.windows.values(), strict=True))
+
+    def feed(self, records: list[Record], now: int) -> None:
+        try:
+            super().feed(records, now)
+        finally:
+            self._hand_on(self._reached())
+
+    def tick(self, now: int) -> None:
+        super().tick(now)
+        self._hand_on(self._reached())
+
+    def finish(self) -> None:
+        super().finish()
+        self._hand_on(FOREVER)
+
+    def _save(self, head: Head) -> list[tuple[int, bytes]]:
+        self._hand_on(FOREVER)
+        return super()._save(head)
+
+    def _hand_on(self, watermark: int) -> None:
+        """Panes that no due row needs stay in their intake, where folding is cheapest."""
+        for intake, window in self._pairs:
+            if intake.first_due <= watermark:
+                window.absorb(intake.take(watermark))
