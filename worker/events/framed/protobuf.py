@@ -50,7 +50,7 @@ class Schema:
         self._add(root)
         self._root = root
         self._fields = fields
-        # By the message indexes that follow the schema id: the parser, and the getter of all fields.
+        # By the message indexes after the schema id: the parser, and the getter of all fields.
         self._messages: dict[tuple[int, ...], tuple[_Get, _Get]] = {}
 
     def _add(self, file: Any) -> None:
