@@ -1,0 +1,34 @@
+import math
+from functools import reduce
+
+import pytest
+
+from worker.aggregates.registry import OPS
+
+REQUIRED = {"q": 0.9, "k": 3}
+
+
+def build(name, **options):
+    op = OPS[name]
+    defaults = {
+        option: REQUIRED.get(option, spec.maximum) if spec.default is None else spec.default
+        for option, spec in op.options.items()
+    }
+    return op.build(**defaults | options)
+
+
+def fold(monoid, values):
+    return reduce(monoid.combine, map(monoid.unit, values), monoid.empty())
+
+
+def result(monoid, values):
+    return monoid.finalize(fold(monoid, values))
+
+
+def assert_same(a, b):
+    if isinstance(a, float) and math.isnan(a):
+        assert math.isnan(b)
+    elif isinstance(a, float):
+        assert b == pytest.approx(a, rel=1e-9, abs=1e-9)
+    else:
+        assert a == b
