@@ -10,7 +10,7 @@ DAY = 86_400_000
 MAX_DURATION = 365_250 * DAY
 
 _SYMBOLS = {"d": DAY, "h": 3_600_000, "m": 60_000, "s": 1_000, "ms": 1}
-UNITS = {
+_UNITS = {
     **_SYMBOLS,
     **dict.fromkeys(("msec", "msecs", "milli", "millis", "millisecond", "milliseconds"), 1),
     **dict.fromkeys(("sec", "secs", "second", "seconds"), _SYMBOLS["s"]),
@@ -61,9 +61,9 @@ def _unit(name: str, text: str) -> int:
         raise ValueError(f"{shown(text)} could be minutes or months. Write m, or days such as 30d.")
     if name.lower() in _CALENDAR:
         raise ValueError(f"{shown(text)} has no fixed length. Write it in days, such as 30d.")
-    if name.lower() not in UNITS:
+    if name.lower() not in _UNITS:
         raise ValueError(f"{shown(text)} has an unknown unit. Use ms, s, m, h, d or w.")
-    return UNITS[name.lower()]
+    return _UNITS[name.lower()]
 
 
 def format_duration(ms: int) -> str:

@@ -8,8 +8,14 @@ from typing import Any, Literal
 from worker.pipeline.expressions import Expression
 
 RECORD_KEY = "$key"
+WINDOW_COLUMNS = ("window", "window_start", "window_end")
+DEFAULT_IDLE = 120_000
 
 WindowKind = Literal["tumbling", "hopping", "cumulative", "event", "session"]
+
+
+def key_column(name: str) -> str:
+    return "key" if name == RECORD_KEY else name
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Time:
     zone: str = "UTC"
     format: str | None = None
     grace: int = 5_000
-    idle: int | None = 120_000  # None: never
+    idle: int | None = DEFAULT_IDLE  # None: never
     late: Literal["reject", "clamp"] = "reject"
     max_ahead: int = 3_600_000
 
@@ -38,7 +44,7 @@ class Window:
     kind: WindowKind
     size: int  # a session's gap
     every: int = 0  # stepped kinds only; equal to size when tumbling
-    offset: int = 0
+    offset: int = 0  # at least 0, and below size
     max_events: int | None = None  # makes an "event" window a last-N one
     algorithm: Literal["two_stack", "daba"] = "two_stack"
 
@@ -94,10 +100,9 @@ class Pipeline:
 
     @property
     def key_columns(self) -> tuple[str, ...]:
-        return tuple("key" if name == RECORD_KEY else name for name in self.key)
+        return tuple(map(key_column, self.key))
 
     @property
     def columns(self) -> tuple[str, ...]:
         """A row's columns, in order."""
-        bounds = ("window", "window_start", "window_end")
-        return (*self.key_columns, *bounds, *self.aggregates, *self.derive)
+        return (*self.key_columns, *WINDOW_COLUMNS, *self.aggregates, *self.derive)

@@ -1,0 +1,172 @@
+"""The schema of one aggregate, which follows from its `op` in the registry."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from worker.aggregates.op import Op, Option
+from worker.aggregates.registry import OPS
+from worker.pipeline import scalars
+from worker.pipeline.hints import nearest, quoted, suggest
+from worker.pipeline.kinds import JsonSchema, Scalar, Section, Setting, misshapen
+from worker.pipeline.nodes import Node, Place, Problems
+
+_CUSTOM = r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*"
+_OP_SYNONYMS = {
+    **dict.fromkeys(("avg", "average"), "mean"),
+    **dict.fromkeys(("unique", "uniq", "nunique", "cardinality", "hll", "hyperloglog"), "distinct"),
+    **dict.fromkeys(("count_distinct", "distinct_count", "approx_count_distinct"), "distinct"),
+    **dict.fromkeys(("std", "stdev", "sd"), "stddev"),
+    **dict.fromkeys(("percentile", "pct"), "quantile"),
+    **{"var": "variance", "total": "sum", "minimum": "min", "maximum": "max"},
+    **{"latest": "last", "earliest": "first", "min_by": "arg_min", "max_by": "arg_max"},
+    **{"top": "top_k", "mode": "top_k", "size": "count", "len": "count", "n": "count"},
+}
+_KEY_SYNONYMS = {
+    **dict.fromkeys(("type", "function", "fn", "func", "agg", "operation"), "op"),
+    **dict.fromkeys(("column", "value", "of", "on", "path"), "field"),
+    **dict.fromkeys(("filter", "if", "when"), "where"),
+    **dict.fromkeys(("p", "percentile", "quantile"), "q"),
+    **{"window": "over", "n": "k", "limit": "k", "params": "args", "options": "args"},
+}
+_LITERALS = {"true": True, "false": False, ".inf": 1e999, "-.inf": -1e999, ".nan": float("nan")}
+_FLOAT = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def _op(text: str) -> str:
+    if text in OPS or re.fullmatch(_CUSTOM, text):
+        return text
+    q = "0.5" if text.lower() == "median" else scalars.percentile(text)
+    if q is not None:
+        fix = f"Write op: quantile, q: {q}."
+    elif re.search("[:./]", text):
+        fix = "Write your own as module:name, for name in module.py beside this file."
+    elif "(" in text:
+        fix = "Write the two apart, as in {op: sum, field: amount}."
+    else:
+        fix = suggest(text, OPS, _OP_SYNONYMS)
+    raise ValueError(f"unknown {quoted(text)}. {fix}")
+
+
+def _literal(text: str) -> object:
+    """An unquoted value, typed as YAML 1.2 does it: `no` and 12:30 stay text."""
+    if re.fullmatch(r"[+-]?[0-9]{1,100}", text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else _LITERALS.get(text.lower(), text)
+
+
+class _Arguments:
+    """The keyword arguments of a user's aggregate: the one place where YAML decides the types."""
+
+    label = "a mapping"
+
+    def read(self, node: Node, place: Place, problems: Problems) -> Any:
+        if not isinstance(node.value, dict):
+            return misshapen(node, place, problems, "a mapping such as {limit: 5}")
+        return self._value(node, place, problems)
+
+    def _value(self, node: Node, place: Place, problems: Problems) -> Any:
+        if isinstance(node.value, dict):
+            return {k: self._value(v, (*place, k), problems) for k, v in node.value.items()}
+        if isinstance(node.value, list):
+            return [self._value(v, (*place, i), problems) for i, v in enumerate(node.value)]
+        if node.value is None:
+            return None
+        return Scalar("text", _literal if node.plain else str).read(node, place, problems)
+
+    def json_schema(self) -> JsonSchema:
+        return {"type": "object"}
+
+
+_OP = Scalar(
+    "an op, or module:name",
+    _op,
+    {"anyOf": [{"enum": list(OPS)}, {"type": "string", "pattern": "^[^:]+:[^:]+$"}]},
+)
+COMMON = {
+    "op": Setting(_OP, "What to compute.", required=True),
+    "field": Setting(scalars.FIELD, "The field to read."),
+    "where": Setting(scalars.CONDITION, "Counts only the events for which this is true."),
+    "over": Setting(
+        scalars.SPAN, "Narrows it to the newest part of a hopping or per-event window."
+    ),
+    "nan": Setting(
+        scalars.choice("propagate", "skip", synonyms={"ignore": "skip", "drop": "skip"}),
+        "`skip` ignores NaN and infinite values.",
+        "propagate",
+    ),
+}
+_NEEDED_FIELD = {"field": replace(COMMON["field"], required=True)}
+_BY = Setting(scalars.FIELD, "The field whose extreme picks the event.", required=True)
+CUSTOM = {**_NEEDED_FIELD, "args": Setting(_Arguments(), "Keyword arguments for `name`.")}
+
+
+def _option(option: Option) -> Setting:
+    numeric = scalars.number(option.kind is int, option.minimum, option.maximum)
+    kind = scalars.BOOLEAN if option.kind is bool else numeric
+    return Setting(kind, option.summary, option.default, required=option.default is None)
+
+
+def own_settings(op: Op) -> dict[str, Setting]:
+    """What an op adds to, or changes in, the common settings."""
+    return {
+        **(_NEEDED_FIELD if op.needs_field else {}),
+        **({"by": _BY} if op.needs_by else {}),
+        **{name: _option(option) for name, option in op.options.items()},
+    }
+
+
+def _section(own: dict[str, Setting]) -> Section:
+    owners: dict[str, list[str]] = {"args": ["your own aggregates"]}
+    for name, op in OPS.items():
+        for key in own_settings(op):
+            owners.setdefault(key, []).append(name)
+    elsewhere = {key: f"It is for {' and '.join(names)}." for key, names in owners.items()}
+    return Section("{op: sum, field: amount}", {**COMMON, **own}, _KEY_SYNONYMS, elsewhere)
+
+
+class AggregateKind:
+    label = "an aggregate"
+
+    def __init__(self) -> None:
+        self._built_in = {name: _section(own_settings(op)) for name, op in OPS.items()}
+        self._custom = _section(CUSTOM)
+        # While the op is unknown, so is what it needs: any op's settings will do.
+        sections = [*self._built_in.values(), self._custom]
+        self._any = _section(
+            {
+                name: replace(setting, required=name == "op", default=None)
+                for section in sections
+                for name, setting in section.settings.items()
+            }
+        )
+
+    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+        if isinstance(node.value, str) and (meant := nearest(node.value, OPS, _OP_SYNONYMS)):
+            rest = ", field: ..." if OPS[meant].needs_field else ""
+            problems.add(place, f"{quoted(node.value)} is not enough. Write {{op: {meant}{rest}}}.")
+            return None
+        op = None
+        if isinstance(node.value, dict) and "op" in node.value:
+            op = _OP.read(node.value["op"], (*place, "op"), problems)
+        section = self._any if op is None else self._built_in.get(op, self._custom)
+        return section.read(node, place, problems)
+
+    def json_schema(self) -> JsonSchema:
+        cases: list[tuple[JsonSchema, Section]] = [
+            *(({"const": name}, section) for name, section in self._built_in.items()),
+            ({"type": "string", "pattern": "^[^:$]+:[^:]+$"}, self._custom),
+        ]
+        return {
+            **self._any.json_schema(),
+            "allOf": [
+                {
+                    "if": {"properties": {"op": op}, "required": ["op"]},
+                    "then": {
+                        "propertyNames": {"enum": list(section.settings)},
+                        "required": section.json_schema()["required"],
+                    },
+                }
+                for op, section in cases
+            ],
+        }

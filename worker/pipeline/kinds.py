@@ -1,0 +1,216 @@
+"""The shapes that a pipeline's values take. Each reads a node, and gives its own JSON Schema.
+
+`read` reports what is wrong and gives None, and the rest of the pipeline is still read.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from worker.pipeline import variables
+from worker.pipeline.hints import nearest, quoted, suggest
+from worker.pipeline.nodes import Node, Place, Problems
+
+JsonSchema = dict[str, Any]
+
+MAX_ENTRIES = 1_000
+# To an editor, a topic called 5 is a number.
+ANY_SCALAR: JsonSchema = {"type": ["string", "number", "boolean"]}
+
+
+class Kind(Protocol):
+    @property
+    def label(self) -> str: ...
+
+    def read(self, node: Node, place: Place, problems: Problems) -> Any: ...
+
+    def json_schema(self) -> JsonSchema: ...
+
+
+def misshapen(node: Node, place: Place, problems: Problems, wanted: str) -> None:
+    """Never shows the value: it may be a password on a line that slipped."""
+    if node.value is None:
+        problems.add(place, f"has no value. It takes {wanted}.")
+    else:
+        found = {str: "a single value", list: "a list", dict: "a mapping"}[type(node.value)]
+        problems.add(place, f"takes {wanted}, not {found}.")
+
+
+@dataclass(frozen=True)
+class Scalar:
+    label: str
+    parse: Callable[[str], Any]  # raises ValueError, with the bad value and the fix
+    shape: JsonSchema = field(default_factory=lambda: ANY_SCALAR)
+
+    def read(self, node: Node, place: Place, problems: Problems) -> Any:
+        if not isinstance(node.value, str):
+            return misshapen(node, place, problems, self.label)
+        try:
+            text = variables.fill(node.value)
+        except ValueError as error:
+            return problems.add(place, str(error))
+        if re.search(r"[\ud800-\udfff]", text):
+            return problems.add(place, "is not valid Unicode text.")
+        try:
+            return self.parse(text)
+        except ValueError as error:
+            names = variables.names_in(node.value)
+            secret = any(map(variables.sounds_secret, names))
+            message = f"takes {self.label}." if secret else str(error)
+            origin = f" (The value comes from {', '.join(names)}.)" if names else ""
+            return problems.add(place, message + origin)
+
+    def json_schema(self) -> JsonSchema:
+        if self.shape is ANY_SCALAR:
+            return self.shape
+        return {"anyOf": [self.shape, {"$ref": "#/definitions/variable"}]}
+
+
+@dataclass(frozen=True)
+class OneOrMany:
+    label: str
+    item: Scalar
+    may_be_empty: bool = False
+
+    def read(self, node: Node, place: Place, problems: Problems) -> tuple[Any, ...] | None:
+        if isinstance(node.value, str):
+            if "," in node.value and not variables.names_in(node.value):
+                fix = f"For several, write [{quoted(node.value)[1:-1]}]."
+                problems.add(place, f"{quoted(node.value)} holds a comma. {fix}")
+                return None
+            items = [self.item.read(node, place, problems)]
+        elif isinstance(node.value, list):
+            items = [self.item.read(n, (*place, i), problems) for i, n in enumerate(node.value)]
+        else:
+            misshapen(node, place, problems, self.label)
+            return None
+        if not items and not self.may_be_empty:
+            problems.add(place, f"is empty. It takes {self.label}.")
+            return None
+        seen = set()
+        for index, item in enumerate(items):
+            if item is not None and item in seen:
+                problems.add((*place, index), f"{quoted(item)} is listed twice. Remove one.")
+            seen.add(item)
+        return None if None in seen else tuple(dict.fromkeys(items))
+
+    def json_schema(self) -> JsonSchema:
+        item = self.item.json_schema()
+        many = {"type": "array", "items": item, "uniqueItems": True}
+        return {"anyOf": [item, many if self.may_be_empty else {**many, "minItems": 1}]}
+
+
+@dataclass(frozen=True)
+class Setting:
+    kind: Kind
+    summary: str
+    default: str | int | float | bool | None = None  # as a user would write it
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """A mapping with known keys. Gives every key that is set or has a default."""
+
+    example: str
+    settings: Mapping[str, Setting]
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    elsewhere: Mapping[str, str] = field(default_factory=dict)  # a misplaced key, and its fix
+
+    @property
+    def label(self) -> str:
+        return f"a mapping such as {self.example}"
+
+    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+        entries = {} if node.value is None else node.value
+        if not isinstance(entries, dict):
+            misshapen(node, place, problems, self.label)
+            return None
+        values: dict[str, Any] = {}
+        for name, child in entries.items():
+            if name in self.settings:
+                values[name] = self.settings[name].kind.read(child, (*place, name), problems)
+            elif (meant := self._unknown(name, child, place, problems)) is not None:
+                # It is reported once: not as missing too, nor for what follows from that.
+                values.setdefault(meant, None)
+        for name, setting in self.settings.items():
+            if name in values:
+                continue
+            if setting.required:
+                problems.add((*place, name), f"is missing. It takes {setting.kind.label}.")
+                values[name] = None
+            elif setting.default is not None:
+                default = Node(str(setting.default))
+                values[name] = setting.kind.read(default, (*place, name), problems)
+        return values
+
+    def _unknown(self, name: str, child: Node, place: Place, problems: Problems) -> str | None:
+        head = re.split("[:=]", name)[0]
+        meant = None if name in self.elsewhere else nearest(head, self.settings, self.synonyms)
+        if name in self.elsewhere:
+            fix = self.elsewhere[name]
+        elif head != name:
+            problems.add_line(child.line, f"write a colon and a space after {quoted(head)}.")
+            return meant
+        elif "." in name and name.split(".")[0] in self.settings:
+            meant, _, inner = name.partition(".")
+            fix = f"Nest it: {meant}: {{{quoted(inner)[1:-1]}: ...}}."
+        elif child.value is None and meant is None:
+            fix = "If it is the rest of a value, quote that value: inside { }, a comma ends it."
+        else:
+            fix = suggest(name, self.settings, self.synonyms)
+        problems.add((*place, name), f"unknown key. {fix}")
+        return meant
+
+    def json_schema(self) -> JsonSchema:
+        properties = {}
+        for name, setting in self.settings.items():
+            default = {} if setting.default is None else {"default": setting.default}
+            summary = {"description": setting.summary}
+            properties[name] = {**summary, **setting.kind.json_schema(), **default}
+        required = [name for name, setting in self.settings.items() if setting.required]
+        return {
+            "type": "object" if required else ["object", "null"],
+            "properties": properties,
+            **({"required": required} if required else {}),
+            "additionalProperties": False,
+        }
+
+
+@dataclass(frozen=True)
+class Named:
+    """A mapping whose keys the user chooses."""
+
+    example: str
+    item: Kind
+    may_be_empty: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"a mapping by name, such as {self.example}"
+
+    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+        if self.may_be_empty and node.value is None:
+            return {}
+        if not isinstance(node.value, dict):
+            misshapen(node, place, problems, self.label)
+            return None
+        if not node.value and not self.may_be_empty:
+            problems.add(place, f"is empty. It takes {self.label}.")
+            return None
+        if len(node.value) > MAX_ENTRIES:
+            problems.add(place, f"has more than the limit of {MAX_ENTRIES:,} entries.")
+            return None
+        values = {}
+        for name, child in node.value.items():
+            if not name.strip() or re.search(r"\$\{|[\ud800-\udfff]", name):
+                problems.add((*place, name), "a name can't be blank or hold a ${VARIABLE}.")
+            values[name] = self.item.read(child, (*place, name), problems)
+        return values
+
+    def json_schema(self) -> JsonSchema:
+        entries = {"additionalProperties": self.item.json_schema(), "maxProperties": MAX_ENTRIES}
+        if self.may_be_empty:
+            return {"type": ["object", "null"], **entries}
+        return {"type": "object", "minProperties": 1, **entries}

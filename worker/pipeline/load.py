@@ -1,0 +1,104 @@
+"""A pipeline file, its text or a dict, to the frozen model. Raises ConfigError with all problems."""
+
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from worker.aggregates.custom import load_custom
+from worker.aggregates.registry import OPS
+from worker.errors import ConfigError
+from worker.pipeline import model
+from worker.pipeline.clients import PropertyCheck
+from worker.pipeline.document import parse_yaml, read_text
+from worker.pipeline.nodes import Node, Problems, from_python
+from worker.pipeline.references import Values, check_references
+from worker.pipeline.scalars import NEVER
+from worker.pipeline.schema import PIPELINE
+from worker.pipeline.windows import check_over, resolve_window
+
+# Tries out a user's aggregate, and says what is wrong with it, if anything.
+AggregateCheck = Callable[[Any], str | None]
+
+
+def load_pipeline(
+    path: str | PathLike[str],
+    *,
+    check_property: PropertyCheck | None = None,
+    check_aggregate: AggregateCheck | None = None,
+) -> model.Pipeline:
+    """The checks are optional extras, whose findings are reported with the rest."""
+    path = Path(path)
+    problems = Problems(str(path))
+    values = _read(parse_yaml(read_text(path, problems), problems), problems)
+    for name, value in (values.get("kafka") or {}).items():
+        if check_property and (finding := check_property(name, value)):
+            problems.add(("kafka", name), finding)
+    return _resolve(values, path.absolute().parent, problems, check_aggregate)
+
+
+def parse_pipeline(
+    source: str | Mapping[str, Any], *, folder: Path | None = None
+) -> model.Pipeline:
+    problems = Problems("pipeline")
+    root = (
+        parse_yaml(source, problems) if isinstance(source, str) else from_python(source, problems)
+    )
+    return _resolve(_read(root, problems), folder, problems, None)
+
+
+def _read(root: Node, problems: Problems) -> Values:
+    if not isinstance(root.value, dict) or root.value.keys().isdisjoint(PIPELINE.settings):
+        required = ", ".join(name for name, s in PIPELINE.settings.items() if s.required)
+        what = "this is not a pipeline" if root.value else "the pipeline is empty"
+        problems.stop(root.line, f"{what}. A pipeline is a YAML mapping with {required}.")
+    problems.root = root
+    return PIPELINE.read(root, (), problems) or {}
+
+
+def _resolve(
+    values: Values, folder: Path | None, problems: Problems, check: AggregateCheck | None
+) -> model.Pipeline:
+    windows = {}
+    for name, settings in (values["windows"] or {}).items():
+        if window := resolve_window(settings, ("windows", name), problems):
+            windows[name] = window
+    for name, settings in (values["aggregates"] or {}).items():
+        if settings and settings.get("over"):
+            check_over(settings["over"], windows, ("aggregates", name, "over"), problems)
+        if settings and (finding := _try_custom(settings, folder, check)):
+            problems.add(("aggregates", name, "op"), finding)
+    check_references(values, problems)
+    problems.check()
+
+    source, time = values["source"], values.get("time", {})
+    if time.get("idle") == NEVER:
+        time["idle"] = None
+    resolved = {
+        "source": model.Source(topics=source.pop("topic"), **source),
+        "time": model.Time(**time),
+        "windows": windows,
+        "aggregates": {name: _aggregate(each) for name, each in values["aggregates"].items()},
+        "sink": model.Sink(**values["sink"]),
+        "export": model.Export(**values["export"]) if "export" in values else None,
+    }
+    return model.Pipeline(**(values | resolved), folder=folder)
+
+
+def _try_custom(settings: Values, folder: Path | None, check: AggregateCheck | None) -> str | None:
+    op, args = settings["op"], settings.get("args", {})
+    if op is None or op in OPS or args is None:
+        return None
+    try:
+        custom = load_custom(op, args, folder)
+    except ConfigError as error:
+        return str(error)
+    return check(custom) if check else None
+
+
+def _aggregate(settings: Values) -> model.Aggregate:
+    if settings["op"] in OPS:
+        options = {name: settings.pop(name) for name in OPS[settings["op"]].options}
+    else:
+        options = settings.pop("args", {})
+    return model.Aggregate(options=options, **settings)

@@ -1,0 +1,110 @@
+"""Rules that join the sections of a pipeline: names of columns and topics, and the registry.
+
+These run on the values that were read, where None stands for one already reported as wrong.
+"""
+
+from typing import Any
+
+from worker.aggregates.registry import OPS
+from worker.pipeline.expressions import Expression
+from worker.pipeline.hints import quoted, suggest
+from worker.pipeline.model import RECORD_KEY, WINDOW_COLUMNS, key_column
+from worker.pipeline.nodes import Place, Problems
+from worker.pipeline.scalars import INTERNAL_TOPICS
+
+Values = dict[str, Any]
+
+
+def check_references(values: Values, problems: Problems) -> None:
+    _check_topics(values, problems)
+    _check_registry(values, problems)
+    columns = _columns(values, problems)
+    # Without these, any name might be a column.
+    if all(values.get(section, {}) is not None for section in ("key", "aggregates", "derive")):
+        _check_uses(values, columns, problems)
+        _check_export(values, problems)
+
+
+def _get(values: Values, section: str, key: str) -> Any:
+    return (values.get(section) or {}).get(key)
+
+
+def _check_topics(values: Values, problems: Problems) -> None:
+    sources, sink = _get(values, "source", "topic") or (), _get(values, "sink", "topic")
+    if sink in sources:
+        problems.add(
+            ("sink", "topic"),
+            f"{quoted(sink)} is also a source, so rows would come back as events. "
+            "Write to another topic.",
+        )
+    for topic in (f"{values['name']}{suffix}" for suffix in INTERNAL_TOPICS):
+        for section, topics in {"source": sources, "sink": (sink,)}.items():
+            if topic in topics:
+                message = f"{quoted(topic)} is one of this pipeline's internal topics."
+                problems.add((section, "topic"), f"{message} Use another topic, or another name.")
+
+
+def _check_registry(values: Values, problems: Problems) -> None:
+    for section in ("source", "sink"):
+        encoding = _get(values, section, "format")
+        if encoding not in ("json", None) and "schema_registry" not in values:
+            fix = "Add schema_registry: {url: ...}."
+            problems.add((section, "format"), f"{encoding} needs a Schema Registry. {fix}")
+
+
+def _columns(values: Values, problems: Problems) -> list[str]:
+    """A row's columns in order, reporting those that clash."""
+    owners = dict.fromkeys(WINDOW_COLUMNS, "a column of every row")
+    for name in map(key_column, values["key"] or ()):
+        if name in owners:
+            fix = f"Key by {RECORD_KEY} or by another field."
+            problems.add(("key",), f"{quoted(name)} is already {owners[name]}. {fix}")
+        owners[name] = "a column of the key"
+    for section, role in {"aggregates": "an aggregate", "derive": "a derived column"}.items():
+        for name in values.get(section) or ():
+            if name in owners:
+                problems.add(
+                    (section, name), f"{quoted(name)} is already {owners[name]}. Rename it."
+                )
+            owners.setdefault(name, role)
+    return list(owners)
+
+
+def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:
+    def check(names: tuple[str, ...], place: Place, later: list[str]) -> None:
+        for name in names:
+            if name in later:
+                problems.add(place, f"{quoted(name)} is not computed yet. Use only columns above.")
+            elif name not in known:
+                problems.add(place, f"{quoted(name)} is not a column. {_fix(name, place, columns)}")
+
+    known = set(columns)
+    derive: dict[str, Expression | None] = values.get("derive") or {}
+    pending = [name for name in derive if name not in values["aggregates"]]
+    for name, expression in derive.items():
+        check(expression.fields if expression else (), ("derive", name), pending)
+        pending = [other for other in pending if other != name]
+    if when := _get(values, "sink", "when"):
+        check(when.fields, ("sink", "when"), [])
+    check(_get(values, "sink", "key") or (), ("sink", "key"), [])
+
+
+def _fix(name: str, place: Place, columns: list[str]) -> str:
+    if place != ("sink", "key"):
+        for column in columns:
+            if name in column.replace("-", " ").split() and name != column:
+                return f"To use the column {quoted(column)}, write field({quoted(column)})."
+    return suggest(name, [column for column in columns if ("derive", column) != place])
+
+
+def _check_export(values: Values, problems: Problems) -> None:
+    measures = {**(values.get("derive") or {}), **values["aggregates"]}
+    for name in _get(values, "export", "columns") or ():
+        op = OPS.get((values["aggregates"].get(name) or {}).get("op", ""))
+        if name not in measures:
+            message = f"is not an aggregate or a derived column. {suggest(name, measures)}"
+        elif op is not None and op.result == "top_k":
+            message = "is a list, and a metric holds a number. Remove it."
+        else:
+            continue
+        problems.add(("export", "columns"), f"{quoted(name)} {message}")

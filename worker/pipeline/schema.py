@@ -1,0 +1,220 @@
+"""Every key of the pipeline file. Validation, the JSON Schema and the reference all read this."""
+
+from dataclasses import replace
+
+from worker.pipeline import model, scalars
+from worker.pipeline.aggregates import AggregateKind
+from worker.pipeline.clients import KafkaProperties, RegistryProperties
+from worker.pipeline.durations import format_duration
+from worker.pipeline.kinds import JsonSchema, Named, OneOrMany, Section, Setting
+from worker.pipeline.scalars import choice
+
+_TIME = model.Time()
+_COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)
+
+SOURCE = Section(
+    "{topic: page-views}",
+    {
+        "topic": Setting(
+            OneOrMany("a topic or a list of topics", scalars.TOPIC), "What to read.", required=True
+        ),
+        "format": Setting(
+            choice("json", "avro", "protobuf", synonyms={"proto": "protobuf"}),
+            "How records are encoded. `avro` and `protobuf` need `schema_registry`.",
+            model.Source.format,
+        ),
+        "start": Setting(
+            choice(
+                "earliest",
+                "latest",
+                synonyms={"beginning": "earliest", "oldest": "earliest", "end": "latest"},
+            ),
+            "Where the first run starts. Later runs resume.",
+            model.Source.start,
+        ),
+        "where": Setting(scalars.CONDITION, "Keeps only the events for which this is true."),
+        "partitioned_by_key": Setting(
+            scalars.BOOLEAN,
+            "Promises that a key never spans partitions, which saves regrouping.",
+            model.Source.partitioned_by_key,
+        ),
+    },
+    {"filter": "where", "when": "where", "from": "start", "offset": "start", "name": "topic"},
+)
+
+TIME = Section(
+    "{field: ts}",
+    {
+        "field": Setting(
+            scalars.FIELD, "Holds the event's time. Without it, the record's timestamp is used."
+        ),
+        "unit": Setting(
+            choice(
+                *("auto", "s", "ms", "us", "ns"),
+                synonyms={
+                    **dict.fromkeys(("seconds", "second", "sec"), "s"),
+                    **dict.fromkeys(("milliseconds", "millis"), "ms"),
+                    **dict.fromkeys(("microseconds", "micros", "µs", "μs"), "us"),
+                    **dict.fromkeys(("nanoseconds", "nanos"), "ns"),
+                },
+            ),
+            "The unit of a numeric time. `auto` tells it from the number's size.",
+            _TIME.unit,
+        ),
+        "zone": Setting(scalars.ZONE, "Applies to text that names no zone.", _TIME.zone),
+        "format": Setting(scalars.STRPTIME, "For text that is not ISO 8601."),
+        "grace": Setting(
+            scalars.DURATION,
+            "How long rows wait for events that are out of order.",
+            format_duration(_TIME.grace),
+        ),
+        "idle": Setting(
+            scalars.IDLE,
+            "After this much silence, the clock closes a partition's windows.",
+            format_duration(model.DEFAULT_IDLE),
+        ),
+        "late": Setting(
+            choice("reject", "clamp", synonyms={"drop": "reject", "accept": "clamp"}),
+            "A late event becomes a dead letter, or is counted at the watermark.",
+            _TIME.late,
+        ),
+        "max_ahead": Setting(
+            scalars.DURATION,
+            "An event further ahead of the clock than this becomes a dead letter.",
+            format_duration(_TIME.max_ahead),
+        ),
+    },
+    {
+        **dict.fromkeys(("lateness", "allowed_lateness", "delay", "watermark"), "grace"),
+        **{"timezone": "zone", "tz": "zone", "column": "field", "pattern": "format"},
+    },
+)
+
+WINDOW = Section(
+    "{size: 1m, every: 10s}",
+    {
+        "size": Setting(scalars.SPAN, "How much time a row covers. A multiple of `every`."),
+        "every": Setting(
+            scalars.EVERY, "How often a row is written. Without it, once for each `size`."
+        ),
+        "cumulative": Setting(
+            scalars.BOOLEAN, "Rows cover the time since the last multiple of `size`.", False
+        ),
+        "offset": Setting(scalars.OFFSET, "Shifts the boundaries, which count from the epoch."),
+        "max_events": Setting(scalars.COUNT, "With `every: event`, keeps only the newest events."),
+        "algorithm": Setting(
+            choice("two_stack", "daba"),
+            "With `every: event`, `daba` bounds the work of the slowest event.",
+            model.Window.algorithm,
+        ),
+        "gap": Setting(scalars.SPAN, "Makes a session window, which this much silence ends."),
+    },
+    {
+        **dict.fromkeys(("slide", "step", "hop", "advance", "period", "interval"), "every"),
+        **dict.fromkeys(("length", "duration", "width", "range"), "size"),
+        **{"timeout": "gap", "session": "gap", "count": "max_events", "last": "max_events"},
+    },
+    {
+        **dict.fromkeys(("type", "kind"), "Remove it: the kind follows from size, every and gap."),
+        "grace": "It belongs under time.",
+    },
+)
+
+SINK = Section(
+    "{topic: page-stats}",
+    {
+        "topic": Setting(scalars.TOPIC, "Where rows are written.", required=True),
+        "format": Setting(
+            choice("json", "avro"),
+            "How rows are encoded. `avro` needs `schema_registry`.",
+            model.Sink.format,
+        ),
+        "key": Setting(
+            replace(_COLUMNS, may_be_empty=True),
+            "Makes the record's key. Without it, the pipeline's key does.",
+        ),
+        "when": Setting(scalars.CONDITION, "Writes only the rows for which this is true."),
+        "emit": Setting(
+            choice("all", "changes"),
+            "In stepped windows, `changes` drops a row that repeats the last one's values.",
+            model.Sink.emit,
+        ),
+        "on_empty": Setting(
+            choice("nothing", "row"),
+            "In stepped windows, `row` writes one closing row when a key's window empties.",
+            model.Sink.on_empty,
+        ),
+    },
+    {"where": "when", "filter": "when", "having": "when", "if": "when", "name": "topic"},
+)
+
+EXPORT = Section(
+    "{columns: [p99_ms]}",
+    {
+        "columns": Setting(_COLUMNS, "The aggregates or derived values to show.", required=True),
+        "max_series": Setting(
+            scalars.COUNT, "Series past this are counted, not shown.", model.Export.max_series
+        ),
+    },
+)
+
+PIPELINE = Section(
+    "{name: page-stats, ...}",
+    {
+        "name": Setting(
+            scalars.NAME, "Also the group id, and the prefix of internal topics.", required=True
+        ),
+        "kafka": Setting(KafkaProperties(), "librdkafka properties for every client."),
+        "schema_registry": Setting(RegistryProperties(), "How to reach the Schema Registry."),
+        "source": Setting(SOURCE, "The input.", required=True),
+        "key": Setting(
+            OneOrMany("a field, a list of fields, $key or []", scalars.KEY_FIELD, True),
+            "Each key has its own windows. `$key` is the record's key, and `[]` one global key.",
+            required=True,
+        ),
+        "time": Setting(TIME, "How time is read, and how long rows wait."),
+        "windows": Setting(
+            Named("{1m: {size: 1m}}", WINDOW), "Each writes its own rows.", required=True
+        ),
+        "aggregates": Setting(
+            Named("{views: {op: count}}", AggregateKind()),
+            "Each is a column of every row.",
+            required=True,
+        ),
+        "derive": Setting(
+            Named("{error_rate: errors / views}", scalars.EXPRESSION, may_be_empty=True),
+            "More columns, each computed from those before it.",
+        ),
+        "sink": Setting(SINK, "The output.", required=True),
+        "commit_every": Setting(
+            scalars.SPAN,
+            "How often rows, state and offsets commit together.",
+            format_duration(model.Pipeline.commit_every),
+        ),
+        "export": Setting(EXPORT, "Also shows each key's newest values as Prometheus metrics."),
+    },
+    {
+        **{"input": "source", "output": "sink", "group_by": "key", "timestamp": "time"},
+        **{"aggs": "aggregates", "metrics": "aggregates", "id": "name"},
+    },
+    {
+        **{
+            key: f"Indent it under {name}."
+            for name, section in {"export": EXPORT, "sink": SINK, "time": TIME}.items()
+            for key in section.settings
+        },
+        **dict.fromkeys(SOURCE.settings, "Indent it under source."),
+        **dict.fromkeys(("topic", "format"), "Indent it under source or sink."),
+        **dict.fromkeys(("bootstrap.servers", "brokers"), "Write kafka: {bootstrap.servers: ...}."),
+    },
+)
+
+
+def json_schema() -> JsonSchema:
+    """What an editor can check. Rules that join several keys are left to `twostack validate`."""
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "twostack pipeline",
+        **PIPELINE.json_schema(),
+        "definitions": scalars.DEFINITIONS,
+    }

@@ -1,0 +1,93 @@
+"""Which kind a window's settings describe, and whether they fit together."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from worker.pipeline.durations import format_duration as spell
+from worker.pipeline.hints import quoted
+from worker.pipeline.model import Window, WindowKind
+from worker.pipeline.nodes import Place, Problems
+
+MAX_PANES = 1_000_000
+
+
+def resolve_window(
+    values: dict[str, Any] | None, place: Place, problems: Problems
+) -> Window | None:
+    if values is None or None in (values.get(key, 0) for key in ("size", "every", "gap")):
+        return None
+    given = {key for key, value in values.items() if value and value != Window.algorithm}
+
+    def refuse(keys: set[str], reason: str) -> None:
+        for key in sorted(keys & given):
+            problems.add((*place, key), f"{reason} Remove {key}.")
+
+    if "gap" in given:
+        refuse(given - {"gap"}, "a session window takes only gap.")
+        return Window("session", values["gap"])
+    if "size" not in given:
+        problems.add(place, "needs a size, as in {size: 1m}, or a gap for sessions.")
+        return None
+    size, every = values["size"], values.get("every", values["size"])
+    if every == "event":
+        refuse({"cumulative", "offset"}, "with every: event, a window has no boundaries.")
+        return Window("event", size, 0, 0, values.get("max_events"), values["algorithm"])
+
+    for key in sorted({"max_events", "algorithm"} & given):
+        problems.add((*place, key), f"needs every: event. Set that, or remove {key}.")
+    if "cumulative" in given and "every" not in given:
+        problems.add((*place, "cumulative"), "needs every, as in {size: 1d, every: 1m, ...}.")
+    if not _steps_fit(size, every, place, problems):
+        return None
+    kind: WindowKind = "tumbling" if size == every else "hopping"
+    offset = (values.get("offset") or 0) % size
+    return Window("cumulative" if "cumulative" in given else kind, size, every, offset)
+
+
+def _steps_fit(size: int, every: int, place: Place, problems: Problems) -> bool:
+    if every > size:
+        message = f"{spell(every)} is longer than size ({spell(size)}). Are the two swapped?"
+        problems.add((*place, "every"), message)
+    elif size > every * MAX_PANES:
+        problems.add(
+            (*place, "every"),
+            f"{spell(every)} cuts {spell(size)} into {size // every:,} steps, and the limit is "
+            f"{MAX_PANES:,}. Use {spell(-(-size // MAX_PANES))} or more, or every: event.",
+        )
+    elif size % every:
+        fix = _nearest_multiples(size, every)
+        problems.add(
+            (*place, "size"), f"{spell(size)} is not a multiple of every ({spell(every)}). {fix}"
+        )
+    else:
+        return True
+    return False
+
+
+def _nearest_multiples(length: int, step: int) -> str:
+    below = length - length % step
+    return f"Use {' or '.join(spell(ms) for ms in (below, below + step) if ms)}."
+
+
+def check_over(over: int, windows: Mapping[str, Window], place: Place, problems: Problems) -> None:
+    """Every aggregate is computed in every window, so `over` must suit them all."""
+    for name, window in windows.items():
+        subject = f"window {quoted(name)}"
+        whole_pane = window.kind == "tumbling" and over == window.size
+        if window.kind not in ("hopping", "event") and not whole_pane:
+            message = (
+                f"needs hopping or per-event windows, and {subject} is a {window.kind} one. "
+                "Remove over, or move that window to another pipeline."
+            )
+        elif over > window.size:
+            size = spell(window.size)
+            message = f"{spell(over)} is longer than {subject}. Use at most {size}."
+        elif window.every and over % window.every:
+            message = (
+                f"{spell(over)} is not a multiple of every ({spell(window.every)}) in {subject}. "
+                + _nearest_multiples(over, window.every)
+            )
+        else:
+            continue
+        problems.add(place, message)
+        return
