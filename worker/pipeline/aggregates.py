@@ -1,5 +1,6 @@
 """The schema of one aggregate, which follows from its `op` in the registry."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -7,29 +8,37 @@ from typing import Any
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
 from worker.pipeline import scalars
-from worker.pipeline.hints import nearest, quoted, suggest
+from worker.pipeline.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.kinds import JsonSchema, Scalar, Section, Setting, misshapen
 from worker.pipeline.nodes import Node, Place, Problems
 
 _CUSTOM = r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*"
-_OP_SYNONYMS = {
-    **dict.fromkeys(("avg", "average"), "mean"),
-    **dict.fromkeys(("unique", "uniq", "nunique", "cardinality", "hll", "hyperloglog"), "distinct"),
-    **dict.fromkeys(("count_distinct", "distinct_count", "approx_count_distinct"), "distinct"),
-    **dict.fromkeys(("std", "stdev", "sd"), "stddev"),
-    **dict.fromkeys(("percentile", "pct"), "quantile"),
-    **{"var": "variance", "total": "sum", "minimum": "min", "maximum": "max"},
-    **{"latest": "last", "earliest": "first", "min_by": "arg_min", "max_by": "arg_max"},
-    **{"top": "top_k", "mode": "top_k", "size": "count", "len": "count", "n": "count"},
-}
-_KEY_SYNONYMS = {
-    **dict.fromkeys(("type", "function", "fn", "func", "agg", "operation"), "op"),
-    **dict.fromkeys(("column", "value", "of", "on", "path"), "field"),
-    **dict.fromkeys(("filter", "if", "when"), "where"),
-    **dict.fromkeys(("p", "percentile", "quantile"), "q"),
-    **{"window": "over", "n": "k", "limit": "k", "params": "args", "options": "args"},
-}
-_LITERALS = {"true": True, "false": False, ".inf": 1e999, "-.inf": -1e999, ".nan": float("nan")}
+_OP_SYNONYMS = aliases(
+    count="n len size",
+    sum="total",
+    mean="avg average",
+    min="minimum",
+    max="maximum",
+    variance="var",
+    stddev="sd std stdev",
+    first="earliest",
+    last="latest",
+    arg_min="min_by",
+    arg_max="max_by",
+    distinct="uniq unique nunique cardinality hll count_distinct approx_count_distinct",
+    quantile="pct percentile",
+    top_k="top mode",
+)
+_KEY_SYNONYMS = aliases(
+    op="type function fn func agg operation",
+    field="column value of on path",
+    where="filter if when",
+    over="window",
+    q="p percentile quantile",
+    k="n limit",
+    args="params options",
+)
+_LITERALS = {"true": True, "false": False, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
 _FLOAT = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 

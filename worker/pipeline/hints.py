@@ -15,6 +15,11 @@ def quoted(text: str) -> str:
     return f'"{literal[1:-1]}"' if plain else literal
 
 
+def aliases(**words: str) -> dict[str, str]:
+    """Synonyms from `choice="word word ..."`."""
+    return {word: choice for choice, spaced in words.items() for word in spaced.split()}
+
+
 def nearest(
     word: str, choices: Iterable[str], synonyms: Mapping[str, str] | None = None
 ) -> str | None:

@@ -1,4 +1,4 @@
-"""A pipeline file, its text or a dict, to the frozen model. Raises ConfigError with all problems."""
+"""A pipeline file, its text or a dict, to the frozen model. A ConfigError lists all problems."""
 
 from collections.abc import Callable, Mapping
 from os import PathLike
@@ -74,7 +74,7 @@ def _resolve(
     source, time = values["source"], values.get("time", {})
     if time.get("idle") == NEVER:
         time["idle"] = None
-    resolved = {
+    resolved: Values = {
         "source": model.Source(topics=source.pop("topic"), **source),
         "time": model.Time(**time),
         "windows": windows,

@@ -59,12 +59,13 @@ class Problems:
     def line_of(self, place: Place) -> int:
         node = self.root
         for step in place:
-            if isinstance(node.value, dict) and isinstance(step, str) and step in node.value:
-                node = node.value[step]
-            elif isinstance(node.value, list) and isinstance(step, int):
-                node = node.value[step]
-            else:
-                break
+            match node.value, step:
+                case dict(entries), str(name) if name in entries:
+                    node = entries[name]
+                case list(items), int(index):
+                    node = items[index]
+                case _:
+                    break
         return node.line
 
 

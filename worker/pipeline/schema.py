@@ -6,6 +6,7 @@ from worker.pipeline import model, scalars
 from worker.pipeline.aggregates import AggregateKind
 from worker.pipeline.clients import KafkaProperties, RegistryProperties
 from worker.pipeline.durations import format_duration
+from worker.pipeline.hints import aliases
 from worker.pipeline.kinds import JsonSchema, Named, OneOrMany, Section, Setting
 from worker.pipeline.scalars import choice
 
@@ -27,7 +28,7 @@ SOURCE = Section(
             choice(
                 "earliest",
                 "latest",
-                synonyms={"beginning": "earliest", "oldest": "earliest", "end": "latest"},
+                synonyms=aliases(earliest="beginning oldest", latest="end now"),
             ),
             "Where the first run starts. Later runs resume.",
             model.Source.start,
@@ -39,7 +40,7 @@ SOURCE = Section(
             model.Source.partitioned_by_key,
         ),
     },
-    {"filter": "where", "when": "where", "from": "start", "offset": "start", "name": "topic"},
+    aliases(topic="name", where="filter when", start="from offset"),
 )
 
 TIME = Section(
@@ -51,12 +52,12 @@ TIME = Section(
         "unit": Setting(
             choice(
                 *("auto", "s", "ms", "us", "ns"),
-                synonyms={
-                    **dict.fromkeys(("seconds", "second", "sec"), "s"),
-                    **dict.fromkeys(("milliseconds", "millis"), "ms"),
-                    **dict.fromkeys(("microseconds", "micros", "µs", "μs"), "us"),
-                    **dict.fromkeys(("nanoseconds", "nanos"), "ns"),
-                },
+                synonyms=aliases(
+                    s="sec second seconds",
+                    ms="millis milliseconds",
+                    us="µs μs micros microseconds",
+                    ns="nanos nanoseconds",
+                ),
             ),
             "The unit of a numeric time. `auto` tells it from the number's size.",
             _TIME.unit,
@@ -84,10 +85,7 @@ TIME = Section(
             format_duration(_TIME.max_ahead),
         ),
     },
-    {
-        **dict.fromkeys(("lateness", "allowed_lateness", "delay", "watermark"), "grace"),
-        **{"timezone": "zone", "tz": "zone", "column": "field", "pattern": "format"},
-    },
+    aliases(grace="lateness allowed_lateness delay watermark", zone="timezone tz", field="column"),
 )
 
 WINDOW = Section(
@@ -109,11 +107,12 @@ WINDOW = Section(
         ),
         "gap": Setting(scalars.SPAN, "Makes a session window, which this much silence ends."),
     },
-    {
-        **dict.fromkeys(("slide", "step", "hop", "advance", "period", "interval"), "every"),
-        **dict.fromkeys(("length", "duration", "width", "range"), "size"),
-        **{"timeout": "gap", "session": "gap", "count": "max_events", "last": "max_events"},
-    },
+    aliases(
+        size="length duration width range",
+        every="slide step hop advance period interval",
+        max_events="count last",
+        gap="timeout session",
+    ),
     {
         **dict.fromkeys(("type", "kind"), "Remove it: the kind follows from size, every and gap."),
         "grace": "It belongs under time.",
@@ -145,7 +144,7 @@ SINK = Section(
             model.Sink.on_empty,
         ),
     },
-    {"where": "when", "filter": "when", "having": "when", "if": "when", "name": "topic"},
+    aliases(topic="name", when="where filter having if"),
 )
 
 EXPORT = Section(
@@ -193,10 +192,7 @@ PIPELINE = Section(
         ),
         "export": Setting(EXPORT, "Also shows each key's newest values as Prometheus metrics."),
     },
-    {
-        **{"input": "source", "output": "sink", "group_by": "key", "timestamp": "time"},
-        **{"aggs": "aggregates", "metrics": "aggregates", "id": "name"},
-    },
+    aliases(source="input", sink="output", key="group_by", aggregates="aggs metrics"),
     {
         **{
             key: f"Indent it under {name}."
