@@ -128,14 +128,17 @@ def test_a_source_created_anew(stopped):
     assert f"{job.source} was deleted and created anew" in job.start().refusal()
 
 
-def test_damaged_state(stopped):
+@pytest.mark.parametrize(
+    ("first_byte", "said"), [(b"\x01", "is damaged"), (b"\x63", "format 99, from a newer release")]
+)
+def test_state_that_cannot_be_read(stopped, first_byte, said):
     job = stopped()
     state = f"{job.name}.state"
     for partition, key in {(r.partition(), r.key()) for r in read_topic(job.broker, state)}:
-        job.producer.produce(state, b"\x01 damaged", key, partition)
+        job.producer.produce(state, first_byte + b" and the rest", key, partition)
     job.flush()
     message = job.start().refusal()
-    assert "damaged" in message
+    assert said in message
     assert "twostack reset" in message
 
 

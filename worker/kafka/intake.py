@@ -8,7 +8,7 @@ from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.partition import Partition
 from worker.kafka.records import split_runs
-from worker.kafka.recovery import lost_input
+from worker.kafka.refusals import lost_input
 from worker.kafka.topics import Names
 from worker.kafka.trouble import is_denied
 

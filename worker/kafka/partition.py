@@ -13,6 +13,7 @@ from worker.kafka.outbox import Outbox
 from worker.kafka.pacing import Lead
 from worker.kafka.pointers import VERSION, Pointer
 from worker.kafka.recovery import Recovered
+from worker.kafka.refusals import using
 from worker.kafka.restorer import Restore
 from worker.monitoring.metrics import PartitionStatus
 
@@ -37,8 +38,9 @@ class Restoring:
         if recovered.records is None:
             return recovered
         self._steps = self._steps or self.restore.task.restore(recovered.records)
-        for _ in self._steps:
-            return None
+        with using("the state of", self.restore.place):
+            for _ in self._steps:
+                return None
         return recovered
 
     def status(self) -> PartitionStatus:
@@ -112,7 +114,8 @@ class Partition:
             return
         try:
             if self._inbox:
-                task.feed(self._inbox, now)
+                with using("a batch in", self.place):
+                    task.feed(self._inbox, now)
         except Unavailable:
             self._inbox = [record for record in self._inbox if record.offset() >= task.offset]
             self._retry_at = now + _RETRY_MS

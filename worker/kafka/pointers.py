@@ -8,10 +8,11 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from worker.errors import StateError
 from worker.kafka.clients import Place
+from worker.kafka.refusals import using
 
 VERSION = 1
 _MAX_MARKS = 16
-_NEWER = "was written by a newer release of twostack. Upgrade this worker."
+_NEWER = "it is from a newer release of twostack. Upgrade this worker"
 
 
 class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -36,7 +37,7 @@ def decode_pointer(metadata: str | None) -> Pointer | None:
     """None if some other program committed the offset."""
     try:
         if msgspec.json.decode(metadata or "", type=_Versioned).twostack > VERSION:
-            raise StateError(f"The group's committed offset {_NEWER}")
+            raise StateError(_NEWER)
         return msgspec.json.decode(metadata or "", type=Pointer)
     except msgspec.DecodeError:
         return None
@@ -56,7 +57,9 @@ def read_committed(
         if at.error:
             raise KafkaException(at.error)
         if at.offset >= 0:
-            found[at.topic, at.partition] = Committed(at.offset, decode_pointer(at.metadata))
+            place = (at.topic, at.partition)
+            with using("the group's offset for", place):
+                found[place] = Committed(at.offset, decode_pointer(at.metadata))
     return found
 
 
@@ -92,8 +95,8 @@ class Note(msgspec.Struct, array_like=True):
 def decode_note(stored: Any) -> Note:
     match stored:
         case [int(version), *_] if version > VERSION:
-            raise StateError(f"The stored state {_NEWER}")
+            raise StateError(_NEWER)
     try:
         return msgspec.convert(stored, Note)
     except msgspec.ValidationError:
-        raise StateError("The stored state is damaged: its head can't be read.") from None
+        raise StateError("its head record is damaged") from None

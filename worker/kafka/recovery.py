@@ -4,30 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from worker.engine.tasks import Task, is_head
-from worker.errors import StateError
+from worker.errors import TwostackError
 from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.pointers import VERSION, Committed, Note, decode_note
+from worker.kafka.refusals import Refusal, lost_input, named, using
 from worker.kafka.state_log import Progress, Scan, StateLog
 from worker.kafka.topics import Layout
-
-START_OVER = (
-    "To start over without the state, stop every worker and run `twostack reset` on the pipeline "
-    "file."
-)
-
-
-def lost_input(place: Place, offset: int, start: int, end: int) -> StateError:
-    where = f"{place[0]} partition {place[1]}"
-    if offset < start:
-        return StateError(
-            f"Input was lost: offsets {offset} to {start - 1} of {where} were deleted, probably by "
-            f"retention, before they were read. Raise the topic's retention. {START_OVER}"
-        )
-    return StateError(
-        f"Input was lost: {where} was read up to offset {offset}, but now ends at {end}. "
-        f"The topic was truncated or created anew. {START_OVER}"
-    )
 
 
 @dataclass
@@ -53,16 +36,17 @@ class Recovery:
         self._task = task
         self._progress = progress
         self._state = layout.names.state
-        self._where = f"{place[0]} partition {place[1]}"
+        self._where = named(place)
 
     def run(self, log: StateLog) -> Recovered:
         while True:
             committed = log.committed(self._place)
             try:
-                recovered = self._recover(log, committed)
+                with using("the state of", self._place):
+                    recovered = self._recover(log, committed)
                 self._check_input(recovered.offset)
                 return recovered
-            except StateError:
+            except Refusal:
                 # If this worker has lost the partition unawares, it saw the next owner's work.
                 if log.committed(self._place) == committed:
                     raise
@@ -82,7 +66,7 @@ class Recovery:
         if pointer and pointer.checkpoint is not None:
             raise self._missing_state()
         if committed and not pointer:
-            raise StateError(
+            raise TwostackError(
                 f"The group has an offset for {self._where} that no worker committed, and "
                 f"{self._state} has no state to go with it. Does another program use this group? "
                 "If not, run `twostack reset` on the pipeline file; --to says where to start."
@@ -94,9 +78,8 @@ class Recovery:
         note = self._checked(decode_note(head.note))
         topic_id = self._layout.topics[self._place[0]].id
         if note.topic_id and topic_id and note.topic_id != topic_id:
-            raise StateError(
-                f"Topic {self._place[0]} was deleted and created anew since the state was "
-                f"stored. {START_OVER}"
+            raise Refusal(
+                f"Topic {self._place[0]} was deleted and created anew since the state was stored."
             )
         if not committed:
             self._cluster.clients.log.info(
@@ -105,10 +88,10 @@ class Recovery:
         elif committed.pointer and (committed.pointer.checkpoint or 0) > head.number:
             raise self._missing_state()
         elif committed.offset != head.offset:
-            raise StateError(
+            raise Refusal(
                 f"The group's offset for {self._where} was moved from outside, to "
                 f"{committed.offset}, but the state is as of offset {head.offset}. To carry on, "
-                f"move it back or delete the group's offsets. {START_OVER}"
+                f"move it back or delete the group's offsets."
             )
         return Recovered(head.offset, head.number, partition, scan.end, note, scan.live, scan.read)
 
@@ -147,9 +130,9 @@ class Recovery:
     def _checked(self, note: Note) -> Note:
         layout = self._layout
         if note.shuffle_partitions != layout.shuffle_partitions:
-            raise StateError(
+            raise Refusal(
                 f"{layout.names.shuffle} had {note.shuffle_partitions} partitions and now has "
-                f"{layout.shuffle_partitions}, so keys would be split. {START_OVER}"
+                f"{layout.shuffle_partitions}, so keys would be split."
             )
         return note
 
@@ -159,8 +142,8 @@ class Recovery:
         if not start <= offset <= end:
             raise lost_input(self._place, offset, start, end)
 
-    def _missing_state(self) -> StateError:
-        return StateError(
+    def _missing_state(self) -> Refusal:
+        return Refusal(
             f"The state of {self._where} is missing from {self._state}: the topic was deleted or "
-            f"cut short. {START_OVER}"
+            "cut short."
         )

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from confluent_kafka import Consumer, KafkaException
 
-from worker.errors import StateError, TwostackError
+from worker.errors import TwostackError
 from worker.kafka.clients import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.idleness import Sighting
 from worker.kafka.pointers import Pointer, read_committed
-from worker.kafka.recovery import START_OVER
+from worker.kafka.refusals import Refusal
 from worker.kafka.topics import Layout
 from worker.kafka.trouble import error_of, is_denied
 
@@ -110,9 +110,9 @@ class Scout:
                         f"Topic {name} was deleted. Start the worker again, and it is created anew."
                     )
             elif found is None or found.id != known.id:
-                return StateError(f"Topic {name} was deleted while the worker ran. {START_OVER}")
+                return Refusal(f"Topic {name} was deleted while the worker ran.")
             elif name == names.shuffle and found.partitions != known.partitions:
-                return StateError(f"{name} gained partitions, so keys would be split. {START_OVER}")
+                return Refusal(f"{name} gained partitions, so keys would be split.")
         return None
 
     def _purge(self) -> None:

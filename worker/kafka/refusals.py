@@ -1,0 +1,40 @@
+"""Reasons not to carry on from the stored state, each with what to do about it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from worker.errors import StateError, TwostackError
+from worker.kafka.clients import Place
+
+
+class Refusal(TwostackError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"{reason} To start over without the state, stop every worker and run "
+            "`twostack reset` on the pipeline file."
+        )
+
+
+def named(place: Place) -> str:
+    return f"{place[0]} partition {place[1]}"
+
+
+@contextmanager
+def using(what: str, place: Place) -> Iterator[None]:
+    """A StateError says only what is wrong with some data. This adds whose it is."""
+    try:
+        yield
+    except StateError as error:
+        raise Refusal(f"Can't use {what} {named(place)}: {error}.") from error
+
+
+def lost_input(place: Place, offset: int, start: int, end: int) -> Refusal:
+    if offset < start:
+        return Refusal(
+            f"Input was lost: offsets {offset} to {start - 1} of {named(place)} were deleted, "
+            "probably by retention, before they were read. Raise the topic's retention."
+        )
+    return Refusal(
+        f"Input was lost: {named(place)} was read up to offset {offset}, but now ends at {end}. "
+        "The topic was truncated or created anew."
+    )
