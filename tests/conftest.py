@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.engine.checks", "tests.engine.harness")
 
 from tests.support.broker import Broker  # noqa: E402
 from tests.support.broker_hosts import NoBroker  # noqa: E402

@@ -30,7 +30,7 @@ class Aggregate:
         self.op = spec["op"]
         self.over = duration(spec["over"]) if "over" in spec else None
         self.monoid = None
-        if ":" in self.op:
+        if self.op not in ops:
             module, name = self.op.split(":")
             self.monoid = getattr(importlib.import_module(module), name)(**spec.get("args", {}))
         else:
@@ -47,7 +47,7 @@ class Aggregate:
         if "field" not in self.spec:
             return True
         value = lookup(event, self.spec["field"])
-        if value is None:
+        if value is None or (self.spec.get("nan") == "skip" and not finite(value)):
             return None
         if self.op in NUMERIC:
             return self._number(value)
@@ -57,8 +57,6 @@ class Aggregate:
             by = self._number(lookup(event, self.spec["by"]))
             return None if by is None or by != by else (by, value)
         if self.monoid is not None:
-            if self.spec.get("nan") == "skip" and not finite(value):
-                return None
             try:
                 self.monoid.unit(value)
             except Exception:

@@ -124,14 +124,20 @@ class Partition:
                 event = json.loads(event)
         if not isinstance(event, dict):
             raise Dead("undecodable")
-        time = self._time(event, record)
+        where = self.pipeline["source"].get("where")
+        wanted = where is None or evaluate(where, event)
+        self.filtered += not wanted
+        key = self._key(event, record) if wanted else None
+        try:
+            time = self._time(event, record)
+        except Dead:
+            if wanted:
+                raise
+            return
         stamp = record.now if record.timestamp is None else record.timestamp
         present = min(time, stamp, record.now)
-        where = self.pipeline["source"].get("where")
-        if where is None or evaluate(where, event):
-            self._place(event, self._key(event, record), time, present)
-        else:
-            self.filtered += 1
+        if wanted:
+            self._place(event, key, time, present)
         if present - self.grace > self.watermark:
             self.watermark = present - self.grace
             self._quiet_since, self._skew = record.now, time - stamp
@@ -168,11 +174,9 @@ class Partition:
                 times[name] = own
             elif clamp:
                 times[name] = self.watermark
-                self.clamped[name] += 1
+                self.clamped[name] += window.is_late(time, self.watermark)
             else:
                 self.late[name] += 1
-        if not times:
-            raise Dead("late")
         values = {}
         for name, aggregate in self.aggregates.items():
             try:
@@ -180,6 +184,8 @@ class Partition:
             except Unusable:
                 values[name] = None
                 self.unusable[name] += 1
+        if not times:
+            raise Dead("late")
         arrival = (*self.name, len(self.watermarks))
         for name, own in times.items():
             self.placed[name, key].append(Placed(own, arrival, self.watermark, values))

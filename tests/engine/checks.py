@@ -1,0 +1,74 @@
+"""What the property tests share: their seeds, and their comparisons with the oracle."""
+
+import contextlib
+import functools
+import os
+import random
+from collections import Counter
+
+import yaml
+
+from tests.support.oracle.rows import Expected
+from worker import Distinct, Quantile
+
+UNITS = (1, 10, 1000)
+
+
+def seeds(count):
+    """The first `count`, or with TWOSTACK_SEEDS=1000:5000 that range."""
+    first, _, stop = os.environ.get("TWOSTACK_SEEDS", f"0:{count}").partition(":")
+    return range(int(first), int(stop or int(first) + 1))
+
+
+@contextlib.contextmanager
+def seeded(seed, salt=""):
+    """A generator for the seed. A failure inside says how to run that seed alone."""
+    try:
+        yield random.Random(f"{salt}{seed}")
+    except Exception as error:
+        error.add_note(f"To repeat it: TWOSTACK_SEEDS={seed}")
+        raise
+
+
+@contextlib.contextmanager
+def showing(pipeline):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(yaml.safe_dump(pipeline, default_flow_style=None, sort_keys=False))
+        raise
+
+
+def _fold(monoid, values):
+    partial = functools.reduce(monoid.combine, map(monoid.unit, values), monoid.empty())
+    return monoid.finalize(partial)
+
+
+def _distinct(values, spec):
+    if spec.get("exact"):
+        return len(set(values))
+    return _fold(Distinct(precision=spec.get("precision", 12)), set(values))
+
+
+def _quantile(values, spec):
+    return _fold(Quantile(q=spec["q"], accuracy=spec.get("accuracy", 0.01)), values)
+
+
+# A sketch's error would hide one value too many or too few. It depends only on the values, so a
+# sliding sketch must give exactly what a fresh one gives.
+FRESH_SKETCHES = {"distinct": _distinct, "quantile": _quantile}
+
+
+def assert_accounted_for(runners, expected: Expected):
+    """Dead letters and counts agree with the oracle's and with the rows."""
+    for runner, partition in zip(runners, expected.partitions.values(), strict=True):
+        runner.collect()
+        counts = runner.counts
+        assert [
+            (dead.offset, dead.reason) for dead in runner.dead_letters
+        ] == partition.dead_letters
+        assert +counts.dead_letters == Counter(reason for _, reason in partition.dead_letters)
+        assert counts.records == sum(hasattr(step, "value") for step in runner.history)
+        assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
+        assert +counts.late == partition.late + partition.clamped
+        assert +counts.unusable == partition.unusable
