@@ -36,7 +36,7 @@ class Text:
         self._rest = chunks
         self.head = b""
         self.complete = False  # whether `head` is the whole file
-        while b"\n" not in self.head and self.read_ahead(_LONGEST_FIRST_LINE):
+        while b"\n" not in self.head.lstrip() and self.read_ahead(_LONGEST_FIRST_LINE):
             pass
         if b"\r" in self.head.rstrip(b"\r\n") and b"\n" not in self.head.rstrip(b"\n"):
             # Lines end in a bare CR, as spreadsheets on a Mac can still write them.
