@@ -4,6 +4,7 @@ import re
 
 from worker.engine.messages import Counts, DeadLetter
 from worker.pipeline.durations import format_duration
+from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
 from worker.values import shown
 
@@ -25,8 +26,8 @@ class Summary:
     def lines(self, letters_kept: bool) -> list[str]:
         counts = self._counts
         dead = counts.dead_letters.total()
-        totals = _many(counts.rows.total(), "row"), _many(dead, "dead letter")
-        lines = [f"Read {_many(counts.records, 'record')}: {', '.join(totals)}."]
+        totals = many(counts.rows.total(), "row"), many(dead, "dead letter")
+        lines = [f"Read {many(counts.records, 'record')}: {', '.join(totals)}."]
         for reason, count in counts.dead_letters.most_common():
             first = self._examples[reason]
             lines.append(f"  {reason}: {count:,} (first on line {first.offset}: {first.detail})")
@@ -61,7 +62,3 @@ class Summary:
                         f" through jq -c '.{name}[]', with - as the file."
                     )
         return advice
-
-
-def _many(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"

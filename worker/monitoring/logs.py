@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Hashable
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import TextIO
 
 _BURST = 20
 _BURST_SECONDS = 60
@@ -19,7 +20,7 @@ class LogFormat(StrEnum):
 
 def set_up_logging(log_format: str = LogFormat.TEXT, level: int = logging.INFO) -> None:
     """Send the worker's log, and libraries' warnings, to stderr."""
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _StderrHandler()
     handler.setFormatter(JsonFormatter() if log_format == LogFormat.JSON else TextFormatter())
     handler.addFilter(FloodFilter())
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
@@ -33,6 +34,14 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+class _StderrHandler(logging.StreamHandler[TextIO]):
+    """Follows `sys.stderr`, which a live table or a progress bar replaces to keep its place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
 
 
 class FloodFilter(logging.Filter):

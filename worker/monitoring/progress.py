@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from worker.engine.messages import Counts
 from worker.monitoring.status import PartitionStatus
+from worker.pipeline.durations import format_duration
+from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -17,18 +19,18 @@ def progress_line(
     counts: Counts, seconds: float, partitions: Sequence[PartitionStatus], now: int
 ) -> str:
     parts = [
-        f"{counts.records:,} records ({counts.records / seconds:,.0f}/s)",
-        f"{counts.rows.total():,} rows",
+        f"{many(counts.records, 'record')} ({counts.records / seconds:,.0f}/s)",
+        many(counts.rows.total(), "row"),
     ]
     if late := counts.late.total():
         parts.append(f"{late:,} late")
     if dead := counts.dead_letters.total():
-        parts.append(f"{dead:,} dead letters")
-    parts.append(f"{sum(status.keys for status in partitions):,} keys")
+        parts.append(many(dead, "dead letter"))
+    parts.append(many(sum(status.keys for status in partitions), "key"))
     parts.append(f"lag {sum(status.lag or 0 for status in partitions):,}")
     if (watermark := _least_watermark(partitions)) is not None:
         parts.append(f"watermark {max(0, now - watermark) / 1000:,.1f}s behind")
-    parts.append(f"{len(partitions)} partitions")
+    parts.append(many(len(partitions), "partition"))
     return ", ".join(parts)
 
 
@@ -43,11 +45,9 @@ def why_no_rows(
         )
     restoring = [s.restore_remaining for s in partitions if s.restore_remaining is not None]
     if restoring:
-        return "restoring", (
-            f"{len(restoring)} partitions are being restored, {sum(restoring):,} records to go"
-        )
+        return "restoring", f"state is being restored, with {sum(restoring):,} records to go"
     if failures and not counts.records:
-        return "commits", f"{failures} commits failed, and rows appear only once committed"
+        return "commits", "commits are failing, and rows appear only once committed"
     return (
         _all_dropped(pipeline, counts)
         or _held_by_one_source(pipeline, partitions)
@@ -77,7 +77,8 @@ def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
     listed = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
     text = f"none of {counts.records:,} records counted: {listed}"
     if counts.dead_letters["late"] and counts.grace_needed:
-        text += f". time.grace: {math.ceil(counts.grace_needed / 1000)}s would keep the late ones"
+        grace = format_duration(math.ceil(counts.grace_needed / 1000) * 1000)
+        text += f". time.grace: {grace} would keep the late ones"
     if dead:
         text += f". See the topic {pipeline.name}.dead-letters"
     return "dropped", text
@@ -129,7 +130,7 @@ def _idle_note(pipeline: Pipeline) -> str:
     idle = pipeline.time.idle
     if idle is None:
         return "With time.idle: never, only new events move a watermark"
-    return f"A partition that is read to its end moves on after {idle / 1000:g}s of silence"
+    return f"A partition that is read to its end moves on after {format_duration(idle)} of silence"
 
 
 def _least_watermark(partitions: Sequence[PartitionStatus]) -> int | None:

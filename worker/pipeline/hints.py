@@ -15,6 +15,10 @@ def quoted(text: str) -> str:
     return f'"{literal[1:-1]}"' if plain else literal
 
 
+def many(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 def aliases(**words: str) -> dict[str, str]:
     """Synonyms from `choice="word word ..."`."""
     return {word: choice for choice, spaced in words.items() for word in spaced.split()}
