@@ -1,12 +1,12 @@
 """`twostack run`."""
 
 import logging
-import signal
-import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from worker.cli.signals import stop_on_signals
 
 
 def run(
@@ -31,7 +31,7 @@ def run(
       twostack run pages.yaml
       twostack run pages.yaml cards.yaml --listen 0.0.0.0:9464 --max-memory 2G
     """
-    stop = _stop_on_signals()
+    stop = stop_on_signals()
 
     from worker.build import COMPILED
     from worker.engine.memory import tune_gc
@@ -54,19 +54,3 @@ def run(
     with serve(metrics, listen):
         run_pipelines(loaded, metrics, stop, limit)
     log.info("stopped")
-
-
-def _stop_on_signals() -> threading.Event:
-    """The first signal asks for a clean stop. A second ends the process, which is safe too."""
-    stop = threading.Event()
-    signals = (signal.SIGTERM, signal.SIGINT)
-
-    def handle(*_: object) -> None:
-        for number in signals:
-            signal.signal(number, signal.SIG_DFL)
-        # Not here: this thread may have been interrupted while it held the event's lock.
-        threading.Thread(target=stop.set).start()
-
-    for number in signals:
-        signal.signal(number, handle)
-    return stop

@@ -1,0 +1,34 @@
+"""`twostack tail`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.cli.signals import stop_on_signals
+
+SecondsOption = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="N", help="Stop after this long.  [default: at Ctrl-C]"),
+]
+
+
+def tail(
+    pipeline: Annotated[Path, typer.Argument(show_default=False)], seconds: SecondsOption = None
+) -> None:
+    """Watch a deployed pipeline's rows, as a live table.
+
+    Reads the sink's last 1,000 or so committed rows and then follows it, without disturbing the
+    workers. When stdout is no terminal, it writes JSON Lines.
+
+    \b
+    Examples:
+      twostack tail pages.yaml
+      twostack tail pages.yaml --seconds 60 | jq 'select(.errors > 0)'
+    """
+    stop = stop_on_signals()
+
+    from worker.cli.watching import watch
+    from worker.pipeline.load import load_pipeline
+
+    watch(load_pipeline(pipeline), stop, seconds)

@@ -1,0 +1,114 @@
+"""Following a pipeline's sink: a live table on a terminal, and JSON Lines anywhere else."""
+
+import dataclasses
+import logging
+import math
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+import msgspec
+from rich.console import Console
+from rich.live import Live
+
+from worker.errors import Rejected, TwostackError, Unavailable
+from worker.events.formats import make_decoder
+from worker.events.framed.registry import need
+from worker.kafka.clients import Clients
+from worker.kafka.cluster import Cluster
+from worker.kafka.recent import Message, RecentReader
+from worker.monitoring.table import Row, RowTable
+from worker.pipeline.model import Pipeline
+
+_log = logging.getLogger("twostack")
+
+_RECENT_ROWS = 1000
+_READ_SECONDS = 0.1
+_REDRAW_SECONDS = 0.5
+_RETRY_SECONDS = 1.0
+
+
+def watch(pipeline: Pipeline, stop: threading.Event, seconds: float | None) -> None:
+    """Show the sink's recent rows and then its new ones, until `stop` or for `seconds`."""
+    topic = pipeline.sink.topic
+    cluster = Cluster(Clients(pipeline))
+    with cluster.attempt(f"read {topic}"):
+        found = cluster.topics([topic])
+        if not found:
+            raise TwostackError(
+                f'The sink topic "{topic}" does not exist. `twostack run` creates it.'
+            )
+        with closing(RecentReader(cluster, found, _RECENT_ROWS)) as reader:
+            deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+            batches = _batches(reader, _row_decoder(pipeline), stop, deadline)
+            if sys.stdout.isatty():
+                _draw(pipeline, batches)
+            else:
+                _write_lines(batches)
+
+
+def _batches(
+    reader: RecentReader, decode: Callable[[bytes], Row], stop: threading.Event, deadline: float
+) -> Iterator[list[Row]]:
+    unread: deque[Message] = deque()
+    while not stop.is_set() and time.monotonic() < deadline:
+        if not unread:
+            unread += reader.read(_READ_SECONDS)
+        rows = []
+        while unread:
+            record = unread[0]
+            try:
+                rows.append(decode(record.value() or b""))
+            except Rejected as error:
+                where = (record.offset(), record.partition())
+                _log.warning("offset %s of partition %s holds no row: %s", *where, error)
+            except Unavailable as error:
+                _log.warning("%s Retrying.", error)
+                stop.wait(_RETRY_SECONDS)
+                break
+            unread.popleft()
+        yield rows
+
+
+def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], Row]:
+    if pipeline.sink.format == "json":
+        return _json_row
+    need("fastavro", "AVRO")
+    from worker.events.framed.avro_rows import avro_name
+
+    columns = pipeline.columns
+    source = dataclasses.replace(pipeline.source, format="avro")
+    fields = [avro_name(column) for column in columns]
+    decoder = make_decoder(dataclasses.replace(pipeline, source=source), fields)
+    return lambda value: dict(zip(columns, decoder.decode(value), strict=True))
+
+
+def _json_row(value: bytes) -> Row:
+    try:
+        return msgspec.json.decode(value, type=dict[str, Any])
+    except (ValueError, RecursionError) as error:
+        raise Rejected("undecodable", str(error)) from None
+
+
+def _write_lines(batches: Iterable[list[Row]]) -> None:
+    encoder = msgspec.json.Encoder()
+    for rows in batches:
+        sys.stdout.buffer.write(encoder.encode_lines(rows))
+        sys.stdout.buffer.flush()
+
+
+def _draw(pipeline: Pipeline, batches: Iterable[list[Row]]) -> None:
+    table = RowTable(pipeline)
+    drawn_at, changed = -math.inf, True
+    with Live(table, console=Console(), auto_refresh=False) as live:
+        for rows in batches:
+            for row in rows:
+                table.add(row)
+            changed = changed or bool(rows)
+            if changed and time.monotonic() - drawn_at >= _REDRAW_SECONDS:
+                live.refresh()
+                drawn_at, changed = time.monotonic(), False

@@ -1,0 +1,1 @@
+"""Made-up traffic, for `twostack demo` and the compose stack."""
