@@ -1,0 +1,148 @@
+# promtool test rules config/prometheus/alerts.test.yml
+# Each case has series that must fire beside similar ones that must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a worker that stays down, but not one that restarts
+    interval: 1m
+    input_series:
+      - {series: 'up{job="twostack", instance="a"}', values: 1 1 0 0 0 0}
+      - {series: 'up{job="twostack", instance="b"}', values: 1 1 1 1 0 1}
+      - {series: 'up{job="other", instance="c"}', values: 0x5}
+    alert_rule_test:
+      - alertname: TwostackWorkerDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: twostack, instance: a}
+            exp_annotations:
+              summary: a is down.
+              runbook: docs/runbook.md#twostackworkerdown
+
+  - name: no worker is discovered
+    interval: 1m
+    input_series:
+      - {series: 'up{job="twostack", instance="a"}', values: 1 stale}
+    alert_rule_test:
+      - alertname: TwostackWorkerDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: twostack}
+            exp_annotations:
+              summary: Every worker is down.
+              runbook: docs/runbook.md#twostackworkerdown
+
+  - name: a pipeline that lost its last worker, but not one whose worker was replaced
+    interval: 1m
+    input_series:
+      - {series: 'twostack_pipeline_info{pipeline="cards", instance="a"}', values: 1 1 stale}
+      - {series: 'twostack_pipeline_info{pipeline="pages", instance="b"}', values: 1 1 stale}
+      - {series: 'twostack_pipeline_info{pipeline="pages", instance="c"}', values: _ _ _ 1x5}
+    alert_rule_test:
+      - alertname: TwostackPipelineGone
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: cards}
+            exp_annotations:
+              summary: No worker is running cards.
+              runbook: docs/runbook.md#twostackpipelinegone
+
+  - name: a worker that never gets ready, but not one that restores for five minutes
+    interval: 1m
+    input_series:
+      - {series: 'twostack_ready{pipeline="pages", instance="a"}', values: 0x12}
+      - {series: 'twostack_ready{pipeline="pages", instance="b"}', values: 1x5 0x6}
+    alert_rule_test:
+      - alertname: TwostackNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, instance: a}
+            exp_annotations:
+              summary: a has not joined or restored pages.
+              runbook: docs/runbook.md#twostacknotready
+
+  - name: lag that grows, but not a backlog that shrinks or a small lag
+    interval: 1m
+    input_series:
+      - {series: 'twostack_consumer_lag_records{pipeline="pages", partition="0"}', values: 0+4000x20}
+      - {series: 'twostack_consumer_lag_records{pipeline="pages", partition="1"}', values: 0+1000x20}
+      - {series: 'twostack_consumer_lag_records{pipeline="backfill", partition="0"}', values: 9000000-100000x20}
+      - {series: 'twostack_consumer_lag_records{pipeline="small", partition="0"}', values: 0+10x20}
+    alert_rule_test:
+      - alertname: TwostackLagGrowing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages}
+            exp_annotations:
+              summary: pages is 100k records behind, and falling further.
+              runbook: docs/runbook.md#twostacklaggrowing
+
+  - name: a watermark that stands still through a rebalance, but not an old one that moves
+    interval: 1m
+    input_series:
+      - series: 'twostack_watermark_timestamp_seconds{pipeline="pages", topic="views", partition="0", instance="a"}'
+        values: 1000x7 stale
+      - series: 'twostack_watermark_timestamp_seconds{pipeline="pages", topic="views", partition="0", instance="b"}'
+        values: _x8 1000x8
+      - series: 'twostack_watermark_timestamp_seconds{pipeline="pages", topic="views", partition="1", instance="a"}'
+        values: 1+5x16
+    alert_rule_test:
+      - alertname: TwostackWatermarkStuck
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, topic: views, partition: "0"}
+            exp_annotations:
+              summary: "pages: the watermark of views partition 0 has stopped."
+              runbook: docs/runbook.md#twostackwatermarkstuck
+
+  - name: many dead letters, but not a stray one or a silent topic
+    interval: 1m
+    input_series:
+      - {series: 'twostack_records_total{pipeline="pages"}', values: 0+10000x15}
+      - {series: 'twostack_dead_letters_total{pipeline="pages", reason="late"}', values: 0+500x15}
+      - {series: 'twostack_dead_letters_total{pipeline="pages", reason="no_key"}', values: 0+1x15}
+      - {series: 'twostack_records_total{pipeline="silent"}', values: 7x15}
+      - {series: 'twostack_dead_letters_total{pipeline="silent", reason="late"}', values: 7x15}
+    alert_rule_test:
+      - alertname: TwostackDeadLetters
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, reason: late}
+            exp_annotations:
+              summary: pages rejects 5% of its records as late.
+              runbook: docs/runbook.md#twostackdeadletters
+
+  - name: commits that keep failing, but not one failure on a quiet pipeline
+    interval: 1m
+    input_series:
+      - {series: 'twostack_commit_failures_total{pipeline="pages", instance="a"}', values: 0+2x15}
+      - {series: 'twostack_commit_duration_seconds_count{pipeline="pages", instance="a"}', values: 900x15}
+      - {series: 'twostack_commit_failures_total{pipeline="pages", instance="b"}', values: 0x5 1x10}
+      - {series: 'twostack_commit_duration_seconds_count{pipeline="pages", instance="b"}', values: 900x15}
+      - {series: 'twostack_commit_failures_total{pipeline="pages", instance="c"}', values: 0+1x15}
+      - {series: 'twostack_commit_duration_seconds_count{pipeline="pages", instance="c"}', values: 0+600x15}
+    alert_rule_test:
+      - alertname: TwostackCommitsFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: pages, instance: a}
+            exp_annotations:
+              summary: a is failing to commit pages.
+              runbook: docs/runbook.md#twostackcommitsfailing
+
+  - name: a worker near its limit, once for all its pipelines
+    interval: 1m
+    input_series:
+      - {series: 'process_resident_memory_bytes{instance="a"}', values: 900x8}
+      - {series: 'twostack_memory_limit_bytes{instance="a", pipeline="pages"}', values: 1000x8}
+      - {series: 'twostack_memory_limit_bytes{instance="a", pipeline="cards"}', values: 1000x8}
+      - {series: 'process_resident_memory_bytes{instance="b"}', values: 900x8}
+      - {series: 'twostack_memory_limit_bytes{instance="b", pipeline="pages"}', values: 2000x8}
+    alert_rule_test:
+      - alertname: TwostackMemoryHigh
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a uses 90% of the memory at which it stops.
+              runbook: docs/runbook.md#twostackmemoryhigh

@@ -1,0 +1,85 @@
+# Each alert has an entry in docs/runbook.md and cases in alerts.test.yml.
+# TwostackWorkerDown expects the scrape job to be named twostack.
+groups:
+  - name: twostack
+    rules:
+      - alert: TwostackWorkerDown
+        expr: up{job="twostack"} == 0 or absent(up{job="twostack"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ or $labels.instance "Every worker" }} is down.'
+          runbook: docs/runbook.md#twostackworkerdown
+
+      # Service discovery forgets a dead worker, so `up` alone can't tell that a pipeline has none.
+      - alert: TwostackPipelineGone
+        expr: |
+          group by (pipeline) (last_over_time(twostack_pipeline_info[6h]))
+          unless on (pipeline) twostack_pipeline_info
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running {{ $labels.pipeline }}.
+          runbook: docs/runbook.md#twostackpipelinegone
+
+      - alert: TwostackNotReady
+        expr: max by (pipeline, instance) (twostack_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not joined or restored {{ $labels.pipeline }}."
+          runbook: docs/runbook.md#twostacknotready
+
+      - alert: TwostackLagGrowing
+        expr: |
+          sum by (pipeline) (twostack_consumer_lag_records) > 10000
+          and deriv((sum by (pipeline) (twostack_consumer_lag_records))[10m:30s]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} is {{ $value | humanize }} records behind, and falling further."
+          runbook: docs/runbook.md#twostacklaggrowing
+
+      # Taken over all instances, so that a partition that changes hands is still compared.
+      - alert: TwostackWatermarkStuck
+        expr: |
+          max by (pipeline, topic, partition) (twostack_watermark_timestamp_seconds)
+          <= max by (pipeline, topic, partition) (twostack_watermark_timestamp_seconds offset 10m)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: the watermark of {{ $labels.topic }} partition {{ $labels.partition }} has stopped."
+          runbook: docs/runbook.md#twostackwatermarkstuck
+
+      - alert: TwostackDeadLetters
+        expr: |
+          sum by (pipeline, reason) (rate(twostack_dead_letters_total[5m]))
+          / on (pipeline) group_left sum by (pipeline) (rate(twostack_records_total[5m]))
+          > 0.001
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} rejects {{ $value | humanizePercentage }} of its records as {{ $labels.reason }}."
+          runbook: docs/runbook.md#twostackdeadletters
+
+      # A rebalance may cost a commit or two, which are retried.
+      - alert: TwostackCommitsFailing
+        expr: |
+          sum by (pipeline, instance) (rate(twostack_commit_failures_total[5m]))
+          > 0.1 * sum by (pipeline, instance) (rate(twostack_commit_duration_seconds_count[5m]))
+        for: 6m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is failing to commit {{ $labels.pipeline }}."
+          runbook: docs/runbook.md#twostackcommitsfailing
+
+      - alert: TwostackMemoryHigh
+        expr: |
+          max by (instance) (process_resident_memory_bytes)
+          / max by (instance) (twostack_memory_limit_bytes)
+          > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of the memory at which it stops."
+          runbook: docs/runbook.md#twostackmemoryhigh
