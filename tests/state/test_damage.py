@@ -1,0 +1,112 @@
+"""Damaged state raises StateError. It must never crash the compiled code, or hang it."""
+
+import contextlib
+import os
+import random
+
+import pytest
+
+from tests.state import sample
+from tests.state.common import NOW, records, restored
+from worker.aggregates.packing import pack, unpack
+from worker.engine.frames import FORMAT, frame, unframe
+from worker.engine.tasks import Local, Receiver
+from worker.errors import StateError, TwostackError
+
+STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
+STATE = STORED["local"]["state"]
+SEEDS = int(os.environ.get("TWOSTACK_FUZZ_SEEDS", "150"))
+ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan"), "", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]  # fmt: skip
+
+
+def open_local(state):
+    return restored(Local(sample.plan(False), "in", 0, NOW), state)
+
+
+@pytest.mark.parametrize("key", [min(STATE), max(STATE)])
+def test_any_changed_or_missing_byte_is_noticed(key):
+    rng, value = random.Random(key), STATE[key]
+    for index in [0, 1, 9, *rng.sample(range(len(value)), 10)]:
+        flipped = value[:index] + bytes([value[index] ^ 1 << rng.randrange(8)]) + value[index + 1 :]
+        for record in (flipped, value[:index]):
+            with pytest.raises(StateError):
+                open_local(STATE | {key: record})
+
+
+@pytest.mark.parametrize("key", [min(STATE), max(STATE)])
+def test_a_missing_record_is_noticed(key):
+    with pytest.raises(StateError, match="missing"):
+        open_local({other: value for other, value in STATE.items() if other != key})
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    head = bytes([FORMAT + 1]) + STATE[b"head/in/0"][1:]
+    with pytest.raises(StateError, match=r"newer release.*Upgrade"):
+        open_local(STATE | {b"head/in/0": head})
+
+
+def mutated(data, rng):
+    """One change at a random depth, going inside nested MessagePack too."""
+    if isinstance(data, bytes) and data and rng.random() < 0.97:
+        try:
+            return pack(mutated(unpack(data), rng))
+        except (ValueError, KeyError, TypeError):
+            index = rng.randrange(len(data))
+            return data[:index] + rng.randbytes(1) + data[index + 1 :]
+    if isinstance(data, list | dict) and data and rng.random() < 0.97:
+        places = list(data) if isinstance(data, dict) else range(len(data))
+        place = rng.choices(places, [len(pack(data[place])) + 5 for place in places])[0]
+        if rng.random() < 0.03:
+            del data[place]
+        else:
+            data[place] = mutated(data[place], rng)
+        return data
+    if type(data) is int and rng.random() < 0.5:
+        return data + rng.choice([-1000, -1, 1, 1000])
+    return rng.choice(ODD)
+
+
+def damaged(payload, rng):
+    return pack(mutated(unpack(payload), rng))
+
+
+def carry_on(task):
+    """What passed the checks may hold wrong numbers, but must be safe to work with."""
+    task.finish()
+    for _ in range(3):
+        task.rows(500)
+        task.checkpoint()
+
+
+def test_nonsense_under_a_valid_checksum():
+    refused = 0
+    for seed in range(SEEDS):
+        rng = random.Random(seed)
+        key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(STATE))
+        payload = unframe(STATE[key])
+        flag = 0 if key.startswith(b"head") else 1
+        try:
+            task = open_local(STATE | {key: frame(payload[:flag] + damaged(payload[flag:], rng))})
+        except TwostackError:
+            refused += 1
+            continue
+        with contextlib.suppress(TwostackError):  # a user's aggregate may object to its partial
+            carry_on(task)
+    assert refused > SEEDS / 4
+
+
+def test_nonsense_in_the_shuffle():
+    refused, plan, sent = 0, sample.plan(True), STORED["regrouped"]["shuffle"][0][:20]
+    for seed in range(SEEDS):
+        rng = random.Random(seed)
+        index = rng.randrange(len(sent))
+        record = frame(damaged(unframe(sent[index]), rng))
+        task = Receiver(plan, "sample.shuffle", 0, NOW)
+        try:
+            task.feed(records([*sent[:index], record, *sent[index + 1 :]], 0), NOW)
+        except TwostackError:
+            refused += 1
+            continue
+        with contextlib.suppress(TwostackError):
+            carry_on(task)
+    assert refused > SEEDS / 4

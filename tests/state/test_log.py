@@ -1,0 +1,112 @@
+"""A checkpoint writes what changed, and the live log follows live state, not history."""
+
+import json
+
+import pytest
+
+from tests.state.common import NOW, Log, drain, records, restored
+from worker.engine.plan import Plan
+from worker.engine.tasks import Local, Receiver, Sender
+from worker.pipeline.load import parse_pipeline
+
+START = 1_767_225_600_000
+SUM = {"total": {"op": "sum", "field": "v"}}
+
+
+def plan(window, aggregates=SUM, regroup=False, **sink):
+    pipeline = {
+        "name": "log",
+        "source": {"topic": "in", "partitioned_by_key": not regroup},
+        "key": "k",
+        "time": {"field": "ts", "grace": "0s"},
+        "windows": {"w": window},
+        "aggregates": aggregates,
+        "sink": {"topic": "out", **sink},
+    }
+    return Plan(parse_pipeline(pipeline))
+
+
+def work(task, log, events):
+    task.feed(records(events, max(task.offset, 0)), NOW)
+    drain(task)
+    return log.commit(task)
+
+
+@pytest.mark.parametrize(
+    ("window", "sink"),
+    [
+        ({"size": "30d"}, {}),
+        ({"size": "10s", "every": "1s"}, {}),
+        ({"size": "10s", "every": "1s"}, {"emit": "changes"}),
+        ({"size": "10s", "every": "event"}, {}),
+        ({"size": "30d", "every": "event", "max_events": 2}, {}),
+        ({"gap": "1h"}, {}),
+    ],
+    ids=str,
+)
+def test_history_does_not_pile_up(window, sink):
+    made = plan(window, **sink)
+    task, log, spans, sizes = Local(made, "in", 0, NOW), Log(), [], []
+    for second in range(600):
+        events = [{"ts": START + 1000 * second, "k": key, "v": second} for key in range(30)]
+        checkpoint = work(task, log, events)
+        spans.append(checkpoint.number - checkpoint.oldest)
+        sizes.append(log.size())
+    assert max(spans) < 100
+    assert max(sizes[300:]) < 1.5 * max(sizes[:300])
+    twin = restored(Local(made, "in", 0, NOW), log)
+    task.finish()
+    twin.finish()
+    assert drain(twin) == drain(task)
+
+
+def test_a_restore_in_the_middle_of_a_snapshot(monkeypatch):
+    monkeypatch.setattr("worker.engine.store.SLICE_ENTRIES", 7)
+    made = plan({"size": "1d"})
+    task, log = Local(made, "in", 0, NOW), Log()
+    work(task, log, [{"ts": START, "k": key, "v": 1} for key in range(100)])
+    unfinished = 0
+    for count in range(2, 100):
+        work(task, log, [{"ts": START, "k": key, "v": 1} for key in (0, 99)])
+        unfinished += task.dirty
+        twin = restored(Local(made, "in", 0, NOW), log)
+        twin.finish()
+        totals = sorted(json.loads(row)["total"] for row in drain(twin))
+        assert totals == [1] * 98 + [count] * 2
+    assert unfinished > 5
+
+
+def test_one_event_in_a_large_pane_writes_little():
+    made = plan({"size": "1d"}, {"users": {"op": "distinct", "field": "v", "exact": True}})
+    task, log = Local(made, "in", 0, NOW), Log()
+    work(task, log, [{"ts": START, "k": "a", "v": f"{n:01000}"} for n in range(2000)])
+    assert log.written > 2_000_000
+    log.written = 0
+    for n in range(100):
+        work(task, log, [{"ts": START, "k": "a", "v": n}])
+    # One snapshot, to learn how large the live state is, and then only changes.
+    assert log.written < 2_200_000
+    twin = restored(Local(made, "in", 0, NOW), log)
+    twin.finish()
+    assert json.loads(*drain(twin))["users"] == 2100
+
+
+def test_a_receiver_restored_between_the_pieces_of_a_parcel():
+    made = plan({"size": "1d"}, {"text": {"op": "last", "field": "v"}, "n": {"op": "count"}}, True)
+    parcels = []
+    for partition, text in enumerate(["a" * 1_200_000, "b"]):
+        sender = Sender(made, "in", partition, NOW, 1)
+        sender.feed(records([{"ts": START - partition, "k": "k", "v": text}], 0), NOW)
+        parcels.append([value for _, value in sender.checkpoint().shuffle])
+    large, [small] = parcels
+    assert len(large) == 3
+    sent = records([large[0], small, *large[1:]], 0)
+    task, log = Receiver(made, "log.shuffle", 0, NOW), Log()
+    task.expect([("in", 0), ("in", 1)])
+    task.feed(sent[:3], NOW)
+    assert log.commit(task).offset == 0
+    task = restored(Receiver(made, "log.shuffle", 0, NOW), log)
+    task.feed(sent[task.offset :], NOW)
+    task.finish()
+    rows = [json.loads(row) for row in drain(task)]
+    assert [(row["n"], len(row["text"])) for row in rows] == [(1, 1), (1, 1_200_000)]
