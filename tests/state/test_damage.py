@@ -16,7 +16,8 @@ from worker.errors import StateError, TwostackError
 STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
 STATE = STORED["local"]["state"]
 SEEDS = int(os.environ.get("TWOSTACK_FUZZ_SEEDS", "150"))
-ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan"), "", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]  # fmt: skip
+ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan")]
+ODD += ["", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]
 
 
 def open_local(state):
