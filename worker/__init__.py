@@ -3,6 +3,8 @@
 The names here are the whole public API. Everything in the subpackages may change.
 """
 
+from typing import TYPE_CHECKING
+
 from worker.aggregates.count import Count
 from worker.aggregates.extreme import Max, Min
 from worker.aggregates.hyperloglog import Distinct
@@ -11,11 +13,26 @@ from worker.aggregates.pick import ArgMax, ArgMin, First, Last
 from worker.aggregates.quantile import Quantile
 from worker.aggregates.sum import Mean, Sum
 from worker.aggregates.variance import Stddev, Variance
+from worker.errors import ConfigError, TwostackError
 from worker.windows.queues import Daba, TwoStack
+
+if TYPE_CHECKING:
+    from worker.api import replay
+else:
+
+    def __getattr__(name: str) -> object:
+        """`replay` brings in the whole engine, which a user of the queues does not need."""
+        if name != "replay":
+            raise AttributeError(f"module 'worker' has no attribute {name!r}")
+        from worker.api import replay
+
+        return replay
+
 
 __all__ = [
     "ArgMax",
     "ArgMin",
+    "ConfigError",
     "Count",
     "Daba",
     "Distinct",
@@ -30,5 +47,7 @@ __all__ = [
     "Sum",
     "TopK",
     "TwoStack",
+    "TwostackError",
     "Variance",
+    "replay",
 ]

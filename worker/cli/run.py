@@ -36,13 +36,14 @@ def run(
     from worker.build import COMPILED
     from worker.engine.memory import tune_gc
     from worker.kafka.memory import default_limit, parse_size
+    from worker.kafka.properties import check_property
     from worker.kafka.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics
     from worker.monitoring.server import serve
-    from worker.pipeline.load import load_pipeline
+    from worker.pipeline.load import load_pipelines
 
     limit = default_limit() if max_memory is None else parse_size(max_memory)
-    loaded = [load_pipeline(path) for path in pipelines]
+    loaded = load_pipelines(pipelines, check_property)
     log = logging.getLogger("twostack")
     if not COMPILED:
         log.warning(

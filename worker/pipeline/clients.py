@@ -44,10 +44,10 @@ RESERVED = {
     "group.id": Reserved("The pipeline's name is the group id."),
     "auto.offset.reset": Reserved("Lost input would go unnoticed. Use source.start.", ("error",)),
     "enable.partition.eof": Reserved("The worker needs it to tell idleness from a backlog."),
-    "partition.assignment.strategy": Reserved(
-        "State stays in place only under cooperative rebalancing.", ("cooperative-sticky",)
+    "partitioner": Reserved(
+        "Rows are partitioned as Java clients do it.", ("murmur2", "murmur2_random")
     ),
-    "partitioner": Reserved("Rows are partitioned as Java clients do it.", ("murmur2_random",)),
+    "allow.auto.create.topics": Reserved("It creates its topics with their own settings.", _OFF),
     "delivery.report.only.error": Reserved("The worker must see how each write ended."),
 }
 
@@ -80,9 +80,9 @@ class KafkaProperties:
                 continue
             items = child.value if isinstance(child.value, list) else [child]
             values = [_VERBATIM.read(item, here, problems) for item in items]
-            if None in values:
+            # An empty value is no value, so that ${NAME:-} makes a property optional.
+            if None in values or not (value := ",".join(values)):
                 continue
-            value = ",".join(values)
             # librdkafka also takes its topic properties with this prefix.
             reserved = RESERVED.get(name.removeprefix("topic."))
             if reserved is None:
@@ -120,6 +120,7 @@ def _unshown(kind: Scalar) -> Scalar:
 _WHOLE = _unshown(scalars.number(whole=True, minimum=0))
 REGISTRY_PROPERTIES: Mapping[str, Scalar] = {
     "url": Scalar("a URL", _url),
+    "basic.auth.credentials.source": _unshown(scalars.choice("USER_INFO", "URL")),
     "basic.auth.user.info": _VERBATIM,
     "ssl.ca.location": _VERBATIM,
     "ssl.certificate.location": _VERBATIM,

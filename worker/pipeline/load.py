@@ -1,6 +1,6 @@
 """A pipeline file, its text or a dict, to the frozen model. A ConfigError lists all problems."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,21 @@ def load_pipeline(
         if check_property and (finding := check_property(name, value)):
             problems.add(("kafka", name), finding)
     return _resolve(values, path.absolute().parent, problems, check_aggregate)
+
+
+def load_pipelines(
+    paths: Iterable[Path], check_property: PropertyCheck | None = None
+) -> list[model.Pipeline]:
+    """Reports the problems of all the files together."""
+    pipelines, problems = [], []
+    for path in paths:
+        try:
+            pipelines.append(load_pipeline(path, check_property=check_property))
+        except ConfigError as error:
+            problems.append(str(error))
+    if problems:
+        raise ConfigError("\n".join(problems))
+    return pipelines
 
 
 def parse_pipeline(

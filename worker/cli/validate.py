@@ -1,0 +1,46 @@
+"""`twostack validate`: everything that can be known about pipeline files without running them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.errors import ConfigError
+from worker.monitoring.logs import printable
+
+
+def validate(
+    pipelines: Annotated[
+        list[Path],
+        typer.Argument(metavar="PIPELINE...", help="Pipeline files.", show_default=False),
+    ],
+) -> None:
+    """Check pipeline files, and report every problem with its line and a fix.
+
+    For a valid file, it notes how many rows a key can produce. Your own aggregates are imported,
+    and spot-checked against the monoid laws.
+
+    \b
+    Examples:
+      twostack validate pages.yaml
+      twostack validate config/pipelines/*.yaml
+    """
+    from worker.kafka.properties import check_property
+    from worker.pipeline.laws import check_laws
+    from worker.pipeline.load import load_pipeline
+    from worker.pipeline.notes import notes
+
+    problems = []
+    for path in pipelines:
+        try:
+            pipeline = load_pipeline(
+                path, check_property=check_property, check_aggregate=check_laws
+            )
+        except ConfigError as error:
+            problems.append(str(error))
+            continue
+        print(printable(f"{path}: {pipeline.name} is valid."))
+        for note in notes(pipeline):
+            print(f"  {printable(note)}")
+    if problems:
+        raise ConfigError("\n".join(problems))

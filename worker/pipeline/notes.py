@@ -1,0 +1,52 @@
+"""What is worth knowing about a valid pipeline before it is deployed."""
+
+from collections.abc import Iterator
+
+from worker.aggregates.custom import load_custom
+from worker.aggregates.registry import OPS
+from worker.pipeline.durations import DAY, format_duration
+from worker.pipeline.laws import can_check
+from worker.pipeline.model import Pipeline, Window
+
+
+def notes(pipeline: Pipeline) -> Iterator[str]:
+    for name, window in pipeline.windows.items():
+        yield f"window {name}: {_rows(window)}"
+    if pipeline.regroups:
+        yield (
+            f"Events are regrouped by key through {pipeline.name}.shuffle. If a key never spans "
+            "partitions, source.partitioned_by_key: true saves that work."
+        )
+    elif len(pipeline.source.topics) > 1:
+        yield "With partitioned_by_key, a key that is in two topics gets separate rows from each."
+    if not any(window.every for window in pipeline.windows.values()):
+        unused = {"emit": pipeline.sink.emit != "all", "on_empty": pipeline.sink.on_empty == "row"}
+        for setting in filter(unused.get, unused):
+            yield f"sink.{setting} has no effect on per-event and session windows."
+    for name, aggregate in pipeline.aggregates.items():
+        if aggregate.op in OPS:
+            continue
+        if can_check(load_custom(aggregate.op, aggregate.options, pipeline.folder)):
+            yield f"aggregate {name}: passed spot checks of associativity, identity and encoding."
+        else:
+            yield f"aggregate {name}: not checked, as its unit refuses all of the sample values."
+    if not pipeline.kafka.keys() & {"bootstrap.servers", "metadata.broker.list"}:
+        yield "kafka.bootstrap.servers is not set. replay works without it, and run needs it."
+
+
+def _rows(window: Window) -> str:
+    if window.kind == "event":
+        return "one row for each event."
+    if window.kind == "session":
+        return f"one row for each session, so at most {_daily(window.size)}."
+    steps = window.size // window.every
+    lone = {"hopping": f"{steps:,}", "cumulative": f"up to {steps:,}"}.get(window.kind)
+    return f"at most {_daily(window.every)}." + (
+        f" A lone event gives {lone} rows." if lone else ""
+    )
+
+
+def _daily(step: int) -> str:
+    if step >= DAY:
+        return f"one row a key every {format_duration(step)}"
+    return f"{-(-DAY // step):,} rows a key each day"
