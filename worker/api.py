@@ -75,17 +75,13 @@ def _check_stand_ins(pipeline: Pipeline, key_field: str | None, time_field: str 
         raise ConfigError("The pipeline has no time.field: name its stand-in with time_field.")
 
 
-def _json_lines(events: Iterable[Event]) -> Iterator[bytes]:
-    lines = []
+def _json_lines(events: list[Event]) -> Iterator[bytes]:
     for index, event in enumerate(events):
         if not isinstance(event, Mapping):
             raise TypeError(f"event {index} is a {type(event).__name__}, and must be a dict")
-        lines.append(json.dumps(event, default=_as_json) + "\n")
-        if len(lines) == _EVENTS_AT_ONCE:
-            yield "".join(lines).encode()
-            lines.clear()
-    if lines:
-        yield "".join(lines).encode()
+    for start in range(0, len(events) or 1, _EVENTS_AT_ONCE):
+        batch = events[start : start + _EVENTS_AT_ONCE]
+        yield "".join(json.dumps(event, default=_as_json) + "\n" for event in batch).encode()
 
 
 def _as_json(value: object) -> object:

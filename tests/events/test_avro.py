@@ -11,7 +11,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import SerializationContext
 
 from tests.events.samples import avro_bytes, avro_record, mutated, pipeline_for
-from worker.errors import ConfigError, Rejected, TwostackError, Unavailable
+from worker.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
 from worker.events.sink import row_encoder
 from worker.events.timestamps import TimeReader
@@ -179,8 +179,6 @@ def test_rows_are_read_back_by_confluents_deserializer(registry):
 
 def test_what_stops_an_avro_sink(registry):
     assert row_encoder(pipeline_for()) is None
-    with pytest.raises(ConfigError, match="would both be a_b"):
-        row_encoder(avro_sink(registry, key=("a.b", "a_b")))
     registry.status = 503
     with pytest.raises(Unavailable):
         row_encoder(avro_sink(registry))

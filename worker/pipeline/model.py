@@ -1,5 +1,6 @@
 """A validated pipeline, with defaults filled in. Durations and times are whole milliseconds."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,11 @@ WindowKind = Literal["tumbling", "hopping", "cumulative", "event", "session"]
 
 def key_column(name: str) -> str:
     return "key" if name == RECORD_KEY else name
+
+
+def avro_name(column: str) -> str:
+    """Avro allows only ASCII letters, digits and underscores, and no digit first."""
+    return re.sub(r"^(?=\d)|\W", "_", column, flags=re.ASCII)
 
 
 @dataclass(frozen=True)

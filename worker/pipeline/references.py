@@ -8,7 +8,7 @@ from typing import Any
 from worker.aggregates.registry import OPS
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import quoted, suggest
-from worker.pipeline.model import RECORD_KEY, WINDOW_COLUMNS, key_column
+from worker.pipeline.model import RECORD_KEY, WINDOW_COLUMNS, avro_name, key_column
 from worker.pipeline.nodes import Place, Problems
 from worker.pipeline.scalars import INTERNAL_TOPICS
 
@@ -19,6 +19,8 @@ def check_references(values: Values, problems: Problems) -> None:
     _check_topics(values, problems)
     _check_registry(values, problems)
     columns = _columns(values, problems)
+    if _get(values, "sink", "format") == "avro":
+        _check_avro_names(columns, problems)
     # Without these, any name might be a column.
     if all(values.get(section, {}) is not None for section in ("key", "aggregates", "derive")):
         _check_uses(values, columns, problems)
@@ -68,6 +70,14 @@ def _columns(values: Values, problems: Problems) -> list[str]:
                 )
             owners.setdefault(name, role)
     return list(owners)
+
+
+def _check_avro_names(columns: list[str], problems: Problems) -> None:
+    taken: dict[str, str] = {}
+    for column in columns:
+        if (other := taken.setdefault(avro_name(column), column)) != column:
+            clash = f"{quoted(other)} and {quoted(column)} would both be {avro_name(column)}"
+            problems.add(("sink", "format"), f"in Avro, the columns {clash}. Rename one.")
 
 
 def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:

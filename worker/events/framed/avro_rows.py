@@ -1,7 +1,6 @@
 """Rows as Avro, with a schema derived from the pipeline."""
 
 import json
-import re
 import sys
 from collections.abc import Callable
 from io import BytesIO
@@ -11,10 +10,8 @@ import fastavro
 import msgspec
 
 from worker.aggregates.registry import OPS
-from worker.errors import ConfigError
 from worker.events.framed.registry import Registry
-from worker.pipeline.model import Pipeline
-from worker.values import shown
+from worker.pipeline.model import Pipeline, avro_name
 
 _TOP_VALUE = {
     "type": "record",
@@ -29,11 +26,6 @@ _TYPES: dict[str, list[Any]] = {
 }
 
 
-def avro_name(column: str) -> str:
-    """Avro allows only ASCII letters, digits and underscores, and no digit first."""
-    return re.sub(r"^(?=\d)|\W", "_", column, flags=re.ASCII)
-
-
 def row_schema(pipeline: Pipeline) -> dict[str, Any]:
     """Every value has a default, so that adding or removing a column is a compatible change."""
     types = dict.fromkeys((*pipeline.key_columns, "window"), "string")
@@ -45,14 +37,6 @@ def row_schema(pipeline: Pipeline) -> dict[str, Any]:
     for column, result in _results(pipeline).items():
         branches = [first_top.pop()] if result == "top_k" and first_top else _TYPES[result]
         fields.append({"name": avro_name(column), "type": ["null", *branches], "default": None})
-    columns: dict[str, str] = {}
-    for column in pipeline.columns:
-        other = columns.setdefault(avro_name(column), column)
-        if other != column:
-            raise ConfigError(
-                f"sink.format: in Avro, the columns {shown(other)} and {shown(column)} would both"
-                f" be {avro_name(column)}. Rename one of them."
-            )
     namespace = f"twostack.{avro_name(pipeline.name)}"
     return {"type": "record", "name": "Row", "namespace": namespace, "fields": fields}
 
