@@ -1,5 +1,7 @@
 """Asks librdkafka what it makes of a property, without creating a client."""
 
+import re
+
 from confluent_kafka import KafkaException, Producer
 
 from worker.pipeline.hints import aliases, nearest, quoted
@@ -54,7 +56,8 @@ def check_property(name: str, value: str) -> str | None:
             meant = nearest(name, _COMMON, _SYNONYMS)
             fix = f"Did you mean {quoted(meant)}?" if meant else "Java's names may differ."
             return f"librdkafka has no such property. {fix}"
-        if value in reason and sounds_secret(name):
+        # More than one word may be a password on a line that slipped.
+        if '"' in reason and (sounds_secret(name) or not re.fullmatch(r"[\w.,-]+", value)):
             return "librdkafka refuses this value."
         return f"{reason}."
     return None

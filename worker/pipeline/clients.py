@@ -60,11 +60,11 @@ def _entries(node: Node, place: Place, problems: Problems, label: str) -> dict[s
     entries = {}
     for name, child in node.value.items():
         # A missing space or quote makes a password, or a part of one, look like a key.
-        if _PROPERTY.fullmatch(name) and (child.value is not None or "." in name):
+        if _PROPERTY.fullmatch(name) and child.value is not None:
             entries[name] = child
         else:
             fix = "Write each as dotted.name: value, with quotes around an unusual value."
-            problems.add_line(child.line, f"{place[0]}: this line is not a property. {fix}")
+            problems.add_line(child.line, f"{place[0]}: this is not a property with a value. {fix}")
     return entries
 
 

@@ -17,6 +17,7 @@ from worker.pipeline.nodes import MAX_DEPTH, MAX_NODES, Node, Problems
 
 MAX_BYTES = 1 << 20
 _TOO_LARGE = "the file is larger than the limit of 1 MiB. Is it the pipeline file?"
+_TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH}."
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -83,6 +84,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str], problems: Problems) 
     found = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     began = min(error.context_mark.line, found) if error.context_mark else max(found - 1, 0)
     problem = re.sub(r" (?:but (?:got|found) )?['\"].{2,}", "", error.problem or "")
+    if "nesting" in problem:
+        problems.stop(found + 1, _TOO_DEEP)
     for index in (found, began):
         for pattern, fix in _SLIPS:
             if re.search(pattern, lines[index][:300]):
@@ -130,7 +133,7 @@ class _Composer:
         self._charge(line, 1, len(getattr(event, "value", "")), depth)
         if event.tag not in (None, _TEXT_TAG):
             fix = "Put quotes around a value that starts with !, and write not in expressions."
-            self._problems.add_line(line, f"YAML tags are not supported. {fix}")
+            self._problems.stop(line, f"YAML tags are not supported. {fix}")
         node = self._content(event, line, depth)
         if event.anchor:
             cost = (self._nodes - nodes, self._characters - characters, self._deepest - depth)
@@ -182,7 +185,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            self._problems.stop(line, f"nesting is deeper than the limit of {MAX_DEPTH}.")
+            self._problems.stop(line, _TOO_DEEP)
         if self._nodes > MAX_NODES or self._characters > MAX_BYTES:
             limit = f"the limit of {MAX_NODES:,} values or 1 MiB"
             self._problems.stop(line, f"with its aliases written out, the file is past {limit}.")

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from worker.values import shown
+from worker.pipeline.hints import quoted
 
 DAY = 86_400_000
 # A time in the years 1 to 9999, plus or minus a few of these, fits in 64 bits.
@@ -32,37 +32,39 @@ def parse_duration(text: str) -> int:
     if text == "0":
         return 0
     if len(text) > _MAX_LENGTH or not text:
-        raise ValueError(f"{shown(text)} is not a duration. {_EXAMPLES}")
+        raise ValueError(f"{quoted(text)} is not a duration. {_EXAMPLES}")
     if re.fullmatch(_AMOUNT, text):
         raise ValueError(f"{text} has no unit. Write {text}s, {text}ms or {text}m.")
     if text.startswith("-"):
-        raise ValueError(f"{shown(text)} is negative, and a duration can't be.")
+        raise ValueError(f"{quoted(text)} is negative, and a duration can't be.")
 
     total, position, previous = Fraction(0), 0, MAX_DURATION
     while position < len(text):
         part = _PART.match(text, position)
         if part is None:
-            raise ValueError(f"{shown(text)} is not a duration. {_EXAMPLES}")
+            raise ValueError(f"{quoted(text)} is not a duration. {_EXAMPLES}")
         unit = _unit(part[2], text)
         if unit >= previous:
-            raise ValueError(f"{shown(text)} must name each unit once, the largest first.")
+            raise ValueError(f"{quoted(text)} must name each unit once, the largest first.")
         total += Fraction(part[1]) * unit
         position, previous = part.end(), unit
 
     if total.denominator != 1:
-        raise ValueError(f"{shown(text)} is not a whole number of milliseconds.")
+        raise ValueError(f"{quoted(text)} is not a whole number of milliseconds.")
     if total > MAX_DURATION:
-        raise ValueError(f"{shown(text)} is longer than the limit of 1000 years.")
+        raise ValueError(f"{quoted(text)} is longer than the limit of 1000 years.")
     return int(total)
 
 
 def _unit(name: str, text: str) -> int:
     if name == "M":
-        raise ValueError(f"{shown(text)} could be minutes or months. Write m, or days such as 30d.")
+        raise ValueError(
+            f"{quoted(text)} could be minutes or months. Write m, or days such as 30d."
+        )
     if name.lower() in _CALENDAR:
-        raise ValueError(f"{shown(text)} has no fixed length. Write it in days, such as 30d.")
+        raise ValueError(f"{quoted(text)} has no fixed length. Write it in days, such as 30d.")
     if name.lower() not in _UNITS:
-        raise ValueError(f"{shown(text)} has an unknown unit. Use ms, s, m, h, d or w.")
+        raise ValueError(f"{quoted(text)} has an unknown unit. Use ms, s, m, h, d or w.")
     return _UNITS[name.lower()]
 
 

@@ -43,7 +43,7 @@ def number(whole: bool, minimum: float | None = None, maximum: float | None = No
     high = math.inf if maximum is None else maximum
     label = "a whole number" if whole else "a number"
     if minimum is not None:
-        label += f" from {minimum:,}" + ("" if maximum is None else f" to {maximum:,}")
+        label += f" of at least {minimum}" if maximum is None else f" from {minimum} to {maximum}"
 
     def parse(text: str) -> float:
         value = float(text) if _NUMBER.fullmatch(text) else math.nan

@@ -47,6 +47,7 @@ _REFUSALS: dict[type[ast.AST], str] = {
 }
 # Spellings from SQL and C, tried in order on text that Python can't parse.
 _FOREIGN = (
+    (r"#", "It can't hold a comment."),
     (r"&&|\bAND\b", "Write and."),
     (r"\|\||\bOR\b", "Write or."),
     (r"===|!==|<>", "Compare with == or !=."),

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from worker.pipeline.durations import DAY
 from worker.pipeline.durations import format_duration as spell
 from worker.pipeline.hints import quoted
 from worker.pipeline.model import Window, WindowKind
 from worker.pipeline.nodes import Place, Problems
 
 MAX_PANES = 1_000_000
+_ROUND_STEPS = (10, 100, 1_000, 10_000, 60_000, 3_600_000, DAY)
 
 
 def resolve_window(
@@ -49,10 +51,11 @@ def _steps_fit(size: int, every: int, place: Place, problems: Problems) -> bool:
         message = f"{spell(every)} is longer than size ({spell(size)}). Are the two swapped?"
         problems.add((*place, "every"), message)
     elif size > every * MAX_PANES:
+        enough = next(step for step in _ROUND_STEPS if size <= step * MAX_PANES)
         problems.add(
             (*place, "every"),
             f"{spell(every)} cuts {spell(size)} into {size // every:,} steps, and the limit is "
-            f"{MAX_PANES:,}. Use {spell(-(-size // MAX_PANES))} or more, or every: event.",
+            f"{MAX_PANES:,}. Use {spell(enough)} or more, or every: event.",
         )
     elif size % every:
         fix = _nearest_multiples(size, every)

@@ -1,0 +1,147 @@
+"""Random expressions, and a plain reading of them that shares no code with the worker."""
+
+import ast
+import math
+import operator
+
+VALUES = [
+    *(None, True, False, 0, 1, -3, 7, 500, 2**70, 0.0, 2.5, -0.5, 1e308, math.inf, math.nan),
+    *("", "0", "1", "7", " 2.5 ", "500.0", "1e2", "NA", "-", "GET", "get", "E", "true", "false"),
+    *([], [1, "7", None], ["GET", True], {"GET": 1}),
+]
+FIELDS = ["a", "b", "user.id"]
+
+_LITERALS = [v for v in VALUES if not isinstance(v, list | dict) and v == v and v != math.inf]
+_CALLS = {"abs": 1, "round": 1, "floor": 1, "ceil": 1, "sqrt": 1, "log": 1, "min": 2, "max": 3}
+_CALLS |= {"coalesce": 2, "len": 1, "lower": 1, "startswith": 2, "endswith": 2}
+_OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+
+
+def random_expression(rng, depth, numeric=False):
+    def inner(numeric=False):
+        return random_expression(rng, rng.randrange(depth), numeric)
+
+    def comparator():
+        return rng.choice(["==", "!=", "<", "<=", ">", ">="])
+
+    def literals():
+        return ", ".join(map(repr, rng.sample(_LITERALS, rng.randrange(4))))
+
+    if depth == 0:
+        literal = rng.choice([v for v in _LITERALS if not numeric or not isinstance(v, str)])
+        return rng.choice([*FIELDS, repr(literal), repr(literal)])
+    name = rng.choice(list(_CALLS))
+    forms = [
+        lambda: f"{inner(True)} {rng.choice(['+', '-', '*', '/', '//', '%'])} {inner(True)}",
+        lambda: f"{rng.choice('+-')}{inner(True)}",
+        lambda: f"{inner()} {comparator()} {inner()}",
+        lambda: f"{inner()} {comparator()} {rng.choice(FIELDS)} {comparator()} {inner()}",
+        lambda: rng.choice([" and ", " or "]).join(inner() for _ in range(rng.choice([2, 2, 3]))),
+        lambda: f"not {inner()}",
+        lambda: f"{inner()} {rng.choice(['is', 'is not'])} None",
+        lambda: f"{inner()} {rng.choice(['in', 'not in'])} [{literals()}]",
+        lambda: f"{inner()} in [{inner()}, {rng.choice(FIELDS)}]",
+        lambda: f"{inner()} in {rng.choice(FIELDS)}",
+        lambda: f"{name}({', '.join(inner() for _ in range(_CALLS[name]))})",
+    ]
+    return f"({rng.choice(forms)()})"
+
+
+def to_number(value):
+    if isinstance(value, int | float):
+        return value + 0 if isinstance(value, bool) else value
+    for read in (int, float):
+        try:
+            return read(value)
+        except (TypeError, ValueError):
+            pass
+    return None
+
+
+def is_true(value):
+    return bool(value) and value not in ("0", "0.0", "false")
+
+
+def are_equal(a, b):
+    for text, other in ((a, b), (b, a)):
+        if isinstance(text, str) and isinstance(other, bool) and text in ("true", "false"):
+            return (text == "true") == other
+        if isinstance(text, str) and isinstance(other, int | float):
+            return to_number(text) == other
+    return a == b
+
+
+def calculate(function, *values):
+    try:
+        return function(*map(to_number, values))
+    except (TypeError, ValueError, ArithmeticError):
+        return None
+
+
+def compare(op, a, b):
+    if isinstance(op, ast.NotEq | ast.IsNot):
+        return not are_equal(a, b)
+    if isinstance(op, ast.Eq | ast.Is):
+        return are_equal(a, b)
+    if isinstance(op, ast.NotIn):
+        return not compare(ast.In(), a, b)
+    if isinstance(op, ast.In):
+        if isinstance(b, list):
+            return any(are_equal(a, element) for element in b)
+        return isinstance(a, str) and isinstance(b, str | dict) and a in b
+    if isinstance(a, str) and isinstance(b, str):
+        return _OPERATORS[type(op)](a, b)
+    return bool(calculate(_OPERATORS[type(op)], a, b))
+
+
+def call(name, values):
+    if name == "coalesce":
+        return values[1] if values[0] is None else values[0]
+    if name == "len":
+        return len(values[0]) if hasattr(values[0], "__len__") else None
+    if hasattr(str, name):
+        if all(isinstance(value, str) for value in values):
+            return getattr(str, name)(*values)
+        return None if name == "lower" else False
+    function = {"abs": abs, "round": round, "min": min, "max": max}.get(name)
+    result = calculate(function or getattr(math, name), *values)
+    return math.nan if result is not None and any(v != v for v in values) else result
+
+
+def evaluate(node, event):
+    def value(child):
+        return evaluate(child, event)
+
+    if isinstance(node, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Name | ast.Attribute):
+        return event[ast.unparse(node)]
+    if isinstance(node, ast.List):
+        return [value(element) for element in node.elts]
+    if isinstance(node, ast.Call):
+        return call(node.func.id, [value(argument) for argument in node.args])
+    if isinstance(node, ast.BinOp):
+        return calculate(_OPERATORS[type(node.op)], value(node.left), value(node.right))
+    if isinstance(node, ast.UnaryOp):
+        if isinstance(node.op, ast.Not):
+            return not is_true(value(node.operand))
+        return calculate(_OPERATORS[type(node.op)], value(node.operand))
+    if isinstance(node, ast.BoolOp):
+        results = [value(operand) for operand in node.values]
+        deciding = [each for each in results if is_true(each) == isinstance(node.op, ast.Or)]
+        return deciding[0] if deciding else results[-1]
+    operands = [value(operand) for operand in (node.left, *node.comparators)]
+    return all(map(compare, node.ops, operands, operands[1:]))
