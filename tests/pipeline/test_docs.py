@@ -53,7 +53,7 @@ def completed(fragment):
     return whole
 
 
-@pytest.mark.parametrize("text", examples())
+@pytest.mark.parametrize("text", list(examples()))
 def test_an_example_in_the_manual_is_valid(text, monkeypatch):
     for name in re.findall(r"\$\{(\w+)\}", text):
         monkeypatch.setenv(name, "https://example" if "URL" in name else "example")

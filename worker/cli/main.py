@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module, metadata
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
@@ -108,8 +107,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in COMMANDS:
-        if find_spec(f"worker.cli.{name}"):
-            app.command()(_as_command(getattr(import_module(f"worker.cli.{name}"), name)))
+        app.command()(_as_command(getattr(import_module(f"worker.cli.{name}"), name)))
     return app
 
 

@@ -17,9 +17,10 @@ NEVER = "never"
 INTERNAL_TOPICS = (".state", ".shuffle", ".dead-letters")
 
 _MAX_TOPIC = 249
+_MAX_PATTERN = 200
 _TOPIC_CHARACTERS = "A-Za-z0-9._-"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?")
 _PERCENTILE = re.compile(r"[pP]?([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(?:%|th)?")
 
 
@@ -145,7 +146,8 @@ def _strptime(text: str) -> str:
     example = 'Write one such as "%d/%m/%Y %H:%M:%S".'
     sample = datetime(2026, 11, 23, 14, 5, 6, tzinfo=UTC)
     try:
-        parsed = datetime.strptime(sample.strftime(text), text) if "%" in text[:200] else None
+        usable = "%" in text and len(text) <= _MAX_PATTERN
+        parsed = datetime.strptime(sample.strftime(text), text) if usable else None
     except (ValueError, re.error):
         parsed = None
     if parsed is None:
