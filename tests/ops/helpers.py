@@ -4,10 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+import pexpect
+import pyte
+import yaml
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -42,6 +46,14 @@ PAGES = {
 
 def pages(**changes):
     return parse_pipeline(PAGES | changes)
+
+
+def pages_file(folder, **changes):
+    """The same pipeline as a file, under a fresh name."""
+    pipeline = PAGES | {"name": f"pages-{uuid.uuid4().hex[:8]}"} | changes
+    path = folder / f"{pipeline['name']}.yaml"
+    path.write_text(yaml.safe_dump(pipeline, sort_keys=False))
+    return str(path)
 
 
 class Clock:
@@ -101,9 +113,6 @@ def in_terminal(command, until, *, size=(24, 100)):
 
     Gives the lines at that moment, all that it wrote, and its exit status.
     """
-    import pexpect
-    import pyte
-
     screen = pyte.Screen(size[1], size[0])
     stream = pyte.ByteStream(screen)
     environment = os.environ | {"TERM": "xterm-256color", "PYTHONIOENCODING": "utf-8"}

@@ -1,11 +1,10 @@
+import functools
 import json
 import subprocess
-import uuid
 
 import pytest
-import yaml
 
-from tests.ops.helpers import AWKWARD_KEYS, PAGES, ROOT, TWOSTACK, in_terminal
+from tests.ops.helpers import AWKWARD_KEYS, ROOT, TWOSTACK, in_terminal, pages_file
 from tests.support.registry import Registry
 from tests.support.topics import new_producer
 from tests.support.workers import twostack
@@ -26,13 +25,7 @@ def sink(broker):
 
 @pytest.fixture
 def pipeline_file(broker, sink, tmp_path):
-    def write(**changes):
-        own = {"name": f"tail-{uuid.uuid4().hex}", "kafka": broker.config, "sink": {"topic": sink}}
-        path = tmp_path / "pipeline.yaml"
-        path.write_text(yaml.safe_dump(PAGES | own | changes, sort_keys=False))
-        return str(path)
-
-    return write
+    return functools.partial(pages_file, tmp_path, kafka=broker.config, sink={"topic": sink})
 
 
 @pytest.fixture

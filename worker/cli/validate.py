@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from worker.errors import ConfigError
+from worker.errors import ConfigError, TwostackError
 from worker.monitoring.logs import printable
 
 
@@ -14,6 +14,14 @@ def validate(
         list[Path],
         typer.Argument(metavar="PIPELINE...", help="Pipeline files.", show_default=False),
     ],
+    connect: Annotated[
+        bool,
+        typer.Option(
+            "--connect",
+            help="Also check the brokers and topics, and try the pipeline on the newest records. "
+            "Writes nothing.",
+        ),
+    ] = False,
 ) -> None:
     """Check pipeline files, and report every problem with its line and a fix.
 
@@ -24,23 +32,34 @@ def validate(
     Examples:
       twostack validate pages.yaml
       twostack validate config/pipelines/*.yaml
+      twostack validate --connect pages.yaml
     """
     from worker.kafka.properties import check_property
     from worker.pipeline.laws import check_laws
     from worker.pipeline.load import load_pipeline
     from worker.pipeline.notes import notes
 
-    problems = []
+    problems: list[TwostackError] = []
     for path in pipelines:
         try:
             pipeline = load_pipeline(
                 path, check_property=check_property, check_aggregate=check_laws
             )
         except ConfigError as error:
-            problems.append(str(error))
+            problems.append(error)
             continue
         print(printable(f"{path}: {pipeline.name} is valid."))
         for note in notes(pipeline):
             print(f"  {printable(note)}")
+        if connect:
+            from worker.kafka.probe import probe
+
+            try:
+                for finding in probe(pipeline):
+                    print(f"  {printable(finding)}", flush=True)
+            except TwostackError as error:
+                error.args = (f"{path}: {error}",)
+                problems.append(error)
     if problems:
-        raise ConfigError("\n".join(problems))
+        misconfigured = any(isinstance(problem, ConfigError) for problem in problems)
+        raise (ConfigError if misconfigured else TwostackError)("\n".join(map(str, problems)))

@@ -17,12 +17,11 @@ from rich.live import Live
 
 from worker.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
-from worker.events.framed.registry import need
 from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
 from worker.kafka.recent import Message, RecentReader
 from worker.monitoring.table import Row, RowTable
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, avro_name
 
 _log = logging.getLogger("twostack")
 
@@ -77,9 +76,6 @@ def _batches(
 def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], Row]:
     if pipeline.sink.format == "json":
         return _json_row
-    need("fastavro", "AVRO")
-    from worker.events.framed.avro_rows import avro_name
-
     columns = pipeline.columns
     source = dataclasses.replace(pipeline.source, format="avro")
     fields = [avro_name(column) for column in columns]

@@ -106,7 +106,7 @@ def prepare_topics(cluster: Cluster) -> Layout:
     for name in names.outputs:
         settings = cluster.settings(name)
         if settings and name in (names.state, names.shuffle):
-            _check(name, settings, compacted=name == names.state)
+            check_settings(name, settings, compacted=name == names.state)
         limits[name] = min(ceiling, int(settings.get("max.message.bytes", DEFAULT_RECORD_BYTES)))
     return Layout(names, found, limits)
 
@@ -134,7 +134,8 @@ def _create(
         raise TwostackError("\n".join([intro, *commands]))
 
 
-def _check(name: str, settings: Mapping[str, str], *, compacted: bool) -> None:
+def check_settings(name: str, settings: Mapping[str, str], *, compacted: bool) -> None:
+    """Refuse a state or shuffle topic that would lose data."""
     policies = {word.strip() for word in settings.get("cleanup.policy", "").split(",")}
     limited = [
         key for key in ("retention.ms", "retention.bytes") if settings.get(key, "-1") != "-1"
