@@ -104,6 +104,15 @@ def test_an_arrays_other_values_are_rejected_one_by_one():
     ]
 
 
+def test_remarks_around_an_array_spoil_only_themselves():
+    assert read('// "draft [1]\n```json\n[\n{"ts":\n1}\n]\n```\n') == [
+        (1, "undecodable"),
+        (2, "undecodable"),
+        (4, (1, None, None)),
+        (7, "undecodable"),
+    ]
+
+
 @pytest.mark.parametrize("text", ["", "\n \n", "\ufeff", "[]", "[\n]\n", "ts,k,v\n"])
 def test_a_file_may_hold_no_events(text):
     assert read(text) == []
@@ -185,8 +194,16 @@ def test_an_ambiguous_number_is_never_guessed(cells, delimiter):
         column(*cells, delimiter=delimiter)
 
 
+def test_negative_numbers_as_accounts_write_them():
+    assert column("(3,25)", "1.234-", "-", "(x)", "(-1)") == "[-3.25, -1234, '-', '(x)', '(-1)']"
+
+
+def test_keys_that_are_all_whole_lose_their_point():
+    assert [event[1] for _, event in read("ts,k\n1,42.0\n1,\n1,7\n")] == [42, None, 7]
+
+
 def test_keys_keep_their_spelling():
-    keys = ["1.1", "1.10", "01", "1e5", "TRUE", "NA"]
+    keys = ["1.1", "1.10", "2.0", "01", "1e5", "TRUE", "NA"]
     assert [event[1] for _, event in read("ts,k\n" + "".join(f"1,{k}\n" for k in keys))] == keys
 
 

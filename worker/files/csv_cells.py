@@ -1,7 +1,7 @@
 """Reads a CSV cell as the JSON value that it stands for, decimal commas included."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from worker.files.source import UnsuitedFile
@@ -39,13 +39,22 @@ class Ambiguous(UnsuitedFile):
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that `cells` prove: 1,5 and 1.234,5 prove a comma, 1,234 nothing."""
-    readings = (_readings(cell.strip()) for cell in cells)
+    readings = (_readings(_minus_first(cell.strip())) for cell in cells)
     return {marks[0] for marks in readings if len(marks) == 1}
 
 
-def read_identifier(cell: str) -> Any:
-    """A cell that is compared as text. It is a number only if that is spelled the same way."""
-    return int(cell) if cell[0] in "-0123456789" and _PLAIN_INTEGER(cell) else cell
+def identifier_reader(sample: Iterable[str]) -> Callable[[str], Any]:
+    """For cells that are compared as text, where 1.10 is not 1.1.
+
+    pandas writes a column of integers with gaps as 42.0, which is the key 42.
+    """
+    whole = all(_PLAIN_INTEGER(cell.strip().removesuffix(".0")) for cell in sample if cell.strip())
+
+    def read(cell: str) -> Any:
+        digits = cell.removesuffix(".0") if whole else cell
+        return int(digits) if _PLAIN_INTEGER(digits) else cell
+
+    return read
 
 
 class Column:
@@ -66,9 +75,10 @@ class Column:
             return int(cell)
         if self._marks == _POINT and _PLAIN_DECIMAL(cell):
             return float(cell)
+        text, cell = cell, _minus_first(cell)
         marks = _readings(cell)
         if not marks:
-            return _BOOLEANS.get(cell.lower(), cell)
+            return _BOOLEANS.get(text.lower(), text)
         if len(marks) == 1:
             self._marks.add(marks[0])
         elif "." in cell or "," in cell:
@@ -94,6 +104,13 @@ class Column:
             self._note(f"{shown(cell)} in column {shown(self._name)}: assuming a decimal {kind}.")
         self._marks.add(mark)
         return mark
+
+
+def _minus_first(cell: str) -> str:
+    """Accounts write -3.25 as (3.25) or 3.25-."""
+    if cell.startswith("(") and cell.endswith(")"):
+        return "-" + cell[1:-1]
+    return "-" + cell[:-1] if cell.endswith("-") else cell
 
 
 def _readings(cell: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES, key_text, too_long
-from worker.files.csv_cells import Ambiguous, Column, decimal_marks, read_identifier
+from worker.files.csv_cells import Ambiguous, Column, decimal_marks, identifier_reader
 from worker.files.csv_header import Header
 from worker.files.text import Note
 from worker.pipeline.model import Pipeline
@@ -61,7 +61,7 @@ class CsvDecoder:
         for field in fields:
             at = self._header.column_of(field)
             if at is None or field in identifiers:
-                readers.append(read_identifier)
+                readers.append(identifier_reader(() if at is None else samples[at]))
             elif field == pipeline.time.field and pipeline.time.format:
                 readers.append(str)
             else:

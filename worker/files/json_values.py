@@ -7,6 +7,9 @@ from worker.events.decoder import MAX_RECORD_BYTES
 from worker.files.source import DamagedFile
 from worker.files.text import Batch
 
+# A comment or a Markdown fence is one bad record, whatever else its line holds.
+REMARK_STARTS = (b"/", b"#", b"`")
+
 _STRING_BODY = rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+'
 _FLAT = rb'[^"\[\]{}]++|"%s"' % _STRING_BODY
 
@@ -23,6 +26,7 @@ _NEXT_OBJECT = re.compile(rb"[\s,]*+(\{%s\})" % _balanced(4))
 _BALANCED = re.compile(_balanced(2))
 _BRACKETS = re.compile(rb"[\[{]++|[\]}]++")
 _IN_STRING = re.compile(_STRING_BODY)
+_REST_OF_LINE = re.compile(rb"[^\r\n]*+")
 _SCALAR = re.compile(rb'[^\s,"\[\]{}]*+')
 
 
@@ -78,7 +82,8 @@ class JsonValues:
         elif self._peek() in b"[{":
             self._walk_brackets()
         else:
-            while self._peek() and self._take(_SCALAR):
+            pattern = _REST_OF_LINE if self._peek() in REMARK_STARTS else _SCALAR
+            while self._peek() and self._take(pattern):
                 pass
         value = bytes(self._kept)
         self._forget()

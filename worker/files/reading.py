@@ -8,7 +8,7 @@ from worker.events.decoder import Decoder
 from worker.events.json_fast import JsonDecoder
 from worker.files.csv_decoder import CsvDecoder
 from worker.files.csv_header import Header, find_header, looks_delimited
-from worker.files.json_values import JsonValues
+from worker.files.json_values import REMARK_STARTS, JsonValues
 from worker.files.source import UnsuitedFile
 from worker.files.text import Batch, Note, Text, lines_in
 from worker.pipeline.hints import nearest
@@ -92,6 +92,7 @@ class EventFile:
 
 def _spans_lines(filled: list[bytes], objects: int) -> bool:
     """Whether this is an array or pretty-printed, and not JSON Lines with a bad first line."""
+    filled = [line for line in filled if not line.startswith(REMARK_STARTS)]
     first = filled[0].strip() if filled else b""
     if _ARRAY_START.match(first):
         is_open = first.endswith((b"[", b"{", b",")) or filled[-1].strip() == b"]"
