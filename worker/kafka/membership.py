@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from worker.kafka.clients import Clients, Place
-from worker.kafka.trouble import is_denied
+from worker.kafka.trouble import error_of, is_denied
 
 _MISCONFIGURED = {
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
@@ -41,10 +41,13 @@ class Membership:
         )
 
     def poll(self) -> None:
-        message = self._consumer.poll(0)
+        try:
+            message = self._consumer.poll(0)
+            error = message.error() if message is not None else None
+        except KafkaException as exception:
+            error = error_of(exception)
         if self._failure:
             raise self._failure
-        error = message.error() if message is not None else None
         if error is None:
             return
         if error.fatal() or is_denied(error) or error.code() in _MISCONFIGURED:

@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
@@ -60,11 +61,14 @@ class Writer:
         return Outcome.COMMITTED
 
     def hear(self) -> None:
-        self._producer.poll(0)
+        # `poll` raises a fatal error, such as being fenced. So does the next transactional call.
+        with suppress(KafkaException):
+            self._producer.poll(0)
 
     def close(self) -> None:
-        self._producer.purge(blocking=False)
-        self._producer.poll(0)
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+        self.hear()
 
     def _write_all(self, partitions: Sequence[Partition]) -> None:
         try:
