@@ -15,8 +15,8 @@ _PIPELINE = Path(__file__).parents[1] / "demo" / "pipeline.yaml"
 _HEAD_START_SECONDS = 10
 
 _INTRODUCTION = """\
-Made-up page views -> Kafka -> the real worker -> Kafka -> here. Ctrl-C stops.
-The embedded broker is for trying only: it stores nothing and is not exactly-once.
+The real worker is reading made-up page views from Kafka. Ctrl-C stops it.
+The embedded broker is for trying only: no disk, and no exactly-once.
 Metrics: http://127.0.0.1:{port}/metrics
 """
 
