@@ -1,0 +1,1 @@
+"""The benchmark: `make bench`, or `python -m benchmarks --help`. See docs/performance.md."""

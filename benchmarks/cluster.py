@@ -1,0 +1,111 @@
+"""The benchmark's own broker, and the questions that it asks of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from benchmarks.streams import PARTITIONS
+from tests.support.broker import Broker
+
+NEVER_MS = 86_400_000
+# Nothing is cleaned up, so a topic's size on disk is what was written to it.
+SETTINGS = {
+    "log.cleaner.backoff.ms": NEVER_MS,
+    "log.retention.check.interval.ms": NEVER_MS,
+    "log.initial.task.delay.ms": NEVER_MS,
+    "log.segment.delete.delay.ms": 0,
+    "broker.session.timeout.ms": 60_000,
+}
+COORDINATOR_STARTING = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
+
+
+class Cluster:
+    def __init__(self, broker: Any) -> None:
+        self._broker = broker
+        self.bootstrap: str = broker.bootstrap
+
+    def create(self, topic: str) -> None:
+        self._broker.create_topic(topic, PARTITIONS)
+
+    def delete(self, part: str) -> None:
+        admin = self._broker.admin
+        if topics := [t for t in admin.list_topics(timeout=30).topics if part in t]:
+            for deletion in admin.delete_topics(topics).values():
+                deletion.result(60)
+
+    def committed(self, group: str, topic: str) -> list[int]:
+        partitions = [TopicPartition(topic, p) for p in range(PARTITIONS)]
+        request = [ConsumerGroupTopicPartitions(group, partitions)]
+        try:
+            answer = self._broker.admin.list_consumer_group_offsets(request)[group].result(60)
+        except KafkaException as error:
+            if error.args[0].code() not in COORDINATOR_STARTING:
+                raise
+            return [0] * PARTITIONS
+        offsets = {p.partition: max(p.offset, 0) for p in answer.topic_partitions}
+        return [offsets[p] for p in range(PARTITIONS)]
+
+    def bytes_written(self, topics: str) -> int:
+        """The size of the topics whose names match a glob."""
+        segments = self._broker.folder.glob(f"*/{topics}-[0-9]*/*.log")
+        return sum(segment.stat().st_size for segment in segments)
+
+    def reader(self, topic: str) -> Consumer:
+        """A read_committed consumer at the start of a topic, which reports each partition's end."""
+        consumer = Consumer(
+            {
+                "bootstrap.servers": self.bootstrap,
+                "group.id": "reader",
+                "isolation.level": "read_committed",
+                "enable.auto.commit": False,
+                "enable.partition.eof": True,
+                "fetch.queue.backoff.ms": 10,
+                "fetch.wait.max.ms": 100,
+            }
+        )
+        partitions = consumer.list_topics(topic, timeout=30).topics[topic].partitions
+        consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in partitions])
+        return consumer
+
+    def read(self, topic: str) -> Iterator[tuple[bytes | None, bytes]]:
+        """The key and value of every committed record."""
+        with closing(self.reader(topic)) as consumer:
+            unfinished = {p.partition for p in consumer.assignment()}
+            while unfinished:
+                for message in consumer.consume(10_000, 0.05):
+                    if value := value_of(message):
+                        yield message.key(), value
+                    else:
+                        unfinished.discard(message.partition())
+
+
+def value_of(message: Message) -> bytes | None:
+    """A record's value, or None for the end of a partition."""
+    error = message.error()
+    if error is None:
+        return message.value()
+    if error.code() == KafkaError._PARTITION_EOF:
+        return None
+    raise KafkaException(error)
+
+
+@contextmanager
+def cluster() -> Iterator[Cluster]:
+    os.environ["TWOSTACK_TEST_KAFKA"] = "maven"  # sizes are read from its folder
+    with Broker(settings=SETTINGS, long_run=True) as broker:
+        yield Cluster(broker)

@@ -1,0 +1,86 @@
+"""What a run found, as it is kept in a JSON file."""
+
+import statistics
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+
+class Throughput(Struct):
+    """One system on one workload."""
+
+    spans: list[float]  # events per CPU-second in each
+    wall_rate: float  # events per second of wall clock
+    steady: bool  # whether every window was full before the first span
+    peak_bytes: int
+    state_bytes_per_event: float
+    rows_checked: int
+
+    @property
+    def rate(self) -> float:
+        return statistics.median(self.spans)
+
+
+class Memory(Struct):
+    keys: int
+    few_keys_bytes: int  # the peak with 1,000 keys
+    once_bytes: int  # the peak after one event for each key
+    tenfold_bytes: int  # and after ten
+    restore_cpu_seconds: float
+    rows_checked: int
+
+    @property
+    def bytes_per_key(self) -> float:
+        return (self.once_bytes - self.few_keys_bytes) / self.keys
+
+
+class Latency(Struct):
+    rate: float  # events per second offered
+    p50_ms: float
+    p99_ms: float
+    max_ms: float
+    rows_checked: int
+
+
+class QueueTiming(Struct):
+    queue: str
+    window: int
+    mean_ns: float
+    worst_ns: float
+
+
+class Run(Struct):
+    date: str
+    machine: str
+    arguments: str
+    seconds: int = 0
+
+
+class Results(Struct):
+    """Measurements are named SYSTEM/WORKLOAD, or after their part."""
+
+    runs: list[Run] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    throughput: dict[str, Throughput] = field(default_factory=dict)
+    inexpressible: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    memory: Memory | None = None
+    latency: Latency | None = None
+    queues: list[QueueTiming] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> "Results":
+        return msgspec.json.decode(path.read_bytes(), type=cls)
+
+    def write(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+        partial.replace(path)
+
+    def ratio(self, one: str, other: str) -> float | None:
+        """How many times the other's speed one measurement has, if both exist."""
+        if one in self.throughput and other in self.throughput:
+            return self.throughput[one].rate / self.throughput[other].rate
+        return None

@@ -1,0 +1,97 @@
+"""Seeded input events, as columns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+PARTITIONS = 4
+USERS = 1_000_000
+MERCHANTS = 50_000
+SEED = 2017
+
+Column = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    keys: int
+    rate: float  # events per second of event time
+    shape: Literal["view", "request", "payment"] = "view"
+    format: Literal["json", "avro", "protobuf", "broken"] = "json"
+    zipf: bool = False
+    spread: bool = False  # every key appears in every partition
+    late: float = 0.0  # the share of events that come 2 to 6 s behind their neighbours
+    start: int = 1_700_006_400_000  # a midnight, so that every window is aligned
+
+    @property
+    def key_field(self) -> str:
+        return "card" if self.shape == "payment" else "page"
+
+    def key_text(self, key: int) -> str:
+        return f"c{key:07}" if self.shape == "payment" else f"/p/{key}"
+
+
+class Events:
+    """The first `count` events of a stream, in order of arrival.
+
+    `user` doubles as a payment's merchant, and `ms` as its amount in cents.
+    """
+
+    def __init__(self, stream: Stream, count: int) -> None:
+        random = np.random.default_rng(SEED)
+        self.stream, self.count = stream, count
+        self.ts: Column = stream.start + (np.arange(count) * 1000 / stream.rate).astype(np.int64)
+        self.key, home = (_zipf if stream.zipf else _even)(random, stream.keys, count)
+        self.partition = np.arange(count) % PARTITIONS if stream.spread else home[self.key]
+        self.user = random.integers(MERCHANTS if stream.shape == "payment" else USERS, size=count)
+        self.ms: Column = random.lognormal(4.5, 1.0, count).astype(np.int64) + 1
+        if stream.shape == "request":
+            self.status: Column = np.where(random.random(count) < 0.02, 500, 200)
+        if stream.late:
+            delay = random.integers(2000, 6000, size=count) * (random.random(count) < stream.late)
+            self.ts = np.maximum(self.ts - delay, stream.start)
+
+    def time_reached(self, offsets: list[int]) -> int:
+        """The event time that the slowest partition has reached at these offsets."""
+        return min(int(self._clocks[p][offset]) for p, offset in enumerate(offsets))
+
+    def time_before(self, positions: Column) -> Column:
+        """For each of these events, the latest time that its partition held before it came."""
+        times = np.empty_like(positions)
+        for partition, members in enumerate(self.members):
+            mine = self.partition[positions] == partition
+            times[mine] = self._clocks[partition][np.searchsorted(members, positions[mine])]
+        return times
+
+    @cached_property
+    def members(self) -> list[Column]:
+        """The positions of each partition's events."""
+        return [np.flatnonzero(self.partition == p) for p in range(PARTITIONS)]
+
+    @cached_property
+    def _clocks(self) -> list[Column]:
+        times = (np.concatenate([[self.stream.start], self.ts[part]]) for part in self.members)
+        return [np.maximum.accumulate(partition) for partition in times]
+
+
+def _even(random: np.random.Generator, keys: int, count: int) -> tuple[Column, Column]:
+    """Rounds in which every key comes once, in a new order; and each key's partition.
+
+    No key then has two events in one millisecond, where systems differ on what a row covers.
+    """
+    rounds = np.tile(np.arange(keys), (-(-count // keys), 1))
+    return random.permuted(rounds, axis=1).ravel()[:count], np.arange(keys) % PARTITIONS
+
+
+def _zipf(random: np.random.Generator, keys: int, count: int) -> tuple[Column, Column]:
+    """Keys as frequent as 1 / rank; and each key's partition, chosen to even out the load."""
+    weights = 1 / np.arange(1, keys + 1)
+    loads, home = np.zeros(PARTITIONS), np.empty(keys, np.int64)
+    for key, weight in enumerate(weights):
+        home[key] = loads.argmin()
+        loads[home[key]] += weight
+    return random.choice(keys, count, p=weights / weights.sum()), home

@@ -1,0 +1,82 @@
+"""twostack itself, and the floor that it is held against."""
+
+import signal
+import subprocess
+import sys
+from typing import Any
+
+import yaml
+
+from benchmarks.cluster import Cluster
+from benchmarks.process import ROOT, Process
+from benchmarks.systems.base import Job, Patience, System
+from benchmarks.workloads import Workload
+
+AGGREGATES = {
+    "requests": {"op": "count"},
+    "total": {"op": "sum", "field": "ms"},
+    "low": {"op": "min", "field": "ms"},
+    "high": {"op": "max", "field": "ms"},
+    "users": {"op": "distinct", "field": "user"},
+    "p99_ms": {"op": "quantile", "field": "ms", "q": 0.99},
+}
+
+
+def pipeline_file(job: Job) -> str:
+    workload, stream = job.workload, job.workload.stream
+    pipeline: dict[str, Any]
+    if workload.recipe:
+        pipeline = yaml.safe_load((ROOT / "config/pipelines" / workload.recipe).read_text())
+    else:
+        pipeline = {
+            "windows": {
+                w.name: {"size": f"{w.size}ms", "every": f"{w.every}ms" if w.every else "event"}
+                for w in workload.windows
+            },
+            "aggregates": {column: AGGREGATES[column] for column in workload.columns},
+        }
+    pipeline |= {"name": job.name, "key": stream.key_field}
+    pipeline["kafka"] = {"bootstrap.servers": job.bootstrap}
+    pipeline["source"] = {"topic": job.source, "partitioned_by_key": not stream.spread}
+    if job.registry:
+        pipeline["source"]["format"] = stream.format
+        pipeline["schema_registry"] = {"url": job.registry}
+    pipeline.setdefault("time", {}).update(field="ts", grace=f"{workload.grace}ms", idle="never")
+    pipeline.setdefault("sink", {})["topic"] = job.sink
+    return job.write("pipeline.yaml", yaml.safe_dump(pipeline, sort_keys=False))
+
+
+class Twostack(System):
+    name = "twostack"
+    stop = signal.SIGTERM
+
+    def install(self) -> str:
+        command = [sys.executable, "-m", "worker", "--version"]
+        return subprocess.check_output(command, cwd=ROOT, text=True).split(maxsplit=1)[1].strip()
+
+    def command(self, job: Job) -> list[str]:
+        return [sys.executable, "-m", "worker", "run", pipeline_file(job), "--listen=127.0.0.1:0"]
+
+    def patience(self, workload: Workload) -> Patience:
+        return Patience(least_warm_up=0, most_warm_up=60, span=12)
+
+    def state_bytes(self, job: Job, cluster: Cluster, process: Process) -> int:
+        return cluster.bytes_written(f"{job.name}.state")
+
+
+class Floor(Twostack):
+    name = "floor"
+    stop = signal.SIGKILL
+
+    def install(self) -> str:
+        import confluent_kafka
+
+        return f"confluent-kafka {confluent_kafka.version()}"
+
+    def command(self, job: Job) -> list[str]:
+        workload = job.workload
+        arguments = [pipeline_file(job), str(workload.rows_per_event), *workload.fields]
+        return [sys.executable, "-m", "benchmarks.floor", *arguments]
+
+    def patience(self, workload: Workload) -> Patience:
+        return Patience(least_warm_up=0.5, most_warm_up=0.5, span=1.5)  # it has no windows to fill

@@ -1,0 +1,170 @@
+"""Results as Markdown."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from benchmarks.results import Results, Throughput
+from benchmarks.targets import targets
+from benchmarks.workloads import FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, Workload
+
+LABELS = {
+    "twostack": "twostack",
+    "floor": "Floor",
+    "flink": "Flink SQL",
+    "kafka-streams": "Kafka Streams",
+    "quix": "Quix Streams",
+    "bytewax": "Bytewax",
+}
+PEERS = ("flink", "kafka-streams", "quix", "bytewax")
+ENGINES = ("twostack", *PEERS)
+_MAIN = [(workload.name, workload) for workload in MAIN]
+NOT_FULL, NO_ROWS = "†", "‡"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def rounded(number: float) -> str:
+    """To three significant digits, which is more than a run repeats to."""
+    return f"{float(f'{number:.3g}'):,g}" if number < 1000 else f"{float(f'{number:.3g}'):,.0f}"
+
+
+def _cell(results: Results, label: str, show: Callable[[Throughput], str]) -> str:
+    if found := results.throughput.get(label):
+        return show(found) + NOT_FULL * (not found.steady) + NO_ROWS * (not found.rows_checked)
+    if label in results.inexpressible:
+        return "n/a"
+    return "failed" if label in results.failed else "not run"
+
+
+def _grid(
+    results: Results,
+    systems: Sequence[str],
+    show: Callable[[Throughput], str],
+    workloads: Iterable[tuple[str, Workload]] = _MAIN,
+    corner: str = "Workload",
+) -> str:
+    rows = [
+        [title, *(_cell(results, f"{system}/{workload.name}", show) for system in systems)]
+        for title, workload in workloads
+    ]
+    return table([corner, *(LABELS[system] for system in systems)], rows)
+
+
+def run(results: Results) -> str:
+    lines = [
+        f'- {each.date}, {each.machine}: `make bench ARGS="{each.arguments}"`,'
+        f" {each.seconds / 60:.0f} min."
+        for each in results.runs
+    ]
+    versions = "; ".join(f"{LABELS[name]} {version}" for name, version in results.versions.items())
+    lines += [f"- {versions}."] if versions else ["- No run is recorded."]
+    lines += [f"- Failed: {label}: `{error}`" for label, error in results.failed.items()]
+    return "\n".join(lines)
+
+
+def verdicts(results: Results, measured_only: bool = False) -> str:
+    rows = []
+    for target in targets(results):
+        if target.measured is not None:
+            figure = target.spelling.format(target.measured) + NOT_FULL * (not target.steady)
+            rows.append(
+                [target.subject, target.goal, figure, "met" if target.met else "**missed**"]
+            )
+        elif not measured_only:
+            rows.append([target.subject, target.goal, "", "not measured"])
+    return table(["Measure", "Target", "Measured", "Verdict"], rows)
+
+
+def speed(results: Results) -> str:
+    return _grid(results, list(LABELS), lambda found: rounded(found.rate))
+
+
+def ratios(results: Results) -> str:
+    def against(system: str, workload: Workload) -> str:
+        label = f"{system}/{workload.name}"
+        ratio = results.ratio(f"twostack/{workload.name}", label)
+        figure = (
+            "" if ratio is None else f"{ratio:.0%}" if system == "floor" else f"{rounded(ratio)}x"
+        )
+        return _cell(results, label, lambda _: figure)
+
+    others = ["floor", *PEERS]
+    rows = [[workload.name, *(against(system, workload) for system in others)] for workload in MAIN]
+    return table(["twostack against", *(LABELS[system] for system in others)], rows)
+
+
+def spread(results: Results) -> str:
+    return _grid(
+        results,
+        list(LABELS),
+        lambda found: f"{(max(found.spans) - min(found.spans)) / found.rate:.0%}",
+    )
+
+
+def inexpressible(results: Results) -> str:
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for label, reason in results.inexpressible.items():
+        system, workload = label.split("/")
+        by_reason.setdefault((workload, reason), []).append(LABELS[system])
+    lines = (f"- {name} in {', '.join(who)}: {why}." for (name, why), who in by_reason.items())
+    return "\n".join(lines)
+
+
+def lengths(results: Results) -> str:
+    workloads = [(f"{panes:,}", workload) for panes, workload in LENGTHS.items()]
+    return _grid(results, ENGINES, lambda found: rounded(1e6 / found.rate), workloads, "Panes")
+
+
+def variants(results: Results) -> str:
+    titled = [("hop, JSON", HOP), ("hop, Avro", FORMATS[0]), ("hop, Protobuf", FORMATS[1])]
+    titled += [("hop, every record undecodable", FLOOD)]
+    for kind, (short, long) in FLAT.items():
+        titled += [(f"{kind}, 30 panes", short), (f"{kind}, 3,600 panes", long)]
+    return _grid(results, ["twostack"], lambda found: rounded(found.rate), titled)
+
+
+def peak_memory(results: Results) -> str:
+    return _grid(results, list(LABELS), lambda found: rounded(found.peak_bytes / 1e6))
+
+
+def state(results: Results) -> str:
+    systems = [system for system in ENGINES if system != "bytewax"]
+    return _grid(results, systems, lambda found: rounded(found.state_bytes_per_event))
+
+
+def latency(results: Results) -> str:
+    if not (found := results.latency):
+        return "Not measured."
+    row = [
+        rounded(found.rate),
+        *(f"{ms:,.0f} ms" for ms in (found.p50_ms, found.p99_ms, found.max_ms)),
+    ]
+    return table(["Events a second", "p50", "p99", "Slowest"], [row], text_columns=0)
+
+
+def queues(results: Results) -> str:
+    names = list(dict.fromkeys(timing.queue for timing in results.queues))
+    rows: dict[int, list[str]] = {}
+    for timing in results.queues:
+        row = rows.setdefault(timing.window, [f"{timing.window:,}"])
+        row += [rounded(timing.mean_ns / 1000), rounded(timing.worst_ns / 1000)]
+    header = [f"{name}, {figure}" for name in names for figure in ("mean", "worst")]
+    return table(["Window", *header], rows.values(), 0) if rows else "Not measured."
+
+
+def sizing(results: Results) -> str:
+    rows = []
+    for workload in MAIN:
+        if found := results.throughput.get(f"twostack/{workload.name}"):
+            load = [100_000 / found.rate, found.state_bytes_per_event / 10]
+            shape = [f"{workload.stream.keys:,}", rounded(workload.rows_per_event)]
+            rows.append([workload.name, *shape, *(f"{figure:.2f}" for figure in load)])
+    header = ["Workload", "Keys", "Rows for each event", "Cores", "State written, MB/s"]
+    return table(header, rows) if rows else "Not measured."
+
+
+def workloads(results: Results) -> str:
+    rows = [[w.name, w.summary, f"{w.stream.keys:,}", rounded(w.stream.rate)] for w in MAIN]
+    return table(["Workload", "Windows and aggregates", "Keys", "Events a second"], rows, 2)

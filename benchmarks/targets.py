@@ -1,0 +1,90 @@
+"""The project's targets, judged against a run's results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks.results import Results
+from benchmarks.workloads import FLAT
+
+SHARE_OF_FLOOR = {
+    "tumble": 0.65,
+    "hop": 0.65,
+    "per-event": 0.65,
+    "distinct": 0.45,
+    "regroup": 0.45,
+    "sre": 0.30,
+    "fraud": 0.30,
+}
+TIMES_PEERS = {
+    "Flink SQL": (1.5, ["flink"]),
+    "Kafka Streams": (10, ["kafka-streams"]),
+    "the faster Python peer": (30, ["quix", "bytewax"]),
+}
+FLAT_KINDS = {"plain": "plain aggregates", "sketches": "sketches", "late": "5% of events late"}
+PERCENT, TIMES = "{:.0%}", "{:,.2f}x"
+
+
+@dataclass(frozen=True)
+class Target:
+    subject: str
+    measured: float | None
+    spelling: str
+    at_least: float | None = None
+    at_most: float | None = None
+    steady: bool = True  # False if it is measured against windows that were not yet full
+
+    @property
+    def goal(self) -> str:
+        if self.at_least is not None:
+            return f"at least {self.spelling.format(self.at_least)}"
+        return f"at most {self.spelling.format(self.at_most)}"
+
+    @property
+    def met(self) -> bool:
+        if self.measured is None:
+            return False
+        least, most = self.at_least or float("-inf"), self.at_most or float("inf")
+        return least <= self.measured <= most
+
+
+def targets(results: Results) -> list[Target]:
+    return [*_speed(results), *_memory(results)]
+
+
+def _speed(results: Results) -> Iterator[Target]:
+    def versus(subject: str, one: str, other: str, spelling: str, **limit: float) -> Target:
+        pair = [results.throughput[name] for name in (one, other) if name in results.throughput]
+        steady = all(found.steady for found in pair)
+        return Target(subject, results.ratio(one, other), spelling, steady=steady, **limit)
+
+    for name, share in SHARE_OF_FLOOR.items():
+        pair = f"twostack/{name}", f"floor/{name}"
+        yield versus(f"{name}: speed against the floor", *pair, PERCENT, at_least=share)
+    for name in ("hop", "long"):
+        for label, (times, systems) in TIMES_PEERS.items():
+            peers = [f"{system}/{name}" for system in systems]
+            complete = all(peer in results.throughput for peer in peers)
+            best = max(peers, key=lambda peer: results.throughput[peer].rate) if complete else ""
+            subject = f"{name}: speed against {label}"
+            yield versus(subject, f"twostack/{name}", best, TIMES, at_least=times)
+    for kind, (short, long) in FLAT.items():
+        subject = f"Cost of 3,600 panes against 30: {FLAT_KINDS[kind]}"
+        yield versus(subject, f"twostack/{short.name}", f"twostack/{long.name}", TIMES, at_most=1.3)
+    subject = "A flood of bad records: speed against hop"
+    yield versus(subject, "twostack/flood", "twostack/hop", PERCENT, at_least=0.1)
+    p99 = results.latency.p99_ms if results.latency else None
+    yield Target("Produce to committed row at half load, p99", p99, "{:,.0f} ms", at_most=250)
+
+
+def _memory(results: Results) -> Iterator[Target]:
+    memory = results.memory
+    per_key = memory.bytes_per_key if memory else None
+    yield Target("Memory for each of 1,000,000 keys", per_key, "{:,.0f} B", at_most=500)
+    for name, megabytes in [("distinct", 200), ("fraud", 1500)]:
+        found = results.throughput.get(f"twostack/{name}")
+        peak = found.peak_bytes / 1e6 if found else None
+        yield Target(f"{name}: peak memory", peak, "{:,.0f} MB", at_most=megabytes)
+    growth = memory.tenfold_bytes / memory.once_bytes if memory else None
+    yield Target("Peak memory after ten times the events", growth, TIMES, at_most=1.05)
+    restore = memory.restore_cpu_seconds if memory else None
+    yield Target("Restoring 1,000,000 keys", restore, "{:.1f} CPU-s", at_most=10)

@@ -1,0 +1,130 @@
+"""Events per CPU-second of one system on one workload."""
+
+import signal
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from benchmarks import jobs
+from benchmarks.check import WrongRows, check_rows
+from benchmarks.cluster import Cluster
+from benchmarks.jobs import Input
+from benchmarks.process import Process, running
+from benchmarks.results import Throughput
+from benchmarks.streams import Events
+from benchmarks.systems.base import Job, System
+from benchmarks.systems.twostack import Floor
+from benchmarks.workloads import SECOND, SPANS, Workload
+
+LONGEST_COMMIT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Taken just after a commit, when a process has done the work that its offsets stand for."""
+
+    offsets: list[int]
+    cpu: float
+    wall: float
+
+    @property
+    def events(self) -> int:
+        return sum(self.offsets)
+
+
+class Watch:
+    def __init__(self, system: System, job: Job, cluster: Cluster, process: Process) -> None:
+        self._system, self._job, self._cluster, self._process = system, job, cluster, process
+        self._offsets: list[int] = []
+
+    def next_commit(self) -> Sample:
+        before = sum(self._offsets)
+
+        def moved() -> bool:
+            self._offsets = self._system.offsets(self._job, self._cluster)
+            return sum(self._offsets) > before
+
+        jobs.wait_for(moved, "a commit", self._process, LONGEST_COMMIT_SECONDS)
+        # A JVM that has run for long compiles nothing, so short runs are not charged for that.
+        cpu = self._process.cpu_seconds() - self._process.jit_seconds()
+        return Sample(self._offsets, cpu, time.monotonic())
+
+    def until(self, events: float, wall: float = float("inf")) -> Sample:
+        """The first commit at or after this many events, or at or after this time."""
+        while (sample := self.next_commit()).events < events and sample.wall < wall:
+            pass
+        return sample
+
+
+def measure(
+    cluster: Cluster,
+    system: System,
+    workload: Workload,
+    source: Input,
+    scale: float,
+    profile: Path | None = None,
+) -> Throughput:
+    events, patience = source.events, system.patience(workload)
+    with jobs.job(cluster, workload, source.topic, source.registry) as job:
+        with jobs.started(system, job) as process, ExitStack() as profiling:
+            watch = Watch(system, job, cluster, process)
+            first = warm = watch.next_commit()
+            while (waited := warm.wall - first.wall) < patience.most_warm_up * min(1, 2 * scale):
+                settled = waited >= patience.least_warm_up * min(1, scale)
+                if _full(workload, events, warm) and (settled or warm.events > events.count / 3):
+                    break
+                warm = watch.next_commit()
+            if profile:
+                perf = ["perf", "record", "-F", "1999", "-o", str(profile), "-p", str(process.pid)]
+                profiling.enter_context(running(perf, job.folder / "perf.log", signal.SIGINT))
+
+            state_before = system.state_bytes(job, cluster, process)
+            span = min(workload.span * scale, (events.count - warm.events) / SPANS)
+            samples = [warm]
+            for number in range(1, SPANS + 1):
+                if samples[-1].events == events.count:
+                    raise RuntimeError("the input ran out before the last span: raise --scale")
+                samples.append(
+                    watch.until(int(warm.events + number * span), samples[-1].wall + patience.span)
+                )
+            state = system.state_bytes(job, cluster, process) - state_before
+            peak = process.peak_bytes()
+
+        measured = samples[-1].events - warm.events
+        return Throughput(
+            spans=[round((b.events - a.events) / (b.cpu - a.cpu), 1) for a, b in pairwise(samples)],
+            wall_rate=round(measured / (samples[-1].wall - warm.wall), 1),
+            steady=isinstance(system, Floor) or _full(workload, events, warm),
+            peak_bytes=peak,
+            state_bytes_per_event=round(state / measured, 2),
+            rows_checked=_check(cluster, system, job, events, samples),
+        )
+
+
+def _full(workload: Workload, events: Events, sample: Sample) -> bool:
+    return events.time_reached(sample.offsets) >= workload.fill_time
+
+
+def _check(
+    cluster: Cluster, system: System, job: Job, events: Events, samples: list[Sample]
+) -> int:
+    workload = job.workload
+    if isinstance(system, Floor):
+        return _check_count(cluster, system, job, job.sink, workload.rows_per_event)
+    if workload.stream.format == "broken":
+        return _check_count(cluster, system, job, f"{job.name}.dead-letters", 1)
+    # Rows due a span ago must be there. A killed peer may also have lost its last transaction.
+    passed = samples[-2 if system.stop == signal.SIGTERM else -3]
+    # Some peers close a key's windows only at its next event, which for a rare key takes a while.
+    due_by = events.time_reached(passed.offsets) - workload.grace - 10 * SECOND
+    return check_rows(workload, events, cluster.read(job.sink), due_by)
+
+
+def _check_count(cluster: Cluster, system: System, job: Job, topic: str, per_event: float) -> int:
+    written = sum(1 for _ in cluster.read(topic))
+    expected = sum(system.offsets(job, cluster)) * per_event
+    if abs(written - expected) > 1:
+        raise WrongRows(f"{written} records in {topic}, not {expected:.0f}")
+    return written

@@ -1,0 +1,164 @@
+"""What is computed, over which input. Every system is given these same definitions."""
+
+from dataclasses import dataclass, replace
+
+from benchmarks.streams import Stream
+
+SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
+SPANS = 3
+# Input beyond the last span, so that reading ahead goes on to the end of it.
+SPARE_EVENTS = 600_000
+
+
+@dataclass(frozen=True)
+class Window:
+    name: str
+    size: int
+    every: int | None  # None: a row on every event
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    summary: str
+    stream: Stream
+    windows: tuple[Window, ...]
+    columns: tuple[str, ...]
+    # Events in a measured span: whole windows where possible, so that each holds its pours.
+    span: int
+    grace: int = SECOND
+    recipe: str | None = None  # the file in config/pipelines that twostack runs
+
+    @property
+    def fill_time(self) -> int:
+        """The event time from which every window is full."""
+        return self.stream.start + max(window.size for window in self.windows) + self.grace
+
+    @property
+    def rows_per_event(self) -> float:
+        keys_per_event = self.stream.keys * SECOND / self.stream.rate
+        return sum(keys_per_event / w.every if w.every else 1 for w in self.windows)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields that have to be decoded."""
+        read = (FIELD_OF.get(column) for column in self.columns)
+        return ("ts", self.stream.key_field, *dict.fromkeys(filter(None, read)))
+
+    def events_needed(self, scale: float) -> int:
+        filling = (self.fill_time - self.stream.start) / SECOND * self.stream.rate
+        return int(filling + (SPANS * self.span + SPARE_EVENTS) * scale) + SPARE_EVENTS
+
+
+FIELD_OF = {
+    **dict.fromkeys(("total", "low", "high", "p50_ms", "p99_ms"), "ms"),
+    **dict.fromkeys(("amount_10m", "amount_24h"), "amount"),
+    "users": "user",
+    "error_rate": "status",
+    "id": "id",
+    "merchants_24h": "merchant",
+}
+PLAIN = ("requests", "total", "low", "high")
+SKETCHES = ("requests", "users", "p99_ms")
+SRE = ("requests", "p50_ms", "p99_ms", "error_rate", "users")
+FRAUD = ("id", "count_10m", "amount_10m", "count_24h", "amount_24h", "merchants_24h")
+
+VIEWS = Stream("views", keys=1000, rate=10_000)
+SLOW_VIEWS = Stream("slow-views", keys=100, rate=1000)
+LATE_VIEWS = replace(SLOW_VIEWS, name="late-views", late=0.05)
+REQUESTS = replace(SLOW_VIEWS, name="requests", shape="request", zipf=True)
+PAYMENTS = Stream("payments", keys=1_000_000, rate=5_000_000 / 86_400, shape="payment")
+
+
+def _hopping(seconds: int) -> tuple[Window]:
+    return (Window(f"{seconds}s", seconds * SECOND, SECOND),)
+
+
+HOP = Workload("hop", "60 s every 1 s; count, sum, min, max", VIEWS, _hopping(60), PLAIN, 1_800_000)
+LONG = Workload("long", "1 h every 1 s; the same", SLOW_VIEWS, _hopping(3600), PLAIN, 3_600_000)
+PER_EVENT = Workload(
+    "per-event",
+    "the maximum of the last 30 s, on every event",
+    VIEWS,
+    (Window("30s", 30 * SECOND, None),),
+    ("high",),
+    900_000,
+)
+MAIN = (
+    replace(
+        HOP,
+        name="tumble",
+        summary="10 s; count, sum, min, max",
+        windows=(Window("10s", 10 * SECOND, 10 * SECOND),),
+    ),
+    HOP,
+    LONG,
+    replace(
+        HOP,
+        name="distinct",
+        summary="60 s every 1 s; count, distinct",
+        columns=("requests", "users"),
+    ),
+    Workload(
+        "sre",
+        "1 m and 5 m every 10 s, 1 h every 1 m; p50, p99, error rate, distinct; Zipf keys",
+        REQUESTS,
+        (
+            Window("1m", MINUTE, 10 * SECOND),
+            Window("5m", 5 * MINUTE, 10 * SECOND),
+            Window("1h", HOUR, MINUTE),
+        ),
+        SRE,
+        3_600_000,
+        recipe="endpoint-health.yaml",
+    ),
+    PER_EVENT,
+    Workload(
+        "fraud",
+        "on every payment: its id, count and amount over 10 m and 24 h, distinct merchants",
+        PAYMENTS,
+        (Window("24h", DAY, None),),
+        FRAUD,
+        500_000,
+        grace=0,
+        recipe="card-activity.yaml",
+    ),
+    replace(
+        HOP,
+        name="regroup",
+        summary="hop, with every key in every partition",
+        stream=replace(VIEWS, name="spread-views", spread=True),
+    ),
+)
+
+# The same events and the same rows, at several window lengths.
+PANES = (3, 30, 300, 3600)
+LENGTHS = {
+    panes: LONG
+    if panes == 3600
+    else replace(LONG, name=f"panes-{panes}", windows=_hopping(panes), span=1_200_000)
+    for panes in PANES
+}
+FLAT = {
+    "plain": (LENGTHS[30], LONG),
+    **{
+        kind: tuple(
+            replace(LENGTHS[panes], name=f"{kind}-{panes}", stream=stream, columns=columns)
+            for panes in (30, 3600)
+        )
+        for kind, stream, columns in [
+            ("sketches", SLOW_VIEWS, SKETCHES),
+            ("late", LATE_VIEWS, PLAIN),
+        ]
+    },
+}
+
+FORMATS = (
+    replace(HOP, name="avro", stream=replace(VIEWS, name="avro", format="avro"), span=600_000),
+    replace(
+        HOP, name="protobuf", stream=replace(VIEWS, name="proto", format="protobuf"), span=600_000
+    ),
+)
+FLOOD = replace(
+    HOP, name="flood", stream=replace(VIEWS, name="broken", format="broken"), span=300_000
+)
