@@ -12,11 +12,11 @@ def row(page, end=60_000, **values):
     return {"page": page, "window": "1m", "window_end": end, "views": 1, "slowest": 2} | values
 
 
-def shown(rows, height=24, **changes):
+def shown(rows, height=24, width=120, **changes):
     table = RowTable(pages(**changes))
     for each in rows:
         table.add(each)
-    console = Console(file=io.StringIO(), width=120, height=height)
+    console = Console(file=io.StringIO(), width=width, height=height)
     console.print(table)
     return console.file.getvalue().removesuffix("\n").split("\n")
 
@@ -59,6 +59,15 @@ def test_a_small_screen_shows_the_highest_keys_and_says_so():
     assert len(lines) < 9
     assert sorted(line[3] for line in cells(lines)) == ["97", "98", "99"]
     assert "3 of 100 rows: those with the highest views" in lines[-1]
+
+
+@pytest.mark.parametrize(
+    ("width", "values", "last"), [(48, ["1", "2"], "2"), (47, ["1"], "no room for slowest")]
+)
+def test_a_narrow_screen_drops_whole_columns_and_names_them(width, values, last):
+    lines = shown([row("/api/v2/orders")], width=width)
+    assert cells(lines) == [["/api/v2/orders", "1m", "00:01:00", *values]]
+    assert lines[-1].endswith(last)
 
 
 def test_per_event_rows_show_the_newest():

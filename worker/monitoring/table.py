@@ -4,12 +4,13 @@ import heapq
 import json
 import math
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 from rich import box
-from rich.console import Console, ConsoleOptions, RenderResult
-from rich.table import Table
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
+from rich.table import Column, Table
 from rich.text import Text
 
 from worker.monitoring.logs import printable
@@ -17,11 +18,24 @@ from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
 
 Row = Mapping[str, Any]
+_Place = tuple[tuple[str, ...], int]  # a key's parts, and the window's position
 
 _KEPT_ROWS = 50_000
 _CELL_WIDTH = 40
+_GAP = 2
 # Lines that are not rows: the title, the header with its rule, the caption and the cursor's.
 _FRAME_LINES = 6
+
+
+class _Column:
+    def __init__(
+        self, name: str, texts: Iterable[str], style: str = "", justify: JustifyMethod = "left"
+    ) -> None:
+        header = _text(name)
+        self.name = name
+        self.heading = Column(header, style=style, justify=justify)
+        self.cells = [_text(text) for text in texts]
+        self.width = max(cell.cell_len for cell in (header, *self.cells))
 
 
 class RowTable:
@@ -31,8 +45,8 @@ class RowTable:
         self._pipeline = pipeline
         self._values = (*pipeline.aggregates, *pipeline.derive)
         self._order = {name: position for position, name in enumerate(pipeline.windows)}
-        # By key and window, the most recently written last.
-        self._rows: OrderedDict[tuple[tuple[str, ...], int], Row] = OrderedDict()
+        # The most recently written last.
+        self._rows: OrderedDict[_Place, Row] = OrderedDict()
         self._newest_end: dict[str, int] = {}
 
     def add(self, row: Row) -> None:
@@ -53,24 +67,12 @@ class RowTable:
         if not self._rows:
             yield Text(f"Waiting for rows in {self._pipeline.sink.topic}...", "dim")
             return
-        chosen, caption = self._choose(max(1, options.size.height - _FRAME_LINES))
-        table = self._frame()
-        previous = None
-        for place in chosen:
-            key, row = place[0], self._rows[place]
-            table.add_row(
-                *(_text("" if key == previous else part) for part in key),
-                _text(row["window"]),
-                _text(moment(row["window_end"]).partition("T")[2].removesuffix("Z")),
-                *(_text(_cell(row.get(column))) for column in self._values),
-            )
-            previous = key
-        yield table
-        if caption:
-            yield _text(caption, options.max_width)
-
-    def _frame(self) -> Table:
+        chosen, notes = self._choose(max(1, options.size.height - _FRAME_LINES))
+        columns = self._columns(chosen)
+        if hidden := self._narrow(columns, options.max_width):
+            notes.append(f"no room for {', '.join(hidden)}")
         table = Table(
+            *(column.heading for column in columns),
             title=Text(self._pipeline.sink.topic, "bold"),
             title_justify="left",
             box=box.SIMPLE_HEAD,
@@ -78,25 +80,48 @@ class RowTable:
             pad_edge=False,
             collapse_padding=True,
         )
-        for column in self._pipeline.key_columns:
-            table.add_column(_text(column), style="cyan")
-        table.add_column("window")
-        table.add_column("to (UTC)", style="dim")
-        for column in self._values:
-            table.add_column(_text(column), justify="right")
-        return table
+        for cells in zip(*(column.cells for column in columns), strict=True):
+            table.add_row(*cells)
+        yield table
+        if notes:
+            yield _text("; ".join(notes), options.max_width)
 
-    def _choose(self, room: int) -> tuple[list[tuple[tuple[str, ...], int]], str]:
-        """The rows to show, in order, and a note on how they were chosen."""
+    def _columns(self, chosen: list[_Place]) -> list[_Column]:
+        rows = [self._rows[place] for place in chosen]
+        keys = [key for key, _ in chosen]
+        # A key is named once, on the first of its rows.
+        keys[1:] = [("",) * len(key) if key == above else key for above, key in pairwise(keys)]
+        columns = [
+            _Column(name, (key[at] for key in keys), "cyan")
+            for at, name in enumerate(self._pipeline.key_columns)
+        ]
+        columns.append(_Column("window", (row["window"] for row in rows)))
+        ends = (moment(row["window_end"]).partition("T")[2].removesuffix("Z") for row in rows)
+        columns.append(_Column("to (UTC)", ends, "dim"))
+        for name in self._values:
+            columns.append(_Column(name, (_cell(row.get(name)) for row in rows), justify="right"))
+        return columns
+
+    def _narrow(self, columns: list[_Column], width: int) -> list[str]:
+        """Whole columns go, from the right: keys and numbers that are cut short would mislead."""
+        hidden: list[str] = []
+        while len(hidden) < len(self._values) - 1:
+            if sum(column.width + _GAP for column in columns) - _GAP <= width:
+                break
+            hidden.insert(0, columns.pop().name)
+        return hidden
+
+    def _choose(self, room: int) -> tuple[list[_Place], list[str]]:
+        """The rows to show, in order, and notes on how they were chosen."""
         rows = self._rows
         if len(rows) <= room:
-            return sorted(rows), ""
+            return sorted(rows), []
         shown = f"{room} of {len(rows):,} rows"
         if all(window.kind in ("event", "session") for window in self._pipeline.windows.values()):
-            return list(rows)[-room:], f"{shown}: the newest"
+            return list(rows)[-room:], [f"{shown}: the newest"]
         first = self._values[0]
         highest = heapq.nlargest(room, rows, key=lambda place: _rank(rows[place].get(first)))
-        return sorted(highest), f"{shown}: those with the highest {first}"
+        return sorted(highest), [f"{shown}: those with the highest {first}"]
 
     def _forget_expired(self) -> None:
         # Under `emit: changes`, an old row may well be current.
