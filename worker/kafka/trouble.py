@@ -37,7 +37,11 @@ class Trouble:
     def __init__(self, name: str, properties: Mapping[str, str], log: Log) -> None:
         self.rejected = False  # the last complaint was about credentials or a certificate
         self.logged = False  # whether complaints go to the log; before that, the caller reports
-        self._name = name
+        self.needs = (  # said when the broker denies something
+            f"The worker needs Read on the source topics and on group {name}, and Write on the"
+            f" sink. On the prefix {name}. it needs Read, Write and Delete for topics, and Write"
+            " for transactional ids."
+        )
         self._properties = properties
         self._log = log
         self._secrets = [
@@ -91,9 +95,5 @@ class Trouble:
         """For an error that trying again won't cure. `doing` completes "can't"."""
         message = f"Can't {doing}: {self.scrub(error.str()).rstrip('.')}."
         if is_denied(error):
-            message += (
-                f" The worker needs Read on the source topics and on group {self._name}, and Write"
-                f" on the sink. On the prefix {self._name}. it needs Read, Write and Delete for"
-                " topics, and Write for transactional ids."
-            )
+            message += f" {self.needs}"
         return TwostackError(message)
