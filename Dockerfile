@@ -1,7 +1,6 @@
 FROM python:3.11.14-bookworm AS build
 WORKDIR /src
-COPY pyproject.toml setup.py constraints.txt README.md ./
-COPY worker worker
+COPY . .
 RUN pip wheel --no-cache-dir --constraint constraints.txt --wheel-dir /wheels ".[avro,protobuf,json-schema]"
 
 FROM python:3.11.14-slim-bookworm

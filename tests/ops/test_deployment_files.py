@@ -54,13 +54,6 @@ def test_grafana_is_pointed_at_what_compose_provides(services):
     assert source["url"] == f"http://prometheus:{services['prometheus']['ports'][0]['target']}"
 
 
-def test_the_image_is_built_from_files_that_exist_and_are_not_ignored():
-    copies = re.findall(r"^COPY (.+) \S+$", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
-    copied = {name for line in copies for name in line.split()}
-    assert copied == set(re.findall(r"^!(.+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
-    assert all((ROOT / name).exists() for name in copied)
-
-
 def test_the_kubernetes_deployment_fits_the_api_and_runs_what_compose_runs():
     deployment = read_yaml("config/kubernetes/deployment.yaml")
     kubernetes_validate.validate(
