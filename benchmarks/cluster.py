@@ -9,11 +9,13 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
     ConsumerGroupTopicPartitions,
+    IsolationLevel,
     KafkaError,
     KafkaException,
     Message,
     TopicPartition,
 )
+from confluent_kafka.admin import OffsetSpec
 
 from benchmarks.streams import PARTITIONS
 from tests.support.broker import Broker
@@ -59,6 +61,12 @@ class Cluster:
             return [0] * PARTITIONS
         offsets = {p.partition: max(p.offset, 0) for p in answer.topic_partitions}
         return [offsets[p] for p in range(PARTITIONS)]
+
+    def committed_length(self, topic: str) -> int:
+        """The offsets that a read_committed consumer could read, over all partitions."""
+        ends = {TopicPartition(topic, p): OffsetSpec.latest() for p in range(PARTITIONS)}
+        found = self._broker.admin.list_offsets(ends, isolation_level=IsolationLevel.READ_COMMITTED)
+        return sum(end.result(60).offset for end in found.values())
 
     def bytes_written(self, topics: str) -> int:
         """The size of the topics whose names match a glob."""

@@ -15,10 +15,10 @@ from benchmarks.cluster import Cluster, value_of
 from benchmarks.load import writer
 from benchmarks.results import Latency
 from benchmarks.streams import Events, Stream
-from benchmarks.systems.twostack import Twostack
+from benchmarks.systems.twostack import Twostack, is_ready
 from benchmarks.workloads import PER_EVENT
 
-LEAD_SECONDS, WARM_UP_SECONDS, MEASURED_SECONDS = 4, 3, 12
+LEAD_SECONDS, WARM_UP_SECONDS, MEASURED_SECONDS = 2, 3, 12
 TIMED_ROWS = 16  # one in so many
 
 
@@ -29,8 +29,7 @@ class Row(msgspec.Struct):
 def measure(cluster: Cluster, rate: float, scale: float) -> Latency:
     """Event times follow the schedule, so a producer that falls behind adds to the latency."""
     count = int(rate * (WARM_UP_SECONDS + MEASURED_SECONDS * scale))
-    start = int((time.time() + LEAD_SECONDS) * 1000)
-    workload = replace(PER_EVENT, stream=replace(PER_EVENT.stream, rate=rate, start=start), grace=0)
+    workload = replace(PER_EVENT, grace=0)
     with (
         jobs.topic(cluster) as source,
         jobs.job(cluster, workload, source) as job,
@@ -38,7 +37,10 @@ def measure(cluster: Cluster, rate: float, scale: float) -> Latency:
         closing(cluster.reader(job.sink)) as reader,
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
     ):
-        sending = pool.submit(_send, cluster.bootstrap, source, workload.stream, count)
+        jobs.wait_for(lambda: is_ready(process), "the worker", process, 60, interval=0.1)
+        start = int((time.time() + LEAD_SECONDS) * 1000)
+        stream = replace(workload.stream, rate=rate, start=start)
+        sending = pool.submit(_send, cluster.bootstrap, source, stream, count)
         decode, delays, seen = msgspec.json.Decoder(Row).decode, [], 0
 
         def all_read() -> bool:
@@ -54,7 +56,7 @@ def measure(cluster: Cluster, rate: float, scale: float) -> Latency:
             return seen >= count
 
         jobs.wait_for(all_read, "every event's row", process, 90, interval=0)
-        events = Events(workload.stream, count)
+        events = Events(stream, count)
         checked = check_rows(workload, events, cluster.read(job.sink), int(events.ts[-1]) + 1)
     p50, p99, most = (round(float(ms), 1) for ms in np.percentile(delays, [50, 99, 100]))
     return Latency(round(rate), p50, p99, most, checked)

@@ -1,8 +1,5 @@
 """Memory for each key, memory after ten times the events, and the cost of a restore."""
 
-import re
-import urllib.error
-import urllib.request
 from dataclasses import replace
 
 from confluent_kafka import Producer
@@ -10,10 +7,9 @@ from confluent_kafka import Producer
 from benchmarks import jobs
 from benchmarks.check import check_rows
 from benchmarks.cluster import Cluster
-from benchmarks.process import Process
 from benchmarks.results import Memory
 from benchmarks.streams import PARTITIONS
-from benchmarks.systems.twostack import Twostack
+from benchmarks.systems.twostack import Twostack, is_ready
 from benchmarks.throughput import Watch
 from benchmarks.workloads import HOP, HOUR, VIEWS, Window
 
@@ -45,7 +41,7 @@ def measure(cluster: Cluster, scale: float) -> Memory:
             tenfold = process.peak_bytes()
 
         with jobs.started(TWOSTACK, job) as process:
-            jobs.wait_for(lambda: _ready(process), "the restore", process, 120, interval=0.1)
+            jobs.wait_for(lambda: is_ready(process), "the restore", process, 120, interval=0.1)
             restore = process.cpu_seconds()
             # The rows of the restored state show that it was all there.
             closing_time = workload.stream.start + 2 * HOUR
@@ -58,17 +54,6 @@ def measure(cluster: Cluster, scale: float) -> Memory:
             jobs.wait_for(all_written, "the restored keys' rows", process, 60, interval=1)
         checked = check_rows(workload, source.events, cluster.read(job.sink), closing_time)
     return Memory(keys, few_keys, once, tenfold, round(restore, 2), checked)
-
-
-def _ready(process: Process) -> bool:
-    if not (port := re.search(r"http://127\.0\.0\.1:(\d+)/metrics", process.output())):
-        return False
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(f"http://127.0.0.1:{port[1]}/readyz", timeout=30):
-            return True
-    except urllib.error.HTTPError:
-        return False
 
 
 def _close_windows(cluster: Cluster, topic: str, ts: int) -> None:

@@ -71,12 +71,12 @@ def _filled(queue: Callable[..., Any], values: list[float]) -> Any:
 
 def _mean_step(queue: Any, values: list[float], window: int) -> float:
     push, pop, read, arriving = queue.push, queue.pop, queue.eval, values[window:]
-    start = time.perf_counter_ns()
+    start = time.thread_time_ns()
     for value in arriving:
         push(value)
         pop()
         answer = read()
-    elapsed = time.perf_counter_ns() - start
+    elapsed = time.thread_time_ns() - start
     if answer != max(values[-window:]):
         raise AssertionError(f"{type(queue).__name__} gave {answer} as the maximum")
     return elapsed / len(arriving)

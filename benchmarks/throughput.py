@@ -14,11 +14,11 @@ from benchmarks.jobs import Input
 from benchmarks.process import Process, running
 from benchmarks.results import Throughput
 from benchmarks.streams import Events
-from benchmarks.systems.base import Job, System
+from benchmarks.systems.base import Job, Patience, System
 from benchmarks.systems.twostack import Floor
 from benchmarks.workloads import SECOND, SPANS, Workload
 
-LONGEST_COMMIT_SECONDS = 60
+LONGEST_COMMIT_SECONDS = 45
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,7 @@ def measure(
     with jobs.job(cluster, workload, source.topic, source.registry) as job:
         with jobs.started(system, job) as process, ExitStack() as profiling:
             watch = Watch(system, job, cluster, process)
-            first = warm = watch.next_commit()
-            while (waited := warm.wall - first.wall) < patience.most_warm_up * min(1, 2 * scale):
-                settled = waited >= patience.least_warm_up * min(1, scale)
-                if _full(workload, events, warm) and (settled or warm.events > events.count / 3):
-                    break
-                warm = watch.next_commit()
+            warm = _warm_up(watch, workload, events, patience)
             if profile:
                 perf = ["perf", "record", "-F", "1999", "-o", str(profile), "-p", str(process.pid)]
                 profiling.enter_context(running(perf, job.folder / "perf.log", signal.SIGINT))
@@ -101,6 +96,23 @@ def measure(
             state_bytes_per_event=round(state / measured, 2),
             rows_checked=_check(cluster, system, job, events, samples),
         )
+
+
+def _warm_up(watch: Watch, workload: Workload, events: Events, patience: Patience) -> Sample:
+    """Wait until the windows are full, or until it is plain that they won't be in time."""
+    first = last = watch.next_commit()
+    while True:
+        sample = watch.next_commit()
+        waited = sample.wall - first.wall
+        if _full(workload, events, sample):
+            if waited >= patience.least_warm_up or sample.events > events.count / 3:
+                return sample
+        elif waited >= max(patience.least_warm_up, patience.most_warm_up / 3):
+            pace = (sample.wall - last.wall) / (sample.events - last.events)
+            pace = min(pace, waited / (sample.events - first.events))
+            if waited + max(0, workload.fill_events - sample.events) * pace > patience.most_warm_up:
+                return sample
+        last = sample
 
 
 def _full(workload: Workload, events: Events, sample: Sample) -> bool:

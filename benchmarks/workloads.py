@@ -35,6 +35,10 @@ class Workload:
         return self.stream.start + max(window.size for window in self.windows) + self.grace
 
     @property
+    def fill_events(self) -> float:
+        return (self.fill_time - self.stream.start) / SECOND * self.stream.rate
+
+    @property
     def rows_per_event(self) -> float:
         keys_per_event = self.stream.keys * SECOND / self.stream.rate
         return sum(keys_per_event / w.every if w.every else 1 for w in self.windows)
@@ -46,8 +50,7 @@ class Workload:
         return ("ts", self.stream.key_field, *dict.fromkeys(filter(None, read)))
 
     def events_needed(self, scale: float) -> int:
-        filling = (self.fill_time - self.stream.start) / SECOND * self.stream.rate
-        return int(filling + (SPANS * self.span + SPARE_EVENTS) * scale) + SPARE_EVENTS
+        return int(self.fill_events + (SPANS * self.span + SPARE_EVENTS) * scale) + SPARE_EVENTS
 
 
 FIELD_OF = {

@@ -29,7 +29,7 @@ class Bytewax(System):
         return [self._python, "-m", "bytewax.run", flow, *recovery]
 
     def patience(self, workload: Workload) -> Patience:
-        return Patience(least_warm_up=0, most_warm_up=3, span=2)
+        return Patience(least_warm_up=1, most_warm_up=6, span=2)
 
     def cannot(self, workload: Workload) -> str | None:
         if any(window.every is None for window in workload.windows):

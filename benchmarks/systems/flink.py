@@ -59,7 +59,7 @@ class Flink(System):
         return [*self._java, f"-Djava.io.tmpdir={job.folder}", "RunSql", *files]
 
     def patience(self, workload: Workload) -> Patience:
-        return Patience(least_warm_up=8, most_warm_up=45, span=1.5)
+        return Patience(least_warm_up=8, most_warm_up=24, span=1.5)
 
     def events_needed(self, workload: Workload, scale: float) -> int:
         """Where it is fast, its warm-up and its longer commits take more input than twostack's."""

@@ -18,7 +18,7 @@ class KafkaStreams(System):
         return [*self._java, f"-Djava.io.tmpdir={job.folder}", "Windows", job.as_file()]
 
     def patience(self, workload: Workload) -> Patience:
-        return Patience(least_warm_up=8, most_warm_up=10, span=1.5)
+        return Patience(least_warm_up=8, most_warm_up=20, span=1.5)
 
     def cannot(self, workload: Workload) -> str | None:
         return needs_hand_written_state(workload)

@@ -18,7 +18,7 @@ class Quix(System):
         return [self._python, "-m", "benchmarks.peers.quix.windows", job.as_file()]
 
     def patience(self, workload: Workload) -> Patience:
-        return Patience(least_warm_up=0, most_warm_up=3, span=1.5)
+        return Patience(least_warm_up=0, most_warm_up=6, span=1.5)
 
     def cannot(self, workload: Workload) -> str | None:
         return needs_hand_written_state(workload)

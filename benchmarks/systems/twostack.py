@@ -1,14 +1,18 @@
 """twostack itself, and the floor that it is held against."""
 
+import re
 import signal
 import subprocess
 import sys
+import urllib.error
+import urllib.request
 from typing import Any
 
 import yaml
 
 from benchmarks.cluster import Cluster
 from benchmarks.process import ROOT, Process
+from benchmarks.streams import PARTITIONS
 from benchmarks.systems.base import Job, Patience, System
 from benchmarks.workloads import Workload
 
@@ -46,6 +50,18 @@ def pipeline_file(job: Job) -> str:
     return job.write("pipeline.yaml", yaml.safe_dump(pipeline, sort_keys=False))
 
 
+def is_ready(process: Process) -> bool:
+    """Whether a worker is in its group, and restored."""
+    if not (port := re.search(r"http://127\.0\.0\.1:(\d+)/metrics", process.output())):
+        return False
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(f"http://127.0.0.1:{port[1]}/readyz", timeout=30):
+            return True
+    except urllib.error.HTTPError:
+        return False
+
+
 class Twostack(System):
     name = "twostack"
     stop = signal.SIGTERM
@@ -58,15 +74,22 @@ class Twostack(System):
         return [sys.executable, "-m", "worker", "run", pipeline_file(job), "--listen=127.0.0.1:0"]
 
     def patience(self, workload: Workload) -> Patience:
-        return Patience(least_warm_up=0, most_warm_up=60, span=12)
+        return Patience(least_warm_up=0, most_warm_up=90, span=12)
+
+    def offsets(self, job: Job, cluster: Cluster) -> list[int]:
+        committed = super().offsets(job, cluster)
+        if not job.workload.stream.spread:
+            return committed
+        # The source half can run ahead of the windowed half, whose rows tell what is done.
+        done = cluster.committed_length(job.sink) / job.workload.rows_per_event / PARTITIONS
+        return [min(offset, int(done)) for offset in committed]
 
     def state_bytes(self, job: Job, cluster: Cluster, process: Process) -> int:
         return cluster.bytes_written(f"{job.name}.state")
 
 
-class Floor(Twostack):
+class Floor(System):
     name = "floor"
-    stop = signal.SIGKILL
 
     def install(self) -> str:
         import confluent_kafka

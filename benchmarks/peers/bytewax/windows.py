@@ -78,11 +78,12 @@ class Health(Visitors):
 
 
 def decoder(notes: Path) -> Callable[[list[Any]], list[tuple[str, Event]]]:
-    """Decodes a batch, first noting the offsets that the batches before it reached."""
+    """Decodes a batch. Once in each round of the partitions, it notes the offsets done with."""
     offsets, file = [0, 0, 0, 0], notes.open("ab", buffering=0)
 
     def decode(messages: list[Any]) -> list[tuple[str, Event]]:
-        file.write(orjson.dumps(offsets) + b"\n")
+        if any(message.partition == 0 for message in messages):
+            file.write(orjson.dumps(offsets) + b"\n")
         for message in messages:
             offsets[message.partition] = message.offset + 1
         events = [orjson.loads(message.value) for message in messages]
@@ -111,7 +112,10 @@ def flow(path: str) -> Any:
     brokers, columns = [job["bootstrap"]], job["columns"]
     summary = Health if "p99_ms" in columns else Visitors if "users" in columns else Plain
     dataflow = Dataflow("windows")
-    source = KafkaSource(brokers, [job["source"]], add_config={"fetch.queue.backoff.ms": "10"})
+    # Progress is seen batch by batch, so a batch must not take many seconds.
+    panes = max(window["size"] // window["every"] for window in job["windows"])
+    batch, settings = min(1000, 400_000 // panes), {"fetch.queue.backoff.ms": "10"}
+    source = KafkaSource(brokers, [job["source"]], add_config=settings, batch_size=batch)
     messages = op.input("read", dataflow, source)
     events = op.flat_map_batch("decode", messages, decoder(Path(job["folder"]) / "offsets"))
     # By default the watermark also follows the wall clock, which would make a backlog late.
