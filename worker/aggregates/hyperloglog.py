@@ -35,7 +35,7 @@ class Distinct(Monoid):
         if not 4 <= precision <= 18:
             raise ValueError("precision must be from 4 to 18")
         super().__init__("hyperloglog", precision)
-        self.precision = precision
+        self.precision, self.small = precision, False
         self.scratch = bytearray(1 << precision)
 
     @cython.ccall

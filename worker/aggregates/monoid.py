@@ -73,10 +73,11 @@ class Monoid:
     # Names the partial in stored state. Monoids with one identity share their partials.
     identity: tuple[Any, ...]
     commutative: bint
+    small: bint  # False if a partial grows with its values
 
     def __init__(self, *identity: Any) -> None:
         self.identity = identity
-        self.commutative = True
+        self.commutative = self.small = True
 
     @cython.ccall
     def empty(self) -> Any:

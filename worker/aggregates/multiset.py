@@ -19,6 +19,7 @@ class Multiset(Monoid):
 
     def __init__(self) -> None:
         super().__init__("multiset")
+        self.small = False
 
     @cython.ccall
     def prepare(self, value: Any) -> Any:

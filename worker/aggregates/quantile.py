@@ -122,6 +122,7 @@ class Quantile(Numeric):
         if not (0 <= q <= 1 and 1e-6 <= accuracy < 1):
             raise ValueError("q must be from 0 to 1, and accuracy from 0.000001 to below 1")
         super().__init__("ddsketch", accuracy)
+        self.small = False
         self.q = Fraction(repr(q)).as_integer_ratio()
         # A hair inside the promise, so that rounding can't take a bucket's edge outside it.
         error = accuracy * 0.9999

@@ -15,6 +15,7 @@ from worker.values import Unusable, as_text
 from worker.windows.window import Output
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
+to_json_lines: Any = cython.declare(object, msgspec.json.Encoder().encode_lines)
 from_json: Any = cython.declare(object, msgspec.json.Decoder().decode)
 
 
@@ -30,7 +31,8 @@ def row_maker(columns: tuple[str, ...]) -> Any:
 @cython.cclass
 class RowWriter(Output):
     window: str
-    rows: list[Any]
+    record_keys: list[Any]  # of `rows`
+    rows: list[Any]  # not yet encoded
     exports: dict[Any, Any] | None
     written: i64
     suppressed: i64
@@ -43,12 +45,10 @@ class RowWriter(Output):
     sink_key: list[Any] | None  # positions in the row, as is `exported`
     exported: list[Any]
 
-    def __init__(
-        self, pipeline: Pipeline, window: str, rows: list[Row], exports: Exports | None
-    ) -> None:
+    def __init__(self, pipeline: Pipeline, window: str, exports: Exports | None) -> None:
         sink, columns = pipeline.sink, pipeline.columns
         positions = {column: index for index, column in enumerate(columns)}
-        self.window, self.rows = window, rows
+        self.window, self.record_keys, self.rows = window, [], []
         self.exports = exports if pipeline.export else None
         self.written = self.suppressed = 0
         self.key_count = len(pipeline.key)
@@ -65,6 +65,13 @@ class RowWriter(Output):
         self.make_row = row_maker(columns)
         self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]
         self.exported = [positions[c] for c in pipeline.export.columns] if pipeline.export else []
+
+    def take_rows(self) -> list[Row]:
+        keys, self.record_keys = self.record_keys, []
+        # One call for all is faster, and compact JSON holds no line break.
+        lines: list[bytes] = to_json_lines(self.rows).split(b"\n")
+        self.rows = []
+        return [(keys[index], lines[index]) for index in range(len(keys))]
 
     @cython.cfunc
     def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
@@ -88,7 +95,8 @@ class RowWriter(Output):
 
     @cython.cfunc
     def write(self, key: str) -> None:
-        self.rows.append((self.record_key(key), to_json(self.make_row(*self.row))))
+        self.record_keys.append(self.record_key(key))
+        self.rows.append(self.make_row(*self.row))
         self.written += 1
 
     @cython.cfunc

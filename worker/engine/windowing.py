@@ -4,10 +4,11 @@ from worker.engine.messages import Counts, Exports, Row
 from worker.engine.plan import Plan, WindowPlan
 from worker.engine.rows import RowWriter
 from worker.engine.source import make_grid
-from worker.windows.history import Aggregation, Column
+from worker.windows.history import Aggregation
 from worker.windows.per_event import PerEvent
 from worker.windows.session import Sessions
 from worker.windows.stepped import Stepped
+from worker.windows.track import Column
 from worker.windows.watermark import NEVER
 from worker.windows.window import Journal, Window
 
@@ -19,10 +20,9 @@ FEW_EVENTS = 8
 class Windowing:
     def __init__(self, plan: Plan, shuffled: bool, durable: bool) -> None:
         self.plan = plan
-        self._rows: list[Row] = []
         self._exports: Exports = {}
         self._writers = [
-            RowWriter(plan.pipeline, window.name, self._rows, self._exports if durable else None)
+            RowWriter(plan.pipeline, window.name, self._exports if durable else None)
             for window in plan.windows
         ]
         self.windows = {
@@ -37,10 +37,10 @@ class Windowing:
         return any(window.is_due(watermark) for window in self.windows.values())
 
     def rows(self, watermark: int, limit: int) -> list[Row]:
-        for window in self.windows.values():
+        rows = []
+        for window, writer in zip(self.windows.values(), self._writers, strict=True):
             limit -= window.advance(watermark, limit)
-        rows = self._rows.copy()
-        self._rows.clear()
+            rows += writer.take_rows()
         return rows
 
     def add_counts(self, counts: Counts) -> None:

@@ -8,56 +8,30 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Slider
-from worker.windows.daba import SpreadStacks
-from worker.windows.items import Codec, Item
-from worker.windows.two_stack import Stacks
-from worker.windows.watermark import FOREVER, NEVER
-
-
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Lane:
-    """The sliders over the newest `span` of a key's window: all of it, or an aggregate's `over`."""
-
-    span: i64
-    first: i64  # the index of the oldest item in the sliders
-    sliders: list[Slider]  # by slot; None where no column reads the slot over this span
+from worker.windows.items import Batch, Codec, Item
+from worker.windows.track import Column, Track
+from worker.windows.watermark import FOREVER
 
 
 @cython.final
 @cython.no_gc
 @cython.cclass
 class History:
-    """items[head:closed] are in the window, in time order. Later ones wait; earlier are gone."""
+    """items[:head] are gone, items[head:closed] are in the window, by time, and the rest wait.
+
+    Once the window holds more than a few items, they move to `track`, and `head` equals `closed`.
+    """
 
     key: str
     items: list[Item]
     head: cython.int
     closed: cython.int
-    lanes: list[Lane] | None  # None while the window holds few items
+    track: Track | None  # never empty
     due: i64  # when the key next needs attention
     written: Any  # stepped windows: None, or what `emit` and `on_empty` remember of the last row
 
     def __lt__(self, other: History) -> bool:
         return self.due < other.due
-
-
-@cython.final
-@cython.cclass
-class Column:
-    monoid: Monoid
-    slot: i64  # where its partial sits among an item's parts
-    span: i64
-    lane: i64
-    complete_from: i64  # it has missed events before this time, so such rows show null
-
-    def __init__(self, monoid: Monoid, slot: int, over: int | None) -> None:
-        self.monoid, self.slot = monoid, slot
-        self.span = FOREVER if over is None else over
-        self.lane = 0
-        self.complete_from = NEVER
 
 
 @cython.final
@@ -71,16 +45,18 @@ class Aggregation:
 
     codec: Codec
     columns: list[Column]
-    spans: list[Any]
+    lanes: list[Column]  # the first column of each lane
     few: i64
     daba: bint
 
     def __init__(self, codec: Codec, columns: list[Column], few: int, daba: bool = False) -> None:
-        self.codec, self.columns = codec, columns
-        self.few, self.daba = few, daba
-        self.spans = sorted({column.span for column in columns})
+        self.codec, self.columns, self.few, self.daba = codec, columns, few, daba
+        self.lanes = []
+        numbers: dict[Any, Any] = {}
         for column in columns:
-            column.lane = self.spans.index(column.span)
+            column.lane = numbers.setdefault((column.slot, column.span), len(numbers))
+            if column.lane == len(self.lanes):
+                self.lanes.append(column)
 
     @cython.cfunc
     def new_history(self, key: str, item: Item | None) -> History:
@@ -88,107 +64,140 @@ class Aggregation:
         history.key = key
         history.items = [] if item is None else [item]
         history.head = history.closed = 0
-        history.lanes = history.written = None
+        history.track = history.written = None
         history.due = FOREVER
         return history
 
     @cython.cfunc
-    def admit(self, history: History) -> None:
-        """Takes the first waiting item into the window, as its newest."""
-        if history.lanes is not None:
-            parts = self.codec.parts(history.items[history.closed])
-            for lane in history.lanes:
-                self.push(lane, parts)
-        history.closed += 1
+    def is_empty(self, history: History) -> bint:
+        """Of the window, as are the next two. Waiting items are not in it."""
+        return history.track is None and history.head == history.closed
 
     @cython.cfunc
-    def admit_behind(self, history: History) -> bint:
-        """Takes it in at its place in time. True if it was merged into an item of the same time."""
-        item: Item = history.items.pop(history.closed)
-        index = self.first_after(history, item.time)
-        merges = index > history.head and history.items[index - 1].time == item.time
-        if merges:
-            self.amend(history, index - 1, item.parts)
+    def newest(self, history: History) -> i64:
+        if history.track is not None:
+            return history.track.time(history.track.tail - 1)
+        return history.items[history.closed - 1].time
+
+    @cython.cfunc
+    def oldest_from(self, history: History, low: i64) -> i64:
+        """The earliest time that is at least `low`, or FOREVER."""
+        track = history.track
+        if track is not None:
+            number = track.first_after(low - 1)
+            return track.time(number) if number < track.tail else FOREVER
+        for index in range(history.head, history.closed):
+            if history.items[index].time >= low:
+                return history.items[index].time
+        return FOREVER
+
+    @cython.cfunc
+    def append(self, history: History, item: Item) -> None:
+        """Adds the window's newest item, to a history in which none waits."""
+        if history.track is not None:
+            history.track.append(item)
+        else:
+            history.items.append(item)
+            history.closed += 1
+
+    @cython.cfunc
+    def admit(self, history: History) -> bint:
+        """Takes in the first waiting item. False if it was merged into one of the same time."""
+        item, track = history.items[history.closed], history.track
+        if track is None:
+            return self.admit_among_few(history, item)
+        history.closed += 1
+        self.drop_to(history, history.closed)
+        if track.time(track.tail - 1) < item.time:
+            track.append(item)
             return True
-        history.items.insert(index, item)
-        history.closed += 1
-        for lane in history.lanes or ():
-            self.insert(lane, index, item.parts)
-        return False
+        number = track.first_after(item.time)
+        if number > track.head and track.time(number - 1) == item.time:
+            track.amend(number - 1, item.parts)
+            return False
+        track.insert(number, item)
+        return True
 
     @cython.cfunc
-    def evict(self, history: History, start: i64, end: i64, most: i64) -> i64:
-        """Slides the window to [start, end), with at most `most` items. Gives how many left it."""
-        items = history.items
+    def slide(self, history: History, start: i64, end: i64, most: i64) -> i64:
+        """To [start, end), with at most `most` items. Gives how many left."""
+        track = history.track
+        if track is not None:
+            gone = track.slide(start, end, most)
+            if track.head == track.tail:
+                history.track = None
+            return gone
         head: i64 = max(history.head, history.closed - most)
-        while head < history.closed and items[head].time < start:
+        while head < history.closed and history.items[head].time < start:
             head += 1
-        if head == history.closed:
-            history.lanes = None
-        elif history.lanes is not None:
-            for lane in history.lanes:
-                self.slide(lane, history, head, end - lane.span)
         gone = head - history.head
-        for index in range(history.head, head):
-            items[index] = None  # type: ignore[call-overload]
-        history.head = head
-        if gone and 2 * head >= len(items):
-            del items[:head]
-            history.head = 0
-            history.closed -= head
-            if history.lanes is not None:
-                for lane in history.lanes:
-                    lane.first -= head
+        if history.closed - head > self.few:
+            history.track = track = Track(self.codec, self.lanes, self.daba)
+            for index in range(head, history.closed):
+                track.append(history.items[index])
+            track.slide(start, end, most)
+            head = history.closed
+        self.drop_to(history, head)
         return gone
 
     @cython.cfunc
     def evaluate(self, history: History, start: i64, end: i64, row: list[Any], at: i64) -> None:
         """Writes the columns' results into `row` from `at` on. The window is already slid."""
-        if history.lanes is None and history.closed - history.head > self.few:
-            self.build_lanes(history, end)
-        unpacked = None if history.lanes is not None else self.unpacked(history)
+        track = history.track
+        unpacked = self.unpacked(history)
         for column in self.columns:
             low = max(start, end - column.span)
             if low < column.complete_from:
                 row[at] = None
-            elif history.lanes is not None:
-                slider = history.lanes[column.lane].sliders[column.slot]
-                row[at] = column.monoid.finalize(slider.total())
+            elif track is not None:
+                row[at] = column.monoid.finalize(track.lanes[column.lane].slider.total())
             else:
                 row[at] = column.monoid.finalize(self.recompute(history, unpacked, column, low))
             at += 1
 
     @cython.cfunc
-    def next_departure(self, history: History, end: i64) -> i64:
-        """The first end past which an item will have left an aggregate's `over`."""
-        departure: i64 = FOREVER
-        for span in self.spans:
-            index = self.first_after(history, end - span - 1)
-            if span != FOREVER and index < history.closed:
-                departure = min(departure, history.items[index].time + span)
-        return departure
+    def collect(self, history: History, batch: Batch) -> None:
+        """Adds all the history's items to a batch, waiting ones too."""
+        if history.track is not None:
+            for number in range(history.track.head, history.track.tail):
+                batch.add(history.key, history.track.item(number))
+        for index in range(history.head, len(history.items)):
+            batch.add(history.key, history.items[index])
 
     @cython.cfunc
-    def first_after(self, history: History, time: i64) -> i64:
-        low: i64 = history.head
-        high: i64 = history.closed
-        # The answer is nearly always among the newest few, which are also the ones in cache.
-        if high - low > 8 and history.items[high - 8].time <= time:
-            low = high - 7
-        while low < high:
-            middle = (low + high) >> 1
-            if history.items[middle].time <= time:
-                low = middle + 1
-            else:
-                high = middle
-        return low
+    def admit_among_few(self, history: History, item: Item) -> bint:
+        items = history.items
+        index: i64 = history.closed
+        while index > history.head and items[index - 1].time > item.time:
+            index -= 1
+        if index > history.head and items[index - 1].time == item.time:
+            parts: list[Any] = items[index - 1].parts
+            for slot in range(len(parts)):
+                parts[slot] = self.codec.monoids[slot].combine(parts[slot], item.parts[slot])
+            del items[history.closed]
+            return False
+        if index < history.closed:
+            items.insert(index, items.pop(history.closed))
+        history.closed += 1
+        return True
+
+    @cython.cfunc
+    def drop_to(self, history: History, head: i64) -> None:
+        """Moves `head`. The list closes up only when that costs no more than what was dropped."""
+        if head and 2 * head >= len(history.items):
+            del history.items[:head]
+            history.closed -= head
+            head = 0
+        for index in range(history.head, head):
+            history.items[index] = None  # type: ignore[call-overload]
+        history.head = head
 
     @cython.cfunc
     def unpacked(self, history: History) -> list[Any] | None:
-        """The parts of each item in the window, unless none is packed."""
+        """The parts of each of a few items, if they are packed."""
         if history.head == history.closed or type(history.items[history.head].parts) is list:
             return None
-        return [self.codec.parts(item) for item in history.items[history.head : history.closed]]
+        return [self.codec.parts(history.items[i]) for i in range(history.head, history.closed)]
 
     @cython.cfunc
     def recompute(
@@ -203,68 +212,3 @@ class Aggregation:
                     return parts[column.slot]
                 total = column.monoid.merge(total, parts[column.slot])
         return total
-
-    @cython.cfunc
-    def build_lanes(self, history: History, end: i64) -> None:
-        for item in history.items[history.head : history.closed]:
-            item.parts = self.codec.parts(item)
-        history.lanes = []
-        for span in self.spans:
-            lane: Lane = Lane.__new__(Lane)
-            lane.span, lane.first = span, self.first_after(history, end - span - 1)
-            lane.sliders = [None] * len(self.codec.monoids)  # type: ignore[list-item]
-            for column in self.columns:
-                if column.span == span:
-                    lane.sliders[column.slot] = self.new_slider(column.monoid)
-            for index in range(lane.first, history.closed):
-                self.push(lane, history.items[index].parts)
-            history.lanes.append(lane)
-
-    @cython.cfunc
-    def new_slider(self, monoid: Monoid) -> Slider:
-        slider = monoid.slider()
-        if slider is not None:
-            return slider
-        return SpreadStacks(monoid) if self.daba else Stacks(monoid)
-
-    @cython.cfunc
-    def push(self, lane: Lane, parts: list[Any]) -> None:
-        for slot in range(len(parts)):
-            slider = lane.sliders[slot]
-            if slider is not None:
-                slider.push(parts[slot])
-
-    @cython.cfunc
-    def slide(self, lane: Lane, history: History, head: i64, low: i64) -> None:
-        while lane.first < history.closed:
-            item = history.items[lane.first]
-            if lane.first >= head and item.time >= low:
-                return
-            parts: list[Any] = item.parts
-            for slot in range(len(parts)):
-                slider = lane.sliders[slot]
-                if slider is not None:
-                    slider.pop(parts[slot])
-            lane.first += 1
-
-    @cython.cfunc
-    def insert(self, lane: Lane, index: i64, parts: list[Any]) -> None:
-        if index < lane.first:
-            lane.first += 1
-            return
-        for slot in range(len(parts)):
-            slider = lane.sliders[slot]
-            if slider is not None:
-                slider.insert(index - lane.first, parts[slot])
-
-    @cython.cfunc
-    def amend(self, history: History, index: i64, extra: list[Any]) -> None:
-        parts: list[Any] = history.items[index].parts
-        for slot in range(len(parts)):
-            old = parts[slot]
-            parts[slot] = self.codec.monoids[slot].combine(old, extra[slot])
-            if history.lanes is not None:
-                for lane in history.lanes:
-                    slider = lane.sliders[slot]
-                    if slider is not None and index >= lane.first:
-                        slider.amend(index - lane.first, old, extra[slot], parts[slot])

@@ -11,8 +11,8 @@ from worker.aggregates.monoid import Monoid
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
 
-# Stored times beyond this are damage, and arithmetic on them could overflow.
-TIME_LIMIT = cython.declare(i64, 1 << 50)
+# Stored times and offsets beyond this are damage, and arithmetic on them could overflow.
+LIMIT = cython.declare(i64, 1 << 58)
 
 
 @cython.no_gc
@@ -72,7 +72,7 @@ class Batch:
 
     @cython.cfunc
     def newest(self) -> i64:
-        time = -TIME_LIMIT
+        time = -LIMIT
         for item in self.items:
             time = max(time, item.time)
         return time
@@ -82,6 +82,7 @@ class Batch:
 class Codec:
     """A batch as one flat MessagePack array. An item is its key, three integers and its partials.
 
+    The integers are its time, `first` and `second`; the outer two as steps from the item before.
     `stored` names the slots of the data to be read. Ours that it lacks come back empty.
     """
 
@@ -97,28 +98,43 @@ class Codec:
     @cython.ccall
     def encode(self, batch: Batch) -> bytes:
         data: list[Any] = []
+        time: i64 = 0
+        second: i64 = 0
         for index in range(len(batch.items)):
             item = batch.items[index]
             data.append(batch.keys[index])
-            data.append(item.time)
-            self.write_fields(item, data)
+            data.append(item.time - time)
+            data.append(self.first(item))
+            data.append(self.second(item) - second)
+            time, second = item.time, self.second(item)
             self.write_parts(self.parts(item), data)
         return pack(data)
 
     @cython.ccall
     def decode(self, encoded: bytes) -> Batch:
-        data = unpack(encoded)
-        if type(data) is not list or len(data) % self.width:
+        unpacked = unpack(encoded)
+        if type(unpacked) is not list or len(unpacked) % self.width:
             raise StateError("a stored batch has the wrong length")
+        data: list[Any] = unpacked
         batch = Batch()
+        time: i64 = 0
+        second: i64 = 0
         for index in range(len(data) // self.width):
             at = index * self.width
-            item = self.read_fields(data[at + 1], data[at + 2], data[at + 3])
-            if type(data[at]) is not str or not -TIME_LIMIT < item.time < TIME_LIMIT:
-                raise StateError("a stored item has a bad key or time")
+            time = self.checked(time + self.checked(data[at + 1]))
+            second = self.checked(second + self.checked(data[at + 3]))
+            if type(data[at]) is not str:
+                raise StateError("a stored item has no key")
+            item = self.new_item(time, self.checked(data[at + 2]), second)
             item.parts = self.read_parts(data, at + 4)
             batch.add(data[at], item)
         return batch
+
+    @cython.cfunc
+    def checked(self, number: i64) -> i64:
+        if not -LIMIT < number < LIMIT:
+            raise StateError("a stored number is out of range")
+        return number
 
     @cython.cfunc
     def shrink(self, item: Item) -> None:
@@ -151,26 +167,34 @@ class Codec:
         return parts
 
     @cython.cfunc
-    def write_fields(self, item: Any, data: list[Any]) -> None:
+    def first(self, item: Any) -> i64:
         raise NotImplementedError
 
     @cython.cfunc
-    def read_fields(self, time: i64, first: i64, second: i64) -> Item:
+    def second(self, item: Any) -> i64:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def new_item(self, time: i64, first: i64, second: i64) -> Item:
         raise NotImplementedError
 
 
 @cython.cclass
 class PaneCodec(Codec):
     @cython.cfunc
-    def write_fields(self, item: Any, data: list[Any]) -> None:
+    def first(self, item: Any) -> i64:
         pane: Pane = item
-        data.append(pane.due - pane.time)
-        data.append(pane.events)
+        return pane.due - pane.time
 
     @cython.cfunc
-    def read_fields(self, time: i64, first: i64, second: i64) -> Item:
-        if not 0 < first < TIME_LIMIT:
-            raise StateError("a stored pane has a bad end")
+    def second(self, item: Any) -> i64:
+        pane: Pane = item
+        return pane.events
+
+    @cython.cfunc
+    def new_item(self, time: i64, first: i64, second: i64) -> Item:
+        if first <= 0:
+            raise StateError("a stored pane is due before it starts")
         pane: Pane = Pane.__new__(Pane)
         pane.time, pane.due, pane.events = time, time + first, second
         return pane
@@ -179,13 +203,17 @@ class PaneCodec(Codec):
 @cython.cclass
 class EventCodec(Codec):
     @cython.cfunc
-    def write_fields(self, item: Any, data: list[Any]) -> None:
+    def first(self, item: Any) -> i64:
         event: Event = item
-        data.append(event.origin)
-        data.append(event.arrival)
+        return event.origin
 
     @cython.cfunc
-    def read_fields(self, time: i64, first: i64, second: i64) -> Item:
+    def second(self, item: Any) -> i64:
+        event: Event = item
+        return event.arrival
+
+    @cython.cfunc
+    def new_item(self, time: i64, first: i64, second: i64) -> Item:
         event: Event = Event.__new__(Event)
         event.time, event.origin, event.arrival, event.key = time, first, second, None
         return event

@@ -59,17 +59,16 @@ class PerEvent(Ordered):
         history: History | None = self.keys.get(key)
         if history is None:
             history = self.keys[key] = self.aggregation.new_history(key, event)
-            history.due = time + self.size
+            history.closed, history.due = 1, time + self.size
             heappush(self.expiry, history)
         else:
-            history.items.append(event)
-        self.aggregation.admit(history)
+            self.aggregation.append(history, event)
         # Times are whole milliseconds, so (t - size, t] is [start, end).
         start, end = time - self.size + 1, time + 1
-        self.items -= self.aggregation.evict(history, start, end, self.most)
+        self.items -= self.aggregation.slide(history, start, end, self.most)
         output = self.output
         self.aggregation.evaluate(history, start, end, output.row, output.first_value)
-        if history.lanes is None:
+        if history.track is None:
             self.codec.shrink(event)
         if start >= self.complete_from:
             output.complete(history.key, time - self.size, time, time + self.size)
@@ -83,9 +82,9 @@ class PerEvent(Ordered):
     @cython.cfunc
     def expire(self, history: History) -> None:
         end = self.done + 1
-        self.items -= self.aggregation.evict(history, end - self.size, end, self.most)
-        if history.items:
-            history.due = history.items[-1].time + self.size
+        self.items -= self.aggregation.slide(history, end - self.size, end, self.most)
+        if not self.aggregation.is_empty(history):
+            history.due = self.aggregation.newest(history) + self.size
             heappush(self.expiry, history)
         else:
             del self.keys[history.key]
@@ -104,8 +103,7 @@ class PerEvent(Ordered):
         while keys and len(batch.items) < entries:
             history: History | None = self.keys.get(keys.pop())
             if history is not None:
-                for item in history.items[history.head :]:
-                    batch.add(history.key, item)
+                self.aggregation.collect(history, batch)
         self.record("events", batch)
 
     def resume(self, progress: list[Any]) -> None:

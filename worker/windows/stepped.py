@@ -17,12 +17,13 @@ from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
+from worker.windows import watermark as times
 from worker.windows.history import Aggregation, History
 from worker.windows.items import Batch, Codec, Pane
 from worker.windows.panes import Grid
-from worker.windows.watermark import FOREVER
 from worker.windows.window import Output, Window
 
+FOREVER = cython.declare(i64, times.FOREVER)
 _KEY = attrgetter("key")
 _SOME_ROW: list[Any] = []
 
@@ -34,6 +35,7 @@ class Stepped(Window):
     grid: Grid
     changes_only: bint
     closing_row: bint
+    one_pane: bint  # whether closed panes collapse into one
     agenda: dict[Any, Any]  # end to histories; those whose `due` has moved on are passed over
     ends: list[Any]  # the agenda's ends, as a heap
     # The step after `done` is written in the order of its keys, so one key marks its progress.
@@ -48,6 +50,10 @@ class Stepped(Window):
         self.grid, self.changes_only, self.closing_row = grid, changes, closing
         self.agenda, self.ends, self.queue, self.newly_written = {}, [], [], {}
         self.last_key = None
+        # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
+        # a slider's push is much cheaper than a combine.
+        monoids = self.codec.monoids
+        self.one_pane = grid.cumulative and all([m.commutative and m.small for m in monoids])
 
     def absorb(self, batch: Batch) -> None:
         self.record(batch)
@@ -110,9 +116,9 @@ class Stepped(Window):
     def visit(self, history: History, end: i64) -> None:
         start = self.grid.start(end)
         self.close_panes(history, end)
-        self.items -= self.aggregation.evict(history, start, end, FOREVER)
+        self.items -= self.aggregation.slide(history, start, end, FOREVER)
         due: i64 = FOREVER
-        if history.head < history.closed:
+        if not self.aggregation.is_empty(history):
             due = self.write_row(history, start, end)
         elif history.written is not None:
             if self.closing_row:
@@ -137,16 +143,16 @@ class Stepped(Window):
             for slot in range(len(parts)):
                 parts[slot] = self.codec.monoids[slot].seal(parts[slot])
             self.waiting -= 1
-            if history.head == history.closed or history.items[history.closed - 1].time < pane.time:
-                self.aggregation.admit(history)
-            elif self.aggregation.admit_behind(history):
+            if self.one_pane:
+                pane.time = self.grid.start(pane.time + 1)
+            if not self.aggregation.admit(history):
                 self.items -= 1
 
     @cython.cfunc
     def write_row(self, history: History, start: i64, end: i64) -> i64:
         """For a window that holds events. Gives the next end at which its row can differ."""
         step = self.grid.step
-        last_end = self.grid.last_end(history.items[history.closed - 1].time)
+        last_end = self.grid.last_end(self.aggregation.newest(history))
         if start >= self.complete_from:
             self.fill_row(history, start, end, last_end + step)
             if self.output.is_wanted():
@@ -156,12 +162,16 @@ class Stepped(Window):
                     if self.changes_only or (self.closing_row and history.written is None):
                         self.remember(history, values)
         if last_end == end and history.written is None:
-            self.items -= self.aggregation.evict(history, end, end, 0)
+            self.items -= self.aggregation.slide(history, end, end, 0)
             return FOREVER
         if not self.changes_only or self.output.uses_bounds or self.is_filling(start):
             return end + step
-        oldest_leaves = self.grid.last_end(history.items[history.head].time)
-        return min(oldest_leaves, self.aggregation.next_departure(history, end)) + step
+        last_same = self.grid.last_end(self.aggregation.oldest_from(history, start))
+        for column in self.aggregation.lanes:
+            if column.span != FOREVER:
+                oldest = self.aggregation.oldest_from(history, end - column.span)
+                last_same = min(last_same, oldest + column.span)
+        return last_same + step
 
     @cython.cfunc
     def fill_row(self, history: History, start: i64, end: i64, expires: i64) -> None:
@@ -264,8 +274,7 @@ class Stepped(Window):
             history: History | None = self.keys.get(keys.pop())
             if history is not None:
                 whole.append(history.key)
-                for item in history.items[history.head :]:
-                    batch.add(history.key, item)
+                self.aggregation.collect(history, batch)
                 if history.written is not None:
                     self.newly_written[history.key] = history.written
         if whole and self.journal is not None:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Slider
@@ -21,16 +20,12 @@ class Stacks(Slider):
     monoid: Monoid
     back: list[Any]  # the newer items, oldest first
     back_total: Any
-    back_outdated: bint
-    front: list[Any]  # the older items, oldest last
-    # suffixes[i] is the total of front[i] and all newer front items. `total` adds any missing ones.
-    suffixes: list[Any]
+    front: list[Any]  # for each older item, its total with all newer front items; oldest last
 
     def __init__(self, monoid: Monoid) -> None:
         self.monoid = monoid
-        self.back, self.front, self.suffixes = [], [], []
+        self.back, self.front = [], []
         self.back_total = monoid.empty()
-        self.back_outdated = False
 
     @cython.ccall
     def push(self, partial: Any) -> None:
@@ -40,54 +35,41 @@ class Stacks(Slider):
     @cython.ccall
     def pop(self, partial: Any) -> None:
         if not self.front:
-            self.front, self.back = self.back, self.front
-            self.front.reverse()
-            self.back_total = self.monoid.empty()
-            self.back_outdated = False
+            self.pour()
         self.front.pop()
-        if len(self.suffixes) > len(self.front):
-            self.suffixes.pop()
 
     @cython.ccall
     def total(self) -> Any:
-        if self.back_outdated:
-            self.back_total = self.monoid.empty()
-            for partial in self.back:
-                self.back_total = self.monoid.combine(self.back_total, partial)
-            self.back_outdated = False
         if not self.front:
             return self.back_total
-        for index in range(len(self.suffixes), len(self.front)):
-            newer = self.suffixes[index - 1] if index else self.monoid.empty()
-            self.suffixes.append(self.monoid.combine(self.front[index], newer))
-        return self.monoid.combine(self.suffixes[-1], self.back_total)
+        return self.monoid.combine(self.front[-1], self.back_total)
 
-    # Changing a back item is O(1) for a commutative monoid. Changing a front item costs a pour, but
-    # recent items are in front only for a few steps after each pour, so that too is amortised O(1).
+    @cython.cfunc
+    def pour(self) -> None:
+        front, total = [], self.monoid.empty()
+        for partial in reversed(self.back):
+            total = self.monoid.combine(partial, total)
+            front.append(total)
+        self.front, self.back, self.back_total = front, [], self.monoid.empty()
+
+    # The next two need a commutative monoid. In back they are O(1). In front they cost as much as a
+    # pour, but recent items are in front only for a few steps after each pour.
 
     @cython.ccall
     def insert(self, index: i64, partial: Any) -> None:
         older: i64 = len(self.front)
-        if index < older:
-            self.front.insert(older - index, partial)
-            del self.suffixes[older - index :]
+        if index >= older:
+            self.back.insert(index - older, self.monoid.empty())
         else:
-            self.back.insert(index - older, partial)
-            self.add_to_back(partial)
+            self.front.insert(older - index, self.front[older - index - 1])
+        self.amend(index, None, partial, partial)
 
     @cython.ccall
     def amend(self, index: i64, old: Any, extra: Any, new: Any) -> None:
         older: i64 = len(self.front)
-        if index < older:
-            self.front[older - 1 - index] = new
-            del self.suffixes[older - 1 - index :]
-        else:
+        if index >= older:
             self.back[index - older] = new
-            self.add_to_back(extra)
-
-    @cython.cfunc
-    def add_to_back(self, partial: Any) -> None:
-        if self.monoid.commutative:
-            self.back_total = self.monoid.combine(self.back_total, partial)
+            self.back_total = self.monoid.combine(self.back_total, extra)
         else:
-            self.back_outdated = True
+            for position in range(older - 1 - index, older):
+                self.front[position] = self.monoid.combine(self.front[position], extra)
