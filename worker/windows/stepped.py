@@ -53,7 +53,7 @@ class Stepped(Window):
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # a slider's push is much cheaper than a combine.
         monoids = self.codec.monoids
-        self.one_pane = grid.cumulative and all([m.commutative and m.small for m in monoids])
+        self.one_pane = grid.cumulative and all(m.commutative and m.small for m in monoids)
 
     def absorb(self, batch: Batch) -> None:
         self.record(batch)
