@@ -1,0 +1,52 @@
+"""`make soak`: three workers and a real broker through random faults, with every row checked."""
+
+import argparse
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.soak.run import Soak
+from tests.support.broker import Broker
+from tests.support.broker_hosts import NoBroker
+from worker.build import COMPILED
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**9))
+    parser.add_argument("--events", type=int, default=10_000_000)
+    parser.add_argument("--faults", type=int, default=100)
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    started = time.monotonic()
+
+    def say(text):
+        print(f"{time.monotonic() - started:5.0f} s  {text}", flush=True)
+
+    folder = Path(tempfile.mkdtemp(prefix="twostack-soak-"))
+    say(f"seed {options.seed}, {'compiled' if COMPILED else 'interpreted'}; logs in {folder}")
+    try:
+        with Broker(long_run=True) as broker:
+            soak = Soak(broker, folder, options.seed, options.events, say)
+            try:
+                soak.run(options.faults)
+            finally:
+                (folder / "broker.log").write_text(broker.log())
+    except NoBroker as error:
+        sys.exit(f"Can't start Kafka: {error}")
+    except BaseException:
+        say(f'FAILED. The logs are in {folder}. Repeat with ARGS="--seed {options.seed}".')
+        raise
+    shutil.rmtree(folder)
+    for fault, count in soak.faults.most_common():
+        say(f"{count:3} times: {fault}")
+    totals = f"{options.events:,} events, {options.faults} faults, {soak.rows.total():,} rows"
+    say(f"PASSED with seed {options.seed}: {totals}")
+
+
+if __name__ == "__main__":
+    main()

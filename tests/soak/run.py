@@ -1,0 +1,116 @@
+"""Traffic, faults, and then every row and dead letter against recomputation."""
+
+import random
+from collections import Counter
+
+import yaml
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+
+from tests.soak.faults import Fleet
+from tests.soak.pipelines import BULK, PARTITIONS, SAMPLE, pipelines
+from tests.soak.traffic import Traffic
+from tests.support.oracle import assert_rows, recompute_regrouped
+from tests.support.topics import Reader, headers_of, read_topic
+from tests.support.waiting import wait_until
+
+PATIENCE = 300  # seconds, for the workers to catch up after a fault
+OVERLAPPING = 0.5  # the share of faults that strike without waiting for the last recovery
+
+
+class Soak:
+    def __init__(self, broker, folder, seed, events, say):
+        self.broker, self.say = broker, say
+        self.rng = random.Random(f"faults {seed}")
+        self.pipelines = list(pipelines(broker.bootstrap))
+        self.files = [folder / f"{pipeline['name']}.yaml" for pipeline in self.pipelines]
+        for file, pipeline in zip(self.files, self.pipelines, strict=True):
+            file.write_text(yaml.safe_dump(pipeline, sort_keys=False))
+        for topic in (BULK, SAMPLE):
+            broker.create_topic(topic, PARTITIONS)
+        self.traffic = Traffic(broker.config, seed, events)
+        self.faults = Counter()
+        self.rows = Counter()
+
+    def run(self, faults):
+        self.traffic.start()
+        try:
+            with Fleet(self.broker, self.files, self.rng) as fleet:
+                self._torment(fleet, faults)
+                self._check(fleet)
+        finally:
+            self.traffic.stopping.set()
+            self.traffic.join()
+
+    def _torment(self, fleet, faults):
+        traffic = self.traffic
+        share = traffic.events / (faults + 1)
+        for number in range(faults):
+            # Each fault releases its share of the events, and strikes while they are flowing.
+            traffic.allowed = round((number + 1) * share)
+            moment = int((number + self.rng.uniform(0.05, 0.4)) * share)
+            self._wait(fleet, lambda moment=moment: traffic.sent >= moment, "events to be sent")
+            fault = fleet.inflict()
+            self.faults[fault] += 1
+            self.say(f"fault {number + 1} of {faults}, after {moment:,} events: {fault}")
+            if self.rng.random() >= OVERLAPPING:
+                self._catch_up(fleet)
+        traffic.allowed = traffic.events
+        self._wait(fleet, lambda: not traffic.is_alive(), "the last events to be sent")
+        assert not traffic.failures, f"the soak's own producer failed: {traffic.failures[:3]}"
+        self._catch_up(fleet)
+
+    def _wait(self, fleet, condition, what):
+        wait_until(lambda: fleet.check() or condition(), what, PATIENCE, interval=0.2)
+
+    def _catch_up(self, fleet):
+        ends = dict(self.traffic.ends)
+        for pipeline in self.pipelines:
+            self._wait(
+                fleet,
+                lambda pipeline=pipeline: self._has_committed(pipeline, ends),
+                f"{pipeline['name']} to catch up",
+            )
+
+    def _has_committed(self, pipeline, ends):
+        name, topic = pipeline["name"], pipeline["source"]["topic"]
+        answers = self.broker.admin.list_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(name)]
+        )
+        try:
+            found = answers[name].result().topic_partitions
+        except KafkaException:
+            return False
+        committed = {(each.topic, each.partition): each.offset for each in found}
+        return all(committed.get(at, 0) >= end for at, end in ends.items() if at[0] == topic)
+
+    def _check(self, fleet):
+        self.say("recomputing")
+        expected = {pipeline["name"]: self._expected(pipeline) for pipeline in self.pipelines}
+        for name, outcome in expected.items():
+            count = len(outcome.rows)
+            with Reader(self.broker, name, keep=lambda record: None) as sink:
+                self._wait(
+                    fleet, lambda n=count, sink=sink: len(sink.poll()) >= n, f"rows of {name}"
+                )
+        # With the workers stopped, a row written twice can't still be on its way.
+        for worker in fleet.workers:
+            worker.stop()
+        for pipeline in self.pipelines:
+            name = pipeline["name"]
+            rows = read_topic(self.broker, name, keep=lambda record: (record.key(), record.value()))
+            assert_rows(rows, expected[name])
+            letters = read_topic(self.broker, f"{name}.dead-letters")
+            found = Counter((headers_of(letter)["reason"], letter.value()) for letter in letters)
+            bulk = pipeline["source"]["topic"] == BULK
+            assert found == (self.traffic.dead_letters if bulk else Counter()), (
+                f"{name}.dead-letters"
+            )
+            self.rows[name] = len(rows)
+            self.say(f"{name}: {len(rows):,} rows and {len(letters):,} dead letters, all right")
+
+    def _expected(self, pipeline):
+        if pipeline["source"]["topic"] == BULK:
+            return self.traffic.tallies[pipeline["key"]].expected()
+        expected = recompute_regrouped(pipeline, self.traffic.sample)
+        assert None not in expected.series.values()
+        return expected
