@@ -6,10 +6,13 @@ import os
 import random
 from collections import Counter
 
+import pytest
 import yaml
 
 from tests.support.oracle.rows import Expected
 from worker import Distinct, Quantile
+from worker.engine import frames, store
+from worker.engine.statelog import StateLog
 
 UNITS = (1, 10, 1000)
 
@@ -23,11 +26,21 @@ def seeds(count):
 @contextlib.contextmanager
 def seeded(seed, salt=""):
     """A generator for the seed. A failure inside says how to run that seed alone."""
-    try:
-        yield random.Random(f"{salt}{seed}")
-    except Exception as error:
-        error.add_note(f"To repeat it: TWOSTACK_SEEDS={seed}")
-        raise
+    with pytest.MonkeyPatch.context() as patch:
+        if seed % 3:
+            _shrink_storage(random.Random(seed), patch)
+        try:
+            yield random.Random(f"{salt}{seed}")
+        except Exception as error:
+            error.add_note(f"To repeat it: TWOSTACK_SEEDS={seed}")
+            raise
+
+
+def _shrink_storage(rng, patch):
+    """Small state then does what only large state would: long snapshots, and split records."""
+    patch.setattr(frames, "CHUNK_BYTES", rng.choice((100, 500, frames.CHUNK_BYTES)))
+    patch.setattr(store, "SLICE_ENTRIES", rng.choice((1, 1, 10)))
+    patch.setattr(StateLog, "is_bloated", lambda *_: rng.random() < 0.3)
 
 
 @contextlib.contextmanager

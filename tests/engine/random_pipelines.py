@@ -104,6 +104,8 @@ def random_pipeline(rng, kind, unit, regroups=False):
         "sink": sink,
     }
     pipeline["source"]["partitioned_by_key"] = not regroups
+    if rng.random() < 0.07:
+        del pipeline["time"]["field"], pipeline["time"]["unit"]
     if rng.random() < 0.2:
         pipeline["source"]["where"] = "i % 5 != 0"
     if rng.random() < 0.35:

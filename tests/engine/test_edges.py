@@ -1,12 +1,19 @@
 """Limits and rare turns, one at a time."""
 
+import contextlib
+import itertools
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from tests.engine.harness import Regrouped, local, plan_of
+from tests.engine.harness import Regrouped, Runner, local, plan_of, record_of
 from tests.support.oracle import Event, assert_rows, recompute
-from worker.errors import StateError, TwostackError
+from worker.engine.plan import Plan
+from worker.engine.tasks import Local
+from worker.errors import StateError, TwostackError, Unavailable
+from worker.events.formats import make_decoder
+from worker.pipeline.load import parse_pipeline
 
 NOW = 1_767_225_600_000
 YEAR = 365 * 86_400_000
@@ -147,6 +154,49 @@ def test_a_failing_aggregate_stops_the_task_and_is_named():
     with pytest.raises(TwostackError, match="fragile"):
         runner.feed([event(NOW, v="break"), event(NOW + 9000)], NOW + 9000)
         runner.drain()
+
+
+@pytest.mark.parametrize("window", [HOPPING, PER_EVENT, SESSION])
+def test_an_outage_of_the_decoder_leaves_each_record_taken_once(window):
+    calls = itertools.count(1)
+
+    def flaky_decoder(*definition):
+        def decode(value):
+            if next(calls) % 3 == 0:
+                raise Unavailable("the registry is down")
+            return sound.decode(value)
+
+        sound = make_decoder(*definition)
+        return SimpleNamespace(decode=decode, key=sound.key, paths=sound.paths)
+
+    events = [event(NOW + 400 * (n // 2)) for n in range(20)]
+    records = [record_of(each, offset) for offset, each in enumerate(events)]
+    runner = Runner(Local, Plan(parse_pipeline(pipeline(window)), flaky_decoder), ("in", 0))
+    runner.task.skip_to(0)
+    while runner.task.offset < len(records):
+        with contextlib.suppress(Unavailable):
+            runner.task.feed(records[runner.task.offset :], NOW + YEAR)
+        runner.drain()
+        runner.restart()
+    runner.task.finish()
+    runner.drain()
+    assert_rows(runner.rows, recompute(pipeline(window), events))
+    assert runner.counts.records == len(events)
+
+
+@pytest.mark.parametrize("window", [HOPPING, PER_EVENT, SESSION])
+def test_a_task_that_has_gone_quiet_asks_for_no_more_checkpoints(window):
+    runner = local(pipeline(window))
+    runner.feed([event(NOW)], NOW)
+    asked = []
+    for second in range(60):
+        runner.tick(NOW + 1000 * second)
+        runner.drain()
+        if runner.task.dirty:
+            asked.append(second)
+            runner.commit()
+    assert asked and max(asked) < 20
+    assert list(runner.log.read()) == [runner.task.head_key]
 
 
 def two_sources(window):

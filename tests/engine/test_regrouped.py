@@ -1,12 +1,14 @@
 """Senders and receivers give each key one row per window over all partitions."""
 
+import json
+
 import pytest
 
 from tests.engine.checks import FRESH_SKETCHES, UNITS, assert_accounted_for, seeded, seeds, showing
 from tests.engine.harness import Regrouped
 from tests.engine.random_events import random_steps, scatter
-from tests.engine.random_pipelines import KINDS, random_pipeline
-from tests.support.oracle import assert_rows, recompute_regrouped
+from tests.engine.random_pipelines import KINDS, random_pipeline, random_window
+from tests.support.oracle import Event, assert_rows, recompute_regrouped
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -46,3 +48,37 @@ def check(rng, pipeline, steps, ops):
     assert_accounted_for(group.senders.values(), expected)
     for receiver in group.receivers:
         assert (receiver.dead_letters, receiver.task.keys, receiver.task.waiting) == ([], 0, 0)
+
+
+@pytest.mark.parametrize("late", ["reject", "clamp"])
+@pytest.mark.parametrize("kind", ["tumbling", "last_n", "session"])
+def test_a_partition_that_joins_late_loses_nothing_silently(kind, late):
+    """What it brings may be too late. Then each event is still in one row or one dead letter."""
+    for seed in seeds(10):
+        with seeded(seed, f"joining {kind}") as rng:
+            window = random_window(rng, kind, 10) | ({"max_events": 1} if kind == "last_n" else {})
+            pipeline = {
+                "name": "joining",
+                "source": {"topic": "in"},
+                "key": "k",
+                "time": {"field": "ts", "unit": "ms", "grace": "0s", "idle": "1s", "late": late},
+                "windows": {"w": window},
+                "aggregates": {"n": {"op": "count"}},
+                "sink": {"topic": "out"},
+            }
+            events = [Event({"ts": 7 * n, "k": rng.choice("ab")}, now=10**6) for n in range(120)]
+            group = Regrouped(pipeline, {("in", 0): events[::2], ("in", 1): []}, targets=2)
+            joiner = group.senders["in", 1]
+            joiner.tick(10**6)
+            joiner.commit()
+            while group.busy:
+                group.step(rng, batch=3, restarts=0.2)
+                if len(group.senders["in", 0].pending) < 30 and not joiner.counts.records:
+                    joiner.feed(events[1:2], 10**6)
+                    joiner.collect()
+                    joiner.pending += events[3::2]
+            group.finish()
+            letters = [dead for receiver in group.receivers for dead in receiver.dead_letters]
+            reported = sum(json.loads(dead.value)["count"] for dead in letters)
+            assert sum(json.loads(row)["n"] for _, row in group.rows) + reported == len(events)
+            assert not (reported and late == "clamp")
