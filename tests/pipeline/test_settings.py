@@ -110,6 +110,8 @@ def test_a_wrong_window_gets_its_fix(text, message):
         ("{field: x}", ".op: is missing"),
         ("count", "Write {op: count}."),
         ("{op: count, where: a = 1}", "Compare with =="),
+        ("{op: count, where: m == 'GET' or 'PUT'}", '"PUT" tests nothing'),
+        ("{op: count, where: '\"a > 1\"'}", "Remove its quotes"),
         ("{op: count, over: 2m}", 'longer than window "w". Use at most 1m.'),
         ("{op: count, over: 15s}", "Use 10s or 20s."),
         ("{op: mine.py, field: x}", "module:name"),

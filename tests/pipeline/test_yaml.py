@@ -88,6 +88,8 @@ def test_files_that_hold_no_pipeline(tmp_path, content, message):
         ("\n  topic: in\n  where: !bot and x", 3, "write not"),
         ("\n  topic: in\n    start: latest", 3, "indentation"),
         ("\n  topic:in\n  start: latest", 2, "space after the colon"),
+        ("\n  topic:\xa0in\n  start: latest", 2, "special space"),
+        ("{topic: in}\n```", 2, "Markdown"),
         ("{topic: in", 1, "brackets"),
         ("{topic: *other}", 1, "names nothing"),
         ("&loop {topic: *loop}", 1, "names nothing"),

@@ -24,6 +24,8 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _ODD_INDENT = re.compile(r" *(?:(\t)|[\xa0\u2000-\u200b\u3000])\s*[^\s#]")
 # Tried in order on the lines around a syntax error.
 _SLIPS = (
+    (r"^\s*(```|~~~)", "Remove the Markdown fence."),
+    (r":[\xa0\u2000-\u200b\u3000]", "The colon is followed by a special space. Use a plain one."),
     (r"[{\[].*(?<![\"'])\$\{", 'Inside { } or [ ], put a variable in quotes: "${NAME}".'),
     (r"\{.*\bin\s*\[", "Inside { }, put an expression that holds a list in quotes."),
     (r"""^[^:#]*:\s+(["']).*\1[^"']*[^\s"',}]""", "Put quotes around the whole value."),

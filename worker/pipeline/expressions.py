@@ -29,6 +29,10 @@ class Expression:
         """A function of the values, given where each field sits among them. It never raises."""
         return (_bind_condition if self._condition else _bind)(self._tree, positions)
 
+    def lone_texts(self) -> list[str]:
+        """Texts that stand where a test should, like "b" in `x == "a" or "b"`."""
+        return list(_lone_texts(self._tree))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expression) and self.canonical == other.canonical
 
@@ -45,6 +49,14 @@ def _fields(tree: Tree) -> Iterator[str]:
     elif tree[0] not in ("value", "list"):
         for child in tree[1:]:
             yield from _fields(child)
+
+
+def _lone_texts(tree: Tree) -> Iterator[str]:
+    if tree[0] in ("and", "or", "not"):
+        for child in tree[1:]:
+            yield from _lone_texts(child)
+    elif tree[0] == "value" and isinstance(tree[1], str):
+        yield tree[1]
 
 
 def _is_boolean(tree: Tree) -> bool:

@@ -15,6 +15,7 @@ from worker.pipeline.nodes import Node, Place, Problems
 JsonSchema = dict[str, Any]
 
 MAX_ENTRIES = 1_000
+_TOO_MANY = f"has more than the limit of {MAX_ENTRIES:,} entries."
 # To an editor, a topic called 5 is a number.
 ANY_SCALAR: JsonSchema = {"type": ["string", "number", "boolean"]}
 
@@ -81,6 +82,9 @@ class OneOrMany:
                 return None
             items = [self.item.read(node, place, problems)]
         elif isinstance(node.value, list):
+            if len(node.value) > MAX_ENTRIES:
+                problems.add(place, _TOO_MANY)
+                return None
             items = [self.item.read(n, (*place, i), problems) for i, n in enumerate(node.value)]
         else:
             misshapen(node, place, problems, self.label)
@@ -200,7 +204,7 @@ class Named:
             problems.add(place, f"is empty. It takes {self.label}.")
             return None
         if len(node.value) > MAX_ENTRIES:
-            problems.add(place, f"has more than the limit of {MAX_ENTRIES:,} entries.")
+            problems.add(place, _TOO_MANY)
             return None
         values = {}
         for name, child in node.value.items():

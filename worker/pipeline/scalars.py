@@ -131,6 +131,14 @@ def _field(text: str) -> str:
     return _key_field(text)
 
 
+def _condition(text: str) -> Expression:
+    condition = Expression(text, condition=True)
+    for lone in condition.lone_texts():
+        fix = 'Remove its quotes, or compare it, as in x in ["a", "b"].'
+        raise ValueError(f"the text {quoted(lone)} tests nothing by itself. {fix}")
+    return condition
+
+
 def _zone(text: str) -> str:
     try:
         return text if text == "UTC" else zoneinfo.ZoneInfo(text).key
@@ -186,4 +194,4 @@ COLUMN = Scalar("a column", _text)
 ZONE = Scalar("a time zone", _zone)
 STRPTIME = Scalar("a strptime pattern", _strptime)
 EXPRESSION = Scalar("an expression", Expression)
-CONDITION = Scalar("an expression", lambda text: Expression(text, condition=True))
+CONDITION = Scalar("an expression", _condition)

@@ -35,7 +35,7 @@ def fill(text: str) -> str:
 
 
 def names_in(text: str) -> list[str]:
-    return [name for name, _ in _REFERENCE.findall(text) if name]
+    return list(dict.fromkeys(name for name, _ in _REFERENCE.findall(text) if name))
 
 
 def sounds_secret(name: str) -> bool:
