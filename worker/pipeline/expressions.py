@@ -30,7 +30,7 @@ class Expression:
         return (_bind_condition if self._condition else _bind)(self._tree, positions)
 
     def lone_texts(self) -> list[str]:
-        """Texts that stand where a test should, like "b" in `x == "a" or "b"`."""
+        """Texts tested against no field, like "b" in `x == "a" or "b"`, or in `"b" > 1`."""
         return list(_lone_texts(self._tree))
 
     def __eq__(self, other: object) -> bool:
@@ -55,6 +55,8 @@ def _lone_texts(tree: Tree) -> Iterator[str]:
     if tree[0] in ("and", "or", "not"):
         for child in tree[1:]:
             yield from _lone_texts(child)
+    elif tree[0] in operators.COMPARISONS and not any(_fields(tree)):
+        yield from _lone_texts(tree[1])
     elif tree[0] == "value" and isinstance(tree[1], str):
         yield tree[1]
 

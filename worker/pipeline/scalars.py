@@ -134,8 +134,8 @@ def _field(text: str) -> str:
 def _condition(text: str) -> Expression:
     condition = Expression(text, condition=True)
     for lone in condition.lone_texts():
-        fix = 'Remove its quotes, or compare it, as in x in ["a", "b"].'
-        raise ValueError(f"the text {quoted(lone)} tests nothing by itself. {fix}")
+        fix = 'Remove its quotes, or write field("a-b") for a field, or x in ["a", "b"].'
+        raise ValueError(f"the text {quoted(lone)} is compared with no field. {fix}")
     return condition
 
 
