@@ -236,6 +236,11 @@ def peak_memory(chunks):
         tracemalloc.stop()
 
 
+def test_a_record_lost_in_padding_is_no_blank_line():
+    padding = [b" " * 2**20] * 18
+    assert list(events_in([b"{}\n", *padding, b"{}", *padding, b"\n"]))[1] == (2, "too_large")
+
+
 LAYOUTS = pytest.mark.parametrize(
     ("start", "before", "after", "end"),
     [

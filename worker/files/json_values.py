@@ -24,7 +24,8 @@ _GAP = re.compile(rb"[\s,]*+")
 # Most records match this in one step. Deeper ones, and those that span chunks, are walked.
 _NEXT_OBJECT = re.compile(rb"[\s,]*+(\{%s\})" % _balanced(4))
 _BALANCED = re.compile(_balanced(2))
-_BRACKETS = re.compile(rb"[\[{]++|[\]}]++")
+_STRING = re.compile(rb'"%s"' % _STRING_BODY)
+_WHOLE_STRINGS = re.compile(rb'(?:[^"]++|"%s")*+' % _STRING_BODY)
 _IN_STRING = re.compile(_STRING_BODY)
 _REST_OF_LINE = re.compile(rb"[^\r\n]*+")
 _SCALAR = re.compile(rb'[^\s,"\[\]{}]*+')
@@ -94,10 +95,12 @@ class JsonValues:
         while byte := self._peek():
             if byte == b'"':
                 self._walk_string()
-            elif byte in b"[{":
-                depth += self._take(_BRACKETS)
-            elif byte in b"]}":
-                depth -= self._take(_BRACKETS, most=depth)
+            else:
+                # In `depth` bytes, only the very last can close the value.
+                start = self._at
+                self._take(_WHOLE_STRINGS, most=max(depth, 1))
+                bare = _STRING.sub(b"", self._buffer[start : self._at])
+                depth += sum(map(bare.count, b"[{")) - sum(map(bare.count, b"]}"))
                 if not depth:
                     return
             self._take(_BALANCED)

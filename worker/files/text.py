@@ -82,6 +82,8 @@ def lines_in(chunks: Iterable[bytes]) -> Iterator[Batch]:
             number += len(lines)
         if len(unfinished) <= MAX_RECORD_BYTES + 1:
             unfinished += rest
+        elif rest.strip():
+            unfinished[-1:] = rest.strip()[-1:]  # or it could pass for a blank line
     if unfinished:
         yield [number], [bytes(unfinished).rstrip(b"\r")]
 
