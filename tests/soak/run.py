@@ -2,15 +2,17 @@
 
 import random
 from collections import Counter
+from contextlib import closing
+from functools import partial
 
 import yaml
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException, TopicPartition
 
 from tests.soak.faults import Fleet
 from tests.soak.pipelines import BULK, PARTITIONS, SAMPLE, pipelines
 from tests.soak.traffic import Traffic
 from tests.support.oracle import assert_rows, recompute_regrouped
-from tests.support.topics import Reader, headers_of, read_topic
+from tests.support.topics import Reader, headers_of, new_consumer, read_topic
 from tests.support.waiting import wait_until
 
 PATIENCE = 300  # seconds, for the workers to catch up after a fault
@@ -63,25 +65,15 @@ class Soak:
         wait_until(lambda: fleet.check() or condition(), what, PATIENCE, interval=0.2)
 
     def _catch_up(self, fleet):
+        """Until every pipeline has committed all that has been sent so far."""
         ends = dict(self.traffic.ends)
         for pipeline in self.pipelines:
-            self._wait(
-                fleet,
-                lambda pipeline=pipeline: self._has_committed(pipeline, ends),
-                f"{pipeline['name']} to catch up",
-            )
-
-    def _has_committed(self, pipeline, ends):
-        name, topic = pipeline["name"], pipeline["source"]["topic"]
-        answers = self.broker.admin.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(name)]
-        )
-        try:
-            found = answers[name].result().topic_partitions
-        except KafkaException:
-            return False
-        committed = {(each.topic, each.partition): each.offset for each in found}
-        return all(committed.get(at, 0) >= end for at, end in ends.items() if at[0] == topic)
+            name, topic = pipeline["name"], pipeline["source"]["topic"]
+            own = {number: end for (of, number), end in ends.items() if of == topic}
+            # Not the admin client: it crashes the process if the coordinator is still loading.
+            settings = {"isolation.level": "read_uncommitted"}  # or it waits out transactions
+            with closing(new_consumer(self.broker, name, **settings)) as group:
+                self._wait(fleet, partial(_has_committed, group, topic, own), f"{name} to catch up")
 
     def _check(self, fleet):
         self.say("recomputing")
@@ -114,3 +106,11 @@ class Soak:
         expected = recompute_regrouped(pipeline, self.traffic.sample)
         assert None not in expected.series.values()
         return expected
+
+
+def _has_committed(group, topic, ends):
+    try:
+        found = group.committed([TopicPartition(topic, number) for number in range(PARTITIONS)], 10)
+    except KafkaException:
+        return False
+    return all(max(each.offset, 0) >= ends.get(each.partition, 0) for each in found)
