@@ -172,6 +172,8 @@ class _Reader:
             node = node.value
         if not isinstance(node, ast.Name):
             raise ValueError('only names can be joined by dots. Write field("a.b-c").')
+        if len(names) > MAX_DEPTH:
+            raise ValueError(f"a field nests deeper than {MAX_DEPTH} levels.")
         names.append(self._text(node))
         path = [name.replace(")", "").replace(".", "").strip() for name in reversed(names)]
         if any(name.startswith("__") and name.endswith("__") for name in path):
