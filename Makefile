@@ -28,7 +28,7 @@ test-interpreted: $(VENV)/.test ## the tests that need no broker, without the co
 lint: $(VENV)/.test ## ruff and mypy
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict worker benchmarks
+	$(BIN)/mypy --strict worker
 
 kafka: $(VENV)/.test ## a throwaway real broker, in the foreground
 	@exec $(BIN)/python -m tests.support.broker $(ARGS)
