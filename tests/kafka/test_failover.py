@@ -113,7 +113,7 @@ def test_the_group_alone_fences_a_worker_whose_transaction_is_still_alive(deploy
     frozen.wait_for_log("fault: freeze")
     job.start().wait_for_log("assigned ")
     frozen.thaw()
-    frozen.wait_for_log("a commit was aborted")
+    frozen.wait_for_log("a commit failed: .*(member|generation)")
     job.close_windows()
     job.check()
 

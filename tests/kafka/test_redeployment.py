@@ -11,6 +11,11 @@ def redeploy(job):
     job.change(windows=KEPT, aggregates=job.pipeline["aggregates"] | ADDED)
 
 
+def let_windows_pass(job):
+    until = job.time + 6_000
+    job.wait_for(lambda: any(row["window_end"] > until for _, row in job.reader.poll()), "rows")
+
+
 def check_kept_window(job):
     """Gives the rows of the new file, having checked every column that either file wrote."""
     job.close_windows()
@@ -57,11 +62,11 @@ def test_old_and_new_files_side_by_side(deploy, regroups):
         old = job.start().wait_until_working()
         redeploy(job)
         job.start().wait_until_working()
-        job.rows(at_least=len(job.reader.poll()) + 500)
+        let_windows_pass(job)
         # Another old worker takes partitions over from the new one, as happens in a rollout.
         job.file = old_file
         straggler = job.start().wait_until_working()
-        job.rows(at_least=len(job.reader.poll()) + 500)
+        let_windows_pass(job)
         old.stop()
         straggler.stop()
         job.catch_up()

@@ -63,6 +63,10 @@ class Clients:
         """Whether a rebalance moves only some partitions. Only the user's assignor may not."""
         return "cooperative" in (_CLASSIC_GROUP | self._user)["partition.assignment.strategy"]
 
+    @property
+    def transaction_timeout(self) -> int:
+        return int((_PRODUCER | self._user)["transaction.timeout.ms"])
+
     def admin(self, **fixed: Any) -> AdminClient:
         return self._open(AdminClient, {}, fixed)
 
@@ -72,6 +76,9 @@ class Clients:
         if self._user.get("group.protocol", "classic") == "classic":
             session = int((_CLASSIC_GROUP | self._user)["session.timeout.ms"])
             defaults |= _CLASSIC_GROUP | {"heartbeat.interval.ms": min(1_000, session // 4)}
+        elif self.pipeline.regroups:
+            # The default may give one worker all the source partitions and another the shuffle.
+            defaults["group.remote.assignor"] = "range"
         return self._open(Consumer, defaults, self._in_group())
 
     def reader(self, **fixed: Any) -> Consumer:

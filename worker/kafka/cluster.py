@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,7 +89,7 @@ class Cluster:
         found = {}
         for name, answer in self._admin.describe_topics(asked, **_PATIENCE).items():
             try:
-                topic = answer.result()
+                topic = _await(answer)
             except KafkaException as exception:
                 error = error_of(exception)
                 if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -109,7 +109,7 @@ class Cluster:
             return {}
         resource = ConfigResource(ResourceType.TOPIC, topic)
         try:
-            entries = self._admin.describe_configs([resource], **_PATIENCE)[resource].result()
+            entries = _await(self._admin.describe_configs([resource], **_PATIENCE)[resource])
         except KafkaException as exception:
             if is_denied(error_of(exception)):
                 return {}
@@ -120,7 +120,7 @@ class Cluster:
         """Whether this call created the topic, and not another worker's just before."""
         topic = NewTopic(name, partitions, replicas, config=settings)
         try:
-            self._admin.create_topics([topic], **_PATIENCE)[name].result()
+            _await(self._admin.create_topics([topic], **_PATIENCE)[name])
         except KafkaException as exception:
             if error_of(exception).code() == KafkaError.TOPIC_ALREADY_EXISTS:
                 return False
@@ -136,8 +136,11 @@ class Cluster:
 
     def answering_ends(self, places: Iterable[Place]) -> dict[Place, int]:
         """Like `ends`, but leaves out the partitions whose leaders do not answer."""
-        answers = self._offsets(places, OffsetSpec.latest())
-        return _results({at: answer for at, answer in answers.items() if not answer.exception()})
+        ends = {}
+        for place, answer in self._offsets(places, OffsetSpec.latest()).items():
+            with suppress(KafkaException):
+                ends[place] = _await(answer).offset
+        return ends
 
     def stable_ends(self, places: Iterable[Place]) -> dict[Place, int]:
         """How far a read_committed consumer can read now."""
@@ -154,13 +157,13 @@ class Cluster:
         if offsets and not self.embedded:
             asked = [TopicPartition(*place, offset) for place, offset in offsets.items()]
             for answer in self._admin.delete_records(asked, **_PATIENCE).values():
-                answer.result()
+                _await(answer)
 
     def members(self) -> dict[str, list[Place]]:
         """The members of the pipeline's group, each with the partitions that it owns."""
         name = self.clients.pipeline.name
         try:
-            group = self._admin.describe_consumer_groups([name], **_PATIENCE)[name].result()
+            group = _await(self._admin.describe_consumer_groups([name], **_PATIENCE)[name])
         except KafkaException as exception:
             if error_of(exception).code() == KafkaError.GROUP_ID_NOT_FOUND:
                 return {}
@@ -189,5 +192,13 @@ class Cluster:
         return Topic(len(metadata.topics[name].partitions), 1, None)
 
 
+def _await(answer: Future[Any]) -> Any:
+    """The client does not always keep to a request's own timeout."""
+    try:
+        return answer.result(2 * REQUEST_SECONDS)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+
+
 def _results(answers: Mapping[Place, Future[Any]]) -> dict[Place, int]:
-    return {place: answer.result().offset for place, answer in answers.items()}
+    return {place: _await(answer).offset for place, answer in answers.items()}

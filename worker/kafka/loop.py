@@ -161,6 +161,7 @@ class Loop:
         self._metrics.commit_failed()
         self._attended_at = 0  # most likely the group has news
         if outcome is Outcome.UNKNOWN:
+            self._metrics.log.warning("it may have gone through, so the state is read anew")
             doubtful = [partition.place for partition in touched]
             self._assignment.drop(doubtful)
             self._assignment.add(doubtful)

@@ -40,6 +40,8 @@ class StateLog:
         scan = Scan({}, end)
         if position >= end:
             return scan
+        # Without this, the first fetch can wait a second for the partition's leader to be known.
+        self.consumer.list_topics(place[0], REQUEST_SECONDS)
         self.consumer.assign([TopicPartition(*place, position)])
         try:
             while position < end:

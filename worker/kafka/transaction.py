@@ -1,11 +1,14 @@
 """One transaction for rows, dead letters, state, shuffle batches and offsets."""
 
 import enum
+import math
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from worker.kafka.clients import Clients
 from worker.kafka.partition import Partition
@@ -23,6 +26,12 @@ _HOPELESS = {
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.FENCED_INSTANCE_ID,
     KafkaError._UNSUPPORTED_FEATURE,
+}
+_REBALANCED = {
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.UNKNOWN_MEMBER_ID,
+    KafkaError.REBALANCE_IN_PROGRESS,
+    KafkaError.STALE_MEMBER_EPOCH,
 }
 
 
@@ -45,19 +54,25 @@ class Writer:
             "message.max.bytes": max(limits),
             "batch.size": min(*limits, DEFAULT_RECORD_BYTES),
         }
-        self._producer = self._open()
+        self._timeout_seconds = clients.transaction_timeout / 1000
+        self._open()
 
     def commit(self, partitions: Sequence[Partition], credentials: Any) -> Outcome:
         """Every partition's offset goes along, because that is what fences a stale owner."""
-        producer = self._producer
-        offsets = [partition.offset_to_commit() for partition in partitions]
         try:
-            producer.begin_transaction()
+            self._producer.begin_transaction()
             self._write_all(partitions)
-            self._insist(producer.send_offsets_to_transaction, offsets, credentials)
-            self._insist(producer.commit_transaction)
+            self._send_offsets([each.offset_to_commit() for each in partitions], credentials)
         except KafkaException as exception:
-            return self._recover(error_of(exception))
+            self._abandon(error_of(exception))
+            return Outcome.ABORTED
+        try:
+            self._insist(self._producer.commit_transaction)
+        except KafkaException as exception:
+            error = error_of(exception)
+            aborted = error.txn_requires_abort() and self._abort()
+            self._abandon(error)
+            return Outcome.ABORTED if aborted else Outcome.UNKNOWN
         return Outcome.COMMITTED
 
     def hear(self) -> None:
@@ -121,19 +136,34 @@ class Writer:
             self.hear()
             self._waiting()
 
-    def _recover(self, error: KafkaError) -> Outcome:
-        log, trouble = self._clients.log, self._clients.trouble
-        hopeless = is_denied(error) or error.code() in _HOPELESS
-        aborted = not error.fatal() and self._abort()
-        if hopeless:
+    def _send_offsets(self, offsets: list[TopicPartition], credentials: Any) -> None:
+        """On a thread that can be left behind: after an outage, this call may never return."""
+        send, seconds = self._producer.send_offsets_to_transaction, self._timeout_seconds
+        sent: Future[None] = Future()
+
+        def attempt() -> None:
+            try:
+                sent.set_result(send(offsets, credentials, seconds))
+            except Exception as error:
+                sent.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        for _ in range(math.ceil(seconds / _WAIT_SECONDS)):
+            with suppress(TimeoutError):
+                return sent.result(_WAIT_SECONDS)
+            self._waiting()
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the offsets got no answer"))
+
+    def _abandon(self, error: KafkaError) -> None:
+        """End the failed transaction, and get ready for the next."""
+        trouble = self._clients.trouble
+        if is_denied(error) or error.code() in _HOPELESS:
+            self._abort()
             raise trouble.failure("commit", error)
-        if aborted:
-            log.info("a commit was aborted, and will be retried: %s", trouble.scrub(error.str()))
-            return Outcome.ABORTED
-        log.warning("a commit failed, so the state is read anew: %s", trouble.scrub(error.str()))
-        self.close()
-        self._producer = self._open()
-        return Outcome.UNKNOWN
+        self._clients.log.info("a commit failed: %s", trouble.scrub(error.str()))
+        if error.code() not in _REBALANCED or not self._abort():
+            self.close()
+            self._open()
 
     def _abort(self) -> bool:
         try:
@@ -142,10 +172,9 @@ class Writer:
             return False
         return True
 
-    def _open(self) -> Producer:
+    def _open(self) -> None:
         self._producer = self._clients.producer(**self._sizes)
         try:
             self._insist(self._producer.init_transactions)
         except KafkaException as exception:
             raise self._clients.trouble.failure("use transactions", error_of(exception)) from None
-        return self._producer

@@ -57,8 +57,8 @@ class Trouble:
         return scrubbed
 
     def on_error(self, error: KafkaError) -> None:
-        if error.code() == KafkaError._ALL_BROKERS_DOWN and self._last:
-            return  # the complaint before it says why
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            return  # also said of an idle connection; a real failure comes with its own complaint
         self._last = error
         text = error.str().lower()
         self.rejected = "certificate verify failed" in text or (
