@@ -10,6 +10,8 @@ from cython import longlong as i64
 from worker.aggregates.monoid import Monoid, Slider, Stamp
 from worker.aggregates.op import Op
 
+MOST = cython.declare(i64, 1 << 53)  # so that no tally overflows
+
 
 @cython.final
 @cython.no_gc
@@ -59,10 +61,10 @@ class Count(Monoid):
 
     @cython.ccall
     def decode(self, data: Any) -> Any:
-        self.require(type(data) is int and 0 < data < MOST)
+        self.require(type(data) is int)
+        count: i64 = data
+        self.require(0 < count < MOST)
         return data
 
-
-MOST = 2**53
 
 COUNT = Op(Count, "Events, or values of the field.", "integer", needs_field=False)

@@ -20,7 +20,7 @@ from worker.aggregates.op import Op, Option
 from worker.aggregates.words import Words
 from worker.values import as_text
 
-TWO_LN_2 = 2 * log(2)
+TWO_LN_2 = cython.declare(cython.double, 2 * log(2))
 
 
 @cython.final

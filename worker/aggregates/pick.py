@@ -6,41 +6,70 @@ from typing import Any
 
 import cython
 from cython import bint
+from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
 from worker.values import as_number
 
 
+@cython.final
+@cython.no_gc
+@cython.cclass
+class Picked:
+    """A value, placed by its rank, time, origin and arrival, in that order."""
+
+    rank: Any
+    time: i64
+    origin: i64
+    arrival: i64
+    value: Any
+
+    @cython.cfunc
+    def precedes(self, other: Picked) -> bint:
+        if self.rank is not other.rank and self.rank != other.rank:
+            return bool(self.rank < other.rank)
+        if self.time != other.time:
+            return self.time < other.time
+        if self.origin != other.origin:
+            return self.origin < other.origin
+        return self.arrival < other.arrival
+
+
 @cython.cclass
 class Pick(Monoid):
-    """A partial is (rank, time, origin, arrival, value). The least of the first four wins."""
-
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return self.combine(partial, (0, at.time, at.origin, at.arrival, prepared))
+        return self.combine(partial, self.picked(0, at.time, at.origin, at.arrival, prepared))
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
-        return b if self.precedes(b, a) else a
+        newer: Picked = b
+        return b if newer.precedes(a) else a
 
     @cython.ccall
     def finalize(self, partial: Any) -> Any:
-        return None if partial is None else partial[4]
+        picked: Picked | None = partial
+        return None if picked is None else picked.value
+
+    @cython.ccall
+    def encode(self, partial: Any) -> Any:
+        picked: Picked = partial
+        return (picked.rank, picked.time, picked.origin, picked.arrival, picked.value)
 
     @cython.ccall
     def decode(self, data: Any) -> Any:
         rank, time, origin, arrival, value = data
         self.require(type(rank) is int or type(rank) is float)
         self.require(type(time) is int and type(origin) is int and type(arrival) is int)
-        return (rank, time, origin, arrival, value)
+        return self.picked(rank, time, origin, arrival, value)
 
     @cython.cfunc
-    def precedes(self, a: Any, b: Any) -> bint:
-        for index in range(4):
-            if a[index] != b[index]:
-                return bool(a[index] < b[index])
-        return False
+    def picked(self, rank: Any, time: i64, origin: i64, arrival: i64, value: Any) -> Picked:
+        picked: Picked = Picked.__new__(Picked)
+        picked.rank, picked.value = rank, value
+        picked.time, picked.origin, picked.arrival = time, origin, arrival
+        return picked
 
 
 @cython.final
@@ -58,7 +87,8 @@ class Last(Pick):
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
-        return a if self.precedes(b, a) else b
+        newer: Picked = b
+        return a if newer.precedes(a) else b
 
 
 @cython.cclass
@@ -78,7 +108,8 @@ class Arg(Pick):
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return self.combine(partial, (prepared[0], at.time, at.origin, at.arrival, prepared[1]))
+        rank, value = prepared
+        return self.combine(partial, self.picked(rank, at.time, at.origin, at.arrival, value))
 
 
 @cython.final

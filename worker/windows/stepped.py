@@ -226,10 +226,11 @@ class Stepped(Window):
             history = self.keys[key] = self.aggregation.new_history(key, pane)
         else:
             index = self.place(history, pane)
-            twin = self.waiting_pane(history, index - 1) if index > history.closed else None
-            if twin is not None and twin.due == pane.due and twin.time == pane.time:
-                self.merge(twin.parts, pane.parts)
-                return history
+            if index > history.closed:
+                before = self.waiting_pane(history, index - 1)
+                if before.due == pane.due and before.time == pane.time:
+                    self.merge(before.parts, pane.parts)
+                    return history
             history.items.insert(index, pane)
         self.items += 1
         self.waiting += 1
