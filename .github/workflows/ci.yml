@@ -30,7 +30,7 @@ jobs:
       - name: Install the programs that the deployment tests run
         run: |
           sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends prometheus
+          sudo apt-get install --yes prometheus
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: make lint
