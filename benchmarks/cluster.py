@@ -8,7 +8,6 @@ from typing import Any
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -33,34 +32,44 @@ COORDINATOR_STARTING = (
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.NOT_COORDINATOR,
+    KafkaError._TIMED_OUT,
 )
 
 
 class Cluster:
     def __init__(self, broker: Any) -> None:
         self._broker = broker
+        self._observers: dict[str, Consumer] = {}  # by group, which they never join
         self.bootstrap: str = broker.bootstrap
 
     def create(self, topic: str) -> None:
         self._broker.create_topic(topic, PARTITIONS)
 
-    def delete(self, part: str) -> None:
+    def delete(self, name: str) -> None:
+        """Clear away a job or an input: every topic whose name holds this one."""
+        if name in self._observers:
+            self._observers.pop(name).close()
         admin = self._broker.admin
-        if topics := [t for t in admin.list_topics(timeout=30).topics if part in t]:
+        if topics := [t for t in admin.list_topics(timeout=30).topics if name in t]:
             for deletion in admin.delete_topics(topics).values():
                 deletion.result(60)
 
     def committed(self, group: str, topic: str) -> list[int]:
+        """The group's offsets, or zeros while its coordinator can't say.
+
+        The admin client's call for this can crash the process when a broker is new.
+        """
+        if group not in self._observers:
+            # Under read_committed, the answer would wait for each open transaction.
+            settings = {"group.id": group, "isolation.level": "read_uncommitted"}
+            self._observers[group] = self._consumer(settings)
         partitions = [TopicPartition(topic, p) for p in range(PARTITIONS)]
-        request = [ConsumerGroupTopicPartitions(group, partitions)]
         try:
-            answer = self._broker.admin.list_consumer_group_offsets(request)[group].result(60)
+            return [max(p.offset, 0) for p in self._observers[group].committed(partitions, 2)]
         except KafkaException as error:
             if error.args[0].code() not in COORDINATOR_STARTING:
                 raise
             return [0] * PARTITIONS
-        offsets = {p.partition: max(p.offset, 0) for p in answer.topic_partitions}
-        return [offsets[p] for p in range(PARTITIONS)]
 
     def committed_length(self, topic: str) -> int:
         """The offsets that a read_committed consumer could read, over all partitions."""
@@ -75,12 +84,10 @@ class Cluster:
 
     def reader(self, topic: str) -> Consumer:
         """A read_committed consumer at the start of a topic, which reports each partition's end."""
-        consumer = Consumer(
+        consumer = self._consumer(
             {
-                "bootstrap.servers": self.bootstrap,
                 "group.id": "reader",
                 "isolation.level": "read_committed",
-                "enable.auto.commit": False,
                 "enable.partition.eof": True,
                 "fetch.queue.backoff.ms": 10,
                 "fetch.wait.max.ms": 100,
@@ -100,6 +107,10 @@ class Cluster:
                         yield message.key(), value
                     else:
                         unfinished.discard(message.partition())
+
+    def _consumer(self, settings: dict[str, Any]) -> Consumer:
+        always = {"bootstrap.servers": self.bootstrap, "enable.auto.commit": False}
+        return Consumer(settings | always)
 
 
 def value_of(message: Message) -> bytes | None:

@@ -2,10 +2,12 @@
 
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from benchmarks import jobs
 from benchmarks.check import WrongRows, check_rows
@@ -15,10 +17,11 @@ from benchmarks.process import Process, running
 from benchmarks.results import Throughput
 from benchmarks.streams import Events
 from benchmarks.systems.base import Job, Patience, System
-from benchmarks.systems.twostack import Floor
+from benchmarks.systems.twostack import Floor, Twostack
 from benchmarks.workloads import SECOND, SPANS, Workload
 
 LONGEST_COMMIT_SECONDS = 45
+SLACK = 10 * SECOND  # of event time, before a row that is due counts as missing
 
 
 @dataclass(frozen=True)
@@ -66,14 +69,14 @@ def measure(
     scale: float,
     profile: Path | None = None,
 ) -> Throughput:
+    if isinstance(system, Twostack) and workload.stream.spread:
+        return _measure_whole_runs(cluster, system, workload, source, profile)
     events, patience = source.events, system.patience(workload)
     with jobs.job(cluster, workload, source.topic, source.registry) as job:
         with jobs.started(system, job) as process, ExitStack() as profiling:
             watch = Watch(system, job, cluster, process)
             warm = _warm_up(watch, workload, events, patience)
-            if profile:
-                perf = ["perf", "record", "-F", "1999", "-o", str(profile), "-p", str(process.pid)]
-                profiling.enter_context(running(perf, job.folder / "perf.log", signal.SIGINT))
+            profiling.enter_context(_profiled(process, job, profile))
 
             state_before = system.state_bytes(job, cluster, process)
             span = min(workload.span * scale, (events.count - warm.events) / SPANS)
@@ -96,6 +99,49 @@ def measure(
             state_bytes_per_event=round(state / measured, 2),
             rows_checked=_check(cluster, system, job, events, samples),
         )
+
+
+def _measure_whole_runs(
+    cluster: Cluster, system: System, workload: Workload, source: Input, profile: Path | None
+) -> Throughput:
+    """Regrouping has two halves, and one runs ahead: only at the input's end are they level."""
+    runs = [_whole_run(cluster, system, workload, source, profile) for _ in range(SPANS)]
+    middle = sorted(runs, key=lambda run: run.rate)[SPANS // 2]
+    return replace(middle, spans=[run.rate for run in runs])
+
+
+def _whole_run(
+    cluster: Cluster, system: System, workload: Workload, source: Input, profile: Path | None
+) -> Throughput:
+    events, [window] = source.events, workload.windows
+    assert window.every
+    watermark = events.time_reached([len(members) for members in events.members]) - workload.grace
+    rows = (watermark - workload.stream.start) // window.every * workload.stream.keys
+    with jobs.job(cluster, workload, source.topic) as job:
+        with jobs.started(system, job) as process, _profiled(process, job, profile):
+            watch = Watch(system, job, cluster, process)
+            first = watch.next_commit()
+            watch.until(events.count)
+            jobs.wait_for(lambda: cluster.committed_length(job.sink) >= rows, "rows", process, 60)
+            cpu, wall = process.cpu_seconds() - first.cpu, time.monotonic() - first.wall
+            state, peak = system.state_bytes(job, cluster, process), process.peak_bytes()
+        measured = events.count - first.events
+        return Throughput(
+            spans=[round(measured / cpu, 1)],
+            wall_rate=round(measured / wall, 1),
+            steady=True,
+            peak_bytes=peak,
+            state_bytes_per_event=round(state / events.count, 2),
+            # The length of a topic includes its transaction markers, so the last rows may be due.
+            rows_checked=check_rows(workload, events, cluster.read(job.sink), watermark - SLACK),
+        )
+
+
+def _profiled(process: Process, job: Job, profile: Path | None) -> AbstractContextManager[object]:
+    if profile is None:
+        return nullcontext()
+    perf = ["perf", "record", "-F", "1999", "-o", str(profile), "-p", str(process.pid)]
+    return running(perf, job.folder / "perf.log", signal.SIGINT)
 
 
 def _warm_up(watch: Watch, workload: Workload, events: Events, patience: Patience) -> Sample:
@@ -130,7 +176,7 @@ def _check(
     # Rows due a span ago must be there. A killed peer may also have lost its last transaction.
     passed = samples[-2 if system.stop == signal.SIGTERM else -3]
     # Some peers close a key's windows only at its next event, which for a rare key takes a while.
-    due_by = events.time_reached(passed.offsets) - workload.grace - 10 * SECOND
+    due_by = events.time_reached(passed.offsets) - workload.grace - SLACK
     return check_rows(workload, events, cluster.read(job.sink), due_by)
 
 

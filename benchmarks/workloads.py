@@ -131,6 +131,7 @@ MAIN = (
         name="regroup",
         summary="hop, with every key in every partition",
         stream=replace(VIEWS, name="spread-views", spread=True),
+        span=800_000,
     ),
 )
 

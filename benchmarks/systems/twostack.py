@@ -12,7 +12,6 @@ import yaml
 
 from benchmarks.cluster import Cluster
 from benchmarks.process import ROOT, Process
-from benchmarks.streams import PARTITIONS
 from benchmarks.systems.base import Job, Patience, System
 from benchmarks.workloads import Workload
 
@@ -75,14 +74,6 @@ class Twostack(System):
 
     def patience(self, workload: Workload) -> Patience:
         return Patience(least_warm_up=0, most_warm_up=90, span=12)
-
-    def offsets(self, job: Job, cluster: Cluster) -> list[int]:
-        committed = super().offsets(job, cluster)
-        if not job.workload.stream.spread:
-            return committed
-        # The source half can run ahead of the windowed half, whose rows tell what is done.
-        done = cluster.committed_length(job.sink) / job.workload.rows_per_event / PARTITIONS
-        return [min(offset, int(done)) for offset in committed]
 
     def state_bytes(self, job: Job, cluster: Cluster, process: Process) -> int:
         return cluster.bytes_written(f"{job.name}.state")
