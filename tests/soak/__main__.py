@@ -4,6 +4,7 @@ import argparse
 import random
 import shutil
 import signal
+import statistics
 import sys
 import tempfile
 import time
@@ -44,6 +45,8 @@ def main():
     shutil.rmtree(folder)
     for fault, count in soak.faults.most_common():
         say(f"{count:3} times: {fault}")
+    usual, longest = statistics.median(soak.recoveries), max(soak.recoveries)
+    say(f"catching up took a median of {usual:.0f} s, and at most {longest:.0f} s")
     totals = f"{options.events:,} events, {options.faults} faults, {soak.rows.total():,} rows"
     say(f"PASSED with seed {options.seed}: {totals}")
 

@@ -1,6 +1,7 @@
 """Traffic, faults, and then every row and dead letter against recomputation."""
 
 import random
+import time
 from collections import Counter
 from contextlib import closing
 from functools import partial
@@ -15,7 +16,7 @@ from tests.support.oracle import assert_rows, recompute_regrouped
 from tests.support.topics import Reader, headers_of, new_consumer, read_topic
 from tests.support.waiting import wait_until
 
-PATIENCE = 300  # seconds, for the workers to catch up after a fault
+PATIENCE = 180  # seconds, for the workers to catch up after a fault
 OVERLAPPING = 0.5  # the share of faults that strike without waiting for the last recovery
 
 
@@ -32,6 +33,7 @@ class Soak:
         self.traffic = Traffic(broker.config, seed, events)
         self.faults = Counter()
         self.rows = Counter()
+        self.recoveries = []  # seconds from a fault's end until all pipelines had caught up
 
     def run(self, faults):
         self.traffic.start()
@@ -66,7 +68,7 @@ class Soak:
 
     def _catch_up(self, fleet):
         """Until every pipeline has committed all that has been sent so far."""
-        ends = dict(self.traffic.ends)
+        ends, started = dict(self.traffic.ends), time.monotonic()
         for pipeline in self.pipelines:
             name, topic = pipeline["name"], pipeline["source"]["topic"]
             own = {number: end for (of, number), end in ends.items() if of == topic}
@@ -74,6 +76,8 @@ class Soak:
             settings = {"isolation.level": "read_uncommitted"}  # or it waits out transactions
             with closing(new_consumer(self.broker, name, **settings)) as group:
                 self._wait(fleet, partial(_has_committed, group, topic, own), f"{name} to catch up")
+        self.recoveries.append(time.monotonic() - started)
+        self.say(f"caught up in {self.recoveries[-1]:.0f} s")
 
     def _check(self, fleet):
         self.say("recomputing")
