@@ -90,7 +90,7 @@ def test_an_open_upstream_transaction_is_not_idleness(deploy):
         return seconds * 1000 - START
 
     worker.wait_for(lambda: silence() > 5_000, "the other partition to be idle for a while")
-    assert [row["page"] for _, row in job.reader.poll()] == ["/free"]
+    assert [row["page"] for _, row in job.reader.read_to_end()] == ["/free"]
     upstream.commit_transaction(60)
     job.check(finish=True)
 

@@ -87,6 +87,10 @@ class Clients:
         defaults = _READER | {"fetch.max.bytes": fetch}
         return self._open(Consumer, defaults, self._in_group() | fixed, without=_MEMBERSHIP)
 
+    def onlooker(self) -> Consumer:
+        """For reading the group's offsets without waiting for open transactions."""
+        return self.reader(**{"isolation.level": "read_uncommitted"})
+
     def producer(self, **defaults: Any) -> Producer:
         """Each one fences those that this object gave before it, and ends their transactions."""
         fixed = {

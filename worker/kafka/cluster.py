@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -162,6 +162,10 @@ class Cluster:
     def members(self) -> dict[str, list[Place]]:
         """The members of the pipeline's group, each with the partitions that it owns."""
         name = self.clients.pipeline.name
+        # librdkafka's admin client can crash if the coordinator is not ready. A consumer waits.
+        with closing(self.clients.onlooker()) as consumer:
+            any_place = TopicPartition(self.clients.pipeline.source.topics[0], 0)
+            consumer.committed([any_place], 3 * REQUEST_SECONDS)
         try:
             group = _await(self._admin.describe_consumer_groups([name], **_PATIENCE)[name])
         except KafkaException as exception:

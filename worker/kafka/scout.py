@@ -84,9 +84,7 @@ class Scout:
         others = [place for place in layout.places(layout.names.sources) if place not in owned]
         if not (owned and others and layout.shuffle_partitions):
             return
-        # Not read_committed, which would wait for every open transaction.
-        clients = self._cluster.clients
-        self._offsets = self._offsets or clients.reader(**{"isolation.level": "read_uncommitted"})
+        self._offsets = self._offsets or self._cluster.clients.onlooker()
         self._offsets.poll(0)
         found = read_committed(self._offsets, others, REQUEST_SECONDS)
         self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}

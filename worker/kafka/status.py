@@ -25,8 +25,7 @@ def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
     places = [(name, number) for name in topics for number in range(topics[name].partitions)]
     members = cluster.members()
     owners = {place: member for member, owned in members.items() for place in owned}
-    # Not read_committed, which would wait for every open transaction.
-    with closing(cluster.clients.reader(**{"isolation.level": "read_uncommitted"})) as consumer:
+    with closing(cluster.clients.onlooker()) as consumer:
         committed = read_committed(consumer, places, REQUEST_SECONDS)
     starts, ends = cluster.starts(places), cluster.ends(places)
     reports = []
