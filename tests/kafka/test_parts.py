@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, Message
 
 from worker.engine.messages import DeadLetter
 from worker.errors import ConfigError, StateError
+from worker.kafka.cadence import Cadence
 from worker.kafka.idleness import Sighting, Silence
 from worker.kafka.memory import default_limit, parse_size
 from worker.kafka.outbox import address_letter
@@ -99,6 +100,17 @@ def test_only_what_lies_beyond_the_slowest_source_holds_a_source_back():
     assert lead.too_far(least_watermark([30, 10]), sources=2)
     assert not lead.too_far(least_watermark([30, 20]), sources=2)
     assert least_watermark([]) == math.inf
+
+
+@pytest.mark.parametrize(
+    ("took", "backlog", "left"),
+    [(10, False, 90), (10, True, 90), (150, False, 0), (150, True, 600), (60_000, True, 2_000)],
+)
+def test_commits_keep_their_pace_unless_that_would_starve_a_backlog(took, backlog, left):
+    cadence = Cadence(100)
+    cadence.committed(1_000, 1_000 + took)
+    assert cadence.left(1_000 + took, backlog) == left
+    assert cadence.left(999, backlog) == 0
 
 
 class Timer:

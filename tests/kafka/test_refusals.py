@@ -48,6 +48,15 @@ def grow(job, name, count):
     wait_until(lambda: len(partitions_of(job.broker, name)) == count, "the new partitions")
 
 
+def check_that_a_reset_starts_over(job):
+    assert twostack("reset", job.file, "--yes").returncode == 0
+    earlier = len(job.reader.read_to_end())
+    job.close_windows()
+    job.start()
+    expected = job.expected()
+    assert_rows(job.rows(earlier + len(expected.rows))[earlier:], expected)
+
+
 def test_input_lost_to_retention(stopped, regroups):
     job = stopped(regroups=regroups)
     read = len(job.sent[job.source, 0])
@@ -102,12 +111,7 @@ def test_a_deleted_state_topic_until_a_reset(stopped, regroups):
         message = job.start().refusal()
         assert f"missing from {job.name}.state" in message
         assert "twostack reset" in message
-    assert twostack("reset", job.file, "--yes").returncode == 0
-    earlier = len(job.reader.read_to_end())
-    job.close_windows()
-    job.start()
-    expected = job.expected()
-    assert_rows(job.rows(earlier + len(expected.rows))[earlier:], expected)
+    check_that_a_reset_starts_over(job)
 
 
 def test_a_state_topic_deleted_under_a_running_worker(deploy):
@@ -154,12 +158,7 @@ def test_a_changed_key_until_a_reset(stopped):
     message = job.start().refusal()
     assert "key" in message
     assert "twostack reset" in message
-    assert twostack("reset", job.file, "--yes").returncode == 0
-    earlier = len(job.reader.read_to_end())
-    job.close_windows()
-    job.start()
-    expected = job.expected()
-    assert_rows(job.rows(earlier + len(expected.rows))[earlier:], expected)
+    check_that_a_reset_starts_over(job)
 
 
 def test_a_changed_source_leaves_the_old_pipeline_intact(stopped, regroups):

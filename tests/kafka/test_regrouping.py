@@ -53,10 +53,11 @@ def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
 
 
 def test_a_source_far_ahead_is_held_back_although_another_worker_has_the_slow_one(deploy):
-    count = 6_000
+    count = 8_000
     job = deploy(
         regroups=True,
         partitions=2,
+        commit_every="20ms",
         # Unlike the default, this assignor is sure to part the two source partitions.
         kafka={"partition.assignment.strategy": "range"},
         windows={"each": {"size": "1s", "every": "event"}},
@@ -71,7 +72,7 @@ def test_a_source_far_ahead_is_held_back_although_another_worker_has_the_slow_on
             "an even split",
         )
     job.put(1, {"ts": START, "page": "/slow", "text": "x"})
-    for number in range(count):  # 60 MB, all of which would have to wait for partition 1
+    for number in range(count):  # 80 MB, all of which would have to wait for partition 1
         job.time = START + 10_000 + number * 100
         job.put(0, {"ts": job.time, "page": f"/{number % 7}", "text": f"{number:010}" * 1000})
     job.flush()

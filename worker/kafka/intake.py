@@ -30,21 +30,23 @@ class Intake:
         self._fetching: set[Place] = set()
         self._consumer = cluster.clients.reader(**{"enable.partition.eof": True})
 
-    def fetch(self, seconds: float) -> None:
-        """Wait for a full batch, but no longer than `seconds`, and fill the inboxes."""
+    def fetch(self, seconds: float) -> bool:
+        """Fill the inboxes with a batch, waiting up to `seconds`. Gives whether it was full."""
         for place, partition in self._partitions.items():
             if partition.crowded:
                 self.stop(place)
             elif place not in self._fetching:
                 self._consumer.incremental_assign([TopicPartition(*place, partition.position)])
                 self._fetching.add(place)
-        for run in split_runs(self._consumer.consume(_BATCH, seconds), self._one_topic):
+        batch = self._consumer.consume(_BATCH, seconds)
+        for run in split_runs(batch, self._one_topic):
             first = run[0]
             place = (first.topic(), first.partition())
             if error := first.error():
                 self._hear(place, first, error)
             elif place in self._fetching:
                 self._partitions[place].receive(run)
+        return len(batch) == _BATCH
 
     def stop(self, place: Place) -> None:
         if place in self._fetching:

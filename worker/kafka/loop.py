@@ -7,6 +7,7 @@ from worker.engine.messages import Counts
 from worker.engine.tasks import Receiver, Sender
 from worker.errors import Unavailable
 from worker.kafka.assignment import Assignment
+from worker.kafka.cadence import Cadence
 from worker.kafka.clients import Clients, Place
 from worker.kafka.membership import Membership
 from worker.kafka.pacing import least_watermark
@@ -18,6 +19,7 @@ from worker.monitoring.metrics import PipelineMetrics
 # Output past this much is committed early, and no more is made until it has been.
 _TRANSACTION_BYTES = 16 << 20
 _TURN_MS = 100  # the longest that the group and the clock go unattended
+_WORK_MS = 25
 _RESTORING_TURN_MS = 10
 _RETRY_MS = 50
 _LAST_ATTEMPTS = 3
@@ -41,8 +43,7 @@ class Loop:
         self._scout = scout
         self._metrics = metrics
         self._clock = clock
-        self._commit_every = clients.pipeline.commit_every
-        self._committed_at = 0  # when the last commit began
+        self._cadence = Cadence(clients.pipeline.commit_every)
         self._attended_at = 0
         self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []
@@ -54,12 +55,15 @@ class Loop:
             self._attend(now)
         if self._assignment.restoring:
             self._restore()
-        self._assignment.intake.fetch(self._patience() / 1000)
-        self._work()
-        if self._full() or not 0 <= self._clock() - self._committed_at < self._commit_every:
-            if not self._commit() and self._full():
-                time.sleep(_RETRY_MS / 1000)
+        backlog = self._assignment.intake.fetch(self._patience() / 1000)
+        backlog = self._work() or backlog
+        if self._full() or not self._cadence.left(self._clock(), backlog):
+            began = self._clock()
+            committed = self._commit()
+            self._cadence.committed(began, self._clock())
             self._pace()
+            if not committed and self._full():
+                time.sleep(_RETRY_MS / 1000)
 
     def finish(self) -> None:
         """Commit what has been done."""
@@ -116,21 +120,18 @@ class Loop:
         if busy or self._assignment.rebuilding():
             return 0
         longest = _RESTORING_TURN_MS if self._assignment.restoring else _TURN_MS
-        return max(0, min(longest, self._committed_at + self._commit_every - now))
+        return min(longest, self._cadence.left(now, backlog=False))
 
-    def _work(self) -> None:
-        """Give each partition a step in turn, for as long as the next commit can wait."""
-        now = self._clock()
-        deadline = min(now + _TURN_MS, self._committed_at + self._commit_every)
-        # Past the deadline there are still two rounds: a batch, and its first rows.
-        rounds = 0
-        while (rounds < 2 or now < deadline) and not self._full():
-            ready = [each for each in self._working.values() if each.has_work(now)]
-            if not ready:
-                return
+    def _work(self) -> bool:
+        """Give each partition a step in turn, for a while. Gives whether any work is left."""
+        now = began = self._clock()
+        while ready := [each for each in self._working.values() if each.has_work(now)]:
+            if self._full() or not 0 <= now - began < _WORK_MS:
+                return True
             for partition in ready:
                 self._step(partition, now)
-            now, rounds = self._clock(), rounds + 1
+            now = self._clock()
+        return False
 
     def _step(self, partition: Partition, now: int) -> None:
         try:
@@ -144,7 +145,6 @@ class Loop:
 
     def _commit(self) -> bool:
         """Whether everything done so far is now committed."""
-        self._committed_at = self._clock()
         began = time.perf_counter()
         for partition in self._working.values():
             partition.seal(self._writer.state_ends[partition.state_partition])
@@ -161,7 +161,7 @@ class Loop:
         self._metrics.commit_failed()
         self._attended_at = 0  # most likely the group has news
         if outcome is Outcome.UNKNOWN:
-            self._metrics.log.warning("it may have gone through, so the state is read anew")
+            self._metrics.log.warning("a commit's outcome is unknown, so the state is read anew")
             doubtful = [partition.place for partition in touched]
             self._assignment.drop(doubtful)
             self._assignment.add(doubtful)
