@@ -85,9 +85,9 @@ def ratios(results: Results) -> str:
     def against(system: str, workload: Workload) -> str:
         label = f"{system}/{workload.name}"
         ratio = results.ratio(f"twostack/{workload.name}", label)
-        figure = (
-            "" if ratio is None else f"{ratio:.0%}" if system == "floor" else f"{rounded(ratio)}x"
-        )
+        if ratio is None:
+            return "n/a" if label in results.inexpressible else "not measured"
+        figure = f"{ratio:.0%}" if system == "floor" else f"{rounded(ratio)}x"
         return _cell(results, label, lambda _: figure)
 
     others = ["floor", *PEERS]

@@ -66,7 +66,7 @@ def _speed(results: Results) -> Iterator[Target]:
             complete = all(peer in results.throughput for peer in peers)
             best = max(peers, key=lambda peer: results.throughput[peer].rate) if complete else ""
             subject = f"{name}: speed against {label}"
-            yield versus(subject, f"twostack/{name}", best, TIMES, at_least=times)
+            yield versus(subject, f"twostack/{name}", best, "{:,.1f}x", at_least=times)
     for kind, (short, long) in FLAT.items():
         subject = f"Cost of 3,600 panes against 30: {FLAT_KINDS[kind]}"
         yield versus(subject, f"twostack/{short.name}", f"twostack/{long.name}", TIMES, at_most=1.3)

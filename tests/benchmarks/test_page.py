@@ -32,7 +32,7 @@ def test_a_target_is_judged_on_the_median_span(rate, shown):
 
 def test_the_faster_python_peer_is_the_one_to_beat():
     results = Results(throughput=speeds(twostack=100) | speeds(steady=False, quix=1, bytewax=4))
-    assert verdict(results, "hop: speed against the faster") == ["25.00x†", "**missed**"]
+    assert verdict(results, "hop: speed against the faster") == ["25.0x†", "**missed**"]
 
 
 def test_a_peer_that_failed_gives_no_win():
