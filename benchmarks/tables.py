@@ -81,18 +81,59 @@ def speed(results: Results) -> str:
     return _grid(results, list(LABELS), lambda found: rounded(found.rate))
 
 
-def ratios(results: Results) -> str:
-    def against(system: str, workload: Workload) -> str:
-        label = f"{system}/{workload.name}"
-        ratio = results.ratio(f"twostack/{workload.name}", label)
-        if ratio is None:
-            return "n/a" if label in results.inexpressible else "not measured"
-        figure = f"{ratio:.0%}" if system == "floor" else f"{rounded(ratio)}x"
-        return _cell(results, label, lambda _: figure)
+def _against(results: Results, workload: Workload, *systems: str) -> str:
+    """twostack's speed over that of the fastest of these systems."""
+    labels = [f"{system}/{workload.name}" for system in systems]
+    able = [label for label in labels if label not in results.inexpressible]
+    if not able:
+        return "n/a"
+    found = {label: results.ratio(f"twostack/{workload.name}", label) or 0 for label in able}
+    fastest = min(able, key=found.__getitem__)
+    if not (ratio := found[fastest]):
+        return "not measured"
+    figure = f"{ratio:.0%}" if systems == ("floor",) else f"{rounded(ratio)}x"
+    return _cell(results, fastest, lambda _: figure)
 
+
+def ratios(results: Results) -> str:
     others = ["floor", *PEERS]
-    rows = [[workload.name, *(against(system, workload) for system in others)] for workload in MAIN]
+    rows = [[w.name, *(_against(results, w, system) for system in others)] for w in MAIN]
     return table(["twostack against", *(LABELS[system] for system in others)], rows)
+
+
+def headline(results: Results) -> str:
+    rivals = {
+        "Of the floor": ["floor"],
+        "Against Flink SQL": ["flink"],
+        "Kafka Streams": ["kafka-streams"],
+        "Best Python peer": ["quix", "bytewax"],
+    }
+    rows = [
+        [
+            workload.name,
+            _cell(results, f"twostack/{workload.name}", lambda found: rounded(found.rate)),
+            *(_against(results, workload, *systems) for systems in rivals.values()),
+        ]
+        for workload in MAIN
+    ]
+    judged = targets(results)
+    missed = [
+        f"{target.subject} ({target.spelling.format(target.measured)}, target {target.goal})"
+        for target in judged
+        if target.measured is not None and not target.met
+    ]
+    met, unmeasured = sum(t.met for t in judged), sum(t.measured is None for t in judged)
+    verdict = f"{met} of {len(judged)} targets are met."
+    verdict += f" Missed: {'; '.join(missed)}." if missed else ""
+    verdict += f" Not measured: {unmeasured}." if unmeasured else ""
+    legend = (
+        "The floor only reads, decodes and writes. "
+        f"{NOT_FULL} Too slow to fill its windows in the time allowed. "
+        f"{NO_ROWS} Closed no window in that time. n/a: its window operators can't express this."
+    )
+    return "\n\n".join(
+        [table(["Workload", "Events per CPU-second", *rivals], rows), legend, verdict]
+    )
 
 
 def spread(results: Results) -> str:

@@ -38,3 +38,10 @@ def test_the_faster_python_peer_is_the_one_to_beat():
 def test_a_peer_that_failed_gives_no_win():
     results = Results(throughput=speeds(twostack=100, quix=1), failed={"bytewax/hop": "exited"})
     assert verdict(results, "hop: speed against the faster") == ["", "not measured"]
+
+
+def test_the_headline_shows_losses():
+    results = Results(throughput=speeds(twostack=100, floor=400, flink=200, quix=1, bytewax=2))
+    headline = tables.headline(results)
+    assert "| hop | 100 | 25% | 0.5x | not measured | 50x |" in headline
+    assert "hop: speed against the floor (25%, target at least 65%)" in headline
