@@ -77,7 +77,8 @@ def _speed(results: Results) -> Iterator[Target]:
 
 
 def _memory(results: Results) -> Iterator[Target]:
-    memory = results.memory
+    # A scaled-down run has fewer keys, and says nothing of these targets.
+    memory = results.memory if results.memory and results.memory.keys >= 1_000_000 else None
     per_key = memory.bytes_per_key if memory else None
     yield Target("Memory for each of 1,000,000 keys", per_key, "{:,.0f} B", at_most=500)
     for name, megabytes in [("distinct", 200), ("fraud", 1500)]:
