@@ -52,7 +52,7 @@ class _Module:
         self.source = text.splitlines()
         # The directive takes the docstring's first line, so that no line changes its number.
         self.blank(tree.body[0])
-        self.source[0] = "# cython: infer_types=True"
+        self.source[0] = "# cython: infer_types=True, wraparound=False"
         self.declarations = ["cimport cython"]
         self.classes = {node.name for node in _classes(tree)}
         for node in tree.body:
@@ -101,8 +101,6 @@ class _Module:
 
     def c_type(self, annotation: ast.expr | None) -> str:
         match annotation:
-            case ast.Constant(value=None):
-                return "void"
             case ast.Name(id=name) if name in C_TYPES:
                 return C_TYPES[name]
             case ast.Attribute(value=ast.Name(id="cython"), attr=name):
@@ -115,4 +113,4 @@ class _Module:
                 return f"list[{item}]" if item in self.classes else "list"
             case ast.Subscript(value=container):
                 return self.c_type(container)
-        return "object"
+        return "object"  # for None too: after a void call, C must ask Python for any error

@@ -21,7 +21,7 @@ def estimates(precision, values, sizes):
         partial = monoid.fold(partial, monoid.prepare(value), stamp)
         if count in sizes:
             found[count] = monoid.finalize(partial)
-    assert len(partial) <= 3 * max(4 * 2**precision, 256), "an open partial stays bounded"
+    assert len(partial.data) <= 3 * (2 * 2**precision + 16), "an open partial stays bounded"
     return found
 
 

@@ -42,6 +42,7 @@ class Tally(Slider):
 class Count(Monoid):
     def __init__(self) -> None:
         super().__init__("count")
+        self.takes_numbers = True
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:

@@ -15,6 +15,7 @@ from worker.aggregates.op import Op
 class Min(Numeric):
     def __init__(self) -> None:
         super().__init__("min")
+        self.takes_numbers = True
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
@@ -26,6 +27,7 @@ class Min(Numeric):
 class Max(Numeric):
     def __init__(self) -> None:
         super().__init__("max")
+        self.takes_numbers = True
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:

@@ -24,9 +24,30 @@ TWO_LN_2 = cython.declare(cython.double, 2 * log(2))
 
 
 @cython.final
+@cython.no_gc
+@cython.cclass
+class Coupons:
+    """An open partial: `count` coupons, and room for more."""
+
+    data: bytearray
+    count: i64
+
+    @cython.cfunc
+    def append(self, coupon: i64) -> None:
+        data, at = self.data, 3 * self.count
+        data[at], data[at + 1], data[at + 2] = coupon >> 16, coupon >> 8 & 255, coupon & 255
+        self.count += 1
+
+    @cython.cfunc
+    def used(self) -> bytes:
+        start: cython.p_char = self.data  # type: ignore[assignment]
+        return bytes(start[: 3 * self.count])  # type: ignore[index]
+
+
+@cython.final
 @cython.cclass
 class Distinct(Monoid):
-    """A partial is a bytearray while open, and bytes with one coupon a register once sealed."""
+    """A partial is Coupons while open, and bytes with one coupon a register once sealed."""
 
     precision: i64
     scratch: bytearray  # one rank a register; all zero between calls
@@ -51,26 +72,27 @@ class Distinct(Monoid):
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        coupons = self.opened(partial)
-        self.append(coupons, prepared)
-        return self.thinned(coupons, len(coupons) - 3)
+        coupons = self.with_room(partial, 1)
+        coupons.append(prepared)
+        return coupons
 
     @cython.ccall
     def merge(self, partial: Any, other: Any) -> Any:
         if other is None:
             return partial
-        coupons = self.opened(partial)
-        before = len(coupons)
-        coupons += other
-        return self.thinned(coupons, before)
+        more: bytes = self.encode(other)
+        coupons = self.with_room(partial, len(more) // 3)
+        coupons.data[3 * coupons.count : 3 * coupons.count + len(more)] = more
+        coupons.count += len(more) // 3
+        return coupons
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
-        return self.highest(bytes(a) + b)
+        return self.highest(self.encode(a) + self.encode(b))
 
     @cython.ccall
     def seal(self, partial: Any) -> Any:
-        return self.highest(bytes(partial)) if type(partial) is bytearray else partial
+        return self.highest(self.encode(partial)) if type(partial) is Coupons else partial
 
     @cython.ccall
     def finalize(self, partial: Any) -> Any:
@@ -91,6 +113,13 @@ class Distinct(Monoid):
         return CouponCounts(self)
 
     @cython.ccall
+    def encode(self, partial: Any) -> Any:
+        if type(partial) is not Coupons:
+            return partial
+        coupons: Coupons = partial
+        return coupons.used()
+
+    @cython.ccall
     def decode(self, data: Any) -> Any:
         self.require(type(data) is bytes and len(data) % 3 == 0)
         for index in range(len(data) // 3):
@@ -100,53 +129,45 @@ class Distinct(Monoid):
         return self.highest(data)
 
     @cython.cfunc
-    def opened(self, partial: Any) -> bytearray:
-        if partial is None:
-            return bytearray()
-        return partial if type(partial) is bytearray else bytearray(partial)
-
-    @cython.cfunc
     def coupon(self, coupons: bytes, index: i64) -> i64:
-        high: i64 = coupons[3 * index]
-        middle: i64 = coupons[3 * index + 1]
-        low: i64 = coupons[3 * index + 2]
-        return high << 16 | middle << 8 | low
+        """`index` must be below a third of the length."""
+        data: cython.p_const_uchar = coupons  # type: ignore[assignment]
+        return data[3 * index] << 16 | data[3 * index + 1] << 8 | data[3 * index + 2]
 
     @cython.cfunc
-    def append(self, coupons: bytearray, coupon: i64) -> None:
-        coupons.append(coupon >> 16)
-        coupons.append(coupon >> 8 & 255)
-        coupons.append(coupon & 255)
+    def with_room(self, partial: Any, more: i64) -> Coupons:
+        """A full partial drops its beaten coupons and doubles, so a coupon is amortised O(1)."""
+        if type(partial) is Coupons:
+            coupons: Coupons = partial
+            if 3 * (coupons.count + more) <= len(coupons.data):
+                return coupons
+        kept: bytes = b"" if partial is None else self.seal(partial)
+        return self.new_coupons(kept, max(len(kept) // 3 + more, 16))
 
     @cython.cfunc
-    def thinned(self, coupons: bytearray, before: i64) -> bytearray:
-        """Drops beaten coupons as the length passes a power of two, if that halves it.
-
-        Either way the next attempt is far off, so a coupon costs amortised O(1).
-        """
-        size: i64 = len(coupons)
-        if size < 256 or size ^ before <= before:
-            return coupons
-        kept = self.highest(bytes(coupons))
-        return bytearray(kept) if 2 * len(kept) <= size else coupons
+    def new_coupons(self, start: bytes, room: i64) -> Coupons:
+        coupons: Coupons = Coupons.__new__(Coupons)
+        coupons.data, coupons.count = bytearray(start.ljust(len(start) + 3 * room)), len(start) // 3
+        return coupons
 
     @cython.cfunc
     def highest(self, coupons: bytes) -> bytes:
         """Only the highest coupon of each register."""
         count: i64 = len(coupons) // 3
-        if count < 2:
-            return coupons
-        scratch, kept = self.scratch, bytearray()
+        scratch, beaten = self.scratch, False
         for index in range(count):
             coupon = self.coupon(coupons, index)
-            if scratch[coupon >> 6] < coupon & 63:
-                scratch[coupon >> 6] = coupon & 63
+            held: i64 = scratch[coupon >> 6]
+            scratch[coupon >> 6] = max(held, coupon & 63)
+            beaten = beaten or held > 0
+        kept: Coupons | None = self.new_coupons(b"", count) if beaten else None
         for index in range(count):
             coupon = self.coupon(coupons, index)
             if scratch[coupon >> 6] == coupon & 63:
                 scratch[coupon >> 6] = 0
-                self.append(kept, coupon)
-        return bytes(kept)
+                if kept is not None:
+                    kept.append(coupon)
+        return coupons if kept is None else kept.used()
 
     @cython.cfunc
     def estimate(self, ranks: Words) -> Any:

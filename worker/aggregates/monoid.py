@@ -74,10 +74,12 @@ class Monoid:
     identity: tuple[Any, ...]
     commutative: bint
     small: bint  # False if a partial grows with its values
+    takes_numbers: bint  # a promise that `prepare` changes no int or float, which saves the call
 
     def __init__(self, *identity: Any) -> None:
         self.identity = identity
         self.commutative = self.small = True
+        self.takes_numbers = False
 
     @cython.ccall
     def empty(self) -> Any:

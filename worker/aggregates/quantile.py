@@ -151,7 +151,11 @@ class Quantile(Numeric):
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return self.merge(partial, prepared)
+        if type(partial) is not Buckets:
+            return self.merge(partial, prepared)
+        buckets: Buckets = partial
+        buckets.add(prepared, 1)
+        return buckets
 
     @cython.ccall
     def merge(self, partial: Any, other: Any) -> Any:

@@ -51,6 +51,7 @@ class Sum(Numeric):
 
     def __init__(self) -> None:
         super().__init__("sum")
+        self.takes_numbers = True
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
@@ -106,6 +107,7 @@ class Mean(Numeric):
 
     def __init__(self) -> None:
         super().__init__("mean")
+        self.takes_numbers = True
         self.sum = Sum()
 
     @cython.ccall

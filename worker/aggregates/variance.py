@@ -30,6 +30,7 @@ class Moments:
 class Variance(Numeric):
     def __init__(self) -> None:
         super().__init__("moments")
+        self.takes_numbers = True
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:

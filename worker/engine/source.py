@@ -45,7 +45,7 @@ def make_intake(plan: Plan, window: WindowPlan) -> Intake:
 @cython.final
 @cython.cclass
 class SlotReader:
-    """Gets one slot's prepared value from an event's fields."""
+    """Where one slot's value comes from."""
 
     monoid: Monoid
     names: list[str]
@@ -53,6 +53,7 @@ class SlotReader:
     by: i64
     where: Any
     finite_only: bint
+    takes_numbers: bint  # every number is its own prepared value
 
     def __init__(self, plan: Plan, slot: Slot) -> None:
         aggregate = slot.definition
@@ -61,17 +62,7 @@ class SlotReader:
         self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
         self.where = plan.bind(aggregate.where)
         self.finite_only = aggregate.nan == "skip"
-
-    @cython.cfunc
-    def read(self, fields: tuple[Any, ...]) -> Any:
-        value: Any = True if self.field < 0 else fields[self.field]
-        if value is None or (self.where is not None and not self.where(fields)):
-            return None
-        if self.by >= 0:
-            value = (value, fields[self.by])
-        if self.finite_only and not self.monoid.finite(value):
-            return None
-        return self.monoid.prepare(value)
+        self.takes_numbers = self.monoid.takes_numbers and not (self.where or self.finite_only)
 
 
 @cython.final
@@ -265,11 +256,26 @@ class Source:
 
     @cython.cfunc
     def read_values(self, fields: tuple[Any, ...]) -> None:
-        for slot in range(len(self.readers)):
-            reader = self.readers[slot]
-            try:
-                self.values[slot] = reader.read(fields)
-            except Unusable as problem:
-                self.values[slot] = None
-                self.counts.unusable.update(reader.names)
-                self.plan.advice.unusable(reader.names, problem)
+        values, readers = self.values, self.readers
+        for slot in range(len(readers)):
+            reader = readers[slot]
+            value: Any = 1 if reader.field < 0 else fields[reader.field]
+            if reader.takes_numbers and (type(value) is int or type(value) is float):
+                values[slot] = value
+            else:
+                values[slot] = self.read_value(reader, value, fields)
+
+    @cython.cfunc
+    def read_value(self, reader: SlotReader, value: Any, fields: tuple[Any, ...]) -> Any:
+        if value is None or (reader.where is not None and not reader.where(fields)):
+            return None
+        if reader.by >= 0:
+            value = (value, fields[reader.by])
+        try:
+            if reader.finite_only and not reader.monoid.finite(value):
+                return None
+            return reader.monoid.prepare(value)
+        except Unusable as problem:
+            self.counts.unusable.update(reader.names)
+            self.plan.advice.unusable(reader.names, problem)
+            return None

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
+import cython  # noqa: F401 (conditions run for every event, so this module is compiled)
+
 from worker.pipeline import operators
 from worker.pipeline.operators import truth
 from worker.pipeline.syntax import Tree, parse

@@ -69,7 +69,8 @@ class Pending:
 
     @cython.cfunc
     def add(self, event: Event) -> None:
-        if self.head == len(self.run) or self.run[-1].time < event.time or self.run[-1] < event:
+        last: i64 = len(self.run) - 1
+        if last < self.head or self.run[last].time < event.time or self.run[last] < event:
             self.run.append(event)
         else:
             heappush(self.stragglers, event)

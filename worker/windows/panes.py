@@ -54,18 +54,19 @@ class PaneIntake(Intake):
     bucket: dict[str, Pane]
     start: i64
     due: i64
+    open_until: i64  # its end if it is an open pane's, and otherwise its start
 
     def __init__(self, monoids: list[Monoid], clamp: bool, grid: Grid) -> None:
         super().__init__(monoids, clamp)
         self.grid = grid
         self.buckets, self.bucket = {}, {}
-        self.start = self.due = FOREVER
+        self.start = self.due = self.open_until = FOREVER
 
     @cython.cfunc
     def add(self, key: str, values: list[Any], at: Stamp, watermark: i64, ceiling: i64) -> bint:
-        open_pane = self.start <= at.time < self.due == self.start + self.grid.step
         at.behind = False
-        if not (open_pane and watermark < self.due) and not self.choose_bucket(at, watermark):
+        same_bucket: bint = self.start <= at.time < self.open_until and watermark < self.due
+        if not same_bucket and not self.choose_bucket(at, watermark):
             return False
         pane: Pane | None = self.bucket.get(key)
         if pane is None:
@@ -75,10 +76,11 @@ class PaneIntake(Intake):
             self.bucket[key] = pane
         pane.events += 1
         parts: list[Any] = pane.parts
+        monoids = self.monoids
         for slot in range(len(values)):
             value = values[slot]
             if value is not None:
-                parts[slot] = self.monoids[slot].fold(parts[slot], value, at)
+                parts[slot] = monoids[slot].fold(parts[slot], value, at)
         return True
 
     @cython.cfunc
@@ -94,6 +96,7 @@ class PaneIntake(Intake):
                     return False
                 at.time, start = watermark, due - self.grid.step
         self.start, self.due = start, due
+        self.open_until = start if at.behind else due
         self.first_due = min(self.first_due, due)
         bucket = self.buckets.get((due, start))
         if bucket is None:
@@ -103,7 +106,7 @@ class PaneIntake(Intake):
 
     def take(self, watermark: int) -> Batch:
         batch = Batch()
-        self.first_due = self.start = self.due = FOREVER
+        self.first_due = self.start = self.due = self.open_until = FOREVER
         self.bucket = {}
         for place in sorted(self.buckets):
             if place[0] > watermark:

@@ -129,9 +129,10 @@ class PerEvent(Ordered):
         self.settle_pending()
         history: History
         for count, history in enumerate(self.keys.values(), 1):
-            history.items = self.in_order(history.items)[-self.most :]
+            events = self.in_order(history.items)
+            history.items = events[max(0, len(events) - self.most) :]
             history.closed = len(history.items)
-            history.due = history.items[-1].time + self.size
+            history.due = self.aggregation.newest(history) + self.size
             self.items += history.closed
             self.expiry.append(history)
             if count % 50_000 == 0:

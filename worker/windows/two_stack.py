@@ -42,7 +42,7 @@ class Stacks(Slider):
     def total(self) -> Any:
         if not self.front:
             return self.back_total
-        return self.monoid.combine(self.front[-1], self.back_total)
+        return self.monoid.combine(self.front[len(self.front) - 1], self.back_total)
 
     @cython.cfunc
     def pour(self) -> None:
