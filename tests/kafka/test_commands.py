@@ -11,6 +11,7 @@ from tests.support.oracle import assert_rows
 from tests.support.topics import partitions_of
 from tests.support.waiting import wait_until
 from tests.support.workers import twostack
+from worker.build import COMPILED
 
 
 def settings_of(job, topic):
@@ -32,6 +33,7 @@ def test_a_first_run_creates_the_topics_and_serves_metrics(deploy):
     job.wait_for(lambda: worker.metric("twostack_rows_total") == len(job.rows()), "the row count")
     assert worker.metric("twostack_records_total", pipeline=job.name) == 503
     assert worker.metric("twostack_rebalances_total") >= 1
+    assert ("running interpreted" in worker.log()) != COMPILED
     worker.stop()
 
 

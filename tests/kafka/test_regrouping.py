@@ -28,7 +28,8 @@ def test_any_key_over_several_topics(deploy, key):
 def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
     aggregates = {"n": {"op": "count"}, "total": {"op": "sum", "field": "ms"}}
     windows = {"hop": {"size": "2s", "every": "1s"}}
-    job = deploy(regroups=True, windows=windows, aggregates=aggregates)
+    # Each commit sends one partial, so a slow machine needs longer ones to be at full load.
+    job = deploy(regroups=True, windows=windows, aggregates=aggregates, commit_every="1s")
     shuffle = f"{job.name}.shuffle"
     job.broker.create_topic(shuffle, 3, {"retention.ms": "-1"})
     for number in range(60_000):

@@ -85,11 +85,12 @@ def test_an_open_upstream_transaction_is_not_idleness(deploy):
     upstream.flush(60)
     worker = job.start()
 
-    def silence():
-        seconds = worker.metric("twostack_watermark_timestamp_seconds", partition="1")
-        return seconds * 1000 - START
+    def watermark():
+        return worker.metric("twostack_watermark_timestamp_seconds", partition="1")
 
-    worker.wait_for(lambda: silence() > 5_000, "the other partition to be idle for a while")
+    worker.wait_for(job.reader.poll, "the other partition's row")
+    idle_at = watermark()
+    worker.wait_for(lambda: watermark() > idle_at + 2, "it to be idle for a while longer")
     assert [row["page"] for _, row in job.reader.read_to_end()] == ["/free"]
     upstream.commit_transaction(60)
     job.check(finish=True)
