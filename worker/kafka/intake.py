@@ -12,7 +12,8 @@ from worker.kafka.refusals import lost_input
 from worker.kafka.topics import Names
 from worker.kafka.trouble import is_denied
 
-_BATCH = 2_000
+# Small enough that a batch's records leave the open panes in the CPU's cache.
+_BATCH = 500
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
 
