@@ -17,6 +17,7 @@ DECLARED = {"aggregates", "engine", "windows"}
 DIRECTIVES = {"language_level": 3, "nonecheck": True, "auto_pickle": False}
 # Fused multiply-add would make compiled floats differ from interpreted ones.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-w", "-ffp-contract=off"]
+MARK = re.compile(r"^import cython\b", re.MULTILINE)
 JOBS = os.cpu_count() or 1
 
 
@@ -29,7 +30,7 @@ def write(path: Path, text: str) -> None:
 
 def compiled_sources() -> dict[Path, str]:
     texts = {path: path.read_text("utf-8") for path in sorted(Path("worker").rglob("*.py"))}
-    return {path: text for path, text in texts.items() if re.search(r"^import cython\b", text, re.M)}
+    return {path: text for path, text in texts.items() if MARK.search(text)}
 
 
 def stage(sources: dict[Path, str]) -> None:
