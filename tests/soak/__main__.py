@@ -15,6 +15,10 @@ from tests.support.broker import Broker
 from tests.support.broker_hosts import NoBroker
 from worker.build import COMPILED
 
+# With its defaults, Kafka 4.3.1's coordinator has answered no group for minutes after a restart,
+# from the moment that its uniform assignor threw "Partitions were left unassigned".
+BROKER_SETTINGS = {"group.consumer.assignors": "range", "group.coordinator.append.linger.ms": 5}
+
 
 def main():
     parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
@@ -31,7 +35,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="twostack-soak-"))
     say(f"seed {options.seed}, {'compiled' if COMPILED else 'interpreted'}; logs in {folder}")
     try:
-        with Broker(long_run=True) as broker:
+        with Broker(settings=BROKER_SETTINGS) as broker:
             soak = Soak(broker, folder, options.seed, options.events, say)
             try:
                 soak.run(options.faults)
