@@ -59,9 +59,17 @@ class Clients:
         self._transactional_id = f"{pipeline.name}.{uuid.uuid4().hex}"
 
     @property
+    def classic(self) -> bool:
+        return bool(self._user.get("group.protocol", "classic") == "classic")
+
+    @property
     def cooperative(self) -> bool:
         """Whether a rebalance moves only some partitions. Only the user's assignor may not."""
         return "cooperative" in (_CLASSIC_GROUP | self._user)["partition.assignment.strategy"]
+
+    @property
+    def session_timeout(self) -> int:
+        return int((_CLASSIC_GROUP | self._user)["session.timeout.ms"])
 
     @property
     def transaction_timeout(self) -> int:
@@ -73,9 +81,9 @@ class Clients:
     def member(self) -> Consumer:
         """Holds the place in the group. Records come through a `reader`."""
         defaults: Settings = {"topic.metadata.refresh.interval.ms": 5_000}  # to see new partitions
-        if self._user.get("group.protocol", "classic") == "classic":
-            session = int((_CLASSIC_GROUP | self._user)["session.timeout.ms"])
-            defaults |= _CLASSIC_GROUP | {"heartbeat.interval.ms": min(1_000, session // 4)}
+        if self.classic:
+            heartbeat = min(1_000, self.session_timeout // 4)
+            defaults |= _CLASSIC_GROUP | {"heartbeat.interval.ms": heartbeat}
         elif self.pipeline.regroups:
             # The default may give one worker all the source partitions and another the shuffle.
             defaults["group.remote.assignor"] = "range"

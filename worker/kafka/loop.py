@@ -47,7 +47,7 @@ class Loop:
         self._attended_at = 0
         self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []
-        self._membership = Membership(clients, scout.layout.names.inputs, self)
+        self._membership = Membership(clients, scout.layout.names.inputs, self, clock)
 
     def turn(self) -> None:
         now = self._clock()

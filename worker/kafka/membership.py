@@ -1,5 +1,6 @@
 """This worker's place in the consumer group."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -8,6 +9,9 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, To
 from worker.kafka.clients import Clients, Place
 from worker.kafka.trouble import error_of, is_denied
 
+# A restarted broker can leave a join unanswered, and librdkafka then waits five minutes or more.
+_JOIN_MS = 45_000
+_METADATA_TAG = b"CGMDv2:"  # librdkafka writes the member's epoch right after it
 _MISCONFIGURED = {
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
     KafkaError.INVALID_SESSION_TIMEOUT,
@@ -29,16 +33,18 @@ class Owner(Protocol):
 class Membership:
     """A consumer that is given partitions but keeps them all paused. It calls back in `poll`."""
 
-    def __init__(self, clients: Clients, topics: tuple[str, ...], owner: Owner) -> None:
+    def __init__(
+        self, clients: Clients, topics: tuple[str, ...], owner: Owner, clock: Callable[[], int]
+    ) -> None:
         self.joined = False
         self._clients = clients
+        self._topics = topics
         self._owner = owner
+        self._clock = clock
         self._failure: Exception | None = None
-        self._leaving = False
-        self._consumer = clients.member()
-        self._consumer.subscribe(
-            list(topics), on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
-        )
+        # A sound join may have to wait for a dead member's session to end.
+        self._patience = _JOIN_MS + clients.session_timeout
+        self._join()
 
     def poll(self) -> None:
         try:
@@ -48,11 +54,17 @@ class Membership:
             error = error_of(exception)
         if self._failure:
             raise self._failure
-        if error is None:
-            return
-        if error.fatal() or is_denied(error) or error.code() in _MISCONFIGURED:
-            raise self._clients.trouble.failure(f"join group {self._clients.pipeline.name}", error)
-        self._clients.trouble.on_error(error)
+        if error is not None:
+            if error.fatal() or is_denied(error) or error.code() in _MISCONFIGURED:
+                doing = f"join group {self._clients.pipeline.name}"
+                raise self._clients.trouble.failure(doing, error)
+            self._clients.trouble.on_error(error)
+        if not self.joined and not self._clients.classic:
+            self.joined = self._epoch() > 0
+        if not self.joined and self._clock() - self._outside_since > self._patience:
+            self._clients.log.warning("the group has not answered, so the worker joins it afresh")
+            self.close()
+            self._join()
 
     def credentials(self) -> Any | None:
         """What proves membership to a transaction, or None if the group has dropped this worker.
@@ -65,6 +77,19 @@ class Membership:
     def close(self) -> None:
         self._leaving = True
         self._consumer.close()
+
+    def _epoch(self) -> int:
+        """Under the newer protocol, the only sign of a join that brings no partitions."""
+        metadata: Any = self._consumer.consumer_group_metadata()
+        return int.from_bytes(metadata.removeprefix(_METADATA_TAG)[:4], sys.byteorder, signed=True)
+
+    def _join(self) -> None:
+        self.joined = self._leaving = False
+        self._outside_since = self._clock()
+        self._consumer = self._clients.member()
+        self._consumer.subscribe(
+            list(self._topics), on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
+        )
 
     def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         parked = [TopicPartition(at.topic, at.partition, OFFSET_END) for at in partitions]
@@ -80,7 +105,7 @@ class Membership:
         self._tell(self._owner.revoked, partitions)
 
     def _lose(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        self.joined = False
+        self.joined, self._outside_since = False, self._clock()
         self._tell(self._owner.lost, partitions)
 
     def _tell(self, call: Callable[[list[Place]], None], partitions: list[TopicPartition]) -> None:

@@ -1,0 +1,92 @@
+"""A worker that the group leaves waiting joins afresh, and one that is in the group never does."""
+
+import socket
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.topics import new_consumer
+from tests.support.waiting import wait_until
+from worker.kafka.clients import Clients
+from worker.kafka.membership import Membership
+from worker.pipeline.load import parse_pipeline
+
+HOUR = 3_600_000
+CLASSIC = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+
+
+class Member:
+    def __init__(self, broker, topic, settings):
+        pipeline = {
+            "name": topic,
+            "kafka": broker.config | settings,
+            "source": {"topic": topic},
+            "key": "$key",
+            "windows": {"w": {"size": "1s"}},
+            "aggregates": {"n": {"op": "count"}},
+            "sink": {"topic": "out"},
+        }
+        self.now, self.places = 0, set()
+        clients = Clients(parse_pipeline(pipeline))
+        self.membership = Membership(clients, (topic,), self, lambda: self.now)
+
+    def assigned(self, places):
+        self.places.update(places)
+
+    def revoked(self, places):
+        self.places.difference_update(places)
+
+    lost = revoked
+
+    def close(self):
+        self.membership.close()
+
+    def poll_until(self, condition, what):
+        wait_until(lambda: self.membership.poll() or condition(), what)
+
+
+def test_a_join_that_hangs_is_given_up_and_made_again(broker, caplog):
+    topic = broker.create_topic()
+    # A member that has stopped polling holds up every rebalance, for up to five minutes.
+    assignor = {"partition.assignment.strategy": "range"}
+    with closing(new_consumer(broker, topic, **CLASSIC | assignor)) as squatter:
+        squatter.subscribe([topic], on_revoke=lambda *_: None)
+        wait_until(lambda: squatter.poll(0) or squatter.assignment(), "the first member")
+        member = Member(broker, topic, CLASSIC | assignor)
+
+        def members():
+            return broker.admin.describe_consumer_groups([topic])[topic].result().members
+
+        member.poll_until(lambda: len(members()) == 2, "the join to reach the broker")
+        assert not member.membership.joined
+        member.now += HOUR
+        member.membership.poll()
+        assert caplog.text.count("afresh") == 1
+    with closing(member):
+        member.poll_until(lambda: member.places == {(topic, 0)}, "the partition")
+
+
+@pytest.mark.parametrize("settings", [CLASSIC, {"group.protocol": "consumer"}], ids=["old", "new"])
+def test_a_member_stays_even_if_there_is_no_partition_for_it(broker, caplog, settings):
+    topic = broker.create_topic()
+    with closing(Member(broker, topic, settings)) as first:
+        first.poll_until(lambda: first.places, "the partition")
+        with closing(Member(broker, topic, settings)) as spare:
+            spare.poll_until(lambda: first.membership.poll() or spare.membership.joined, "a join")
+            for member in (first, spare):
+                member.now += HOUR
+                member.membership.poll()
+    assert "afresh" not in caplog.text
+
+
+@pytest.mark.parametrize("settings", [CLASSIC, {"group.protocol": "consumer"}], ids=["old", "new"])
+def test_a_worker_has_not_joined_until_a_broker_says_so(settings):
+    # A port of our own that never answers.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        nobody = SimpleNamespace(
+            config={"bootstrap.servers": f"127.0.0.1:{silent.getsockname()[1]}"}
+        )
+        with closing(Member(nobody, "in", settings)) as member:
+            member.membership.poll()
+            assert not member.membership.joined
