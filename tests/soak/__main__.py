@@ -15,16 +15,14 @@ from tests.support.broker import Broker
 from tests.support.broker_hosts import NoBroker
 from worker.build import COMPILED
 
-# With its defaults, Kafka 4.3.1's coordinator has answered no group for minutes after a restart,
-# from the moment that its uniform assignor threw "Partitions were left unassigned".
-BROKER_SETTINGS = {"group.consumer.assignors": "range", "group.coordinator.append.linger.ms": 5}
-
 
 def main():
     parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
     parser.add_argument("--seed", type=int, default=random.randrange(10**9))
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--faults", type=int, default=100)
+    # After a restart, Kafka 4.3.1 can fail to load groups of the newer protocol.
+    parser.add_argument("--protocol", choices=["classic", "consumer"], default="classic")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     started = time.monotonic()
@@ -35,8 +33,8 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="twostack-soak-"))
     say(f"seed {options.seed}, {'compiled' if COMPILED else 'interpreted'}; logs in {folder}")
     try:
-        with Broker(settings=BROKER_SETTINGS) as broker:
-            soak = Soak(broker, folder, options.seed, options.events, say)
+        with Broker() as broker:
+            soak = Soak(broker, folder, options.seed, options.events, say, options.protocol)
             try:
                 soak.run(options.faults)
             finally:

@@ -1,5 +1,7 @@
 """The soak's four pipelines. A topic is keyed by shop, so those keyed by item regroup."""
 
+from itertools import product
+
 PARTITIONS = 6
 GRACE, PANE = 2000, 5000
 BULK, SAMPLE = "orders", "sampled-orders"
@@ -33,21 +35,16 @@ SAMPLE_WORK = {
         "trail": {"op": "tests.engine.monoids:Trail", "field": "id"},
     },
 }
-CLASSIC = {"session.timeout.ms": 6000}
-CONSUMER = {"group.protocol": "consumer"}
+PROTOCOLS = {"classic": {"session.timeout.ms": 6000}, "consumer": {"group.protocol": "consumer"}}
 
 
-def pipelines(bootstrap):
-    for topic, work, key, group in (
-        (BULK, BULK_WORK, "shop", CLASSIC),
-        (BULK, BULK_WORK, "item", CONSUMER),
-        (SAMPLE, SAMPLE_WORK, "shop", CONSUMER),
-        (SAMPLE, SAMPLE_WORK, "item", CLASSIC),
-    ):
+def pipelines(bootstrap, protocol):
+    kafka = {"bootstrap.servers": bootstrap, "transaction.timeout.ms": 6000} | PROTOCOLS[protocol]
+    for (topic, work), key in product([(BULK, BULK_WORK), (SAMPLE, SAMPLE_WORK)], ["shop", "item"]):
         name = f"{topic}-by-{key}"
         yield {
             "name": name,
-            "kafka": {"bootstrap.servers": bootstrap, "transaction.timeout.ms": 6000} | group,
+            "kafka": kafka,
             # The last record of each partition only moves the watermark.
             "source": {"topic": topic, "partitioned_by_key": key == "shop", "where": "id >= 0"},
             "key": key,

@@ -21,10 +21,10 @@ OVERLAPPING = 0.5  # the share of faults that strike without waiting for the las
 
 
 class Soak:
-    def __init__(self, broker, folder, seed, events, say):
+    def __init__(self, broker, folder, seed, events, say, protocol="classic"):
         self.broker, self.say = broker, say
         self.rng = random.Random(f"faults {seed}")
-        self.pipelines = list(pipelines(broker.bootstrap))
+        self.pipelines = list(pipelines(broker.bootstrap, protocol))
         self.files = [folder / f"{pipeline['name']}.yaml" for pipeline in self.pipelines]
         for file, pipeline in zip(self.files, self.pipelines, strict=True):
             file.write_text(yaml.safe_dump(pipeline, sort_keys=False))
