@@ -16,7 +16,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 from tests.ops.helpers import ROOT, compose, get, run
-from tests.support.broker import LEAN_JVM, QUICK_START, SILENT
+from tests.support.broker import SILENT
 from tests.support.broker_hosts import NoBroker, kafka_jars
 from tests.support.needs import missing, program
 from tests.support.waiting import free_port, wait_until
@@ -106,7 +106,14 @@ class Stack:
 
     def _start_kafka(self):
         kafka = self._add("kafka")
-        java = ["java", *LEAN_JVM, *QUICK_START, "-cp", f"{self._jars}/*"]
+        java = [
+            "java",
+            "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",
+            "-Xmx1g",
+            "-cp",
+            f"{self._jars}/*",
+        ]
         # The image's own program turns the environment into properties, and formats the storage.
         empty, final = kafka.folder / "empty", kafka.folder / "final"
         empty.mkdir()

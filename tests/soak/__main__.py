@@ -21,7 +21,6 @@ def main():
     parser.add_argument("--seed", type=int, default=random.randrange(10**9))
     parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--faults", type=int, default=100)
-    # After a restart, Kafka 4.3.1 can fail to load groups of the newer protocol.
     parser.add_argument("--protocol", choices=["classic", "consumer"], default="classic")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

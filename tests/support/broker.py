@@ -4,7 +4,6 @@ import argparse
 import base64
 import contextlib
 import logging
-import shlex
 import shutil
 import signal
 import sys
@@ -21,10 +20,13 @@ from tests.support.waiting import free_port, wait_until
 
 USER, PASSWORD = "worker", "correct-horse-battery"
 
-ONE_NODE = {
-    "process.roles": "broker,controller",
+CONTROLLER = {
+    "process.roles": "controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
+}
+ONE_NODE = {
+    "process.roles": "broker,controller",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
     "offsets.topic.replication.factor": 1,
@@ -47,15 +49,12 @@ QUICK = {
     "log.cleaner.dedupe.buffer.size": 16 << 20,
     "log.initial.task.delay.ms": 1000,
     "log.retention.check.interval.ms": 1000,
-    # A killed broker may register again only once its old session has run out.
-    "broker.session.timeout.ms": 4000,
     "broker.heartbeat.interval.ms": 500,
     "num.network.threads": 2,
     "num.io.threads": 4,
     "background.threads": 2,
 }
-LEAN_JVM = ["-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms256m", "-Xmx1g"]
-QUICK_START = ["-XX:TieredStopAtLevel=1"]
+FENCE_AT_ONCE = {"broker.session.timeout.ms": 100, "broker.heartbeat.interval.ms": 20}
 
 # librdkafka complains of every refused connection while a broker starts.
 SILENT = logging.Logger("silent", logging.CRITICAL + 1)
@@ -83,9 +82,7 @@ class Broker:
             raise
         self._long_run = long_run
         self._admin = None
-        properties = ONE_NODE | QUICK | self._addresses() | self._security(acls) | (settings or {})
-        lines = [f"{name}={value}\n" for name, value in properties.items()]
-        (self.folder / "server.properties").write_text("".join(lines))
+        self._configure(acls, settings or {})
 
     def __enter__(self):
         try:
@@ -124,7 +121,7 @@ class Broker:
 
     def start(self):
         """Start, or start again on the same ports and data, and wait until it serves."""
-        self._host.start(self._script())
+        self._host.start(self._command())
         wait_until(self._serving, "the broker to start", timeout=180, interval=0.2)
         return self
 
@@ -177,17 +174,25 @@ class Broker:
         except KafkaException:
             return False
 
-    def _addresses(self):
+    def _configure(self, acls, settings):
         def listeners(host):
             return ",".join(f"{name}://{host}:{port}" for name, port in self._ports.items())
 
-        controller = f"127.0.0.1:{free_port()}"
-        return {
-            "listeners": f"{listeners(self._host.bind)},CONTROLLER://{controller}",
-            "advertised.listeners": listeners("127.0.0.1"),
-            "controller.quorum.voters": f"1@{controller}",
+        address = f"127.0.0.1:{free_port()}"
+        controller = CONTROLLER | {
+            "listeners": f"CONTROLLER://{address}",
+            "controller.quorum.voters": f"1@{address}",
             "log.dirs": self._host.data,
         }
+        addresses = {
+            "listeners": f"{listeners(self._host.bind)},CONTROLLER://{address}",
+            "advertised.listeners": listeners("127.0.0.1"),
+        }
+        server = controller | ONE_NODE | QUICK | addresses | self._security(acls) | settings
+        for file, properties in (("server", server), ("fencing", controller | FENCE_AT_ONCE)):
+            lines = [f"{name}={value}\n" for name, value in properties.items()]
+            (self.folder / f"{file}.properties").write_text("".join(lines))
+        shutil.copy(Path(__file__).with_name("broker.sh"), self.folder)
 
     def _security(self, acls):
         if "SASL_SSL" not in self._ports:
@@ -210,18 +215,15 @@ class Broker:
             }
         return properties
 
-    def _script(self):
-        """Format the data folder if it is new, then become the broker."""
-        java = ["java", *LEAN_JVM, "-Dlog4j2.level=WARN", "-cp", self._host.classpath]
-        properties = str(self._host.files / "server.properties")
+    def _command(self):
+        host = self._host
         cluster = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
-        prepare = [*java, *QUICK_START, "kafka.tools.StorageTool", "format"]
-        prepare += ["-t", cluster, "-c", properties]
+        formatting = ["-t", cluster]
         if "SASL_SSL" in self._ports:
-            prepare += ["--add-scram", f"SCRAM-SHA-256=[name={USER},password={PASSWORD}]"]
-        serve = [*java, *([] if self._long_run else QUICK_START), "kafka.Kafka", properties]
-        formatted = shlex.join(["test", "-d", str(self._host.data)])
-        return f"{formatted} || {shlex.join(prepare)} && exec {shlex.join(serve)}"
+            formatting += ["--add-scram", f"SCRAM-SHA-256=[name={USER},password={PASSWORD}]"]
+        tier = "4" if self._long_run else "1"
+        script = host.files / "broker.sh"
+        return ["sh", str(script), host.classpath, str(host.data), tier, *formatting]
 
 
 def main():

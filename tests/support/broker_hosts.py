@@ -3,6 +3,7 @@
 Both run the same commands on the same configuration, so tests can't tell them apart.
 """
 
+import contextlib
 import fcntl
 import functools
 import hashlib
@@ -33,10 +34,10 @@ class Jvm:
         self._log = folder / "broker.log"
         self._process = None
 
-    def start(self, script):
+    def start(self, command):
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                ["sh", "-c", script], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
     def alive(self):
@@ -50,6 +51,9 @@ class Jvm:
 
     def remove(self):
         if self.alive():
+            self._process.terminate()  # lets the script end a JVM of its own
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.3)
             self._process.kill()
             self._process.wait()
 
@@ -71,9 +75,9 @@ class Container:
             self._definition.with_bind_ports(port, ("127.0.0.1", port))
         self._container = None
 
-    def start(self, script):
+    def start(self, command):
         if self._container is None:
-            self._definition.with_command(shlex.join(["sh", "-c", script])).start()
+            self._definition.with_command(shlex.join(command)).start()
             self._container = self._definition.get_wrapped_container()
         else:
             self._container.start()
