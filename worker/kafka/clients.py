@@ -56,7 +56,7 @@ class Clients:
         self.log = logging.LoggerAdapter(logging.getLogger("twostack"), {"pipeline": pipeline.name})
         self.trouble = Trouble(pipeline.name, pipeline.kafka, self.log)
         self._user: Settings = dict(pipeline.kafka)
-        self._transactional_id = f"{pipeline.name}.{uuid.uuid4().hex}"
+        self.renew_transactional_id()
 
     @property
     def classic(self) -> bool:
@@ -99,8 +99,11 @@ class Clients:
         """For reading the group's offsets without waiting for open transactions."""
         return self.reader(**{"isolation.level": "read_uncommitted"})
 
+    def renew_transactional_id(self) -> None:
+        self._transactional_id = f"{self.pipeline.name}.{uuid.uuid4().hex}"
+
     def producer(self, **defaults: Any) -> Producer:
-        """Each one fences those that this object gave before it, and ends their transactions."""
+        """Each one fences earlier ones of its transactional id, and ends their transactions."""
         fixed = {
             "transactional.id": self._transactional_id,
             # Java's hash. Unlike murmur2_random, it keeps rows that have no key in order.

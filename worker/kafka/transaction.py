@@ -162,8 +162,15 @@ class Writer:
             raise trouble.failure("commit", error)
         self._clients.log.info("a commit failed: %s", trouble.scrub(error.str()))
         if error.code() not in _REBALANCED or not self._abort():
-            self.close()
-            self._open()
+            self._replace_producer()
+
+    def _replace_producer(self) -> None:
+        self.close()
+        self._open()  # only to end the failed transaction now, and not when it times out
+        # A broker that restarts can lose an abort marker. Under the same id, our next commit
+        # marker would then commit the aborted rows too.
+        self._clients.renew_transactional_id()
+        self._open()
 
     def _abort(self) -> bool:
         try:
