@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import random
 from collections import Counter
 
@@ -15,12 +14,6 @@ from worker.engine import frames, store
 from worker.engine.statelog import StateLog
 
 UNITS = (1, 10, 1000)
-
-
-def seeds(count):
-    """The first `count`, or with TWOSTACK_SEEDS=1000:5000 that range."""
-    first, _, stop = os.environ.get("TWOSTACK_SEEDS", f"0:{count}").partition(":")
-    return range(int(first), int(stop or int(first) + 1))
 
 
 @contextlib.contextmanager

@@ -65,7 +65,8 @@ def random_steps(rng, unit, count, *, exact=False, disorder=None):
         if rng.random() < untidy:
             value, key = _spoil(rng, value, key)
         now = present + (rng.choice((0, 0, unit)) if live else 10**6 * unit)
-        steps.append(Event(value, key, present if stamped and present > 0 else None, now))
+        timestamp = present - rng.choice((0, 0, 0, rng.randrange(4 * unit)))  # producers differ
+        steps.append(Event(value, key, timestamp if stamped and timestamp > 0 else None, now))
     return steps
 
 

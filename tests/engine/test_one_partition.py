@@ -6,11 +6,12 @@ from collections import Counter
 
 import pytest
 
-from tests.engine.checks import FRESH_SKETCHES, UNITS, assert_accounted_for, seeded, seeds, showing
+from tests.engine.checks import FRESH_SKETCHES, UNITS, assert_accounted_for, seeded, showing
 from tests.engine.harness import local
 from tests.engine.random_events import random_steps
 from tests.engine.random_pipelines import KINDS, random_pipeline
 from tests.support.oracle import assert_rows, recompute
+from tests.support.seeds import seeds
 
 
 @pytest.mark.parametrize("kind", KINDS)

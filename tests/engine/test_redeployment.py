@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.engine.checks import FRESH_SKETCHES, UNITS, seeded, seeds, showing
+from tests.engine.checks import FRESH_SKETCHES, UNITS, seeded, showing
 from tests.engine.harness import Regrouped, local, plan_of
 from tests.engine.random_events import random_steps, scatter
 from tests.engine.random_pipelines import (
@@ -18,6 +18,7 @@ from tests.engine.random_pipelines import (
 )
 from tests.support.oracle import recompute, recompute_regrouped
 from tests.support.oracle.compare import agrees
+from tests.support.seeds import seeds
 
 SECTIONS = ("windows", "aggregates")
 

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from tests.engine.checks import FRESH_SKETCHES, UNITS, assert_accounted_for, seeded, seeds, showing
+from tests.engine.checks import FRESH_SKETCHES, UNITS, assert_accounted_for, seeded, showing
 from tests.engine.harness import Regrouped
 from tests.engine.random_events import random_steps, scatter
 from tests.engine.random_pipelines import KINDS, random_pipeline, random_window
 from tests.support.oracle import Event, assert_rows, recompute_regrouped
+from tests.support.seeds import seeds
 
 
 @pytest.mark.parametrize("kind", KINDS)

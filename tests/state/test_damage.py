@@ -1,13 +1,13 @@
 """Damaged state raises StateError. It must never crash the compiled code, or hang it."""
 
 import contextlib
-import os
 import random
 
 import pytest
 
 from tests.state import sample
 from tests.state.common import NOW, records, restored
+from tests.support.seeds import seeds
 from worker.aggregates.packing import pack, unpack
 from worker.engine.frames import FORMAT, frame, unframe
 from worker.engine.tasks import Local, Receiver
@@ -15,7 +15,7 @@ from worker.errors import StateError, TwostackError
 
 STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
 STATE = STORED["local"]["state"]
-SEEDS = int(os.environ.get("TWOSTACK_FUZZ_SEEDS", "150"))
+SEEDS = seeds(150)
 ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan")]
 ODD += ["", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]
 
@@ -81,7 +81,7 @@ def carry_on(task):
 
 def test_nonsense_under_a_valid_checksum():
     refused = 0
-    for seed in range(SEEDS):
+    for seed in SEEDS:
         rng = random.Random(seed)
         key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(STATE))
         payload = unframe(STATE[key])
@@ -93,12 +93,12 @@ def test_nonsense_under_a_valid_checksum():
             continue
         with contextlib.suppress(TwostackError):  # a user's aggregate may object to its partial
             carry_on(task)
-    assert refused > SEEDS / 4
+    assert refused >= len(SEEDS) // 4
 
 
 def test_nonsense_in_the_shuffle():
     refused, plan, sent = 0, sample.plan(True), STORED["regrouped"]["shuffle"][0][:20]
-    for seed in range(SEEDS):
+    for seed in SEEDS:
         rng = random.Random(seed)
         index = rng.randrange(len(sent))
         record = frame(damaged(unframe(sent[index]), rng))
@@ -110,4 +110,4 @@ def test_nonsense_in_the_shuffle():
             continue
         with contextlib.suppress(TwostackError):
             carry_on(task)
-    assert refused > SEEDS / 4
+    assert refused >= len(SEEDS) // 4
