@@ -36,8 +36,14 @@ def main():
             soak = Soak(broker, folder, options.seed, options.events, say, options.protocol)
             try:
                 soak.run(options.faults)
-            finally:
+            except Exception:
                 (folder / "broker.log").write_text(broker.log())
+                if broker.alive():
+                    broker.kill()
+                # Its segments show whose fault it was. A container's are not in this folder.
+                indexes = shutil.ignore_patterns("*index")
+                shutil.copytree(broker.folder, folder / "broker", ignore=indexes)
+                raise
     except NoBroker as error:
         sys.exit(f"Can't start Kafka: {error}")
     except BaseException:
