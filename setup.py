@@ -13,7 +13,7 @@ from setuptools.errors import BaseError, CCompilerError
 
 STAGE = Path("build/cython")
 # These packages call each other's classes in C, which takes declarations: see tools/declare.py.
-DECLARED = {"aggregates", "engine", "windows"}
+DECLARED = {"aggregates", "engine", "events", "windows"}
 DIRECTIVES = {"language_level": 3, "nonecheck": True, "auto_pickle": False}
 # Fused multiply-add would make compiled floats differ from interpreted ones.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-w", "-ffp-contract=off"]

@@ -10,9 +10,12 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.words import Words
 from worker.engine.messages import Counts, DeadLetter, Record
 from worker.engine.plan import Plan, Slot, WindowPlan
 from worker.errors import Rejected, Unavailable
+from worker.events.json_fast import JsonDecoder
+from worker.events.json_layout import LayoutReader
 from worker.pipeline.durations import format_duration
 from worker.pipeline.model import RECORD_KEY
 from worker.values import Unusable, as_text
@@ -23,10 +26,11 @@ from worker.windows.window import Intake
 
 MAX_KEY_BYTES = cython.declare(i64, 4096)
 # Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
-LEAST_MS: Any = cython.declare(object, 10**11)
-MOST_MS: Any = cython.declare(object, 10**14)
+LEAST_MS = cython.declare(i64, 10**11)
+MOST_MS = cython.declare(i64, 10**14)
 END_OF_1970 = cython.declare(i64, 31_536_000_000)
 END_OF_TIME = cython.declare(i64, 1 << 49)  # a producer can set any timestamp at all
+NO_TIME = cython.declare(i64, -(1 << 62))
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 
 
@@ -78,6 +82,7 @@ class Source:
 
     plan: Any
     decode: Any
+    layouts: LayoutReader | None
     where: Any
     readers: list[SlotReader]
     key_fields: list[Any]  # positions; -1 for the record's key
@@ -86,8 +91,15 @@ class Source:
     max_ahead: i64
     clamps: bint
     watching: bint
+    # A record's timestamp is slow to get, so the watermark catches up only when it matters.
+    records: list[Any]
+    times: Words  # of `records`; below every watermark for those that move none
+    taken: i64
+    observed: i64
+    bound: i64  # the watermark that it will catch up to is no higher
     # Of the record in hand.
     stamp: Stamp
+    fields: list[Any]
     values: list[Any]
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
@@ -104,6 +116,11 @@ class Source:
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
         self.max_ahead, self.clamps, self.watching = time.max_ahead, time.late == "clamp", True
         self.stamp, self.values = Stamp(), [None] * len(plan.slots)
+        self.records, self.times, self.taken, self.observed, self.bound = [], Words(0), 0, 0, 0
+        self.layouts, self.fields = None, [None] * len(plan.fields)
+        if cython.compiled and type(plan.decoder) is JsonDecoder:  # interpreted, it is far slower
+            key_field = self.key_fields[0] if len(self.key_fields) == 1 else -1
+            self.layouts = LayoutReader(self.decode, self.fields, key_field)
         topics = sorted(pipeline.source.topics)
         if pipeline.regroups and topic in topics:
             self.stamp.origin = topics.index(topic) * 2**32 + partition
@@ -113,19 +130,26 @@ class Source:
         # Only the order of arrivals matters, and counting is cheaper than asking each record.
         first: i64 = max(self.stamp.arrival, records[0].offset() or 0)
         self.stamp.arrival = first
+        self.records, self.times = records, Words(len(records))
+        self.taken, self.observed, self.bound = 0, 0, self.watermark.value
+        value_of = type(records[0]).value
         try:
             for record in records:
+                self.times.at[self.taken] = NO_TIME
                 try:
-                    self.take(record, clock)
+                    self.take(record, value_of(record), clock)
                 except Rejected as rejection:
                     self.reject(record, rejection.reason, rejection.detail)
                 self.stamp.arrival += 1
+                self.taken += 1
             self.offset = (record.offset() or 0) + 1
         except Unavailable:
             self.offset = record.offset() or 0
             raise
         finally:
-            self.counts.records += self.stamp.arrival - first
+            self.catch_up(clock)
+            self.counts.records += self.taken
+            self.records = []
 
     def take_counts(self) -> Counts:
         counts, self.counts = self.counts, Counts()
@@ -133,15 +157,20 @@ class Source:
             if intake.late:
                 counts.late[window.name], intake.late = intake.late, 0
         counts.warnings = self.plan.advice.take()
+        if self.layouts is not None:
+            self.layouts.forget_keys()
         return counts  # type: ignore[no-any-return]
 
     @cython.cfunc
-    def take(self, record: Any, now: i64) -> None:
-        value: bytes | None = record.value()
+    def take(self, record: Any, value: bytes | None, now: i64) -> None:
         if not value or (value[0] in b" \t\r\n" and value.isspace()):
             self.counts.skipped += 1
             return
-        fields: tuple[Any, ...] = self.decode(value)
+        fields = self.fields
+        if self.layouts is None or not self.layouts.read(value):
+            fields[:] = self.decode(value)
+            if self.layouts is not None:
+                self.layouts.missed(value)
         if self.watching:
             self.watching = self.plan.advice.watch(value, fields, now)
         if self.where is not None and not self.where(fields):
@@ -150,30 +179,53 @@ class Source:
         key = self.read_key(record, fields)
         time = self.read_time(record, fields, now)
         watermark = self.watermark
-        # The record's timestamp is slow to get, and most events need none.
-        raises = time - watermark.grace > watermark.value
-        timestamp = self.timestamp(record, now) if raises or self.clamps else now
+        if time < self.bound or self.clamps:
+            self.catch_up(now)
+        ceiling = min(self.timestamp(record, now), now) if self.clamps else now
         self.read_values(fields)
         late = self.late_so_far() if time < watermark.value else 0
         counted = False
         for intake in self.intakes:
             self.stamp.time = time
-            if intake.add(key, self.values, self.stamp, watermark.value, min(timestamp, now)):
+            if intake.add(key, self.values, self.stamp, watermark.value, ceiling):
                 counted = True
         watermark.newest = max(watermark.newest, time)
-        if raises:
-            watermark.observe(time, timestamp, now)
-        elif time < watermark.value and self.late_so_far() > late:
+        self.note_time(time)
+        if time < watermark.value and self.late_so_far() > late:
             self.note_late(record, watermark.value - time, counted)
 
     @cython.cfunc
-    def take_filtered(self, record: Any, fields: tuple[Any, ...], now: i64) -> None:
+    def take_filtered(self, record: Any, fields: list[Any], now: i64) -> None:
         self.counts.filtered += 1
         try:
-            time = self.read_time(record, fields, now)
+            self.note_time(self.read_time(record, fields, now))
         except Rejected:
             return  # unwanted anyway, so no dead letter
-        self.watermark.observe(time, self.timestamp(record, now), now)
+
+    @cython.cfunc
+    def note_time(self, time: i64) -> None:
+        self.times.at[self.taken] = time
+        self.bound = max(self.bound, time - self.watermark.grace)
+
+    @cython.cfunc
+    def catch_up(self, now: i64) -> None:
+        """Moves the watermark by the records taken since the last call.
+
+        Only the first of them to raise it furthest matters. Going backwards finds that one soonest.
+        """
+        watermark = self.watermark
+        furthest = watermark.value + watermark.grace + 1
+        best: i64 = -1
+        best_timestamp: i64 = 0
+        for index in range(self.taken - 1, self.observed - 1, -1):
+            time = min(self.times.at[index], now)
+            if time >= furthest:
+                timestamp = self.timestamp(self.records[index], now)
+                if timestamp >= furthest:
+                    furthest, best, best_timestamp = min(time, timestamp), index, timestamp
+        if best >= 0:
+            watermark.observe(self.times.at[best], best_timestamp, now)
+        self.observed, self.bound = self.taken, watermark.value
 
     @cython.cfunc
     def late_so_far(self) -> i64:
@@ -196,7 +248,7 @@ class Source:
         self.counts.dead_letters[reason] += 1
 
     @cython.cfunc
-    def read_key(self, record: Any, fields: tuple[Any, ...]) -> str:
+    def read_key(self, record: Any, fields: list[Any]) -> str:
         """Several fields make a JSON array, and the global key is the empty text."""
         key: str = ""
         if len(self.key_fields) == 1:
@@ -208,7 +260,7 @@ class Source:
         return key
 
     @cython.cfunc
-    def key_part(self, record: Any, fields: tuple[Any, ...], position: i64) -> str:
+    def key_part(self, record: Any, fields: list[Any], position: i64) -> str:
         if position < 0:
             record_key = record.key()
             if record_key is None:
@@ -227,7 +279,7 @@ class Source:
             raise Rejected("no_key", f"{self.plan.fields[position]}: {problem}") from None
 
     @cython.cfunc
-    def read_time(self, record: Any, fields: tuple[Any, ...], now: i64) -> i64:
+    def read_time(self, record: Any, fields: list[Any], now: i64) -> i64:
         time: i64
         if self.time_field < 0:
             time = self.timestamp(record, -END_OF_TIME)
@@ -235,9 +287,11 @@ class Source:
                 raise Rejected("bad_time", "the record has no timestamp; set time.field")
         else:
             value = fields[self.time_field]
-            if self.plain_ms and type(value) is int and LEAST_MS <= value < MOST_MS:
-                time = value
-            else:
+            try:
+                time = value if self.plain_ms and type(value) is int else 0
+            except OverflowError:
+                time = 0
+            if not LEAST_MS <= time < MOST_MS:
                 time = self.plan.time_reader.read(value)
                 if 0 <= time < END_OF_1970:
                     self.plan.advice.time_in_1970(value)
@@ -255,7 +309,7 @@ class Source:
         return max(-END_OF_TIME, min(timestamp, END_OF_TIME))
 
     @cython.cfunc
-    def read_values(self, fields: tuple[Any, ...]) -> None:
+    def read_values(self, fields: list[Any]) -> None:
         values, readers = self.values, self.readers
         for slot in range(len(readers)):
             reader = readers[slot]
@@ -266,7 +320,7 @@ class Source:
                 values[slot] = self.read_value(reader, value, fields)
 
     @cython.cfunc
-    def read_value(self, reader: SlotReader, value: Any, fields: tuple[Any, ...]) -> Any:
+    def read_value(self, reader: SlotReader, value: Any, fields: list[Any]) -> Any:
         if value is None or (reader.where is not None and not reader.where(fields)):
             return None
         if reader.by >= 0:

@@ -4,6 +4,8 @@ Invariant: whatever msgspec accepts here, the careful decoder reads to the same 
 refuses, and whatever might hide a broken limit in a field that it skips, goes to the careful one.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from types import NoneType
 from typing import Any
@@ -33,10 +35,10 @@ class _Route:
     whole: str
     first: str
     rest: str
-    inner: "_Route | None"
+    inner: _Route | None
     inner_type: object
 
-    def __init__(self, path: str, level: "_Level") -> None:
+    def __init__(self, path: str, level: _Level) -> None:
         first, dot, self.rest = path.partition(".")
         self.whole = level.attributes[path]
         self.first = level.attributes[first] if dot else ""
@@ -86,7 +88,7 @@ class _Level:
 class JsonDecoder:
     _fields: tuple[str, ...]
     _parse: Any  # None if msgspec can't spell one of the names
-    _routes: "list[_Route] | None"  # None if the Struct's fields are just the wanted ones
+    _routes: list[_Route] | None  # None if the Struct's fields are just the wanted ones
 
     def __init__(self, fields: Sequence[str]) -> None:
         self._fields = tuple(fields)

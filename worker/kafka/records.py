@@ -9,6 +9,9 @@ import cython
 def split_runs(batch: list[Any], one_topic: bool) -> list[list[Any]]:
     """Cut a batch into runs: records of one partition, or a single error or end-of-partition."""
     runs: list[list[Any]] = []
+    if not batch:
+        return runs
+    error_of, partition_of = type(batch[0]).error, type(batch[0]).partition
     several_topics: cython.bint = not one_topic
     start: cython.Py_ssize_t = 0
     index: cython.Py_ssize_t
@@ -16,9 +19,9 @@ def split_runs(batch: list[Any], one_topic: bool) -> list[list[Any]]:
     topic: Any = None
     for index in range(len(batch)):
         record = batch[index]
-        if record.error() is not None:
+        if error_of(record) is not None:
             partition = None
-        elif record.partition() == partition and not (several_topics and record.topic() != topic):
+        elif partition_of(record) == partition and not (several_topics and record.topic() != topic):
             continue
         else:
             partition = record.partition()
@@ -26,8 +29,7 @@ def split_runs(batch: list[Any], one_topic: bool) -> list[list[Any]]:
         if index:
             runs.append(batch[start:index])
         start = index
-    if batch:
-        runs.append(batch[start:])
+    runs.append(batch[start:])
     return runs
 
 
