@@ -85,7 +85,9 @@ class _Module:
                 self.declarations.append(f"    cdef {public}{kind} {ast.unparse(member.target)}")
             elif isinstance(member, ast.FunctionDef):
                 own = "cython.cfunc" in _decorators(member) and member.name not in self.overridable
-                if final and node.bases and own:
+                if marked := _decorators(member).get("final"):
+                    self.blank(marked)
+                if marked or (final and node.bases and own):
                     self.declarations.append("    @cython.final")
                 self.add_method(member)
 

@@ -12,6 +12,7 @@ from tests.support.oracle.rows import Expected
 from worker import Distinct, Quantile
 from worker.engine import frames, store
 from worker.engine.statelog import StateLog
+from worker.windows import stepped
 
 UNITS = (1, 10, 1000)
 
@@ -30,7 +31,8 @@ def seeded(seed, salt=""):
 
 
 def _shrink_storage(rng, patch):
-    """Small state then does what only large state would: long snapshots, and split records."""
+    """Small state then does what only large state would: pack, snapshot slowly, split records."""
+    patch.setattr(stepped, "MANY_KEYS", rng.choice((0, 2)))
     patch.setattr(frames, "CHUNK_BYTES", rng.choice((100, 500, frames.CHUNK_BYTES)))
     patch.setattr(store, "SLICE_ENTRIES", rng.choice((1, 1, 10)))
     patch.setattr(StateLog, "is_bloated", lambda *_: rng.random() < 0.3)

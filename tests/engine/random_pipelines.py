@@ -5,6 +5,7 @@ STEPPED = KINDS[:3]
 WHERES = ("i % 2 == 0", "v > 0", "u != 'u1' and v is not None", "u in ('u2', 'u3', 'u5')")
 # Counted in panes or events. The engine recomputes short windows and keeps stacks for long ones.
 LENGTHS = (2, 3, 4, 7, 9, 12, 24, 48)
+INTEGRAL = ("count", "sum", "min", "max")  # by themselves, they have a track of their own
 
 
 def random_window(rng, kind, unit):
@@ -29,7 +30,7 @@ def random_window(rng, kind, unit):
     return window
 
 
-def random_aggregate(rng, overs=(), exact=False):
+def random_aggregate(rng, overs=(), exact=False, ops=None):
     """`exact` leaves out results whose last bits depend on how the values were grouped."""
     choices = [
         {"op": "count"},
@@ -48,7 +49,7 @@ def random_aggregate(rng, overs=(), exact=False):
         {"op": "tests.engine.monoids:Trail", "field": "i", "args": {"separator": "|"}},
         {"op": "tests.engine.monoids:Members", "field": "u"},
     ]
-    aggregate = rng.choice(choices)
+    aggregate = rng.choice([each for each in choices if ops is None or each["op"] in ops])
     if rng.random() < 0.25:
         aggregate["where"] = rng.choice(WHERES)
     if overs and rng.random() < 0.5:
@@ -94,13 +95,14 @@ def random_pipeline(rng, kind, unit, regroups=False):
     overs = possible_overs(windows.values(), unit)
     exact = sink.get("emit") == "changes"
     count = rng.choice((1, 1, 2, 4, 8))
+    ops = rng.choice((None, None, None, INTEGRAL))
     pipeline = {
         "name": "random",
         "source": {"topic": ["in", "also"] if regroups else "in"},
         "key": rng.choice(("k", "k", ["k", "n.side"], [], "$key")),
         "time": random_time(rng, unit),
         "windows": windows,
-        "aggregates": {f"a{n}": random_aggregate(rng, overs, exact) for n in range(count)},
+        "aggregates": {f"a{n}": random_aggregate(rng, overs, exact, ops) for n in range(count)},
         "sink": sink,
     }
     pipeline["source"]["partitioned_by_key"] = not regroups

@@ -42,7 +42,7 @@ class Tally(Slider):
 class Count(Monoid):
     def __init__(self) -> None:
         super().__init__("count")
-        self.takes_numbers = True
+        self.takes_numbers = self.integral = True
 
     @cython.ccall
     def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
@@ -50,6 +50,10 @@ class Count(Monoid):
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
+        return a + b
+
+    @cython.cfunc
+    def join_integers(self, a: i64, b: i64) -> i64:
         return a + b
 
     @cython.ccall

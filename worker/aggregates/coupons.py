@@ -112,25 +112,24 @@ class CouponCounts(Slider):
     table: Words
     used: i64
     ranks: Words  # how many registers hold each rank
+    touched: i64  # never read; it keeps the compiler from dropping the loop that fills the cache
 
     def __init__(self, registers: Registers) -> None:
         self.registers = registers
         self.table = Words(32)
-        self.used = 0
+        self.used = self.touched = 0
         self.ranks = Words(64)
         self.ranks.at[0] = 1 << registers.precision
 
     @cython.ccall
     def push(self, partial: Any) -> None:
         if partial is not None:
-            for index in range(len(partial) // 3):
-                self.change(self.registers.coupon(partial, index), 1)
+            self.change_all(partial, 1)
 
     @cython.ccall
     def pop(self, partial: Any) -> None:
         if partial is not None:
-            for index in range(len(partial) // 3):
-                self.change(self.registers.coupon(partial, index), -1)
+            self.change_all(partial, -1)
 
     @cython.ccall
     def amend(self, index: i64, old: Any, extra: Any, new: Any) -> None:
@@ -146,6 +145,15 @@ class CouponCounts(Slider):
     def home(self, entry: i64) -> i64:
         register = (entry & 0xFFFFFF) >> 6
         return (register * self.table.size) >> self.registers.precision
+
+    @cython.cfunc
+    def change_all(self, coupons: bytes, by: i64) -> None:
+        count: i64 = len(coupons) // 3
+        if cython.compiled:  # cache misses overlap in a loop without branches
+            for index in range(count):
+                self.touched ^= self.table.at[self.home(self.registers.coupon(coupons, index))]
+        for index in range(count):
+            self.change(self.registers.coupon(coupons, index), by)
 
     @cython.cfunc
     def change(self, coupon: i64, by: i64) -> None:

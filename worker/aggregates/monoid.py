@@ -75,11 +75,12 @@ class Monoid:
     commutative: bint
     small: bint  # False if a partial grows with its values
     takes_numbers: bint  # a promise that `prepare` changes no int or float, which saves the call
+    integral: bint  # whether it has `join_integers`
 
     def __init__(self, *identity: Any) -> None:
         self.identity = identity
         self.commutative = self.small = True
-        self.takes_numbers = False
+        self.takes_numbers = self.integral = False
 
     @cython.ccall
     def empty(self) -> Any:
@@ -102,6 +103,11 @@ class Monoid:
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
         """`combine`, for two partials that are not empty."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def join_integers(self, a: i64, b: i64) -> i64:
+        """`join`, commutative and no larger in size than |a| + |b|, for partials that are ints."""
         raise NotImplementedError
 
     @cython.ccall

@@ -58,13 +58,23 @@ class Buckets(Slider):
             self.add(partial, sign)
         elif partial is not None:
             other: Buckets = partial
+            place: i64 = 0
             for index in range(other.used):
-                self.add(other.pairs.at[2 * index], sign * other.pairs.at[2 * index + 1])
+                bucket = other.pairs.at[2 * index]
+                # Both are sorted, so the next place is usually a step or two on.
+                if place + 8 < self.used and self.pairs.at[2 * place + 16] < bucket:
+                    place = self.position(bucket)
+                while place < self.used and self.pairs.at[2 * place] < bucket:
+                    place += 1
+                self.add_at(place, bucket, sign * other.pairs.at[2 * index + 1])
 
     @cython.cfunc
     def add(self, bucket: i64, count: i64) -> None:
+        self.add_at(self.position(bucket), bucket, count)
+
+    @cython.cfunc
+    def add_at(self, index: i64, bucket: i64, count: i64) -> None:
         self.count += count
-        index = self.position(bucket)
         if index == self.used or self.pairs.at[2 * index] != bucket:
             self.open_gap(index)
             self.pairs.at[2 * index], self.pairs.at[2 * index + 1] = bucket, 0

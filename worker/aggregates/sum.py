@@ -51,7 +51,7 @@ class Sum(Numeric):
 
     def __init__(self) -> None:
         super().__init__("sum")
-        self.takes_numbers = True
+        self.takes_numbers = self.integral = True
 
     @cython.ccall
     def join(self, a: Any, b: Any) -> Any:
@@ -61,6 +61,26 @@ class Sum(Numeric):
         total.add(a)
         total.add(b)
         return total
+
+    @cython.ccall
+    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
+        return self.merge(partial, prepared)
+
+    @cython.ccall
+    def merge(self, partial: Any, other: Any) -> Any:
+        if other is None:
+            return partial
+        if partial is None:
+            return self.join(0, other) if type(other) is Compensated else other
+        if type(partial) is not Compensated:
+            return self.join(partial, other)
+        total: Compensated = partial
+        total.add(other)
+        return total
+
+    @cython.cfunc
+    def join_integers(self, a: i64, b: i64) -> i64:
+        return a + b
 
     @cython.ccall
     def finalize(self, partial: Any) -> Any:

@@ -9,10 +9,11 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.monoid import Stamp
 from worker.aggregates.words import Words
 from worker.engine.messages import Counts, DeadLetter, Record
-from worker.engine.plan import Plan, Slot, WindowPlan
+from worker.engine.plan import Plan, WindowPlan
+from worker.engine.slots import Slots
 from worker.errors import Rejected, Unavailable
 from worker.events.json_fast import JsonDecoder
 from worker.events.json_layout import LayoutReader
@@ -48,29 +49,6 @@ def make_intake(plan: Plan, window: WindowPlan) -> Intake:
 
 @cython.final
 @cython.cclass
-class SlotReader:
-    """Where one slot's value comes from."""
-
-    monoid: Monoid
-    names: list[str]
-    field: i64  # -1 for none, as is `by`
-    by: i64
-    where: Any
-    finite_only: bint
-    takes_numbers: bint  # every number is its own prepared value
-
-    def __init__(self, plan: Plan, slot: Slot) -> None:
-        aggregate = slot.definition
-        self.monoid, self.names = slot.monoid, slot.names
-        self.field = -1 if aggregate.field is None else plan.positions[aggregate.field]
-        self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
-        self.where = plan.bind(aggregate.where)
-        self.finite_only = aggregate.nan == "skip"
-        self.takes_numbers = self.monoid.takes_numbers and not (self.where or self.finite_only)
-
-
-@cython.final
-@cython.cclass
 class Source:
     topic: str
     partition: Any
@@ -84,7 +62,7 @@ class Source:
     decode: Any
     layouts: LayoutReader | None
     where: Any
-    readers: list[SlotReader]
+    slots: Slots
     key_fields: list[Any]  # positions; -1 for the record's key
     time_field: i64
     plain_ms: bint
@@ -100,7 +78,6 @@ class Source:
     # Of the record in hand.
     stamp: Stamp
     fields: list[Any]
-    values: list[Any]
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
         pipeline, time = plan.pipeline, plan.pipeline.time
@@ -110,12 +87,12 @@ class Source:
         self.counts, self.dead_letters = Counts(), []
         self.plan, self.decode = plan, plan.decoder.decode
         self.where = plan.bind(pipeline.source.where)
-        self.readers = [SlotReader(plan, slot) for slot in plan.slots]
+        self.slots = Slots(plan)
         self.key_fields = [-1 if p == RECORD_KEY else plan.positions[p] for p in pipeline.key]
         self.time_field = -1 if time.field is None else plan.positions[time.field]
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
         self.max_ahead, self.clamps, self.watching = time.max_ahead, time.late == "clamp", True
-        self.stamp, self.values = Stamp(), [None] * len(plan.slots)
+        self.stamp = Stamp()
         self.records, self.times, self.taken, self.observed, self.bound = [], Words(0), 0, 0, 0
         self.layouts, self.fields = None, [None] * len(plan.fields)
         if cython.compiled and type(plan.decoder) is JsonDecoder:  # interpreted, it is far slower
@@ -182,12 +159,12 @@ class Source:
         if time < self.bound or self.clamps:
             self.catch_up(now)
         ceiling = min(self.timestamp(record, now), now) if self.clamps else now
-        self.read_values(fields)
+        self.slots.read(fields, self.counts)
         late = self.late_so_far() if time < watermark.value else 0
         counted = False
         for intake in self.intakes:
             self.stamp.time = time
-            if intake.add(key, self.values, self.stamp, watermark.value, ceiling):
+            if intake.add(key, self.slots.values, self.stamp, watermark.value, ceiling):
                 counted = True
         watermark.newest = max(watermark.newest, time)
         self.note_time(time)
@@ -307,29 +284,3 @@ class Source:
             return default
         timestamp: i64 = stamped[1]
         return max(-END_OF_TIME, min(timestamp, END_OF_TIME))
-
-    @cython.cfunc
-    def read_values(self, fields: list[Any]) -> None:
-        values, readers = self.values, self.readers
-        for slot in range(len(readers)):
-            reader = readers[slot]
-            value: Any = 1 if reader.field < 0 else fields[reader.field]
-            if reader.takes_numbers and (type(value) is int or type(value) is float):
-                values[slot] = value
-            else:
-                values[slot] = self.read_value(reader, value, fields)
-
-    @cython.cfunc
-    def read_value(self, reader: SlotReader, value: Any, fields: list[Any]) -> Any:
-        if value is None or (reader.where is not None and not reader.where(fields)):
-            return None
-        if reader.by >= 0:
-            value = (value, fields[reader.by])
-        try:
-            if reader.finite_only and not reader.monoid.finite(value):
-                return None
-            return reader.monoid.prepare(value)
-        except Unusable as problem:
-            self.counts.unusable.update(reader.names)
-            self.plan.advice.unusable(reader.names, problem)
-            return None

@@ -13,7 +13,7 @@ from worker.kafka.topics import Names
 from worker.kafka.trouble import is_denied
 
 # Small enough that a batch's records leave the open panes in the CPU's cache.
-_BATCH = 500
+_BATCH = 1000
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
 

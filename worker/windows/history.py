@@ -8,7 +8,9 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.windows.integer_track import IntegerTrack
 from worker.windows.items import Batch, Codec, Item
+from worker.windows.slider_track import SliderTrack
 from worker.windows.track import Column, Track
 from worker.windows.watermark import FOREVER
 
@@ -48,9 +50,11 @@ class Aggregation:
     lanes: list[Column]  # the first column of each lane
     few: i64
     daba: bint
+    integral: bint  # whether a track may start as an IntegerTrack
 
     def __init__(self, codec: Codec, columns: list[Column], few: int, daba: bool = False) -> None:
         self.codec, self.columns, self.few, self.daba = codec, columns, few, daba
+        self.integral = not daba and all(monoid.integral for monoid in codec.monoids)
         self.lanes = []
         numbers: dict[Any, Any] = {}
         for column in columns:
@@ -95,7 +99,7 @@ class Aggregation:
     def append(self, history: History, item: Item) -> None:
         """Adds the window's newest item, to a history in which none waits."""
         if history.track is not None:
-            history.track.append(item)
+            self.append_to_track(history, item)
         else:
             history.items.append(item)
             history.closed += 1
@@ -108,14 +112,15 @@ class Aggregation:
             return self.admit_among_few(history, item)
         history.closed += 1
         self.drop_to(history, history.closed)
+        track = self.track_for(history, item.parts)
         if track.time(track.tail - 1) < item.time:
-            track.append(item)
+            track.append(item, item.parts)
             return True
         number = track.first_after(item.time)
         if number > track.head and track.time(number - 1) == item.time:
             track.amend(number - 1, item.parts)
             return False
-        track.insert(number, item)
+        track.insert(number, item, item.parts)
         return True
 
     @cython.cfunc
@@ -132,10 +137,10 @@ class Aggregation:
             head += 1
         gone = head - history.head
         if history.closed - head > self.few:
-            history.track = track = Track(self.codec, self.lanes, self.daba)
+            history.track = self.new_track(self.integral)
             for index in range(head, history.closed):
-                track.append(history.items[index])
-            track.slide(start, end, most)
+                self.append_to_track(history, history.items[index])
+            history.track.slide(start, end, most)
             head = history.closed
         self.drop_to(history, head)
         return gone
@@ -150,7 +155,7 @@ class Aggregation:
             if low < column.complete_from:
                 row[at] = None
             elif track is not None:
-                row[at] = column.monoid.finalize(track.lanes[column.lane].slider.total())
+                row[at] = column.monoid.finalize(track.total(column))
             else:
                 row[at] = column.monoid.finalize(self.recompute(history, unpacked, column, low))
             at += 1
@@ -163,6 +168,29 @@ class Aggregation:
                 batch.add(history.key, history.track.item(number))
         for index in range(history.head, len(history.items)):
             batch.add(history.key, history.items[index])
+
+    @cython.cfunc
+    def new_track(self, integral: bint) -> Track:
+        if integral:
+            return IntegerTrack(self.codec, self.lanes)
+        return SliderTrack(self.codec, self.lanes, self.daba)
+
+    @cython.cfunc
+    def track_for(self, history: History, parts: list[Any]) -> Track:
+        """The history's track, moved to one that takes anything if it can't take these."""
+        old: Track = history.track  # type: ignore[assignment]
+        if old.takes(parts):
+            return old
+        history.track = track = self.new_track(False)
+        for number in range(old.head, old.tail):
+            item = old.item(number)
+            track.append(item, item.parts)
+        return track
+
+    @cython.cfunc
+    def append_to_track(self, history: History, item: Item) -> None:
+        parts = self.codec.parts(item)
+        self.track_for(history, parts).append(item, parts)
 
     @cython.cfunc
     def admit_among_few(self, history: History, item: Item) -> bint:
@@ -197,7 +225,9 @@ class Aggregation:
         """The parts of each of a few items, if they are packed."""
         if history.head == history.closed or type(history.items[history.head].parts) is list:
             return None
-        return [self.codec.parts(history.items[i]) for i in range(history.head, history.closed)]
+        # All are fetched first, so that their cache misses overlap.
+        stored = [history.items[index].parts for index in range(history.head, history.closed)]
+        return [self.codec.opened(parts) for parts in stored]
 
     @cython.cfunc
     def recompute(

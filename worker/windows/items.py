@@ -147,9 +147,11 @@ class Codec:
 
     @cython.cfunc
     def parts(self, item: Item) -> list[Any]:
-        if type(item.parts) is list:
-            return item.parts
-        return self.read_parts(unpack(item.parts), 0)
+        return self.opened(item.parts)
+
+    @cython.cfunc
+    def opened(self, parts: Any) -> list[Any]:
+        return parts if type(parts) is list else self.read_parts(unpack(parts), 0)
 
     @cython.cfunc
     def write_parts(self, parts: list[Any], data: list[Any]) -> None:

@@ -24,6 +24,8 @@ from worker.windows.panes import Grid
 from worker.windows.window import Output, Window
 
 FOREVER = cython.declare(i64, times.FOREVER)
+# With more keys than this, a waiting pane that grows is kept packed: slower, but half the memory.
+MANY_KEYS = 50_000
 _KEY = attrgetter("key")
 _SOME_ROW: list[Any] = []
 
@@ -36,6 +38,7 @@ class Stepped(Window):
     changes_only: bint
     closing_row: bint
     one_pane: bint  # whether closed panes collapse into one
+    packs_above: i64  # keys
     agenda: dict[Any, Any]  # end to histories; those whose `due` has moved on are passed over
     ends: list[Any]  # the agenda's ends, as a heap
     # The step after `done` is written in the order of its keys, so one key marks its progress.
@@ -53,7 +56,9 @@ class Stepped(Window):
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # a slider's push is much cheaper than a combine.
         monoids = self.codec.monoids
-        self.one_pane = grid.cumulative and all(m.commutative and m.small for m in monoids)
+        plain = all(m.commutative and m.small for m in monoids)
+        self.one_pane = grid.cumulative and plain
+        self.packs_above = MANY_KEYS if plain else FOREVER
 
     def absorb(self, batch: Batch) -> None:
         self.record(batch)
@@ -139,7 +144,7 @@ class Stepped(Window):
             pane = self.waiting_pane(history, history.closed)
             if pane.due > end:
                 return
-            parts: list[Any] = pane.parts
+            parts = pane.parts = self.codec.parts(pane)
             for slot in range(len(parts)):
                 parts[slot] = self.codec.monoids[slot].seal(parts[slot])
             self.waiting -= 1
@@ -229,7 +234,10 @@ class Stepped(Window):
             if index > history.closed:
                 before = self.waiting_pane(history, index - 1)
                 if before.due == pane.due and before.time == pane.time:
+                    before.parts = self.codec.parts(before)
                     self.merge(before.parts, pane.parts)
+                    if len(self.keys) > self.packs_above:
+                        self.codec.shrink(before)
                     return history
             history.items.insert(index, pane)
         self.items += 1

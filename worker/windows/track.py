@@ -1,21 +1,19 @@
-"""The items of a well-filled window, in flat rings, with a slider for each aggregate.
+"""The items of a well-filled window, in a flat ring.
 
 An object for each item would cost several cache misses when it leaves, long after it was last used.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import cython
-from cython import bint
+from cython import bint, p_longlong
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Slider
+from worker.aggregates.monoid import Monoid
 from worker.aggregates.words import Words
-from worker.windows.daba import SpreadStacks
 from worker.windows.items import Codec, Item
-from worker.windows.two_stack import Stacks
 from worker.windows.watermark import FOREVER, NEVER
 
 LEAST_CAPACITY = cython.declare(i64, 8)
@@ -39,61 +37,96 @@ class Column:
         self.complete_from = NEVER
 
 
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Lane:
-    """A slider over one slot of the items from number `first` on."""
-
-    slot: i64
-    span: i64
-    first: i64
-    slider: Slider
-
-
-@cython.final
 @cython.no_gc
 @cython.cclass
 class Track:
-    """Items are numbered from `head` up to `tail`, in time order. Item n is at `n & mask`."""
+    """Items are numbered from `head` up to `tail`, in time order. A subclass holds their partials.
+
+    `words` has `header` words for the subclass, and then a row for each item: its time, the codec's
+    two other fields, and `extra` words for the subclass.
+    """
 
     codec: Codec
-    daba: bint
-    lanes: list[Lane]
     head: i64
     tail: i64
     mask: i64
-    width: i64
-    stamps: Words  # three words an item: its time, and the codec's two other fields
-    parts: list[Any]  # `width` partials an item
+    header: i64
+    stride: i64
+    words: Words
+    at: p_longlong  # of `words`, one cache miss nearer
 
-    def __init__(self, codec: Codec, lanes: list[Column], daba: bool) -> None:
-        self.codec, self.daba, self.width = codec, daba, len(codec.monoids)
+    def __init__(self, codec: Codec, header: int, extra: int) -> None:
+        self.codec, self.header, self.stride = codec, header, 3 + extra
         self.head = self.tail = 0
         self.mask = LEAST_CAPACITY - 1
-        self.stamps = Words(3 * LEAST_CAPACITY)
-        self.parts = [None] * (self.width * LEAST_CAPACITY)
-        self.lanes = []
-        for column in lanes:
-            lane: Lane = Lane.__new__(Lane)
-            lane.slot, lane.span, lane.first = column.slot, column.span, 0
-            self.rebuild(lane)
-            self.lanes.append(lane)
+        self.words = Words(self.header + self.stride * LEAST_CAPACITY)
+        self.at = self.words.at
 
     @cython.cfunc
-    def time(self, number: i64) -> i64:
-        return self.stamps.at[3 * (number & self.mask)]
+    def takes(self, parts: list[Any]) -> bint:
+        """Whether it can hold these too. Ask before each `append`, `insert` and `amend`."""
+        return True
+
+    @cython.cfunc
+    def append(self, item: Item, parts: list[Any]) -> None:
+        self.insert(self.tail, item, parts)
+
+    @cython.cfunc
+    def insert(self, number: i64, item: Item, parts: list[Any]) -> None:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def amend(self, number: i64, extra: list[Any]) -> None:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def evict(self, head: i64, end: i64) -> None:
+        """Drops the items before `head`, and from each lane those that are past its span."""
+        raise NotImplementedError
 
     @cython.cfunc
     def part(self, number: i64, slot: i64) -> Any:
-        return self.parts[(number & self.mask) * self.width + slot]
+        raise NotImplementedError
+
+    @cython.cfunc
+    def total(self, column: Column) -> Any:
+        raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def slide(self, start: i64, end: i64, most: i64) -> i64:
+        """To [start, end), with at most `most` items. Gives how many left."""
+        head = self.first_from(max(self.head, self.tail - most), start)
+        self.evict(head, end)
+        gone, self.head = head - self.head, head
+        if self.mask >= LEAST_CAPACITY and 8 * (self.tail - head) < self.mask:
+            self.resize((self.mask + 1) >> 1)
+        return gone
+
+    @final
+    @cython.cfunc
+    def row(self, number: i64) -> i64:
+        return self.header + self.stride * (number & self.mask)
+
+    @final
+    @cython.cfunc
+    def time(self, number: i64) -> i64:
+        return self.at[self.row(number)]
 
     @cython.cfunc
     def item(self, number: i64) -> Item:
-        at, words = 3 * (number & self.mask), self.stamps.at
-        item = self.codec.new_item(words[at], words[at + 1], words[at + 2])
-        item.parts = [self.part(number, slot) for slot in range(self.width)]
+        row = self.row(number)
+        item = self.codec.new_item(self.at[row], self.at[row + 1], self.at[row + 2])
+        item.parts = [self.part(number, slot) for slot in range(len(self.codec.monoids))]
         return item
+
+    @final
+    @cython.cfunc
+    def first_from(self, number: i64, time: i64) -> i64:
+        """The first item, from `number` on, that is no earlier than `time`."""
+        while number < self.tail and self.time(number) < time:
+            number += 1
+        return number
 
     @cython.cfunc
     def first_after(self, time: i64) -> i64:
@@ -109,95 +142,28 @@ class Track:
                 high = middle
         return low
 
+    @final
     @cython.cfunc
-    def append(self, item: Item) -> None:
-        parts = self.codec.parts(item)
-        self.store(self.open_gap(self.tail), item, parts)
-        for lane in self.lanes:
-            lane.slider.push(parts[lane.slot])
-
-    @cython.cfunc
-    def insert(self, number: i64, item: Item) -> None:
-        parts: list[Any] = item.parts
-        self.store(self.open_gap(number), item, parts)
-        for lane in self.lanes:
-            if number < lane.first:
-                lane.first += 1
-            elif self.codec.monoids[lane.slot].commutative:
-                lane.slider.insert(number - lane.first, parts[lane.slot])
-            else:
-                self.rebuild(lane)
-
-    @cython.cfunc
-    def amend(self, number: i64, extra: list[Any]) -> None:
-        for slot in range(self.width):
-            monoid, old = self.codec.monoids[slot], self.part(number, slot)
-            new = monoid.combine(old, extra[slot])
-            self.parts[(number & self.mask) * self.width + slot] = new
-            for lane in self.lanes:
-                if lane.slot == slot and number >= lane.first and extra[slot] is not None:
-                    if monoid.commutative:
-                        lane.slider.amend(number - lane.first, old, extra[slot], new)
-                    else:
-                        self.rebuild(lane)
-
-    @cython.cfunc
-    def slide(self, start: i64, end: i64, most: i64) -> i64:
-        """To [start, end), with at most `most` items. Gives how many left."""
-        head = max(self.head, self.tail - most)
-        while head < self.tail and self.time(head) < start:
-            head += 1
-        for lane in self.lanes:
-            low = end - lane.span
-            while lane.first < head or (lane.first < self.tail and self.time(lane.first) < low):
-                lane.slider.pop(self.part(lane.first, lane.slot))
-                lane.first += 1
-        for number in range(self.head, head):
-            for slot in range(self.width):
-                self.parts[(number & self.mask) * self.width + slot] = None
-        gone, self.head = head - self.head, head
-        if self.mask >= LEAST_CAPACITY and 8 * (self.tail - head) < self.mask:
-            self.resize((self.mask + 1) >> 1)
-        return gone
-
-    @cython.cfunc
-    def rebuild(self, lane: Lane) -> None:
-        monoid = self.codec.monoids[lane.slot]
-        slider = monoid.slider()
-        if slider is None:
-            slider = SpreadStacks(monoid) if self.daba else Stacks(monoid)
-        for number in range(lane.first, self.tail):
-            slider.push(self.part(number, lane.slot))
-        lane.slider = slider
-
-    @cython.cfunc
-    def store(self, place: i64, item: Item, parts: list[Any]) -> None:
-        words = self.stamps.at
-        words[3 * place] = item.time
-        words[3 * place + 1], words[3 * place + 2] = self.codec.first(item), self.codec.second(item)
-        for slot in range(self.width):
-            self.parts[place * self.width + slot] = parts[slot]
-
-    @cython.cfunc
-    def open_gap(self, number: i64) -> i64:
-        """Makes room for a new item of this number, and gives its place in the rings."""
+    def add_row(self, number: i64, item: Item) -> None:
+        """Later items move up, so the row starts as a copy of the next one."""
         if self.tail - self.head > self.mask:
             self.resize(2 * (self.mask + 1))
         for later in range(self.tail, number, -1):
-            self.copy(later - 1, self.stamps, self.parts, later & self.mask)
+            source, target = self.row(later - 1), self.row(later)
+            for word in range(self.stride):
+                self.at[target + word] = self.at[source + word]
         self.tail += 1
-        return number & self.mask
+        row = self.row(number)
+        self.at[row] = item.time
+        self.at[row + 1], self.at[row + 2] = self.codec.first(item), self.codec.second(item)
 
     @cython.cfunc
     def resize(self, capacity: i64) -> None:
-        stamps, parts = Words(3 * capacity), [None] * (self.width * capacity)
+        words = Words(self.header + self.stride * capacity)
+        for word in range(self.header):
+            words.at[word] = self.at[word]
         for number in range(self.head, self.tail):
-            self.copy(number, stamps, parts, number & (capacity - 1))
-        self.stamps, self.parts, self.mask = stamps, parts, capacity - 1
-
-    @cython.cfunc
-    def copy(self, number: i64, stamps: Words, parts: list[Any], place: i64) -> None:
-        for word in range(3):
-            stamps.at[3 * place + word] = self.stamps.at[3 * (number & self.mask) + word]
-        for slot in range(self.width):
-            parts[place * self.width + slot] = self.part(number, slot)
+            source, target = self.row(number), self.header + self.stride * (number & (capacity - 1))
+            for word in range(self.stride):
+                words.at[target + word] = self.at[source + word]
+        self.words, self.at, self.mask = words, words.at, capacity - 1
