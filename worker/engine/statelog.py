@@ -69,18 +69,17 @@ class StateLog:
         return [(self._key(number), None) for number in range(first, self.first)]
 
     def is_bloated(self, checkpoint: int, live_entries: int) -> bool:
-        """Whether the log is a few times larger than a snapshot would be."""
+        """Whether the log is at least twice as large as a snapshot would be."""
         if not self._segments or not live_entries:
             return bool(self._segments)
         checkpoints = checkpoint - self.oldest(checkpoint)
         size = self._size + checkpoints * _CHECKPOINT_BYTES
         entries = self._entries + checkpoints * _CHECKPOINT_ENTRIES
         live_size = self._snapshot_size * min(1, live_entries / max(self._snapshot_entries, 1))
-        if size < 2 * live_size + _SLACK_BYTES:
+        if size < 1.5 * live_size + _SLACK_BYTES:
             return False
-        return entries > 2.5 * live_entries or size > 4 * max(
-            live_size, live_entries * _ENTRY_BYTES
-        )
+        most_bytes = 4 * max(live_size, live_entries * _ENTRY_BYTES)
+        return entries > 2 * live_entries or size > most_bytes
 
     def snapshot_done(self, live_entries: int) -> None:
         self._snapshot_size, self._snapshot_entries = self._size, live_entries

@@ -13,7 +13,7 @@ from worker.engine.statelog import Records, Segment, StateLog
 from worker.engine.windowing import Windowing
 from worker.windows.watermark import NEVER
 
-# A slice is at least this large, and large enough to outrun the changes that come with it.
+# A checkpoint writes one slice, and as many more as outrun the changes that come with it.
 SLICE_ENTRIES = 10_000
 
 
@@ -72,7 +72,8 @@ class Store:
         for id, keys in self._unwritten.items():
             window = self._windows[id]
             changed = window.journal.entries if window.journal else 0
-            window.snapshot(keys, max(SLICE_ENTRIES, 2 * changed))
+            for _ in range(1 + 4 * changed // SLICE_ENTRIES):
+                window.snapshot(keys, SLICE_ENTRIES)
 
     def _append_journals(self, number: int) -> Records:
         segment = Segment(number, self._plan.slot_ids, 0, {}, [])

@@ -13,6 +13,9 @@ from worker.engine.windowing import Windowing
 from worker.errors import StateError
 from worker.windows.watermark import FOREVER, NEVER
 
+# With more than this in an intake, memory would follow the time between commits.
+OPEN_PANES = 10_000
+
 
 class Task:
     """Feeding only folds. Rows come from `rows`, as few at a time as the driver likes.
@@ -225,5 +228,7 @@ class Local(SourceTask):
     def _hand_on(self, watermark: int) -> None:
         """Panes that no due row needs stay in their intake, where folding is cheapest."""
         for intake, window in self._pairs:
-            if intake.first_due <= watermark:
+            if intake.panes > OPEN_PANES:
+                window.absorb(intake.take(FOREVER))
+            elif intake.first_due <= watermark:
                 window.absorb(intake.take(watermark))

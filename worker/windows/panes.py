@@ -74,6 +74,7 @@ class PaneIntake(Intake):
             pane.time, pane.due, pane.events = self.start, self.due, 0
             pane.parts = [None] * len(values)
             self.bucket[key] = pane
+            self.panes += 1
         pane.events += 1
         parts: list[Any] = pane.parts
         monoids = self.monoids
@@ -115,4 +116,5 @@ class PaneIntake(Intake):
             bucket: dict[str, Pane] = self.buckets.pop(place)
             batch.keys.extend(bucket)
             batch.items.extend(bucket.values())
+        self.panes -= len(batch.items)
         return batch

@@ -24,8 +24,8 @@ from worker.windows.panes import Grid
 from worker.windows.window import Output, Window
 
 FOREVER = cython.declare(i64, times.FOREVER)
-# With more keys than this, a waiting pane that grows is kept packed: slower, but half the memory.
-MANY_KEYS = 50_000
+# With more keys than this, waiting panes are kept packed: slower, but smaller and of steady size.
+MANY_KEYS = 20_000
 _KEY = attrgetter("key")
 _SOME_ROW: list[Any] = []
 
@@ -64,7 +64,7 @@ class Stepped(Window):
         self.record(batch)
         for index in range(len(batch.items)):
             pane: Pane = batch.items[index]  # type: ignore[assignment]
-            history = self.add_pane(batch.keys[index], pane)
+            history = self.add_pane(batch.keys[index], pane, len(self.keys) > self.packs_above)
             if pane.due < history.due:
                 self.schedule(history, pane.due)
 
@@ -225,7 +225,7 @@ class Stepped(Window):
         return history.items[index]  # type: ignore[return-value]
 
     @cython.cfunc
-    def add_pane(self, key: str, pane: Pane) -> History:
+    def add_pane(self, key: str, pane: Pane, packed: bint) -> History:
         history: History | None = self.keys.get(key)
         if history is None:
             history = self.keys[key] = self.aggregation.new_history(key, pane)
@@ -236,10 +236,12 @@ class Stepped(Window):
                 if before.due == pane.due and before.time == pane.time:
                     before.parts = self.codec.parts(before)
                     self.merge(before.parts, pane.parts)
-                    if len(self.keys) > self.packs_above:
+                    if packed:
                         self.codec.shrink(before)
                     return history
             history.items.insert(index, pane)
+        if packed:
+            self.codec.shrink(pane)
         self.items += 1
         self.waiting += 1
         return history
@@ -304,7 +306,7 @@ class Stepped(Window):
                 if self.grid.floor(pane.time) != pane.time or self.grid.floor(pane.due) != pane.due:
                     raise StateError("a stored pane is not on its window's steps")
                 if self.grid.last_end(pane.time) > self.written_to(key):
-                    self.add_pane(key, pane)
+                    self.add_pane(key, pane, False)
         elif kind == "drop":
             for key in unpack(data):
                 history = self.keys.get(key)

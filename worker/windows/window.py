@@ -26,10 +26,11 @@ class Intake:
     clamp: bint
     late: i64  # events, since it was last cleared
     first_due: i64  # the watermark from which a row needs what is held here
+    panes: i64  # held here
 
     def __init__(self, monoids: list[Monoid], clamp: bool) -> None:
         self.monoids, self.clamp = monoids, clamp
-        self.late = 0
+        self.late = self.panes = 0
         self.first_due = FOREVER
 
     @cython.cfunc
