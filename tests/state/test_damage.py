@@ -79,6 +79,36 @@ def carry_on(task):
         task.checkpoint()
 
 
+def with_a_huge_number(data):
+    """Every copy of the data in which one integer is past 64 bits."""
+    if type(data) is int:
+        yield 10**30
+    elif isinstance(data, dict):
+        yield from (data | {key: new} for key in data for new in with_a_huge_number(data[key]))
+    elif isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from (
+                [*data[:index], new, *data[index + 1 :]] for new in with_a_huge_number(item)
+            )
+
+
+def test_a_number_past_64_bits_is_refused_anywhere_in_a_head():
+    heads = list(with_a_huge_number(unpack(unframe(STATE[b"head/in/0"])) | {"note": None}))
+    assert len(heads) > 20
+    for head in heads:
+        with pytest.raises(StateError, match="damaged"):
+            open_local(STATE | {b"head/in/0": frame(pack(head))})
+
+
+def test_a_number_past_64_bits_is_refused_in_a_shuffle_record():
+    pieces = list(with_a_huge_number(unpack(unframe(STORED["regrouped"]["shuffle"][0][0]))))
+    assert len(pieces) == 3
+    for piece in pieces:
+        with pytest.raises(StateError, match="damaged"):
+            task = Receiver(sample.plan(True), "shuffle", 0, NOW)
+            task.feed(records([frame(pack(piece))]), NOW)
+
+
 def test_nonsense_under_a_valid_checksum():
     refused = 0
     for seed in SEEDS:

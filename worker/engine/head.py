@@ -11,7 +11,8 @@ from worker.errors import StateError
 from worker.windows.watermark import FOREVER, NEVER
 
 Time = Annotated[int, msgspec.Meta(ge=2 * NEVER, le=2 * FOREVER)]
-Count = Annotated[int, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2 * FOREVER)]
+Offset = Annotated[int, msgspec.Meta(ge=-1, le=2 * FOREVER)]
 
 
 class WindowHead(msgspec.Struct):
@@ -19,20 +20,20 @@ class WindowHead(msgspec.Struct):
     complete_from: Time
     remembers: str  # the `emit` and `on_empty` under which last rows are remembered
     remembers_since: Count
-    progress: list[Any]
+    progress: list[Time | str | list[Time] | None]
 
 
 class Head(msgspec.Struct):
     identity: dict[str, Any]
     number: Count
     oldest: Count
-    offset: int
+    offset: Offset
     watermark: Time | None
     note: Any
     clock: list[Time] = []  # all that the watermark and the order of arrival are worked out from
     left_out: bool = False
     # For a shuffle partition: each source's topic, partition, watermark, left_out and last offset.
-    sources: list[tuple[str, int, Time | None, bool, int]] = []
+    sources: list[tuple[str, Count, Time | None, bool, Offset]] = []
     records: tuple[Count, Count] = (0, 0)  # the range of live data records
     windows: dict[str, WindowHead] = {}
     aggregates: dict[str, Time] = {}  # from when each is complete

@@ -6,7 +6,7 @@ import msgspec
 
 from worker.aggregates.packing import pack, unpack
 from worker.engine.frames import chunks, frame, unframe
-from worker.engine.head import Time
+from worker.engine.head import Count, Time
 
 
 class Parcel(msgspec.Struct, array_like=True):
@@ -22,9 +22,9 @@ class Piece(NamedTuple):
     """One shuffle record. Those of different sources interleave."""
 
     topic: str
-    partition: int
-    number: int
-    total: int
+    partition: Count
+    number: Count
+    total: Count
     data: bytes
 
 
