@@ -101,9 +101,8 @@ class Ranking(Slider):
         best: list[tuple[int, str]] = []
         while self.heap and len(best) < k:
             entry = heappop(self.heap)
-            if self.counts.get(entry[1]) == -entry[0] and not (
-                best and best[len(best) - 1] == entry
-            ):
+            repeated = best and best[len(best) - 1] == entry
+            if self.counts.get(entry[1]) == -entry[0] and not repeated:
                 best.append(entry)
         for entry in best:
             heappush(self.heap, entry)

@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -37,13 +37,9 @@ LogFormatOption = Annotated[
 def _show_version(asked: bool) -> None:
     if not asked:
         return
-    from worker.build import COMPILED
+    from worker.build import COMPILED, release
 
-    try:
-        version = metadata.version("twostack-worker")
-    except metadata.PackageNotFoundError:
-        version = "from source"
-    print(f"twostack {version} ({'compiled' if COMPILED else 'interpreted'})")
+    print(f"twostack {release()} ({'compiled' if COMPILED else 'interpreted'})")
     raise typer.Exit
 
 

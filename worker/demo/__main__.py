@@ -1,14 +1,13 @@
 """The traffic service of docker-compose.yml."""
 
-import signal
 import sys
-import threading
 import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from worker.cli.signals import stop_on_signals
 from worker.demo.page_views import TOPIC, records
 from worker.errors import TwostackError
 from worker.kafka.traffic import ensure_topic, send
@@ -23,9 +22,7 @@ def main(
         ensure_topic(bootstrap, TOPIC)
     except TwostackError as error:
         sys.exit(str(error))
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signals()
     if ready_file:
         ready_file.touch()
     send(bootstrap, TOPIC, records(int(time.time()), "user", flawed=True), stop)

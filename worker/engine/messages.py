@@ -4,6 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+# A topic and a partition.
+Place = tuple[str, int]
+
 # The record's key, and the row as JSON.
 Row = tuple[str | None, bytes]
 

@@ -1,14 +1,8 @@
 """A record that did not come from a broker."""
 
-from dataclasses import dataclass
 
-
-@dataclass(slots=True)
 class PlainRecord:
-    _value: bytes | None
-    _key: bytes | None
-    _timestamp: int | None
-    _offset: int
+    __slots__ = ("_key", "_offset", "_timestamp", "_value")
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from worker.engine.frames import reading
 from worker.engine.head import Head, check_identity
-from worker.engine.messages import Counts, DeadLetter, Record
+from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
 from worker.engine.routing import split
 from worker.engine.shuffle import Parcel, decode_parcel, decode_piece, encode_parcel
@@ -90,7 +90,7 @@ class Receiver(Task):
         super().__init__(plan, topic, partition)
         self.windowing = Windowing(plan, shuffled=True, durable=True)
         self.store = Store(self.windowing, topic, partition)
-        self._peers: dict[tuple[str, int], _Peer] = {}
+        self._peers: dict[Place, _Peer] = {}
         self._position = -1
         self._watermark = self._seen = NEVER
         self._counts = Counts()
@@ -103,11 +103,11 @@ class Receiver(Task):
         return min([self._position, *(p.pieces_from for p in self._peers.values() if p.pieces)])
 
     @property
-    def sources(self) -> dict[tuple[str, int], int | None]:
+    def sources(self) -> dict[Place, int | None]:
         """The watermark of each source partition that counts, or None if it has sent none."""
         return {source: p.watermark for source, p in self._peers.items() if not p.left_out}
 
-    def expect(self, sources: Iterable[tuple[str, int]]) -> None:
+    def expect(self, sources: Iterable[Place]) -> None:
         for source in sources:
             self._peers.setdefault(source, _Peer())
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from worker.engine.messages import Counts, DeadLetter, Record
+from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
 from worker.engine.task import Local
 from worker.errors import Rejected, TwostackError
@@ -12,8 +12,7 @@ from worker.pipeline.hints import many
 from worker.pipeline.model import RECORD_KEY, Pipeline
 from worker.values import Unusable, as_text, shown
 
-# Records by topic and partition.
-Sample = Mapping[tuple[str, int], Sequence[Record]]
+Sample = Mapping[Place, Sequence[Record]]
 
 # Closing a long window of short steps makes a great many rows, and the first few tell enough.
 _STEPS, _ROWS_A_STEP = 10, 100
@@ -69,7 +68,7 @@ def _losses(counts: Counts, letters: Mapping[str, DeadLetter]) -> Iterator[str]:
 
 def _split_key(plan: Plan, sample: Sample) -> str | None:
     """A pipeline that does not regroup counts on each key having one partition."""
-    homes: dict[tuple[str, ...], tuple[str, int]] = {}
+    homes: dict[tuple[str, ...], Place] = {}
     for place, records in sample.items():
         for record in records:
             key = _key(plan, record)

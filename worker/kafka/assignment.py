@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.tasks import Local, Receiver, Sender, Task
-from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.intake import Intake
 from worker.kafka.outbox import Outbox, RowEncoder

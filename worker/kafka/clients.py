@@ -12,7 +12,6 @@ from worker.errors import ConfigError
 from worker.kafka.trouble import Trouble, error_of
 from worker.pipeline.model import Pipeline
 
-Place = tuple[str, int]  # a topic and a partition
 Settings = dict[str, Any]
 _Client = TypeVar("_Client")
 

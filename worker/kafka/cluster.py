@@ -17,8 +17,9 @@ from confluent_kafka import (
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
+from worker.engine.messages import Place
 from worker.errors import TwostackError
-from worker.kafka.clients import Clients, Place
+from worker.kafka.clients import Clients
 from worker.kafka.trouble import error_of, is_denied
 
 REQUEST_SECONDS = 10.0

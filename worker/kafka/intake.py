@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from worker.kafka.clients import Place
+from worker.engine.messages import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.partition import Partition
 from worker.kafka.records import split_runs

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Callable
 
-from worker.engine.messages import Counts
+from worker.engine.messages import Counts, Place
 from worker.engine.tasks import Receiver, Sender
 from worker.errors import Unavailable
 from worker.kafka.assignment import Assignment
 from worker.kafka.cadence import Cadence
-from worker.kafka.clients import Clients, Place
+from worker.kafka.clients import Clients
 from worker.kafka.membership import Membership
 from worker.kafka.pacing import least_watermark
 from worker.kafka.partition import Partition

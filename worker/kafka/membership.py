@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
-from worker.kafka.clients import Clients, Place
+from worker.engine.messages import Place
+from worker.kafka.clients import Clients
 from worker.kafka.trouble import error_of, is_denied
 
 # A restarted broker can leave a join unanswered, and librdkafka then waits five minutes or more.

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Row
-from worker.kafka.clients import Place
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
 from worker.kafka.records import measure_rows
 from worker.kafka.topics import Layout
 

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
+from worker.engine.messages import Place
 from worker.errors import StateError
-from worker.kafka.clients import Place
 from worker.kafka.refusals import using
 
 VERSION = 1

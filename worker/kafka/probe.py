@@ -6,9 +6,10 @@ from contextlib import closing
 
 from confluent_kafka import Message
 
+from worker.engine.messages import Place
 from worker.engine.trial import try_sample
 from worker.errors import TwostackError
-from worker.kafka.clients import Clients, Place
+from worker.kafka.clients import Clients
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.recent import RecentReader
 from worker.kafka.runner import wall_clock

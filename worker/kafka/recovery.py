@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from worker.engine.messages import Place
 from worker.engine.tasks import Task, is_head
 from worker.errors import TwostackError
-from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.pointers import VERSION, Committed, Note, decode_note
 from worker.kafka.refusals import Refusal, lost_input, named, using

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from worker.engine.messages import Place
 from worker.errors import StateError, TwostackError
-from worker.kafka.clients import Place
 
 
 class Refusal(TwostackError):

@@ -5,8 +5,8 @@ from typing import Literal
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
+from worker.engine.messages import Place
 from worker.errors import TwostackError
-from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster
 from worker.kafka.pointers import VERSION, Pointer
 from worker.kafka.state_log import StateLog

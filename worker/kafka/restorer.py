@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from confluent_kafka import KafkaException
 
+from worker.engine.messages import Place
 from worker.engine.tasks import Task
-from worker.kafka.clients import Place
 from worker.kafka.cluster import Cluster, Stopped
 from worker.kafka.recovery import Recovered, Recovery
 from worker.kafka.state_log import StateLog

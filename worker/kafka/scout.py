@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from confluent_kafka import Consumer, KafkaException
 
+from worker.engine.messages import Place
 from worker.errors import TwostackError
-from worker.kafka.clients import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.idleness import Sighting
 from worker.kafka.pointers import Pointer, read_committed

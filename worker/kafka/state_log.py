@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from worker.kafka.clients import Place
+from worker.engine.messages import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.pointers import Committed, read_committed
 

@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from worker.kafka.clients import Place
+from worker.engine.messages import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.pointers import read_committed
 from worker.kafka.topics import Names, find_sources

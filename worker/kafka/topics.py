@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from confluent_kafka import KafkaError, KafkaException
 
+from worker.engine.messages import Place
 from worker.errors import TwostackError
-from worker.kafka.clients import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.trouble import error_of, is_denied
 from worker.pipeline.hints import nearest

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Collection, Iterator
 
-from worker.engine.messages import Exports
-from worker.monitoring.status import Place
+from worker.engine.messages import Exports, Place
 from worker.pipeline.model import Export
 
 # The owning partition, the watermark at which the entry goes, and a value for each column.

@@ -8,17 +8,17 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from importlib import metadata
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.metrics_core import Metric
 
-from worker.engine.messages import Counts, DeadLetter, Exports
+from worker.build import release
+from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
 from worker.monitoring.catalog import Definition
 from worker.monitoring.exports import ExportTable
 from worker.monitoring.progress import progress_line, why_no_rows
-from worker.monitoring.status import PartitionStatus, Place
+from worker.monitoring.status import PartitionStatus
 from worker.pipeline.model import Pipeline
 
 __all__ = ["Metrics", "PartitionStatus", "PipelineMetrics"]
@@ -183,7 +183,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         self._clock = clock
         self._pipelines: list[PipelineMetrics] = []
-        self._version = _version()
+        self._version = release()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
 
@@ -232,10 +232,3 @@ def _by_label(known: Iterable[str], counted: Mapping[str, int]) -> _Series:
     values = Counter(dict.fromkeys(known, 0))
     values.update(counted)
     return [((label,), value) for label, value in values.items()]
-
-
-def _version() -> str:
-    try:
-        return metadata.version("twostack-worker")
-    except metadata.PackageNotFoundError:
-        return "unknown"

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-# A topic and a partition number.
-Place = tuple[str, int]
+from worker.engine.messages import Place
 
 
 @dataclass(frozen=True, slots=True)
