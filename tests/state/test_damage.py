@@ -106,7 +106,7 @@ def test_a_number_past_64_bits_is_refused_in_a_shuffle_record():
     for piece in pieces:
         with pytest.raises(StateError, match="damaged"):
             task = Receiver(sample.plan(True), "shuffle", 0, NOW)
-            task.feed(records([frame(pack(piece))]), NOW)
+            task.feed(records([frame(pack(piece))], 0), NOW)
 
 
 def test_nonsense_under_a_valid_checksum():
