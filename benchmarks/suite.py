@@ -22,7 +22,6 @@ from benchmarks.systems.flink import Flink
 from benchmarks.systems.kafka_streams import KafkaStreams
 from benchmarks.systems.quix import Quix
 from benchmarks.systems.twostack import Floor, Twostack
-from benchmarks.tables import PEERS
 from benchmarks.workloads import FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, PER_EVENT, Workload
 
 SYSTEMS: dict[str, System] = {
@@ -30,8 +29,6 @@ SYSTEMS: dict[str, System] = {
     for system in (Twostack(), Floor(), Flink(), KafkaStreams(), Quix(), Bytewax())
 }
 _ALONE = ["twostack"]
-# A run ends within its limit by leaving out peers. This much is set aside for what is not one.
-LIMIT_SECONDS, SECONDS_EACH, SECONDS_AT_END = 25 * 60, 20, 130
 # Each part's workloads, and the systems that run them.
 PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     **{workload.name: ([workload], list(SYSTEMS)) for workload in MAIN},
@@ -49,7 +46,6 @@ class Suite:
         self._results, self._path, self._scale, self._profile = results, path, scale, profile
         self._start = time.monotonic()
         self._run = Run(str(datetime.date.today()), _machine(), " ".join(sys.argv[1:]))
-        self._own_left = 0  # measurements of twostack and the floor
         results.runs.append(self._run)
 
     def run(self, parts: list[str], systems: list[str]) -> None:
@@ -60,9 +56,7 @@ class Suite:
                 self._say(f"{name}: {results.versions[name]}")
                 ready.add(name)
         with cluster() as broker:
-            plan = self._plan(parts, ready)
-            self._own_left = sum(name not in PEERS for pairs in plan.values() for name, _ in pairs)
-            for stream, pairs in plan.items():
+            for stream, pairs in self._plan(parts, ready).items():
                 with self._step(stream.name):
                     self._measure_stream(broker, stream, pairs)
             if "twostack" in ready:
@@ -90,7 +84,6 @@ class Suite:
                 label = f"{name}/{workload.name}"
                 self._results.throughput.pop(label, None)
                 with self._step(label):
-                    self._claim_time(name)
                     found = self._results.throughput[label] = throughput.measure(
                         broker, SYSTEMS[name], workload, source, self._scale, self._profile
                     )
@@ -122,13 +115,6 @@ class Suite:
                 for timing in queues.measure(self._scale):
                     results.queues.append(timing)
                     self._say(str(timing))
-
-    def _claim_time(self, system: str) -> None:
-        needed = (self._own_left + 1) * SECONDS_EACH + SECONDS_AT_END
-        if system not in PEERS:
-            self._own_left -= 1
-        elif time.monotonic() - self._start + needed > LIMIT_SECONDS:
-            raise TimeoutError("left out for lack of time")
 
     @contextmanager
     def _step(self, label: str) -> Iterator[None]:
