@@ -10,7 +10,7 @@ from benchmarks.cluster import Cluster
 from benchmarks.results import Memory
 from benchmarks.streams import PARTITIONS
 from benchmarks.systems.twostack import Twostack, is_ready
-from benchmarks.throughput import Watch
+from benchmarks.watch import Watch
 from benchmarks.workloads import HOP, HOUR, VIEWS, Window
 
 ONE_PANE = replace(HOP, name="one-pane", windows=(Window("1h", HOUR, HOUR),))

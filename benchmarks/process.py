@@ -15,6 +15,19 @@ class Process:
     def __init__(self, child: "subprocess.Popen[bytes]", log: Path) -> None:
         self._child, self._log = child, log
         self.pid = child.pid
+        self._paused_at = self._paused_for = 0.0
+
+    def pause(self) -> None:
+        self._child.send_signal(signal.SIGSTOP)
+        self._paused_at = time.monotonic()
+
+    def resume(self) -> None:
+        self._paused_for += time.monotonic() - self._paused_at
+        self._child.send_signal(signal.SIGCONT)
+
+    def wall_seconds(self) -> float:
+        """A clock that leaves out the process's pauses."""
+        return time.monotonic() - self._paused_for
 
     def cpu_seconds(self) -> float:
         """User and system time of all threads, from the clock that clock_getcpuclockid names."""
@@ -68,6 +81,7 @@ def running(
         yield Process(child, log)
     finally:
         child.send_signal(stop)
+        child.send_signal(signal.SIGCONT)
         with suppress(subprocess.TimeoutExpired):
             child.wait(20)
         child.kill()

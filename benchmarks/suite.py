@@ -81,20 +81,28 @@ class Suite:
         with jobs.loaded(broker, stream, count) as source:
             self._say(f"loaded {count:,} events of {stream.name}")
             for name, workload in pairs:
-                label = f"{name}/{workload.name}"
-                self._results.throughput.pop(label, None)
-                with self._step(label):
-                    found = self._results.throughput[label] = throughput.measure(
-                        broker, SYSTEMS[name], workload, source, self._scale, self._profile
-                    )
-                    self._say(
-                        f"{label}: {found.rate:,.0f} events per CPU-second"
-                        f" ({min(found.spans):,.0f} to {max(found.spans):,.0f}),"
-                        f" {found.peak_bytes / 1e6:,.0f} MB,"
-                        f" {found.state_bytes_per_event:,.1f} state bytes an event,"
-                        f" {found.rows_checked:,} rows checked"
-                        + ("" if found.steady else "; windows not full")
-                    )
+                together = ("twostack", workload) in pairs and ("floor", workload) in pairs
+                if not (together and name == "floor"):
+                    self._measure(broker, name, workload, source, together and name == "twostack")
+
+    def _measure(
+        self, broker: Cluster, name: str, workload: Workload, source: jobs.Input, with_floor: bool
+    ) -> None:
+        for each in (name, "floor") if with_floor else (name,):
+            self._results.throughput.pop(f"{each}/{workload.name}", None)
+        with self._step(f"{name}/{workload.name}"):
+            for each, found in throughput.measure(
+                broker, SYSTEMS[name], workload, source, self._scale, self._profile, with_floor
+            ).items():
+                self._results.throughput[f"{each}/{workload.name}"] = found
+                self._say(
+                    f"{each}/{workload.name}: {found.rate:,.0f} events per CPU-second"
+                    f" ({min(found.spans):,.0f} to {max(found.spans):,.0f}),"
+                    f" {found.peak_bytes / 1e6:,.0f} MB,"
+                    f" {found.state_bytes_per_event:,.1f} state bytes an event,"
+                    f" {found.rows_checked:,} rows checked"
+                    + ("" if found.steady else "; windows not full")
+                )
 
     def _measure_alone(self, broker: Cluster, parts: list[str]) -> None:
         results = self._results

@@ -92,5 +92,8 @@ class Floor(System):
         arguments = [pipeline_file(job), str(workload.rows_per_event), *workload.fields]
         return [sys.executable, "-m", "benchmarks.floor", *arguments]
 
+    def events_needed(self, workload: Workload, scale: float) -> int:
+        return max(workload.events_needed(scale), 4_000_000)  # for its turns, at any scale
+
     def patience(self, workload: Workload) -> Patience:
         return Patience(least_warm_up=0.5, most_warm_up=0.5, span=1.5)  # it has no windows to fill
