@@ -33,7 +33,7 @@ _ALONE = ["twostack"]
 PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     **{workload.name: ([workload], list(SYSTEMS)) for workload in MAIN},
     "lengths": (list(LENGTHS.values()), [name for name in SYSTEMS if name != "floor"]),
-    **{f"flat-{kind}": (list(pair), _ALONE) for kind, pair in FLAT.items()},
+    **{f"flat-{kind}": (list(pair), ["twostack", "floor"]) for kind, pair in FLAT.items()},
     **{workload.name: ([HOP, workload], _ALONE) for workload in (*FORMATS, FLOOD)},
     "latency": ([PER_EVENT], _ALONE),  # which tells what full load is
     "memory": ([], _ALONE),

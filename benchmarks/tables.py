@@ -161,9 +161,12 @@ def lengths(results: Results) -> str:
 def variants(results: Results) -> str:
     titled = [("hop, JSON", HOP), ("hop, Avro", FORMATS[0]), ("hop, Protobuf", FORMATS[1])]
     titled += [("hop, every record undecodable", FLOOD)]
-    for kind, (short, long) in FLAT.items():
-        titled += [(f"{kind}, 30 panes", short), (f"{kind}, 3,600 panes", long)]
     return _grid(results, ["twostack"], lambda found: rounded(found.rate), titled)
+
+
+def flat(results: Results) -> str:
+    rows = [[kind, *(_against(results, w, "floor") for w in pair)] for kind, pair in FLAT.items()]
+    return table(["Speed against the floor", "30 panes", "3,600 panes"], rows)
 
 
 def peak_memory(results: Results) -> str:

@@ -69,7 +69,9 @@ def _speed(results: Results) -> Iterator[Target]:
             yield versus(subject, f"twostack/{name}", best, "{:,.1f}x", at_least=times)
     for kind, (short, long) in FLAT.items():
         subject = f"Cost of 3,600 panes against 30: {FLAT_KINDS[kind]}"
-        yield versus(subject, f"twostack/{short.name}", f"twostack/{long.name}", TIMES, at_most=1.3)
+        # Each against the floor that ran in turns with it, which takes out the machine's drift.
+        fast, slow = (results.ratio(f"twostack/{w.name}", f"floor/{w.name}") for w in (short, long))
+        yield Target(subject, fast / slow if fast and slow else None, TIMES, at_most=1.3)
     subject = "A flood of bad records: speed against hop"
     yield versus(subject, "twostack/flood", "twostack/hop", PERCENT, at_least=0.1)
     p99 = results.latency.p99_ms if results.latency else None

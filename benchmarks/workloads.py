@@ -144,17 +144,15 @@ LENGTHS = {
     for panes in PANES
 }
 FLAT = {
-    "plain": (LENGTHS[30], LONG),
-    **{
-        kind: tuple(
-            replace(LENGTHS[panes], name=f"{kind}-{panes}", stream=stream, columns=columns)
-            for panes in (30, 3600)
-        )
-        for kind, stream, columns in [
-            ("sketches", SLOW_VIEWS, SKETCHES),
-            ("late", LATE_VIEWS, PLAIN),
-        ]
-    },
+    kind: tuple(
+        replace(LENGTHS[panes], name=f"{kind}-{panes}", stream=stream, columns=columns)
+        for panes in (30, 3600)
+    )
+    for kind, stream, columns in [
+        ("plain", SLOW_VIEWS, PLAIN),
+        ("sketches", SLOW_VIEWS, SKETCHES),
+        ("late", LATE_VIEWS, PLAIN),
+    ]
 }
 
 FORMATS = (
