@@ -56,7 +56,8 @@ class Worker:
 
         def met():
             alive, value = self.alive(), condition()
-            assert value or alive, f"the worker exited before {what}:\n{self.log()[-3000:]}"
+            exited = f"the worker exited with {self.process.returncode} before {what}"
+            assert value or alive, f"{exited}:\n{self.log()[-3000:]}"
             return value
 
         return wait_until(met, what, timeout, interval=0.1)

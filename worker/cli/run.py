@@ -1,5 +1,6 @@
 """`twostack run`."""
 
+import faulthandler
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,7 @@ def run(
       twostack run pages.yaml cards.yaml --listen 0.0.0.0:9464 --max-memory 2G
     """
     stop = stop_on_signals()
+    faulthandler.enable(2)  # or a crash in a C library would leave nothing on stderr
 
     from worker.build import COMPILED
     from worker.engine.memory import tune_gc

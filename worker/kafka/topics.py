@@ -26,10 +26,10 @@ _INTERNAL = {
 _STATE = {"cleanup.policy": "compact", **_INTERNAL}
 # Workers delete what they have consumed. Retention would also delete what they have not.
 _SHUFFLE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1", **_INTERNAL}
+# Not INVALID_REPLICATION_FACTOR: the factor is the source's, so that only means brokers are down.
 _REFUSED = {
     KafkaError.POLICY_VIOLATION,
     KafkaError.INVALID_CONFIG,
-    KafkaError.INVALID_REPLICATION_FACTOR,
     KafkaError.INVALID_PARTITIONS,
     KafkaError.TOPIC_EXCEPTION,
 }
