@@ -52,10 +52,12 @@ def targets(results: Results) -> list[Target]:
 
 
 def _speed(results: Results) -> Iterator[Target]:
-    def versus(subject: str, one: str, other: str, spelling: str, **limit: float) -> Target:
+    def versus(subject: str, one: str, other: str, spelling: str, at_least: float) -> Target:
         pair = [results.throughput[name] for name in (one, other) if name in results.throughput]
         steady = all(found.steady for found in pair)
-        return Target(subject, results.ratio(one, other), spelling, steady=steady, **limit)
+        return Target(
+            subject, results.ratio(one, other), spelling, at_least=at_least, steady=steady
+        )
 
     for name, share in SHARE_OF_FLOOR.items():
         pair = f"twostack/{name}", f"floor/{name}"

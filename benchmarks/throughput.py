@@ -35,18 +35,21 @@ def measure(
     with_floor: bool = False,
 ) -> dict[str, Throughput]:
     """By the system's name."""
-    if not (isinstance(system, Twostack) and workload.stream.spread):
-        return _run(cluster, system, workload, source, scale, profile, with_floor)
-    # Regrouping has two halves, and one runs ahead: only at the input's end are they level.
     runs = [
-        _run(cluster, system, workload, source, None, profile, with_floor) for _ in range(SPANS)
+        _run(cluster, system, workload, source, scale, profile, with_floor)
+        for _ in range(SPANS if _is_timed_whole(system, workload) else 1)
     ]
     return {name: _joined([run[name] for run in runs]) for name in runs[0]}
 
 
+def _is_timed_whole(system: System, workload: Workload) -> bool:
+    """Regrouping has two halves, and one runs ahead: only at the input's end are they level."""
+    return isinstance(system, Twostack) and workload.stream.spread
+
+
 def _joined(runs: list[Throughput]) -> Throughput:
-    middle = sorted(runs, key=lambda run: run.rate)[SPANS // 2]
-    return replace(middle, spans=[run.rate for run in runs])
+    middle = sorted(runs, key=lambda run: run.rate)[len(runs) // 2]
+    return replace(middle, spans=[span for run in runs for span in run.spans])
 
 
 def _run(
@@ -54,33 +57,35 @@ def _run(
     system: System,
     workload: Workload,
     source: Input,
-    scale: float | None,
+    scale: float,
     profile: Path | None,
     with_floor: bool,
 ) -> dict[str, Throughput]:
-    """One process. With no `scale`, its one span is the whole input."""
+    """One process."""
+    whole = _is_timed_whole(system, workload)
     events, patience = source.events, system.patience(workload)
     new_job = partial(jobs.job, cluster, workload, source.topic, source.registry)
     with new_job() as job, new_job() if with_floor else nullcontext() as floor_job:
         with jobs.started(system, job) as process:
             watch = Watch(system, job, cluster, process)
-            warm = _warm_up(watch, workload, events, patience) if scale else watch.next_commit()
+            warm = watch.next_commit() if whole else _warm_up(watch, workload, events, patience)
             state = -system.state_bytes(job, cluster, process)
             with (
                 floor_turns(cluster, floor_job, process) as floor,
                 _profiled(process, job, profile),
             ):
-                if scale:
+                if whole:
+                    _spans(watch, warm, events.count - warm.events, 1, math.inf, events, floor)
+                    passed = _after_last_row(cluster, job, events, process)
+                    samples = [warm, passed]
+                else:
                     span = min(workload.span * scale, (events.count - warm.events) / SPANS)
                     samples = _spans(watch, warm, span, SPANS, patience.span, events, floor)
-                else:
-                    _spans(watch, warm, events.count - warm.events, 1, math.inf, events, floor)
-                    samples = [warm, _after_last_row(cluster, job, events, process)]
+                    # Rows due a span ago must be there. A killed peer may lose a commit too.
+                    passed = samples[-2 if system.stop == signal.SIGTERM else -3]
             state += system.state_bytes(job, cluster, process)
             peak = process.peak_bytes()
-        steady = not scale or isinstance(system, Floor) or _full(workload, events, warm)
-        # Rows due a span ago must be there. A killed peer may also have lost its last transaction.
-        passed = samples[-1 if not scale else -2 if system.stop == signal.SIGTERM else -3]
+        steady = whole or isinstance(system, Floor) or _full(workload, events, warm)
         checked = _check(cluster, system, job, events, passed)
         found = {system.name: _figures(samples, steady, peak, state, checked)}
         if floor:
