@@ -1,11 +1,13 @@
 """Logins, permissions, and a broker that is not there."""
 
 import shlex
+from contextlib import closing
 
 import pytest
 import yaml
 from confluent_kafka.admin import (
     AclBinding,
+    AclBindingFilter,
     AclOperation,
     AclPermissionType,
     ResourcePatternType,
@@ -13,8 +15,14 @@ from confluent_kafka.admin import (
 )
 
 from tests.support.broker import PASSWORD, USER
-from tests.support.waiting import free_port
+from tests.support.waiting import free_port, wait_until
 from tests.support.workers import Worker, twostack
+from worker.errors import TwostackError
+from worker.kafka.clients import Clients
+from worker.kafka.cluster import Cluster
+from worker.kafka.intake import Intake
+from worker.kafka.topics import Names
+from worker.pipeline.load import load_pipeline
 
 TOPIC, GROUP, TRANSACTION = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
 
@@ -22,14 +30,26 @@ TOPIC, GROUP, TRANSACTION = ResourceType.TOPIC, ResourceType.GROUP, ResourceType
 def grant(job, kind, name, *operations):
     """A name that ends in a dot is a prefix."""
     pattern = ResourcePatternType.PREFIXED if name.endswith(".") else ResourcePatternType.LITERAL
+    subject, admin = (kind, name, pattern, f"User:{USER}", "*"), job.broker.admin
     bindings = [
-        AclBinding(
-            kind, name, pattern, f"User:{USER}", "*", AclOperation[each], AclPermissionType.ALLOW
-        )
-        for each in operations
+        AclBinding(*subject, AclOperation[each], AclPermissionType.ALLOW) for each in operations
     ]
-    for answer in job.broker.admin.create_acls(bindings).values():
+    for answer in admin.create_acls(bindings).values():
         answer.result(60)
+    # The controller answers before the broker has heard.
+    granted = AclBindingFilter(*subject, AclOperation.ANY, AclPermissionType.ALLOW)
+    wait_until(lambda: len(admin.describe_acls(granted).result(60)) == len(bindings), "the grant")
+
+
+def refusal_of_intake(job):
+    """In a worker, this consumer and the group's race to hear that the group is denied."""
+    pipeline = load_pipeline(job.file)
+    with (
+        closing(Intake(Cluster(Clients(pipeline)), Names(pipeline), {})) as intake,
+        pytest.raises(TwostackError) as caught,
+    ):
+        wait_until(lambda: intake.fetch(0.1), "the denial")
+    return str(caught.value)
 
 
 def test_scram_over_tls_with_the_documented_permissions(start_broker, deploy_on):
@@ -59,7 +79,11 @@ def test_scram_over_tls_with_the_documented_permissions(start_broker, deploy_on)
 
     assert "Can't use transactions" in job.start().refusal()
     grant(job, TRANSACTION, f"{job.name}.", "WRITE")
-    assert f"Can't join group {job.name}" in job.start().refusal()
+    denied = f"Can't use group {job.name}: "
+    assert denied in job.start().refusal()
+    assert denied in refusal_of_intake(job)
+    assert denied in twostack("status", job.file).stderr
+    assert denied in twostack("reset", job.file, "--yes").stderr
     grant(job, GROUP, job.name, "READ")
 
     job.send(500)

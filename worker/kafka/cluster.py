@@ -24,6 +24,7 @@ from worker.kafka.trouble import error_of, is_denied
 
 REQUEST_SECONDS = 10.0
 _CONNECT_SECONDS = 15.0
+_COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
 _PATIENCE = {"request_timeout": REQUEST_SECONDS}
 
 
@@ -163,10 +164,7 @@ class Cluster:
     def members(self) -> dict[str, list[Place]]:
         """The members of the pipeline's group, each with the partitions that it owns."""
         name = self.clients.pipeline.name
-        # librdkafka's admin client can crash if the coordinator is not ready. A consumer waits.
-        with closing(self.clients.onlooker()) as consumer:
-            any_place = TopicPartition(self.clients.pipeline.source.topics[0], 0)
-            consumer.committed([any_place], 3 * REQUEST_SECONDS)
+        self._await_coordinator()
         try:
             group = _await(self._admin.describe_consumer_groups([name], **_PATIENCE)[name])
         except KafkaException as exception:
@@ -179,6 +177,22 @@ class Cluster:
             ]
             for member in group.members
         }
+
+    def _await_coordinator(self) -> None:
+        """librdkafka's admin client can crash if the coordinator is not ready. A consumer waits."""
+        any_place = TopicPartition(self.clients.pipeline.source.topics[0], 0)
+        with closing(self.clients.onlooker()) as consumer:
+            for seconds in _COORDINATOR_SECONDS:
+                try:
+                    consumer.committed([any_place], seconds)
+                    return
+                except KafkaException as exception:
+                    error = error_of(exception)
+                # A denied group times out too. Only a poll tells the two apart.
+                heard = consumer.poll(0)
+                if heard is not None and (cause := heard.error()) and is_denied(cause):
+                    raise KafkaException(cause)
+        raise KafkaException(error)
 
     def _offsets(
         self,

@@ -66,7 +66,8 @@ class Intake:
             if place in self._fetching:
                 self._check_range(place)
         elif error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
-            raise trouble.failure(f"read topic {place[0]}", error)
+            # An error of the whole client has no topic.
+            raise trouble.failure(f"read topic {place[0]}" if place[0] else "read the input", error)
         else:
             trouble.on_error(error)
 

@@ -42,6 +42,7 @@ class Trouble:
             f" sink. On the prefix {name}. it needs Read, Write and Delete for topics, and Write"
             " for transactional ids."
         )
+        self._group = name
         self._properties = properties
         self._log = log
         self._secrets = [
@@ -93,6 +94,9 @@ class Trouble:
 
     def failure(self, doing: str, error: KafkaError) -> TwostackError:
         """For an error that trying again won't cure. `doing` completes "can't"."""
+        if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            # Every consumer looks for the group's coordinator, so any of them may hear this first.
+            doing = f"use group {self._group}"
         message = f"Can't {doing}: {self.scrub(error.str()).rstrip('.')}."
         if is_denied(error):
             message += f" {self.needs}"
