@@ -1,10 +1,11 @@
 """A worker that the group leaves waiting joins afresh, and one that is in the group never does."""
 
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.support.topics import new_consumer
 from tests.support.waiting import wait_until
@@ -14,6 +15,19 @@ from worker.pipeline.load import parse_pipeline
 
 HOUR = 3_600_000
 CLASSIC = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+protocols = pytest.mark.parametrize(
+    "settings", [CLASSIC, {"group.protocol": "consumer"}], ids=["old", "new"]
+)
+
+
+def members_of(broker, group):
+    return broker.admin.describe_consumer_groups([group])[group].result().members
+
+
+def await_coordinator(broker, group):
+    """The admin client can crash the process while a group's coordinator is not ready."""
+    with closing(new_consumer(broker, group)) as consumer:
+        consumer.committed([TopicPartition(group, 0)], 60)
 
 
 class Member:
@@ -54,11 +68,7 @@ def test_a_join_that_hangs_is_given_up_and_made_again(broker, caplog):
         squatter.subscribe([topic], on_revoke=lambda *_: None)
         wait_until(lambda: squatter.poll(0) or squatter.assignment(), "the first member")
         member = Member(broker, topic, CLASSIC | assignor)
-
-        def members():
-            return broker.admin.describe_consumer_groups([topic])[topic].result().members
-
-        member.poll_until(lambda: len(members()) == 2, "the join to reach the broker")
+        member.poll_until(lambda: len(members_of(broker, topic)) == 2, "the join to arrive")
         assert not member.membership.joined
         member.now += HOUR
         member.membership.poll()
@@ -67,7 +77,7 @@ def test_a_join_that_hangs_is_given_up_and_made_again(broker, caplog):
         member.poll_until(lambda: member.places == {(topic, 0)}, "the partition")
 
 
-@pytest.mark.parametrize("settings", [CLASSIC, {"group.protocol": "consumer"}], ids=["old", "new"])
+@protocols
 def test_a_member_stays_even_if_there_is_no_partition_for_it(broker, caplog, settings):
     topic = broker.create_topic()
     with closing(Member(broker, topic, settings)) as first:
@@ -80,7 +90,46 @@ def test_a_member_stays_even_if_there_is_no_partition_for_it(broker, caplog, set
     assert "afresh" not in caplog.text
 
 
-@pytest.mark.parametrize("settings", [CLASSIC, {"group.protocol": "consumer"}], ids=["old", "new"])
+@protocols
+@pytest.mark.parametrize("heard", [True, False], ids=["settled", "rebalancing"])
+def test_a_member_leaves_before_its_client_closes(broker, monkeypatch, settings, heard):
+    """A rebalance callback inside Consumer.close hangs the process, about once in 1,000 stops."""
+    calls = []
+
+    class Watched(Consumer):
+        def subscribe(self, topics, **callbacks):
+            def watched(callback):
+                return lambda *arguments: (calls.append("callback"), callback(*arguments))
+
+            super().subscribe(topics, **{name: watched(each) for name, each in callbacks.items()})
+
+        def close(self):
+            calls.append("close")
+            super().close()
+
+    def assigned():
+        with suppress(KafkaException):  # until the group exists
+            return any(each.assignment.topic_partitions for each in members_of(broker, topic))
+
+    monkeypatch.setattr("worker.kafka.clients.Consumer", Watched)
+    topic = broker.create_topic()
+    with closing(Member(broker, topic, settings)) as member:
+        await_coordinator(broker, topic)
+        wait_until(assigned, "the broker to assign the partition")
+        if heard:
+            member.poll_until(lambda: member.places, "the partition")
+    assert calls[-1] == "close"
+    assert members_of(broker, topic) == []
+
+
+def test_a_static_member_keeps_its_place_when_it_stops(broker):
+    topic = broker.create_topic()
+    with closing(Member(broker, topic, {"group.instance.id": "one"})) as member:
+        member.poll_until(lambda: member.places, "the partition")
+    assert [each.group_instance_id for each in members_of(broker, topic)] == ["one"]
+
+
+@protocols
 def test_a_worker_has_not_joined_until_a_broker_says_so(settings):
     # A port of our own that never answers.
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -62,6 +62,11 @@ class Clients:
         return bool(self._user.get("group.protocol", "classic") == "classic")
 
     @property
+    def static(self) -> bool:
+        """Whether the worker keeps its place in the group over a restart."""
+        return bool(self._user.get("group.instance.id"))
+
+    @property
     def cooperative(self) -> bool:
         """Whether a rebalance moves only some partitions. Only the user's assignor may not."""
         return "cooperative" in (_CLASSIC_GROUP | self._user)["partition.assignment.strategy"]

@@ -1,7 +1,9 @@
 """This worker's place in the consumer group."""
 
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
@@ -12,6 +14,7 @@ from worker.kafka.trouble import error_of, is_denied
 
 # A restarted broker can leave a join unanswered, and librdkafka then waits five minutes or more.
 _JOIN_MS = 45_000
+_LEAVE_SECONDS = 5  # leaving waits for a rebalance that is under way
 _METADATA_TAG = b"CGMDv2:"  # librdkafka writes the member's epoch right after it
 _MISCONFIGURED = {
     KafkaError.INCONSISTENT_GROUP_PROTOCOL,
@@ -43,6 +46,7 @@ class Membership:
         self._owner = owner
         self._clock = clock
         self._failure: Exception | None = None
+        self._leaving = False
         # A sound join may have to wait for a dead member's session to end.
         self._patience = _JOIN_MS + clients.session_timeout
         self._join()
@@ -61,10 +65,9 @@ class Membership:
                 raise self._clients.trouble.failure(doing, error)
             self._clients.trouble.on_error(error)
         if not self.joined and not self._clients.classic:
-            self.joined = self._epoch() > 0
+            self.joined = self._is_member()
         if not self.joined and self._clock() - self._outside_since > self._patience:
             self._clients.log.warning("the group has not answered, so the worker joins it afresh")
-            self.close()
             self._join()
 
     def credentials(self) -> Any | None:
@@ -76,8 +79,30 @@ class Membership:
         return metadata if self._consumer.memberid() else None
 
     def close(self) -> None:
+        """A rebalance callback inside `Consumer.close` can hang for ever, holding the GIL.
+
+        So only a consumer that has left is closed. One that is just dropped calls nothing back, and
+        stays a member until its session expires.
+        """
         self._leaving = True
-        self._consumer.close()
+        with suppress(KafkaException):
+            if self._leave():
+                self._consumer.close()  # which waits for the broker's answer
+        del self._consumer
+
+    def _leave(self) -> bool:
+        if self._clients.classic and (self._clients.static or not self._is_member()):
+            return False
+        self._consumer.unsubscribe()
+        deadline = time.monotonic() + _LEAVE_SECONDS
+        while time.monotonic() < deadline:
+            self._consumer.poll(0.01)
+            if not self._is_member():
+                return True
+        return False
+
+    def _is_member(self) -> bool:
+        return bool(self._consumer.memberid()) if self._clients.classic else self._epoch() > 0
 
     def _epoch(self) -> int:
         """Under the newer protocol, the only sign of a join that brings no partitions."""
@@ -85,7 +110,7 @@ class Membership:
         return int.from_bytes(metadata.removeprefix(_METADATA_TAG)[:4], sys.byteorder, signed=True)
 
     def _join(self) -> None:
-        self.joined = self._leaving = False
+        self.joined = False
         self._outside_since = self._clock()
         self._consumer = self._clients.member()
         self._consumer.subscribe(
