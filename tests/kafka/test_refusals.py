@@ -1,6 +1,8 @@
 """What the worker can't carry on from stops it, with a message that says what to do."""
 
 import json
+from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
@@ -10,6 +12,11 @@ from tests.support.oracle import assert_rows
 from tests.support.topics import partitions_of, read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import twostack
+from worker.kafka.clients import Clients
+from worker.kafka.cluster import Cluster
+from worker.kafka.intake import Intake
+from worker.kafka.topics import Names
+from worker.pipeline.load import load_pipeline
 
 
 @pytest.fixture
@@ -83,6 +90,21 @@ def test_input_lost_while_the_worker_runs(deploy):
         answer.result(60)
     worker.thaw()
     assert "Input was lost" in worker.refusal()
+
+
+def test_input_that_the_next_owner_has_read_is_not_lost(stopped):
+    """A worker that wakes from a freeze may fetch before it hears that it was replaced."""
+    job = stopped()
+    place = (job.source, 0)
+    read = len(job.sent[place])
+    for answer in job.broker.admin.delete_records([TopicPartition(*place, read)]).values():
+        answer.result(60)
+    pipeline = load_pipeline(job.file)
+    cluster = Mock(wraps=Cluster(clients := Clients(pipeline)), clients=clients)
+    stale = Mock(position=read - 5, crowded=False)
+    with closing(Intake(cluster, Names(pipeline), {place: stale})) as intake:
+        wait_until(lambda: intake.fetch(0.1) or cluster.starts.call_count >= 2, "two fetches")
+    stale.receive.assert_not_called()
 
 
 def test_offsets_moved_from_outside_until_they_are_moved_back(stopped, regroups):

@@ -1,12 +1,14 @@
 """Fetches the records of the partitions that are ready for them."""
 
 from collections.abc import Mapping
+from contextlib import closing, suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from worker.engine.messages import Place
-from worker.kafka.cluster import Cluster
+from worker.kafka.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.partition import Partition
+from worker.kafka.pointers import read_committed
 from worker.kafka.records import split_runs
 from worker.kafka.refusals import lost_input
 from worker.kafka.topics import Names
@@ -74,9 +76,13 @@ class Intake:
     def _check_range(self, place: Place) -> None:
         self.stop(place)  # unless something is lost, the next fetch starts it again
         position = self._partitions[place].position
-        try:
+        with suppress(KafkaException):
             start, end = self._cluster.starts([place])[place], self._cluster.ends([place])[place]
-        except KafkaException:
-            return
-        if not start <= position <= end:
-            raise lost_input(place, position, start, end)
+            if not (start <= position <= end or self._is_overtaken(place, position)):
+                raise lost_input(place, position, start, end)
+
+    def _is_overtaken(self, place: Place, position: int) -> bool:
+        """Whether another worker has read further: this one is replaced, and has yet to hear."""
+        with closing(self._cluster.clients.onlooker()) as consumer:
+            committed = read_committed(consumer, [place], REQUEST_SECONDS).get(place)
+        return bool(committed and committed.pointer and committed.offset > position)
