@@ -4,6 +4,7 @@ import itertools
 import logging
 import math
 import random
+from unittest.mock import Mock
 
 import pytest
 from confluent_kafka import KafkaError, Message
@@ -17,6 +18,7 @@ from worker.kafka.outbox import address_letter
 from worker.kafka.pacing import Lead, least_watermark
 from worker.kafka.pointers import Note, Pointer, decode_note, decode_pointer
 from worker.kafka.records import measure_rows, split_runs
+from worker.kafka.stalls import Stalls
 from worker.kafka.trouble import Trouble
 
 
@@ -37,6 +39,16 @@ def test_runs_are_the_longest_stretches_of_one_partitions_records(topics):
 
         expected = [list(run) for _, run in itertools.groupby(batch, run_of)]
         assert split_runs(batch, len(topics) == 1) == expected
+
+
+def test_only_a_partition_that_stays_put_is_stalled_and_less_often_each_time():
+    stalls, found = Stalls(Mock(stable_ends=lambda places: dict.fromkeys(places, 100))), []
+    for second in range(80):
+        behind = {("in", 0): 7, ("in", 1): second} | ({("in", 2): 7} if second % 9 else {})
+        if stalls.discard_if_stalled(Mock(), behind):
+            found.append(second)
+        stalls.waited += 1
+    assert found == [10, 30, 70]
 
 
 def test_rows_are_never_measured_short():

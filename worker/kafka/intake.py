@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from contextlib import closing, suppress
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.engine.messages import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster
+from worker.kafka.idleness import Sighting
 from worker.kafka.partition import Partition
 from worker.kafka.pointers import read_committed
 from worker.kafka.records import split_runs
 from worker.kafka.refusals import lost_input
+from worker.kafka.stalls import Stalls
 from worker.kafka.topics import Names
 from worker.kafka.trouble import is_denied
 
@@ -31,7 +33,8 @@ class Intake:
         self._partitions = partitions
         self._one_topic = len(names.inputs) == 1
         self._fetching: set[Place] = set()
-        self._consumer = cluster.clients.reader(**{"enable.partition.eof": True})
+        self._stalls = Stalls(cluster)
+        self._consumer = self._new_consumer()
 
     def fetch(self, seconds: float) -> bool:
         """Fill the inboxes with a batch, waiting up to `seconds`. Gives whether it was full."""
@@ -49,7 +52,21 @@ class Intake:
                 self._hear(place, first, error)
             elif place in self._fetching:
                 self._partitions[place].receive(run)
+        if len(batch) < _BATCH:
+            self._stalls.waited += seconds
         return len(batch) == _BATCH
+
+    def watch(self, sightings: Mapping[Place, Sighting]) -> None:
+        """Replace the consumer if records that have been sighted do not come."""
+        positions = {place: self._partitions[place].position for place in self._fetching}
+        behind = {
+            place: position
+            for place, position in positions.items()
+            if place in sightings and position < sightings[place].end
+        }
+        if self._stalls.discard_if_stalled(self._consumer, behind):
+            self._consumer = self._new_consumer()
+            self._fetching.clear()
 
     def stop(self, place: Place) -> None:
         if place in self._fetching:
@@ -58,6 +75,9 @@ class Intake:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _new_consumer(self) -> Consumer:
+        return self._cluster.clients.reader(**{"enable.partition.eof": True})
 
     def _hear(self, place: Place, message: Message, error: KafkaError) -> None:
         trouble = self._cluster.clients.trouble

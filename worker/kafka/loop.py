@@ -99,6 +99,7 @@ class Loop:
             raise scout.failure
         self._expect_sources()
         self._pace()
+        self._assignment.intake.watch(scout.sightings)
         if not self._full():
             for place, sighting in scout.sightings.items():
                 if partition := self._working.get(place):

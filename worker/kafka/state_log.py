@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from worker.engine.messages import Place
 from worker.kafka.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.pointers import Committed, read_committed
+from worker.kafka.stalls import Stalls
+
+_BATCH = 500
+_WAIT_SECONDS = 0.02
 
 # Hears how many offsets are left to read, and may raise to give up.
 Progress = Callable[[int], None]
@@ -25,9 +29,7 @@ class StateLog:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        # The end is only reported once a fetch has come back empty.
-        quick = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
-        self.consumer = cluster.clients.reader(**quick)
+        self.consumer = self._new_consumer()
 
     def committed(self, place: Place) -> Committed | None:
         """Waits for a transaction of the last owner's that is still open."""
@@ -43,10 +45,17 @@ class StateLog:
         # Without this, the first fetch can wait a second for the partition's leader to be known.
         self.consumer.list_topics(place[0], REQUEST_SECONDS)
         self.consumer.assign([TopicPartition(*place, position)])
+        stalls = Stalls(self._cluster)
         try:
             while position < end:
                 progress(end - position)
-                for record in self.consumer.consume(500, 0.02):
+                batch = self.consumer.consume(_BATCH, _WAIT_SECONDS)
+                if not batch:
+                    stalls.waited += _WAIT_SECONDS
+                    if stalls.discard_if_stalled(self.consumer, {place: position}):
+                        self.consumer = self._new_consumer()
+                        self.consumer.assign([TopicPartition(*place, position)])
+                for record in batch:
                     offset = record.offset() or 0
                     if error := record.error():
                         if error.code() != KafkaError._PARTITION_EOF:
@@ -71,3 +80,8 @@ class StateLog:
 
     def close(self) -> None:
         self.consumer.close()
+
+    def _new_consumer(self) -> Consumer:
+        # The end is only reported once a fetch has come back empty.
+        quick = {"enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        return self._cluster.clients.reader(**quick)
