@@ -35,6 +35,8 @@ ONE_NODE = {
     "transaction.state.log.num.partitions": 1,
     "transaction.state.log.min.isr": 1,
     "auto.create.topics.enable": "false",
+    # A lone node would make its partitions leaderless, and drop the markers still to be sent.
+    "controlled.shutdown.enable": "false",
 }
 # Shorter waits and fewer threads. Limits on sizes stay at their defaults.
 QUICK = {

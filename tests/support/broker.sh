@@ -12,7 +12,7 @@ become() {
         -Dlog4j2.level="$level" -cp "$classpath" "$@"
 }
 
-# A lone Kafka 4.3.1 node that was killed comes back still registered, and acts as transaction
+# A lone Kafka 4.3.1 node that was stopped comes back still registered, and acts as transaction
 # coordinator before its port is open. Its own controller then fences it, and it drops the markers
 # that it was trying to send, which leaves transactions half done. So the controller first runs
 # alone to fence it, as a separate controller would have done while it was down.
@@ -34,7 +34,7 @@ fence() {
 
 if [ ! -d "$data" ]; then
     (become 1 WARN kafka.tools.StorageTool format -c "$here/server.properties" "$@")
-elif [ ! -e "$data/.kafka_cleanshutdown" ]; then
+else
     fence
 fi
 become "$tier" WARN kafka.Kafka "$here/server.properties"
