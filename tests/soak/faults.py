@@ -10,6 +10,7 @@ class Fleet:
     def __init__(self, broker, files, rng, size=3):
         self.broker, self.files, self.rng = broker, files, rng
         self.workers = [Worker(*files) for _ in range(size)]
+        self._connected = set()
 
     def __enter__(self):
         return self
@@ -53,11 +54,13 @@ class Fleet:
         self._freeze(7, 10)
 
     def kill_the_broker(self):
+        self._let_connect()
         self.broker.kill()
         self._last(0, 2)
         self.broker.start()
 
     def stop_the_broker(self):
+        self._let_connect()
         self.broker.stop()
         self.broker.start()
 
@@ -70,6 +73,12 @@ class Fleet:
         kill_the_broker: 9,
         stop_the_broker: 3,
     }
+
+    def _let_connect(self):
+        """A worker that has never reached the broker gives up on it, as it should."""
+        for worker in set(self.workers) - self._connected:
+            worker.wait_for(worker.ready, "it is ready")
+            self._connected.add(worker)
 
     def _freeze(self, shortest, longest):
         self.workers[0].freeze()
