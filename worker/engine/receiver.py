@@ -21,6 +21,7 @@ class Receiver(Task):
     """A parcel that brings only a watermark is no reason for a checkpoint: it can be read again."""
 
     windowing: Windowing
+    reads_source = False
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
         super().__init__(plan, topic, partition)

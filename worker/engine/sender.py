@@ -1,6 +1,6 @@
 """Regrouping, the first half: Senders fold source partitions, and a Shuffler ships the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.routing import split
 from worker.engine.shuffle import Parcel, encode_parcel
-from worker.engine.task import SourceTask
+from worker.engine.task import SourceTask, Task
 from worker.windows.items import Batch
 from worker.windows.watermark import FOREVER, NEVER
 
@@ -39,6 +39,8 @@ class Standing(NamedTuple):
 
 
 class Sender(SourceTask):
+    sends = True
+
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
         super().__init__(plan, topic, partition, now)
         self.bit = bits_of([(topic, partition)], plan.identity["source.topic"])
@@ -101,9 +103,10 @@ class Shuffler:
         self._told, self._told_at = _News(0, NEVER, 0), NEVER
 
     def pack(
-        self, senders: Sequence[Sender], folded: Mapping[Place, list[Batch]], now: int
+        self, tasks: Iterable[Task], folded: Mapping[Place, list[Batch]], now: int
     ) -> Shipment | None:
-        """`folded` is from all the checkpoints of these senders that are not yet committed."""
+        """`folded` is from all the checkpoints of these tasks that are not yet committed."""
+        senders = [task for task in tasks if isinstance(task, Sender)]
         news = _gather(senders)
         to_all = self._is_worth_telling(news, now)
         shares = [split(each, self._targets) for each in zip(*folded.values(), strict=True)]

@@ -1,11 +1,11 @@
 """The work of one input partition, as a driver sees it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from worker.engine.frames import reading
 from worker.engine.head import Head, decode_head, encode_head, head_key, is_head
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Record, Row
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Record, Row
 from worker.engine.plan import Plan
 from worker.engine.source import Source
 from worker.engine.statelog import data_prefix
@@ -28,6 +28,8 @@ class Task:
     source: Source | None = None
     windowing: Windowing | None = None
     store: Store | None = None
+    reads_source = True  # or else a shuffle partition, which takes its time from the sources
+    sends = False  # whether its events go on to the shuffle topic, so that it writes no rows
 
     def __init__(self, plan: Plan, topic: str, partition: int) -> None:
         self.plan, self.topic, self.partition = plan, topic, partition
@@ -65,6 +67,14 @@ class Task:
     def dirty(self) -> bool:
         """Whether a checkpoint would store anything that matters."""
         return self._changed or (self.store is not None and self.store.has_work(self._number))
+
+    @property
+    def left_out(self) -> bool:
+        """Whether rows no longer wait for this source."""
+        return False
+
+    def expect(self, sources: Iterable[Place]) -> None:
+        """Hears of the source partitions that there are."""
 
     def feed(self, records: list[Record], now: int) -> None:
         """On `Unavailable`, `offset` is that of the first record not taken."""
