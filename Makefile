@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 INSTALL := TWOSTACK_COMPILE=0 $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Four, on any machine: the tests mostly wait for brokers.
 PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
-SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py')
+SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py' -o -name '*.pxd' -o -name '*.h')
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
 .PHONY: help demo test test-interpreted lint kafka soak bench build clean always

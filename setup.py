@@ -12,12 +12,18 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 STAGE = Path("build/cython")
-# These packages call each other's classes in C, which takes declarations: see tools/declare.py.
-DECLARED = {"aggregates", "engine", "events", "windows"}
-DIRECTIVES = {"language_level": 3, "nonecheck": True, "auto_pickle": False}
+DIRECTIVES = {
+    "language_level": 3,
+    "nonecheck": True,
+    "auto_pickle": False,
+    "infer_types": True,
+    "wraparound": False,
+}
 # Fused multiply-add would make compiled floats differ from interpreted ones.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-w", "-ffp-contract=off"]
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-fwrapv", "-ffp-contract=off"]
 MARK = re.compile(r"^import cython\b", re.MULTILINE)
+CONSTANTS = Path("worker/times.py")
+WORDS = "worker.words.word"
 JOBS = os.cpu_count() or 1
 
 
@@ -36,9 +42,11 @@ def compiled_sources() -> dict[Path, str]:
 def stage(sources: dict[Path, str]) -> None:
     for marker in Path("worker").rglob("__init__.py"):
         write(STAGE / marker, "")
-    declared = {path: text for path, text in sources.items() if path.parts[1] in DECLARED}
-    staged = sources | runpy.run_path("tools/declare.py")["declare"](declared)
-    for path, text in staged.items():
+    for suffix in (".pxd", ".h"):
+        path = Path(*WORDS.split(".")).with_suffix(suffix)
+        write(STAGE / path, path.read_text("utf-8"))
+    declare = runpy.run_path("tools/declare.py")["declare"]
+    for path, text in declare(sources | {CONSTANTS: CONSTANTS.read_text()}, {WORDS}).items():
         write(STAGE / path, text)
 
 
@@ -84,6 +92,8 @@ if __name__ == "__main__":
             Extension(
                 ".".join(path.with_suffix("").parts),
                 [str(STAGE / path.with_suffix(".c"))],
+                include_dirs=[str(STAGE)],
+                depends=[str(STAGE / "worker/words/word.h")],
                 extra_compile_args=FLAGS,
             )
             for path in SOURCES

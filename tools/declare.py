@@ -1,35 +1,42 @@
 """Derives Cython's .pxd declarations from the Python source, at build time.
 
-One compiled module can extend another's classes, and call them in C, only through a .pxd file.
-Written by hand, those would repeat every attribute and signature. Cython refuses an attribute that
-is declared in both files, so the build compiles a copy with the declaring lines left blank.
+One compiled module can use another's classes and constants in C only through a .pxd file. Written
+by hand, those would repeat every attribute and signature. Cython refuses what is declared in both
+files, so the build compiles a copy with the declaring lines blank, and every other line in place.
+
+Of a module that has a .pxd of its own, everything is imported in C.
 """
 
 import ast
 from pathlib import Path
 
-C_TYPES = {"i64": "long long", "bint": "bint", "float": "double", "p_longlong": "long long*"}
+C_TYPES = {"i64": "long long", "float": "double", "bint": "bint", "Word": "Word", "Block": "Block"}
 BUILTINS = {"bytearray", "bytes", "dict", "list", "set", "str", "tuple"}
 KEYWORDS = {"cython.ccall": "cpdef", "cython.cfunc": "cdef"}
+# The public API hands out objects of these packages, so Python can't set their attributes.
+READ_ONLY = {"aggregates", "sliding", "words"}
 
 
-def declare(sources: dict[Path, str]) -> dict[Path, str]:
-    """For each module, its .pxd and the copy to compile."""
-    trees = {path: ast.parse(text) for path, text in sources.items()}
+def declare(sources: dict[Path, str], handwritten: set[str]) -> dict[Path, str]:
+    """For each module, the copy to compile and its .pxd."""
+    trees = {".".join(path.with_suffix("").parts): ast.parse(text) for path, text in sources.items()}
     exported = {
-        ".".join(path.with_suffix("").parts): {node.name for node in _classes(tree)}
-        for path, tree in trees.items()
-    }
-    overridable = {
-        member.name
-        for tree in trees.values()
-        for node in _classes(tree)
-        for member in node.body
-        if isinstance(member, ast.FunctionDef) and "cython.final" not in _decorators(node)
+        name: {node.name for node in tree.body if _is_c_class(node)} | _constants(tree).keys()
+        for name, tree in trees.items()
     }
     files = {}
-    for path, tree in trees.items():
-        module = _Module(sources[path], tree, exported, overridable)
+    for (path, text), (own, tree) in zip(sources.items(), trees.items(), strict=True):
+        module = _Module(text, "readonly" if READ_ONLY & set(path.parts) else "public")
+        for node in tree.body:
+            if isinstance(node, ast.ImportFrom) and node.module in handwritten:
+                module.add_import(node, {alias.name for alias in node.names})
+            elif isinstance(node, ast.ImportFrom) and node.module in exported:
+                module.add_import(node, exported[node.module])
+        for name, node in _constants(tree).items():
+            module.add_constant(node, name, _value(own, name, trees))
+        module.classes |= {node.name for node in tree.body if _is_c_class(node)}
+        for node in filter(_is_c_class, tree.body):
+            module.add_class(node)
         files[path] = "\n".join(module.source) + "\n"
         files[path.with_suffix(".pxd")] = "\n".join(module.declarations) + "\n"
     return files
@@ -39,61 +46,68 @@ def _decorators(node: ast.ClassDef | ast.FunctionDef) -> dict[str, ast.expr]:
     return {ast.unparse(decorator): decorator for decorator in node.decorator_list}
 
 
-def _classes(tree: ast.Module) -> list[ast.ClassDef]:
-    classes = (node for node in tree.body if isinstance(node, ast.ClassDef))
-    return [node for node in classes if "cython.cclass" in _decorators(node)]
+def _is_c_class(node: ast.stmt) -> bool:
+    return isinstance(node, ast.ClassDef) and "cython.cclass" in _decorators(node)
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.AnnAssign]:
+    """Integers written as `NAME: Final = ...`."""
+    typed = (node for node in tree.body if isinstance(node, ast.AnnAssign))
+    return {node.target.id: node for node in typed if ast.unparse(node.annotation) == "Final"}
+
+
+def _value(module: str, name: str, trees: dict[str, ast.Module]) -> int:
+    """A constant is arithmetic on integers and other constants, which may be imported."""
+    for node in trees[module].body:
+        if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
+            return _value(node.module, name, trees)
+    formula = _constants(trees[module])[name].value
+    used = (node.id for node in ast.walk(formula) if isinstance(node, ast.Name))
+    return eval(ast.unparse(formula), {other: _value(module, other, trees) for other in used})
 
 
 class _Module:
-    def __init__(
-        self, text: str, tree: ast.Module, exported: dict[str, set[str]], overridable: set[str]
-    ) -> None:
-        self.overridable = overridable
-        self.source = text.splitlines()
-        # The directive takes the docstring's first line, so that no line changes its number.
-        self.blank(tree.body[0])
-        self.source[0] = "# cython: infer_types=True, wraparound=False"
+    def __init__(self, text: str, access: str) -> None:
+        self.source, self.access = text.splitlines(), access
         self.declarations = ["cimport cython"]
-        self.classes = {node.name for node in _classes(tree)}
-        for node in tree.body:
-            if isinstance(node, ast.ImportFrom) and node.module in exported:
-                for name in sorted(exported[node.module] & {alias.name for alias in node.names}):
-                    self.classes.add(name)
-                    self.declarations.append(f"from {node.module} cimport {name}")
-        for node in _classes(tree):
-            self.add_class(node)
+        self.classes: set[str] = set()
 
     def blank(self, node: ast.stmt | ast.expr) -> None:
-        for number in range(node.lineno - 1, node.end_lineno or node.lineno):
+        for number in range(node.lineno - 1, node.end_lineno):
             self.source[number] = ""
 
+    def add_import(self, node: ast.ImportFrom, in_c: set[str]) -> None:
+        if names := [alias.name for alias in node.names if alias.name in in_c]:
+            self.declarations.append(f"from {node.module} cimport {', '.join(names)}")
+            self.classes.update(names)
+            self.blank(node)
+            if rest := [alias for alias in node.names if alias.name not in in_c]:
+                self.source[node.lineno - 1] = ast.unparse(ast.ImportFrom(node.module, rest, 0))
+
+    def add_constant(self, node: ast.AnnAssign, name: str, value: int) -> None:
+        self.blank(node)
+        self.declarations += ["cdef extern from *:", f'    const long long {name} "({value}LL)"']
+
     def add_class(self, node: ast.ClassDef) -> None:
-        decorators = _decorators(node)
-        final = "cython.final" in decorators
-        if final and node.bases:
-            # Cython can't declare a final class that overrides, so its own C methods are final.
-            self.blank(decorators["cython.final"])
-        elif final:
+        if "cython.final" in _decorators(node):
             self.declarations.append("@cython.final")
         base = f"({ast.unparse(node.bases[0])})" if node.bases else ""
         self.declarations += [f"cdef class {node.name}{base}:", "    pass"]
         for member in node.body:
             if isinstance(member, ast.AnnAssign):
                 self.blank(member)
-                kind = self.c_type(member.annotation)
-                public = "" if kind.endswith("*") else "public "
-                self.declarations.append(f"    cdef {public}{kind} {ast.unparse(member.target)}")
+                kind, name = self.c_type(member.annotation), member.target.id
+                hidden = kind == "Block" or name.startswith("_")
+                self.declarations.append(f"    cdef {'' if hidden else self.access} {kind} {name}")
             elif isinstance(member, ast.FunctionDef):
-                own = "cython.cfunc" in _decorators(member) and member.name not in self.overridable
-                if marked := _decorators(member).get("final"):
-                    self.blank(marked)
-                if marked or (final and node.bases and own):
-                    self.declarations.append("    @cython.final")
                 self.add_method(member)
 
     def add_method(self, node: ast.FunctionDef) -> None:
         for name, decorator in _decorators(node).items():
-            if name in KEYWORDS:
+            if name == "final":
+                self.blank(decorator)
+                self.declarations.append("    @cython.final")
+            elif name in KEYWORDS:
                 self.blank(decorator)
                 typed = [f"{self.c_type(arg.annotation)} {arg.arg}" for arg in node.args.args[1:]]
                 signature = f"{node.name}({', '.join(['self', *typed])})"
@@ -105,14 +119,12 @@ class _Module:
         match annotation:
             case ast.Name(id=name) if name in C_TYPES:
                 return C_TYPES[name]
-            case ast.Attribute(value=ast.Name(id="cython"), attr=name):
-                return name
             case ast.Name(id=name) if name in BUILTINS | self.classes:
                 return name
             case ast.BinOp(left=left, right=ast.Constant(value=None)):
                 return self.c_type(left)
             case ast.Subscript(value=ast.Name(id="list"), slice=ast.Name(id=item)):
-                return f"list[{item}]" if item in self.classes else "list"
+                return f"list[{item}]" if item in BUILTINS | self.classes else "list"
             case ast.Subscript(value=container):
                 return self.c_type(container)
         return "object"  # for None too: after a void call, C must ask Python for any error

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from worker.aggregates.count import Count
 from worker.aggregates.extreme import Max, Min
 from worker.aggregates.hyperloglog import Distinct
+from worker.aggregates.mean import Mean
 from worker.aggregates.multiset import ExactDistinct, TopK
 from worker.aggregates.pick import ArgMax, ArgMin, First, Last
 from worker.aggregates.quantile import Quantile
-from worker.aggregates.sum import Mean, Sum
+from worker.aggregates.sum import Sum
 from worker.aggregates.variance import Stddev, Variance
 from worker.errors import ConfigError, TwostackError
-from worker.windows.queues import Daba, TwoStack
+from worker.sliding.public import Daba, TwoStack
 
 if TYPE_CHECKING:
     from worker.api import replay

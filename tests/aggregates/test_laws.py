@@ -5,13 +5,13 @@ import math
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from worker.windows.two_stack import Stacks
 
 from tests.aggregates.common import assert_same, build, fold
 from worker.aggregates.monoid import Stamp
 from worker.aggregates.packing import pack, unpack
 from worker.aggregates.registry import OPS
 from worker.values import Unusable
-from worker.windows.two_stack import Stacks
 
 VARIANTS = [(name, {}) for name in OPS] + [
     ("distinct", {"exact": True}),

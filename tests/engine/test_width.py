@@ -7,10 +7,10 @@ import pytest
 from tests.engine.harness import plan_of
 from tests.state.common import NOW, records
 from tests.support.seeds import seeds
-from worker.engine.frontier import Claim, Frontier, bits_of, packed
 from worker.engine.sender import UNHURRIED_MS
 from worker.engine.tasks import Receiver, Sender, Shuffler
-from worker.windows.watermark import NEVER
+from worker.state.frontier import Claim, Frontier, bits_of, packed
+from worker.times import NEVER
 
 TOPICS = ["a", "b"]
 START = NOW - 3_600_000

@@ -42,7 +42,7 @@ def shipped(sender, checkpoint, targets):
 
 
 def restored(task, log):
-    for _ in task.restore(log):
+    for _ in task.restore(dict(log)):
         pass
     return task
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec import msgpack
 
 from tests.state.common import NOW, Log, records, shipped
-from worker.engine.frames import FORMAT
 from worker.engine.plan import Plan
 from worker.engine.tasks import Local, Receiver, Sender
 from worker.pipeline.load import parse_pipeline
+from worker.state.frames import FORMAT
 
 HERE = Path(__file__).parent
 START = 1_767_225_600_000

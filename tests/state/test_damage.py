@@ -9,9 +9,9 @@ from tests.state import sample
 from tests.state.common import NOW, records, restored
 from tests.support.seeds import seeds
 from worker.aggregates.packing import pack, unpack
-from worker.engine.frames import FORMAT, frame, unframe
 from worker.engine.tasks import Local, Receiver
 from worker.errors import StateError, TwostackError
+from worker.state.frames import FORMAT, frame, unframe
 
 STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
 STATE = STORED["local"]["state"]

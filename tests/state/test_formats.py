@@ -5,8 +5,8 @@ import pytest
 from tests.state import sample
 from tests.state.common import NOW, drain, records, restored, shipped
 from tests.support.oracle import assert_rows, recompute, recompute_regrouped
-from worker.engine.frames import FORMAT
 from worker.engine.tasks import Local, Receiver, Sender
+from worker.state.frames import FORMAT
 
 formats = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)

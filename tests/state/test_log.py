@@ -61,7 +61,7 @@ def test_history_does_not_pile_up(window, sink):
 
 
 def test_a_restore_in_the_middle_of_a_snapshot(monkeypatch):
-    monkeypatch.setattr("worker.engine.store.SLICE_ENTRIES", 7)
+    monkeypatch.setattr("worker.engine.checkpointer.SLICE_BYTES", 7)
     made = plan({"size": "1d"})
     task, log = Local(made, "in", 0, NOW), Log()
     work(task, log, [{"ts": START, "k": key, "v": 1} for key in range(100)])

@@ -7,69 +7,41 @@ from typing import Any
 import cython
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Slider, Stamp
+from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
-
-MOST = cython.declare(i64, 1 << 53)  # so that no tally overflows
-
-
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Tally(Slider):
-    count: i64
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    @cython.ccall
-    def push(self, partial: Any) -> None:
-        count: i64 = 0 if partial is None else partial
-        self.count += count
-
-    @cython.ccall
-    def pop(self, partial: Any) -> None:
-        count: i64 = 0 if partial is None else partial
-        self.count -= count
-
-    @cython.ccall
-    def total(self) -> Any:
-        return self.count
+from worker.words.word import Block, int_of, int_word, put
 
 
-@cython.final
 @cython.cclass
 class Count(Monoid):
     def __init__(self) -> None:
         super().__init__("count")
-        self.takes_numbers = self.integral = True
-
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return 1 if partial is None else partial + 1
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return a + b
+        self.subtracts = True
 
     @cython.cfunc
-    def join_integers(self, a: i64, b: i64) -> i64:
-        return a + b
+    def prepare(self, value: Any) -> Any:
+        return 1
 
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        return 0 if partial is None else partial
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        """It reads no value, so a count of all events takes no word of an event."""
+        put(into, at, int_word(int_of(into[at]) + 1))
 
-    @cython.ccall
-    def slider(self) -> Slider | None:
-        return Tally()
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        put(into, at, int_word(int_of(into[at]) + int_of(other[source])))
 
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        self.require(type(data) is int)
-        count: i64 = data
-        self.require(0 < count < MOST)
-        return data
+    @cython.cfunc
+    def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        put(total, at, int_word(int_of(total[at]) - int_of(other[source])))
+
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        return int_of(block[at])
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        return self.count(data)
 
 
 COUNT = Op(Count, "Events, or values of the field.", "integer", needs_field=False)

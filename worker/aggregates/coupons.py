@@ -7,13 +7,14 @@ a row costs only what came and went.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import cython
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Slider
-from worker.aggregates.words import Words
+from worker.words.array import Words
+from worker.words.table import PAYLOAD, Table
+from worker.words.word import prefetch
 
 
 @cython.final
@@ -51,8 +52,9 @@ class Registers:
 
     @cython.cfunc
     def as_bytes(self, partial: Any) -> bytes:
+        """A partial is a lone coupon, Coupons while open, or bytes once sealed."""
         if type(partial) is not Coupons:
-            return partial  # type: ignore[no-any-return]
+            return partial.to_bytes(3) if type(partial) is int else partial  # type: ignore[no-any-return]
         coupons: Coupons = partial
         return coupons.used()
 
@@ -98,107 +100,61 @@ class Registers:
         return coupons if kept is None else kept.used()
 
 
-@cython.final
 @cython.no_gc
 @cython.cclass
-class CouponCounts(Slider):
-    """A hash table of `count << 24 | coupon`, with linear probing, at most half full.
+class CouponCounts(Table):
+    """An entry's hash is a register, in the top bits, and a rank. Its payload is their count.
 
-    A coupon's home slot follows from its register alone. So all coupons of a register lie between
-    that slot and the next free one, and one scan finds both a coupon and its best rival.
+    So all coupons of a register have one home, and one scan finds both a coupon and its best rival.
     """
 
     registers: Registers
-    table: Words
-    used: i64
     ranks: Words  # how many registers hold each rank
-    touched: i64  # never read; it keeps the compiler from dropping the loop that fills the cache
 
     def __init__(self, registers: Registers) -> None:
+        super().__init__()
         self.registers = registers
-        self.table = Words(32)
-        self.used = self.touched = 0
         self.ranks = Words(64)
         self.ranks.at[0] = 1 << registers.precision
 
-    @cython.ccall
-    def push(self, partial: Any) -> None:
-        if partial is not None:
-            self.change_all(partial, 1)
-
-    @cython.ccall
-    def pop(self, partial: Any) -> None:
-        if partial is not None:
-            self.change_all(partial, -1)
-
-    @cython.ccall
-    def amend(self, index: i64, old: Any, extra: Any, new: Any) -> None:
-        # Joining drops beaten coupons, and the counts must match what `pop` will be given.
-        self.push(new)
-        self.pop(old)
-
-    @cython.ccall
-    def total(self) -> Any:
-        return self.ranks
-
+    @final
     @cython.cfunc
-    def home(self, entry: i64) -> i64:
-        register = (entry & 0xFFFFFF) >> 6
-        return (register * self.table.size) >> self.registers.precision
-
-    @cython.cfunc
-    def change_all(self, coupons: bytes, by: i64) -> None:
+    def change_all(self, partial: Any, by: i64) -> None:
+        if type(partial) is int:
+            self.change(self.entry(partial), by)
+            return
+        registers = self.registers
+        coupons = registers.as_bytes(partial)
         count: i64 = len(coupons) // 3
-        if cython.compiled:  # cache misses overlap in a loop without branches
-            for index in range(count):
-                self.touched ^= self.table.at[self.home(self.registers.coupon(coupons, index))]
         for index in range(count):
-            self.change(self.registers.coupon(coupons, index), by)
+            prefetch(self.slots.at, self.home(self.entry(registers.coupon(coupons, index))))
+        for index in range(count):
+            self.change(self.entry(registers.coupon(coupons, index)), by)
 
+    @final
     @cython.cfunc
-    def change(self, coupon: i64, by: i64) -> None:
-        table, mask = self.table.at, self.table.size - 1
-        slot, found = self.home(coupon), -1
+    def entry(self, coupon: i64) -> i64:
+        return (coupon >> 6) << (63 - self.registers.precision) | (coupon & 63) << 32
+
+    @final
+    @cython.cfunc
+    def change(self, entry: i64, by: i64) -> None:
+        slots, slot, rank = self.slots.at, self.home(entry), entry >> 32 & 63
+        found: i64 = -1
         rival: i64 = 0
-        while table[slot]:
-            held: i64 = table[slot] & 0xFFFFFF
-            if held == coupon:
+        while slots[slot]:
+            if slots[slot] & ~PAYLOAD == entry:
                 found = slot
-            elif held >> 6 == coupon >> 6:
-                rival = max(rival, held & 63)
-            slot = (slot + 1) & mask
+            elif slots[slot] >> 38 == entry >> 38:
+                rival = max(rival, slots[slot] >> 32 & 63)
+            slot = (slot + 1) & self.mask
         if found < 0:
-            table[slot] = 1 << 24 | coupon
+            self.add(entry + 1)
         else:
-            table[found] += by * (1 << 24)
-            if table[found] >> 24:
+            slots[found] += by
+            if slots[found] & PAYLOAD:
                 return
             self.vacate(found)
-        if coupon & 63 > rival:
-            self.ranks.at[coupon & 63] += by
+        if rank > rival:
+            self.ranks.at[rank] += by
             self.ranks.at[rival] -= by
-        self.used += by
-        if 2 * self.used > self.table.size:
-            self.grow()
-
-    @cython.cfunc
-    def vacate(self, hole: i64) -> None:
-        """Frees a slot, moving back each later entry that the hole would cut off from its home."""
-        table, mask = self.table.at, self.table.size - 1
-        slot = (hole + 1) & mask
-        while table[slot]:
-            if (slot - self.home(table[slot])) & mask >= (slot - hole) & mask:
-                table[hole] = table[slot]
-                hole = slot
-            slot = (slot + 1) & mask
-        table[hole] = 0
-
-    @cython.cfunc
-    def grow(self) -> None:
-        old, self.table = self.table, Words(2 * self.table.size)
-        for index in range(old.size):
-            if old.at[index]:
-                slot = self.home(old.at[index])
-                while self.table.at[slot]:
-                    slot = (slot + 1) & (self.table.size - 1)
-                self.table.at[slot] = old.at[index]

@@ -1,22 +1,28 @@
 """A user's own aggregate, loaded from `package.module:name` and fitted to the Monoid interface."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import cython
 import msgspec
+from cython import longlong as i64
 
 from worker import usercode
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.packing import pack_exactly, unpack
 from worker.errors import ConfigError, TwostackError
 from worker.values import Unusable, shown
+from worker.words.word import Block, put, value_of, word_of
 
 _METHODS = ("empty", "unit", "combine", "finalize")
 _STAMP = itemgetter(0, 1, 2)
 
 
+@cython.cclass
 class Custom(Monoid):
     """A partial is `(total,)`, boxed because a user's own partial may be None.
 
@@ -24,46 +30,28 @@ class Custom(Monoid):
     `seal` sorts and combines.
     """
 
+    monoid: Any
+    name: str
+
     def __init__(self, monoid: Any, op: str, args: Mapping[str, Any], name: str) -> None:
         super().__init__(op, dict(args), bool(getattr(monoid, "commutative", False)))
         self.monoid = monoid
-        self.commutative = self.identity[-1]
+        self.commutative = self.identity[2]
         self.name = name
 
-    def prepare(self, value: Any) -> Any:
+    def unit(self, value: Any) -> Any:
         try:
             return (self.monoid.unit(value),)
         except Exception as error:
             raise Unusable(f"unit({shown(value)}) raised {shown(error, 200)}") from error
 
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        if self.commutative:
-            return self.combine(partial, prepared)
-        # Values that missed their pane's close follow its others, in order of arrival alone.
-        return self.merge(
-            partial, [(0 if at.behind else at.time, at.origin, at.arrival, *prepared)]
-        )
-
-    def merge(self, partial: Any, other: Any) -> Any:
-        if type(other) is not list or type(partial) is tuple:
-            return self.combine(partial, other)
-        units = partial or []
-        units += other
-        return units
-
-    def seal(self, partial: Any) -> Any:
-        if type(partial) is not list:
-            return partial
-        total = None
-        for entry in sorted(partial, key=_STAMP):
-            total = self.combine(total, entry[3:])
-        return total
-
-    def join(self, a: Any, b: Any) -> Any:
-        return (self._call("combine", self.seal(a)[0], self.seal(b)[0]),)
+    def combine(self, a: Any, b: Any) -> Any:
+        if a is None or b is None:
+            return b if a is None else a
+        return (self._call("combine", self._sealed(a)[0], self._sealed(b)[0]),)
 
     def finalize(self, partial: Any) -> Any:
-        total = self._call("empty") if partial is None else self.seal(partial)[0]
+        total = self._call("empty") if partial is None else self._sealed(partial)[0]
         result = self._call("finalize", total)
         if result is None or type(result) in (int, float, bool):
             return result
@@ -72,20 +60,63 @@ class Custom(Monoid):
         except (TypeError, ValueError, RecursionError) as error:
             raise self._failure("finalize gave a result that is not JSON:", error) from error
 
-    def encode(self, partial: Any) -> Any:
-        if type(partial) is list:
-            return [(*entry[:3], self._pack(entry[3])) for entry in partial]
-        return self._pack(partial[0])
+    def stored(self, partial: Any) -> Any:
+        """The partial as a restore would give it back."""
+        return None if partial is None else self.from_data(self.to_data(partial))
 
-    def decode(self, data: Any) -> Any:
+    @cython.cfunc
+    def prepare(self, value: Any) -> Any:
+        return self.unit(value)
+
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        unit = value_of(values[source])
+        if not (self.commutative or stamp.in_order):
+            # Values that missed their pane's close follow its others, in order of arrival alone.
+            unit = [(0 if stamp.behind else stamp.time, stamp.origin, stamp.arrival, *unit)]
+        put(into, at, word_of(self._joined(value_of(into[at]), unit)))
+
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        put(into, at, word_of(self._joined(value_of(into[at]), value_of(other[source]))))
+
+    @cython.cfunc
+    def seal(self, into: Block, at: i64) -> None:
+        put(into, at, word_of(self._sealed(value_of(into[at]))))
+
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        return self.finalize(value_of(block[at]))
+
+    @cython.cfunc
+    def to_data(self, values: Any) -> Any:
+        if type(values) is list:
+            return [(*entry[:3], self._pack(entry[3])) for entry in values]
+        return self._pack(values[0])
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
         if type(data) is not list:
             return (self._unpack(data),)
         self.require(bool(data))
         return [(int(t), int(origin), int(n), self._unpack(unit)) for t, origin, n, unit in data]
 
-    def stored(self, partial: Any) -> Any:
-        """The partial as a restore would give it back."""
-        return None if partial is None else self.decode(self.encode(partial))
+    @cython.cfunc
+    def _joined(self, partial: Any, other: Any) -> Any:
+        if type(other) is not list or type(partial) is tuple:
+            return self.combine(partial, other)
+        units = partial or []
+        units += other
+        return units
+
+    @cython.cfunc
+    def _sealed(self, partial: Any) -> Any:
+        if type(partial) is not list:
+            return partial
+        total = None
+        for entry in sorted(partial, key=_STAMP):
+            total = self.combine(total, entry[3:])
+        return total
 
     def _pack(self, total: Any) -> bytes:
         data = self._call("encode", total) if hasattr(self.monoid, "encode") else total

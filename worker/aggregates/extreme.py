@@ -9,38 +9,39 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Numeric
 from worker.aggregates.op import Op
+from worker.words.word import Block, float_of, is_less, put, share
 
 
-@cython.final
 @cython.cclass
 class Min(Numeric):
     def __init__(self) -> None:
         super().__init__("min")
-        self.takes_numbers = self.integral = True
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return b if b < a or (type(b) is float and b != b) else a
 
     @cython.cfunc
-    def join_integers(self, a: i64, b: i64) -> i64:
-        return min(a, b)
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        value = other[source]
+        if not into[at] or is_less(value, into[at]) or float_of(value) != float_of(value):
+            put(into, at, share(value))
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        return self.number(data)
 
 
-@cython.final
 @cython.cclass
 class Max(Numeric):
     def __init__(self) -> None:
         super().__init__("max")
-        self.takes_numbers = self.integral = True
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return b if b > a or (type(b) is float and b != b) else a
 
     @cython.cfunc
-    def join_integers(self, a: i64, b: i64) -> i64:
-        return max(a, b)
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        value = other[source]
+        if not into[at] or is_less(into[at], value) or float_of(value) != float_of(value):
+            put(into, at, share(value))
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        return self.number(data)
 
 
 MIN = Op(Min, "The least value.")

@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from math import log, sqrt
-from typing import Any
+from typing import Any, final
 
 import cython
 from cython import longlong as i64
 from xxhash import xxh3_64_intdigest
 
 from worker.aggregates.coupons import CouponCounts, Coupons, Registers
-from worker.aggregates.monoid import Monoid, Slider, Stamp
+from worker.aggregates.monoid import Monoid
 from worker.aggregates.multiset import ExactDistinct
 from worker.aggregates.op import Op, Option
-from worker.aggregates.words import Words
 from worker.values import as_text
+from worker.words.array import Words
+from worker.words.word import Block, int_of, is_int, put, share, value_of, word_of
 
 TWO_LN_2 = cython.declare(cython.double, 2 * log(2))
 
 
-@cython.final
 @cython.cclass
 class Distinct(Monoid):
-    """A partial is Coupons while open, and bytes with one coupon a register once sealed."""
-
     precision: i64
     registers: Registers
 
@@ -31,10 +29,10 @@ class Distinct(Monoid):
         if not 4 <= precision <= 18:
             raise ValueError("precision must be from 4 to 18")
         super().__init__("hyperloglog", precision)
-        self.precision, self.small = precision, False
+        self.precision, self.small, self.subtracts = precision, False, True
         self.registers = Registers(precision)
 
-    @cython.ccall
+    @cython.cfunc
     def prepare(self, value: Any) -> Any:
         text: str = str(value) if type(value) is str or type(value) is int else as_text(value)
         digest: cython.ulonglong = xxh3_64_intdigest(text.encode())
@@ -45,62 +43,86 @@ class Distinct(Monoid):
             rank += 1
         return register << 6 | rank
 
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        coupons = self.registers.with_room(partial, 1)
-        coupons.append(prepared)
-        return coupons
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        if not into[at] and (is_int(other[source]) or type(value_of(other[source])) is bytes):
+            into[at] = share(other[source])
+            return
+        if is_int(other[source]):
+            coupons = self.registers.with_room(value_of(into[at]), 1)
+            coupons.append(int_of(other[source]))
+        else:
+            more = self.registers.as_bytes(value_of(other[source]))
+            coupons = self.registers.with_room(value_of(into[at]), len(more) // 3)
+            coupons.data[3 * coupons.count : 3 * coupons.count + len(more)] = more
+            coupons.count += len(more) // 3
+        put(into, at, word_of(coupons))
 
-    @cython.ccall
-    def merge(self, partial: Any, other: Any) -> Any:
-        if other is None:
-            return partial
-        more: bytes = self.registers.as_bytes(other)
-        coupons = self.registers.with_room(partial, len(more) // 3)
-        coupons.data[3 * coupons.count : 3 * coupons.count + len(more)] = more
-        coupons.count += len(more) // 3
-        return coupons
+    @cython.cfunc
+    def seal(self, into: Block, at: i64) -> None:
+        partial = value_of(into[at])
+        if type(partial) is Coupons:
+            put(into, at, word_of(self.registers.highest(self.registers.as_bytes(partial))))
 
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return self.registers.highest(self.registers.as_bytes(a) + self.registers.as_bytes(b))
-
-    @cython.ccall
-    def seal(self, partial: Any) -> Any:
-        if type(partial) is not Coupons:
-            return partial
-        return self.registers.highest(self.registers.as_bytes(partial))
-
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        partial = value_of(block[at])
         if partial is None:
             return 0
-        if type(partial) is Words:
-            return self.estimate(partial)
-        coupons: bytes = self.seal(partial)
+        if type(partial) is CouponCounts:
+            return self.estimate(self.counts(block, at).ranks)
+        coupons = self.registers.as_bytes(partial)
+        if type(partial) is Coupons:
+            coupons = self.registers.highest(coupons)
         ranks = Words(64)
-        for index in range(2, len(coupons), 3):
-            last: i64 = coupons[index]
-            ranks.at[last & 63] += 1
+        for index in range(len(coupons) // 3):
+            ranks.at[self.registers.coupon(coupons, index) & 63] += 1
         ranks.at[0] = (1 << self.precision) - len(coupons) // 3
         return self.estimate(ranks)
 
-    @cython.ccall
-    def slider(self) -> Slider | None:
-        return CouponCounts(self.registers)
+    @cython.cfunc
+    def enter(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        self.counts(total, at).change_all(value_of(other[source]), 1)
 
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        return self.registers.as_bytes(partial)
+    @cython.cfunc
+    def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        self.counts(total, at).change_all(value_of(other[source]), -1)
 
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
+    @cython.cfunc
+    def grow(self, total: Block, at: i64, block: Block, old: i64, extra: i64) -> None:
+        # Sealing drops beaten coupons, and the counts must match what `leave` will be given.
+        both = self.registers.as_bytes(value_of(block[extra]))
+        if block[old]:
+            both = self.registers.as_bytes(value_of(block[old])) + both
+        self.counts(total, at).change_all(self.registers.highest(both), 1)
+        if block[old]:
+            self.leave(total, at, block, old)
+
+    @cython.cfunc
+    def to_data(self, values: Any) -> Any:
+        return values if type(values) is int else self.registers.as_bytes(values)
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        if type(data) is int:
+            self.check(data)
+            return data
         self.require(type(data) is bytes and len(data) % 3 == 0)
         for index in range(len(data) // 3):
-            coupon = self.registers.coupon(data, index)
-            self.require(coupon >> 6 >> self.precision == 0)
-            self.require(0 < coupon & 63 <= 65 - self.precision)
+            self.check(self.registers.coupon(data, index))
         return self.registers.highest(data)
+
+    @final
+    @cython.cfunc
+    def check(self, coupon: i64) -> None:
+        self.require(coupon >> 6 >> self.precision == 0 and 0 < coupon & 63 <= 65 - self.precision)
+
+    @final
+    @cython.cfunc
+    def counts(self, total: Block, at: i64) -> CouponCounts:
+        if not total[at]:
+            total[at] = word_of(CouponCounts(self.registers))
+        return value_of(total[at])  # type: ignore[no-any-return]
 
     @cython.cfunc
     def estimate(self, ranks: Words) -> Any:

@@ -1,8 +1,9 @@
-"""What every aggregate is: a monoid, with the extra operations that let windows run it cheaply."""
+"""What every aggregate is: a monoid whose partials are a few words, changed in place."""
 
 from __future__ import annotations
 
-from typing import Any
+from math import inf
+from typing import Any, Final, final
 
 import cython
 from cython import bint
@@ -10,9 +11,14 @@ from cython import longlong as i64
 
 from worker.errors import StateError
 from worker.values import as_number
+from worker.words.array import Words
+from worker.words.word import Block, put, value_of, word_of
+
+MOST_EVENTS: Final = 2**53  # a stored count is below this, so that adding counts can't overflow
 
 
 @cython.final
+@cython.no_gc
 @cython.cclass
 class Stamp:
     """An event's place in the order of time, then arrival."""
@@ -21,161 +27,187 @@ class Stamp:
     origin: i64  # ranks the source's topic and partition
     arrival: i64  # rises with the offset
     behind: bint  # its pane had closed when it came
+    in_order: bint  # whatever is folded after it will be later
 
     def __init__(self) -> None:
         self.time = self.origin = self.arrival = 0
-        self.behind = False
-
-
-@cython.cclass
-class Slider:
-    """The total of a queue of partials, kept up to date as they come and go.
-
-    The queue's owner keeps the partials and passes them back, so a slider need not.
-    """
-
-    @cython.ccall
-    def push(self, partial: Any) -> None:
-        raise NotImplementedError
-
-    @cython.ccall
-    def pop(self, partial: Any) -> None:
-        """Removes the oldest partial, which is `partial`."""
-        raise NotImplementedError
-
-    @cython.ccall
-    def total(self) -> Any:
-        """Something that `finalize` reads as the combination of all partials. It is only lent."""
-        raise NotImplementedError
-
-    # The two defaults below suit a slider that can add and remove in any order.
-
-    @cython.ccall
-    def insert(self, index: i64, partial: Any) -> None:
-        """Adds a partial with `index` older ones before it."""
-        self.push(partial)
-
-    @cython.ccall
-    def amend(self, index: i64, old: Any, extra: Any, new: Any) -> None:
-        """Replaces the partial `old` at `index` by `new`, which is `combine(old, extra)`."""
-        self.push(extra)
+        self.behind, self.in_order = False, True
 
 
 @cython.cclass
 class Monoid:
-    """`empty`, `unit`, `combine` and `finalize`, where the empty partial is None.
+    """A partial is `width()` value words, from `at` on in a block. It is empty if the first is.
 
-    A subclass gives `join`, and `prepare`, `fold`, `finalize`, `encode` and `decode` where the
-    value, the partial, the result and the stored form differ. A partial is open while its one owner
-    grows it by `fold` and `merge`. After `seal` it may be shared, and never changes.
+    A subclass gives `merge` and `from_data`, and whatever else differs from the defaults. With a
+    width of one, an event's prepared value is itself a partial.
     """
 
     # Names the partial in stored state. Monoids with one identity share their partials.
     identity: tuple[Any, ...]
     commutative: bint
     small: bint  # False if a partial grows with its values
-    takes_numbers: bint  # a promise that `prepare` changes no int or float, which saves the call
-    integral: bint  # whether it has `join_integers`
+    subtracts: bint  # whether it has `leave`, which must be exact. If not, the two stacks run it.
 
     def __init__(self, *identity: Any) -> None:
         self.identity = identity
         self.commutative = self.small = True
-        self.takes_numbers = self.integral = False
+        self.subtracts = False
 
-    @cython.ccall
+    # The public four. Their partials are the stored form, which is checked whenever it is read.
+
     def empty(self) -> Any:
         return None
 
     def unit(self, value: Any) -> Any:
         prepared = None if value is None else self.prepare(value)
-        return None if prepared is None else self.seal(self.fold(None, prepared, Stamp()))
+        if prepared is None:
+            return None
+        words = Words(self.width() + 2, True)
+        for index in range(self.arity()):
+            words.at[index] = word_of(prepared[index] if self.arity() > 1 else prepared)
+        self.fold(words.at, 2, words.at, 0, Stamp())
+        return self.save(words.at, 2)
 
-    @cython.ccall
     def combine(self, a: Any, b: Any) -> Any:
-        if a is None:
-            return b
-        return a if b is None else self.join(a, b)
+        if a is None or b is None:
+            return b if a is None else a
+        words = Words(2 * self.width(), True)
+        self.load(a, words.at, 0)
+        self.load(b, words.at, self.width())
+        self.merge(words.at, 0, words.at, self.width())
+        return self.save(words.at, 0)
 
-    @cython.ccall
     def finalize(self, partial: Any) -> Any:
-        return partial
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        """`combine`, for two partials that are not empty."""
-        raise NotImplementedError
+        words = Words(self.width(), True)
+        self.load(partial, words.at, 0)
+        return self.result(words.at, 0)
 
     @cython.cfunc
-    def join_integers(self, a: i64, b: i64) -> i64:
-        """`join`, commutative and no larger in size than |a| + |b|, for partials that are ints."""
-        raise NotImplementedError
+    def width(self) -> i64:
+        return 1
 
-    @cython.ccall
+    @cython.cfunc
+    def arity(self) -> i64:
+        """How many words a prepared value takes: 1, or 2 for a pair."""
+        return 1
+
+    @cython.cfunc
     def prepare(self, value: Any) -> Any:
         """The work on a value that all windows share. None skips it; `Unusable` reports it."""
         return value
 
-    @cython.ccall
+    @cython.cfunc
     def finite(self, value: Any) -> bint:
         """False for the values that `nan: skip` ignores."""
         return not isinstance(value, float) or value - value == 0
 
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        """Adds one prepared value to an open partial, perhaps in place."""
-        return prepared if partial is None else self.join(partial, prepared)
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        """Adds one prepared value."""
+        self.merge(into, at, values, source)
 
-    @cython.ccall
-    def merge(self, partial: Any, other: Any) -> Any:
-        """`combine` into an open partial, perhaps in place. `other` is left alone."""
-        return self.combine(partial, other)
-
-    @cython.ccall
-    def seal(self, partial: Any) -> Any:
-        return partial
-
-    @cython.ccall
-    def slider(self) -> Slider | None:
-        """A slider that subtracts, where that is exact. None leaves it to the two stacks."""
-        return None
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        """A partial that is not empty, as MessagePack data."""
-        return partial
-
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        """The reverse of `encode`. It checks all that compiled code will rely on."""
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        """Adds a newer partial, which is not empty, and shares nothing with it that can change."""
         raise NotImplementedError
 
-    @cython.ccall
+    @cython.cfunc
+    def seal(self, into: Block, at: i64) -> None:
+        """Hears that a pane has closed, and so will seldom change again."""
+
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        return value_of(block[at])
+
+    # For those that subtract. A running total starts empty, and `result` reads it as a partial.
+
+    @cython.cfunc
+    def enter(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        self.merge(total, at, other, source)
+
+    @cython.cfunc
+    def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def grow(self, total: Block, at: i64, block: Block, old: i64, extra: i64) -> None:
+        """Hears that the partial `extra` is about to be merged into `old`, which has entered."""
+        self.enter(total, at, block, extra)
+
+    # Storing.
+
+    @cython.cfunc
+    def to_data(self, values: Any) -> Any:
+        """As MessagePack data, from the value of a partial's word, or the list of them."""
+        return values
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        """The reverse of `to_data`. It checks all that the other methods rely on."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def checked_value(self, data: Any, index: i64) -> Any:
+        """One word of a stored event's prepared value."""
+        return self.from_data(data) if self.width() == 1 else self.number(data)
+
+    @final
+    @cython.cfunc
+    def save(self, block: Block, at: i64) -> Any:
+        if not block[at]:
+            return None
+        if self.width() == 1:
+            return self.to_data(value_of(block[at]))
+        values: list[Any] = [None] * self.width()
+        for index in range(len(values)):
+            values[index] = value_of(block[at + index])
+        return self.to_data(values)
+
+    @final
+    @cython.cfunc
+    def load(self, data: Any, into: Block, at: i64) -> None:
+        if data is not None:
+            values, width = self.from_data(data), self.width()
+            for index in range(width):
+                value = values if width == 1 else values[index]
+                put(into, at + index, 0 if value is None else word_of(value))
+
+    @final
+    @cython.cfunc
     def require(self, sound: bint) -> None:
         if not sound:
-            raise StateError(f"a stored {self.identity[0]} partial is damaged")
+            raise StateError(f"a {self.identity[0]} partial is damaged")
+
+    @final
+    @cython.cfunc
+    def number(self, data: Any) -> Any:
+        self.require(type(data) is int or type(data) is float)
+        return data
+
+    @final
+    @cython.cfunc
+    def count(self, data: Any) -> Any:
+        self.require(type(data) is int and 0 < data < MOST_EVENTS)
+        return data
 
 
 @cython.cclass
 class Numeric(Monoid):
     """A monoid over numbers, which may come as text or booleans."""
 
-    @cython.ccall
+    @cython.cfunc
     def prepare(self, value: Any) -> Any:
         return value if type(value) is int or type(value) is float else as_number(value)
 
-    @cython.ccall
+    @cython.cfunc
     def finite(self, value: Any) -> bint:
-        return Monoid.finite(self, self.prepare(value))
+        return Monoid.finite(self, Numeric.prepare(self, value))
 
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        self.require(type(data) is int or type(data) is float)
-        return data
-
+    @final
     @cython.cfunc
     def real(self, number: Any) -> float:
         """As a float, where an integer too large for one is infinite."""
         try:
             return float(number)
         except OverflowError:
-            return float("inf") if number > 0 else float("-inf")
+            return inf if number > 0 else -inf

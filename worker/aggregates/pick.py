@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final, final
 
 import cython
 from cython import bint
@@ -11,108 +11,118 @@ from cython import longlong as i64
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
 from worker.values import as_number
+from worker.words.word import Block, Word, int_word, is_less, put, share, value_of
 
-
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Picked:
-    """A value, placed by its rank, time, origin and arrival, in that order."""
-
-    rank: Any
-    time: i64
-    origin: i64
-    arrival: i64
-    value: Any
-
-    @cython.cfunc
-    def precedes(self, other: Picked) -> bint:
-        if self.rank is not other.rank and self.rank != other.rank:
-            return bool(self.rank < other.rank)
-        if self.time != other.time:
-            return self.time < other.time
-        if self.origin != other.origin:
-            return self.origin < other.origin
-        return self.arrival < other.arrival
+# A partial is the words that place a value (its rank, time, origin and arrival), and then it.
+PICKED: Final = 4
 
 
 @cython.cclass
 class Pick(Monoid):
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return self.combine(partial, self.picked(0, at.time, at.origin, at.arrival, prepared))
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        newer: Picked = b
-        return b if newer.precedes(a) else a
-
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        picked: Picked | None = partial
-        return None if picked is None else picked.value
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        picked: Picked = partial
-        return (picked.rank, picked.time, picked.origin, picked.arrival, picked.value)
-
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        rank, time, origin, arrival, value = data
-        self.require(type(rank) is int or type(rank) is float)
-        self.require(type(time) is int and type(origin) is int and type(arrival) is int)
-        return self.picked(rank, time, origin, arrival, value)
+    """Keeps the value that is placed first."""
 
     @cython.cfunc
-    def picked(self, rank: Any, time: i64, origin: i64, arrival: i64, value: Any) -> Picked:
-        picked: Picked = Picked.__new__(Picked)
-        picked.rank, picked.value = rank, value
-        picked.time, picked.origin, picked.arrival = time, origin, arrival
-        return picked
+    def width(self) -> i64:
+        return PICKED + 1
+
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        self.offer(into, at, int_word(0), stamp, values[source])
+
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        rank, time, origin = other[source], other[source + 1], other[source + 2]
+        if not into[at] or self.wins(
+            self.precedes(into, at, rank, time, origin, other[source + 3])
+        ):
+            for index in range(PICKED + 1):
+                put(into, at + index, share(other[source + index]))
+
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        return value_of(block[at + PICKED])
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        rank, time, origin, arrival, value = data
+        self.require(type(time) is int and type(origin) is int and type(arrival) is int)
+        return [self.number(rank), time, origin, arrival, value]
+
+    @cython.cfunc
+    def checked_value(self, data: Any, index: i64) -> Any:
+        return self.number(data) if index + 1 < self.arity() else data
+
+    @cython.cfunc
+    def wins(self, is_earlier: bint) -> bint:
+        return is_earlier
+
+    @final
+    @cython.cfunc
+    def offer(self, into: Block, at: i64, rank: Word, stamp: Stamp, value: Word) -> None:
+        # A stamp's numbers fit in their words, which so own nothing.
+        time, origin = int_word(stamp.time), int_word(stamp.origin)
+        arrival = int_word(stamp.arrival)
+        if not into[at] or self.wins(self.precedes(into, at, rank, time, origin, arrival)):
+            put(into, at, share(rank))
+            put(into, at + 1, time)
+            put(into, at + 2, origin)
+            put(into, at + 3, arrival)
+            put(into, at + PICKED, share(value))
+
+    @final
+    @cython.cfunc
+    def precedes(
+        self, held: Block, at: i64, rank: Word, time: Word, origin: Word, arrival: Word
+    ) -> bint:
+        if is_less(rank, held[at]) or is_less(held[at], rank):
+            return is_less(rank, held[at])
+        if time != held[at + 1]:
+            return is_less(time, held[at + 1])
+        if origin != held[at + 2]:
+            return is_less(origin, held[at + 2])
+        return is_less(arrival, held[at + 3])
 
 
-@cython.final
 @cython.cclass
 class First(Pick):
     def __init__(self) -> None:
         super().__init__("first")
 
 
-@cython.final
 @cython.cclass
 class Last(Pick):
     def __init__(self) -> None:
         super().__init__("last")
 
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        newer: Picked = b
-        return a if newer.precedes(a) else b
+    @cython.cfunc
+    def wins(self, is_earlier: bint) -> bint:
+        return not is_earlier
 
 
 @cython.cclass
 class Arg(Pick):
-    """Takes pairs of (value, by)."""
+    """Takes pairs of (value, by), and prepares them as (rank, value)."""
 
     sign: Any
 
-    @cython.ccall
+    @cython.cfunc
+    def arity(self) -> i64:
+        return 2
+
+    @cython.cfunc
     def prepare(self, value: Any) -> Any:
         by = as_number(value[1])
         return None if value[0] is None or by is None or by != by else (self.sign * by, value[0])
 
-    @cython.ccall
+    @cython.cfunc
     def finite(self, value: Any) -> bint:
         return Monoid.finite(self, value[0]) and Monoid.finite(self, as_number(value[1]))
 
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        rank, value = prepared
-        return self.combine(partial, self.picked(rank, at.time, at.origin, at.arrival, value))
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        self.offer(into, at, values[source], stamp, values[source + 1])
 
 
-@cython.final
 @cython.cclass
 class ArgMin(Arg):
     def __init__(self) -> None:
@@ -120,7 +130,6 @@ class ArgMin(Arg):
         self.sign = 1
 
 
-@cython.final
 @cython.cclass
 class ArgMax(Arg):
     def __init__(self) -> None:

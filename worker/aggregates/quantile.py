@@ -7,30 +7,30 @@ from __future__ import annotations
 
 from fractions import Fraction
 from math import exp, inf, nan
-from typing import Any
+from typing import Any, Final, final
 
 import cython
-from cython import bint
 from cython import longlong as i64
 from cython.cimports.libc.math import ceil, log
 
-from worker.aggregates.monoid import Numeric, Slider, Stamp
+from worker.aggregates.monoid import Numeric
 from worker.aggregates.op import Op, Option
-from worker.aggregates.words import Words
+from worker.words.array import Words
+from worker.words.word import Block, Word, int_of, is_int, move, put, value_of, word_of
 
 # Bucket numbers sort as their values do: zero is 0, positive values lie around ONE, and negative
 # ones mirror them. NaN sorts last.
-ONE = cython.declare(i64, 1 << 29)
-INFINITE = cython.declare(i64, 1 << 30)
-NOT_A_NUMBER = cython.declare(i64, (1 << 30) + 1)
+ONE: Final = 1 << 29
+INFINITE: Final = 1 << 30
+NOT_A_NUMBER: Final = INFINITE + 1
 LOG_OF_LARGEST_FLOAT = 709.782712893384
 
 
 @cython.final
 @cython.no_gc
 @cython.cclass
-class Buckets(Slider):
-    """Pairs of bucket and count, sorted, with no zero counts. Both a partial and its own slider."""
+class Buckets:
+    """Pairs of bucket and count, sorted, with no zero counts."""
 
     pairs: Words
     used: i64
@@ -40,33 +40,21 @@ class Buckets(Slider):
         self.pairs = Words(16)
         self.used = self.count = 0
 
-    @cython.ccall
-    def push(self, partial: Any) -> None:
-        self.add_partial(partial, 1)
-
-    @cython.ccall
-    def pop(self, partial: Any) -> None:
-        self.add_partial(partial, -1)
-
-    @cython.ccall
-    def total(self) -> Any:
-        return self if self.count else None
-
     @cython.cfunc
-    def add_partial(self, partial: Any, sign: i64) -> None:
-        if type(partial) is int:
-            self.add(partial, sign)
-        elif partial is not None:
-            other: Buckets = partial
-            place: i64 = 0
-            for index in range(other.used):
-                bucket = other.pairs.at[2 * index]
-                # Both are sorted, so the next place is usually a step or two on.
-                if place + 8 < self.used and self.pairs.at[2 * place + 16] < bucket:
-                    place = self.position(bucket)
-                while place < self.used and self.pairs.at[2 * place] < bucket:
-                    place += 1
-                self.add_at(place, bucket, sign * other.pairs.at[2 * index + 1])
+    def add_partial(self, partial: Word, sign: i64) -> None:
+        if is_int(partial):
+            self.add(int_of(partial), sign)
+            return
+        other: Buckets = value_of(partial)
+        place: i64 = 0
+        for index in range(other.used):
+            bucket = other.pairs.at[2 * index]
+            # Both are sorted, so the next place is usually a step or two on.
+            if place + 8 < self.used and self.pairs.at[2 * place + 16] < bucket:
+                place = self.position(bucket)
+            while place < self.used and self.pairs.at[2 * place] < bucket:
+                place += 1
+            self.add_at(place, bucket, sign * other.pairs.at[2 * index + 1])
 
     @cython.cfunc
     def add(self, bucket: i64, count: i64) -> None:
@@ -82,8 +70,7 @@ class Buckets(Slider):
         pairs[2 * index + 1] += count
         if pairs[2 * index + 1] == 0:
             self.used -= 1
-            for word in range(2 * index, 2 * self.used):
-                pairs[word] = pairs[word + 2]
+            move(pairs, 2 * index, pairs, 2 * index + 2, 2 * (self.used - index))
 
     @cython.cfunc
     def position(self, bucket: i64) -> i64:
@@ -99,17 +86,15 @@ class Buckets(Slider):
     @cython.cfunc
     def open_gap(self, index: i64) -> None:
         if 2 * self.used == self.pairs.size:
-            old, self.pairs = self.pairs, Words(4 * self.used)
-            for word in range(old.size):
-                self.pairs.at[word] = old.at[word]
-        pairs = self.pairs.at
-        for word in range(2 * self.used - 1, 2 * index - 1, -1):
-            pairs[word + 2] = pairs[word]
+            self.pairs.extend(2)
+        move(self.pairs.at, 2 * index + 2, self.pairs.at, 2 * index, 2 * (self.used - index))
         self.used += 1
 
     @cython.cfunc
     def select(self, rank: i64) -> i64:
         """The bucket of the rank-th smallest value, from 1. A NaN anywhere wins."""
+        if not self.used:
+            return NOT_A_NUMBER
         last: i64 = self.pairs.at[2 * self.used - 2]
         if last != NOT_A_NUMBER:
             for index in range(self.used):
@@ -119,27 +104,26 @@ class Buckets(Slider):
         return last
 
 
-@cython.final
 @cython.cclass
 class Quantile(Numeric):
     """A partial is the bucket of a lone value, or Buckets."""
 
     q: Any  # numerator and denominator, so that q·n is exact
-    width: float  # of a bucket, in the logarithm
+    span: float  # of a bucket, in the logarithm
     middle: float  # from a bucket's upper bound to its estimate, in the logarithm
 
     def __init__(self, q: float, accuracy: float = 0.01) -> None:
         if not (0 <= q <= 1 and 1e-6 <= accuracy < 1):
             raise ValueError("q must be from 0 to 1, and accuracy from 0.000001 to below 1")
         super().__init__("ddsketch", accuracy)
-        self.small = False
+        self.small, self.subtracts = False, True
         self.q = Fraction(repr(q)).as_integer_ratio()
         # A hair inside the promise, so that rounding can't take a bucket's edge outside it.
         error = accuracy * 0.9999
-        self.width = log((1 + error) / (1 - error))
+        self.span = log((1 + error) / (1 - error))
         self.middle = log(1 - error)
 
-    @cython.ccall
+    @cython.cfunc
     def prepare(self, value: Any) -> Any:
         number = Numeric.prepare(self, value)
         if number is None:
@@ -149,58 +133,38 @@ class Quantile(Numeric):
             return NOT_A_NUMBER
         if real == 0:
             return 0
-        bucket = INFINITE
+        bucket: i64 = INFINITE
         if real - real == 0:
-            bucket = ONE + cython.cast(i64, ceil(log(abs(real)) / self.width))
+            bucket = ONE + cython.cast(i64, ceil(log(abs(real)) / self.span))
         return bucket if real > 0 else -bucket
 
-    @cython.ccall
-    def finite(self, value: Any) -> bint:
-        number = Numeric.prepare(self, value)
-        return type(number) is not float or number - number == 0
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        if not into[at] and is_int(other[source]):
+            into[at] = other[source]
+        else:
+            self.buckets(into, at).add_partial(other[source], 1)
 
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        if type(partial) is not Buckets:
-            return self.merge(partial, prepared)
-        buckets: Buckets = partial
-        buckets.add(prepared, 1)
-        return buckets
+    @cython.cfunc
+    def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
+        self.buckets(total, at).add_partial(other[source], -1)
 
-    @cython.ccall
-    def merge(self, partial: Any, other: Any) -> Any:
-        if other is None:
-            return partial
-        if partial is None and type(other) is int:
-            return other
-        buckets: Buckets = partial if type(partial) is Buckets else self.copy(partial)
-        buckets.push(other)
-        return buckets
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return self.merge(self.copy(a), b)
-
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        if partial is None:
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        if is_int(block[at]):
+            return self.value(int_of(block[at]))
+        buckets: Buckets | None = value_of(block[at])
+        if buckets is None or not buckets.count:
             return None
-        if type(partial) is int:
-            return self.value(partial)
-        buckets: Buckets = partial
         numerator, denominator = self.q
         return self.value(buckets.select(-(-numerator * buckets.count // denominator)))
 
-    @cython.ccall
-    def slider(self) -> Slider | None:
-        return Buckets()
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
+    @cython.cfunc
+    def to_data(self, values: Any) -> Any:
         """Steps from bucket to bucket, which are small, each followed by its count."""
-        if type(partial) is int:
-            return partial
-        buckets: Buckets = partial
+        if type(values) is int:
+            return values
+        buckets: Buckets = values
         data = []
         before: i64 = 0
         for index in range(buckets.used):
@@ -209,8 +173,8 @@ class Quantile(Numeric):
             before = buckets.pairs.at[2 * index]
         return data
 
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
         if type(data) is int:
             self.require(abs(data) <= NOT_A_NUMBER)
             return data
@@ -218,25 +182,30 @@ class Quantile(Numeric):
         buckets = Buckets()
         bucket: Any = 0
         for index in range(0, len(data), 2):
-            bucket = self.decode(bucket + data[index])
-            count = data[index + 1]
-            self.require(type(count) is int and 0 < count < 0x10000000000)
-            buckets.add(bucket, count)
+            bucket = self.from_data(bucket + data[index])
+            buckets.add(bucket, self.count(data[index + 1]))
         return buckets
 
+    @final
     @cython.cfunc
-    def copy(self, partial: Any) -> Buckets:
+    def buckets(self, block: Block, at: i64) -> Buckets:
+        """The partial, made Buckets where it lies."""
+        if block[at] and not is_int(block[at]):
+            return value_of(block[at])  # type: ignore[no-any-return]
         buckets = Buckets()
-        buckets.push(partial)
+        if block[at]:
+            buckets.add(int_of(block[at]), 1)
+        put(block, at, word_of(buckets))
         return buckets
 
+    @final
     @cython.cfunc
     def value(self, bucket: i64) -> Any:
         if bucket == 0 or bucket == NOT_A_NUMBER:
             return nan if bucket else 0.0
         size = inf
         if abs(bucket) != INFINITE:
-            size = exp(min((abs(bucket) - ONE) * self.width + self.middle, LOG_OF_LARGEST_FLOAT))
+            size = exp(min((abs(bucket) - ONE) * self.span + self.middle, LOG_OF_LARGEST_FLOAT))
         return size if bucket > 0 else -size
 
 

@@ -1,12 +1,22 @@
 """The built-in `op` names. Validation, the schema, the engine and the law tests all read this."""
 
-from worker.aggregates import count, extreme, hyperloglog, multiset, pick, quantile, sum, variance
+from worker.aggregates import (
+    count,
+    extreme,
+    hyperloglog,
+    mean,
+    multiset,
+    pick,
+    quantile,
+    sum,
+    variance,
+)
 from worker.aggregates.op import Op
 
 OPS: dict[str, Op] = {
     "count": count.COUNT,
     "sum": sum.SUM,
-    "mean": sum.MEAN,
+    "mean": mean.MEAN,
     "min": extreme.MIN,
     "max": extreme.MAX,
     "variance": variance.VARIANCE,

@@ -1,165 +1,110 @@
-"""Sums that are exact for integers and compensated for floats, and the mean built on them."""
+"""Sums that are exact for integers and compensated for floats."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final, final
 
 import cython
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Numeric, Stamp
 from worker.aggregates.op import Op
+from worker.words.word import (
+    Block,
+    Word,
+    float_of,
+    float_word,
+    int_of,
+    int_word,
+    is_float,
+    is_int,
+    put,
+    value_of,
+    word_of,
+)
+
+# The sum is the total of three words. The first has the integers, so they are never rounded.
+HIGH: Final = 1  # empty until a float comes
+LOW: Final = 2  # what rounding took from HIGH
+SUM_WORDS: Final = 3
 
 
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Compensated:
-    """The number `whole + high + low`. Integers stay in `whole`, so they are never rounded."""
-
-    whole: Any
-    high: float
-    low: float  # what rounding took from `high`
-
-    @cython.cfunc
-    def add(self, term: Any) -> None:
-        if type(term) is float:
-            self.add_float(term)
-        elif type(term) is int:
-            self.whole += term
-        else:
-            other: Compensated = term
-            if other.whole:
-                self.whole += other.whole
-            self.add_float(other.high)
-            self.low += other.low
-
-    @cython.cfunc
-    def add_float(self, term: float) -> None:
-        total: float = self.high + term
-        # Knuth's two-sum. Past the finite numbers it would turn an infinity into NaN.
-        if total - total == 0:
-            taken: float = total - self.high
-            self.low += (self.high - (total - taken)) + (term - taken)
-        self.high = total
-
-
-@cython.final
 @cython.cclass
 class Sum(Numeric):
-    """A partial is an int, a lone float, or a Compensated."""
-
     def __init__(self) -> None:
         super().__init__("sum")
-        self.takes_numbers = self.integral = True
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        if type(a) is int and type(b) is int:
-            return a + b
-        total = self.compensated(0, 0.0, 0.0)
-        total.add(a)
-        total.add(b)
-        return total
-
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        return self.merge(partial, prepared)
-
-    @cython.ccall
-    def merge(self, partial: Any, other: Any) -> Any:
-        if other is None:
-            return partial
-        if partial is None:
-            return self.join(0, other) if type(other) is Compensated else other
-        if type(partial) is not Compensated:
-            return self.join(partial, other)
-        total: Compensated = partial
-        total.add(other)
-        return total
 
     @cython.cfunc
-    def join_integers(self, a: i64, b: i64) -> i64:
-        return a + b
+    def width(self) -> i64:
+        return SUM_WORDS
 
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        if type(partial) is not Compensated:
-            return 0 if partial is None else partial
-        total: Compensated = partial
-        if total.whole:
-            whole, rounded = total.whole, self.real(total.whole)
-            total = self.compensated(0, total.high, total.low)
-            total.add_float(rounded)
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        if is_float(values[source]):
+            if not into[at]:
+                into[at] = int_word(0)
+            self.add_float(into, at, float_of(values[source]), 0.0)
+        else:
+            self.add_integer(into, at, values[source])
+
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        self.add_integer(into, at, other[source])
+        if other[source + HIGH]:
+            self.add_float(into, at, float_of(other[source + HIGH]), float_of(other[source + LOW]))
+
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        whole = value_of(block[at]) or 0
+        if not block[at + HIGH]:
+            return whole
+        high, low = float_of(block[at + HIGH]), float_of(block[at + LOW])
+        if whole:
+            rounded = self.real(whole)
+            low += self.lost(high, rounded)
+            high += rounded
             if rounded - rounded == 0:
                 exact: Any = rounded
-                total.add_float(whole - int(exact))
-        return total.high + total.low
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        if type(partial) is not Compensated:
-            return partial
-        total: Compensated = partial
-        return (total.whole, total.high, total.low)
-
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        if type(data) is not list:
-            return Numeric.decode(self, data)
-        whole, high, low = data
-        self.require(type(whole) is int)
-        return self.compensated(whole, high + 0.0, low + 0.0)
+                low += self.real(whole - int(exact))
+        return high + low
 
     @cython.cfunc
-    def compensated(self, whole: Any, high: float, low: float) -> Compensated:
-        total: Compensated = Compensated.__new__(Compensated)
-        total.whole, total.high, total.low = whole, high, low
-        return total
+    def to_data(self, values: Any) -> Any:
+        """A lone number where that says it all."""
+        if values[HIGH] is None:
+            return values[0]
+        return values[:SUM_WORDS] if values[0] or values[LOW] else values[HIGH]
 
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        if type(data) is int:
+            return [data, None, None]
+        whole, high, low = (0, data, 0.0) if type(data) is float else data
+        self.require(type(whole) is int and type(high) is float and type(low) is float)
+        return [whole, high, low]
 
-@cython.final
-@cython.cclass
-class Mean(Numeric):
-    """A partial is (count, a partial of Sum)."""
+    @final
+    @cython.cfunc
+    def add_integer(self, into: Block, at: i64, term: Word) -> None:
+        if is_int(term) and (is_int(into[at]) or not into[at]):
+            into[at] = int_word(int_of(into[at]) + int_of(term))
+        else:
+            put(into, at, word_of((value_of(into[at]) or 0) + value_of(term)))
 
-    sum: Sum
+    @final
+    @cython.cfunc
+    def add_float(self, into: Block, at: i64, term: float, low: float) -> None:
+        high = float_of(into[at + HIGH])
+        put(into, at + LOW, float_word(float_of(into[at + LOW]) + self.lost(high, term) + low))
+        put(into, at + HIGH, float_word(high + term))
 
-    def __init__(self) -> None:
-        super().__init__("mean")
-        self.takes_numbers = True
-        self.sum = Sum()
-
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        if partial is None:
-            return (1, prepared)
-        return (partial[0] + 1, self.sum.join(partial[1], prepared))
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        return (a[0] + b[0], self.sum.join(a[1], b[1]))
-
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        if partial is None:
-            return None
-        total = self.sum.finalize(partial[1])
-        try:
-            return total / partial[0]
-        except OverflowError:
-            return self.real(total)
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        return (partial[0], self.sum.encode(partial[1]))
-
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        count: i64 = data[0]
-        self.require(count > 0)
-        return (count, self.sum.decode(data[1]))
+    @final
+    @cython.cfunc
+    def lost(self, a: float, b: float) -> float:
+        """What rounding takes from `a + b`: Knuth's two-sum. It would make an infinity NaN."""
+        total: float = a + b
+        taken: float = total - a
+        return (a - (total - taken)) + (b - taken) if total - total == 0 else 0.0
 
 
 SUM = Op(Sum, "The sum: exact for integers, compensated for floats.")
-MEAN = Op(Mean, "The arithmetic mean.")

@@ -3,89 +3,105 @@
 from __future__ import annotations
 
 from math import sqrt
-from typing import Any
+from typing import Any, Final, final
 
 import cython
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Numeric, Stamp
 from worker.aggregates.op import Op
+from worker.words.word import (
+    Block,
+    Word,
+    float_of,
+    float_word,
+    int_of,
+    int_word,
+    is_float,
+    is_int,
+    put,
+    share,
+    value_of,
+)
 
-
-@cython.final
-@cython.no_gc
-@cython.cclass
-class Moments:
-    """What the variance of some values needs."""
-
-    count: i64
-    # One of the values. The mean is kept relative to it, or far from zero it would lose the very
-    # digits in which the values differ.
-    anchor: Any
-    mean: float
-    squares: float  # summed squared distances from the mean
+# After the count comes one of the values. The mean is kept relative to it, or far from zero it
+# would lose the very digits in which the values differ.
+ANCHOR: Final = 1
+SHIFT: Final = 2
+SQUARES: Final = 3  # summed squared distances from the mean
 
 
 @cython.cclass
 class Variance(Numeric):
     def __init__(self) -> None:
         super().__init__("moments")
-        self.takes_numbers = True
 
-    @cython.ccall
-    def fold(self, partial: Any, prepared: Any, at: Stamp) -> Any:
-        value = self.real(prepared)
+    @cython.cfunc
+    def width(self) -> i64:
+        return SQUARES + 1
+
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        value = self.as_real(values[source])
         # The difference is NaN for a value that is not finite, and then stays so.
-        return self.combine(partial, self.moments(1, prepared, 0.0, value - value))
-
-    @cython.ccall
-    def join(self, a: Any, b: Any) -> Any:
-        left: Moments = a
-        right: Moments = b
-        count = left.count + right.count
-        distance = self.distance(left.anchor, right.anchor) + (right.mean - left.mean)
-        shift: float = distance * right.count / count
-        squares: float = left.squares + right.squares + distance * shift * left.count
-        return self.moments(count, left.anchor, left.mean + shift, squares)
-
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        if partial is None:
-            return None
-        moments: Moments = partial
-        return moments.squares / (moments.count - 1) if moments.count > 1 else None
-
-    @cython.ccall
-    def encode(self, partial: Any) -> Any:
-        moments: Moments = partial
-        return (moments.count, moments.anchor, moments.mean, moments.squares)
-
-    @cython.ccall
-    def decode(self, data: Any) -> Any:
-        count, anchor, mean, squares = data
-        self.require(count > 0 and not squares < 0)
-        return self.moments(count, Numeric.decode(self, anchor), mean + 0.0, squares)
+        self.add(into, at, 1, values[source], 0.0, value - value)
 
     @cython.cfunc
-    def distance(self, start: Any, end: Any) -> float:
-        if type(start) is type(end):
-            return self.real(end - start)
-        return self.real(end) - self.real(start)
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        shift, squares = float_of(other[source + SHIFT]), float_of(other[source + SQUARES])
+        self.add(into, at, int_of(other[source]), other[source + ANCHOR], shift, squares)
 
     @cython.cfunc
-    def moments(self, count: i64, anchor: Any, mean: float, squares: float) -> Moments:
-        moments: Moments = Moments.__new__(Moments)
-        moments.count, moments.anchor = count, anchor
-        moments.mean, moments.squares = mean, squares
-        return moments
+    def result(self, block: Block, at: i64) -> Any:
+        count = int_of(block[at])
+        return float_of(block[at + SQUARES]) / (count - 1) if count > 1 else None
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        count, anchor, shift, squares = data
+        self.require(type(shift) is float and type(squares) is float and not squares < 0)
+        return [self.count(count), self.number(anchor), shift, squares]
+
+    @final
+    @cython.cfunc
+    def add(
+        self, into: Block, at: i64, count: i64, anchor: Word, shift: float, squares: float
+    ) -> None:
+        held = int_of(into[at])
+        if held:
+            held_shift = float_of(into[at + SHIFT])
+            distance = self.distance(into[at + ANCHOR], anchor) + (shift - held_shift)
+            step: float = distance * count / (held + count)
+            squares = float_of(into[at + SQUARES]) + squares + distance * step * held
+            shift = held_shift + step
+        else:
+            put(into, at + ANCHOR, share(anchor))
+        put(into, at, int_word(held + count))
+        put(into, at + SHIFT, float_word(shift))
+        put(into, at + SQUARES, float_word(squares))
+
+    @final
+    @cython.cfunc
+    def distance(self, start: Word, end: Word) -> float:
+        if is_int(start) and is_int(end):
+            return float(int_of(end) - int_of(start))
+        if is_float(start) or is_float(end):
+            return self.as_real(end) - self.as_real(start)
+        return self.real(value_of(end) - value_of(start))
+
+    @final
+    @cython.cfunc
+    def as_real(self, word: Word) -> float:
+        if is_float(word):
+            return float_of(word)
+        return float(int_of(word)) if is_int(word) else self.real(value_of(word))
 
 
-@cython.final
 @cython.cclass
 class Stddev(Variance):
-    @cython.ccall
-    def finalize(self, partial: Any) -> Any:
-        variance = Variance.finalize(self, partial)
+    @cython.cfunc
+    def result(self, block: Block, at: i64) -> Any:
+        variance = Variance.result(self, block, at)
         return None if variance is None else sqrt(variance)
 
 

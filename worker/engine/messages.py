@@ -4,10 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from worker.windows.items import Batch
-
-# A topic and a partition.
-Place = tuple[str, int]
+from worker.state.batch import Batch
+from worker.state.frontier import Place as Place
 
 # The record's key, and the row as JSON.
 Row = tuple[str | None, bytes]
@@ -76,4 +74,4 @@ class Checkpoint:
     oldest: int  # a restore needs no record of a checkpoint numbered below this
     offset: int  # the next input offset
     records: list[tuple[bytes, bytes | None]]  # for the state topic: key, and value or tombstone
-    folded: list[Batch]  # for the shuffle: one for each window, or none at all
+    folded: list[Batch]  # for the shuffle: one for each set of windows, or none at all

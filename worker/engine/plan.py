@@ -15,9 +15,11 @@ from worker.events.formats import Decoder, make_decoder
 from worker.events.timestamps import TimeReader
 from worker.pipeline import model
 from worker.pipeline.expressions import Expression
-from worker.windows.items import Codec, EventCodec, PaneCodec
+from worker.sliding.items import Items, Slot
+from worker.state.format1 import Format1
+from worker.windows.grid import Grid
 
-STEPPED = ("tumbling", "hopping", "cumulative")
+MOST_SHARERS = 56  # windows of one store: each has a bit in a pane
 
 
 def stable_id(*definition: Any) -> str:
@@ -26,11 +28,8 @@ def stable_id(*definition: Any) -> str:
 
 
 @dataclass
-class Slot:
-    """One partial of every item. Aggregates that would fold the same thing share a slot."""
-
-    id: str
-    monoid: Monoid
+class SlotPlan:
+    slot: Slot
     definition: model.Aggregate
     names: list[str] = field(default_factory=list)
 
@@ -39,7 +38,7 @@ class Slot:
 class AggregatePlan:
     id: str
     monoid: Monoid
-    slot: int
+    slot: Slot
     over: int | None
 
 
@@ -50,8 +49,21 @@ class WindowPlan:
     definition: model.Window
 
     @property
-    def stepped(self) -> bool:
-        return self.definition.kind in STEPPED
+    def grid(self) -> Grid:
+        shape = self.definition
+        return Grid(shape.size, shape.every, shape.offset, shape.kind == "cumulative")
+
+
+@dataclass(frozen=True)
+class StorePlan:
+    """Windows that share their items."""
+
+    items: Items
+    windows: list[WindowPlan]
+
+    @property
+    def ids(self) -> list[str]:
+        return [window.id for window in self.windows]
 
 
 class Plan:
@@ -61,13 +73,13 @@ class Plan:
         decoder_factory: Callable[[model.Pipeline, Sequence[str]], Decoder] = make_decoder,
     ) -> None:
         self.pipeline = pipeline
-        self.slots: list[Slot] = []
+        self.slots: dict[str, SlotPlan] = {}
         self.aggregates = [self._add_aggregate(*item) for item in pipeline.aggregates.items()]
-        self.slot_ids = [slot.id for slot in self.slots]
-        self.monoids = [slot.monoid for slot in self.slots]
+        self.slot_ids = list(self.slots)
         self.windows: list[WindowPlan] = []
         for name, window in pipeline.windows.items():
             self._add_window(name, window)
+        self.stores = self._stores()
         self.fields = self._fields()
         self.positions = {path: index for index, path in enumerate(self.fields)}
         self.decoder = decoder_factory(pipeline, self.fields)
@@ -80,14 +92,13 @@ class Plan:
             "time.field": pipeline.time.field,
             "regrouping": pipeline.regroups,
         }
+        kinds = {id: store.items.kind for store in self.stores for id in store.ids}
+        names = {id: each.slot.monoid.identity[0] for id, each in self.slots.items()}
+        self.format1 = Format1(self.identity, kinds, names)
 
     def bind(self, expression: Expression | None) -> Callable[[Sequence[Any]], Any] | None:
         """An expression over an event's fields."""
         return None if expression is None else expression.bind(self.positions)
-
-    def codec(self, window: WindowPlan, stored_slots: list[str] | None = None) -> Codec:
-        stored = self.slot_ids if stored_slots is None else stored_slots
-        return (PaneCodec if window.stepped else EventCodec)(self.monoids, self.slot_ids, stored)
 
     def _add_aggregate(self, name: str, aggregate: model.Aggregate) -> AggregatePlan:
         if aggregate.op in OPS:
@@ -96,11 +107,11 @@ class Plan:
             monoid = load_custom(aggregate.op, aggregate.options, self.pipeline.folder, name)
         where = aggregate.where and aggregate.where.canonical
         slot_id = stable_id(monoid.identity, aggregate.field, aggregate.by, where, aggregate.nan)
-        ids = [slot.id for slot in self.slots]
-        index = ids.index(slot_id) if slot_id in ids else len(ids)
-        if index == len(ids):
-            self.slots.append(Slot(slot_id, monoid, aggregate))
-        self.slots[index].names.append(name)
+        if slot_id not in self.slots:
+            before = next((each.slot for each in reversed(self.slots.values())), None)
+            constant = aggregate.field is None and where is None
+            self.slots[slot_id] = SlotPlan(Slot(slot_id, monoid, constant, before), aggregate)
+        self.slots[slot_id].names.append(name)
         # Options at their defaults are left out, so that a later release can add options.
         defaults = OPS[aggregate.op].options if aggregate.op in OPS else {}
         options = {
@@ -109,7 +120,7 @@ class Plan:
             if option in defaults and value != defaults[option].default
         }
         aggregate_id = stable_id(slot_id, aggregate.op, options, aggregate.over)
-        return AggregatePlan(aggregate_id, monoid, index, aggregate.over)
+        return AggregatePlan(aggregate_id, monoid, self.slots[slot_id].slot, aggregate.over)
 
     def _add_window(self, name: str, window: model.Window) -> None:
         kind = "hopping" if window.kind == "tumbling" else window.kind
@@ -118,6 +129,26 @@ class Plan:
         while stable_id(shape, twins) in (other.id for other in self.windows):
             twins += 1
         self.windows.append(WindowPlan(stable_id(shape, twins), name, window))
+
+    def _stores(self) -> list[StorePlan]:
+        sharers: dict[tuple[Any, ...], list[WindowPlan]] = {}
+        for window in self.windows:
+            shape = window.definition
+            if shape.kind == "event":
+                name: tuple[Any, ...] = ("events",)
+            elif shape.kind == "session":
+                name = ("sessions", window.id)
+            elif shape.kind == "cumulative":  # its closed panes collapse, which suits no other
+                name = ("panes", shape.every, shape.offset, shape.size)
+            else:
+                name = ("panes", shape.every, shape.offset % shape.every)
+            sharers.setdefault(name, []).append(window)
+        slots, one_source = [each.slot for each in self.slots.values()], not self.pipeline.regroups
+        return [
+            StorePlan(Items(slots, name[0], one_source), windows[first : first + MOST_SHARERS])
+            for name, windows in sharers.items()
+            for first in range(0, len(windows), MOST_SHARERS)
+        ]
 
     def _fields(self) -> tuple[str, ...]:
         pipeline = self.pipeline

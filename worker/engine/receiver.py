@@ -2,19 +2,22 @@
 
 from collections.abc import Iterable
 
-from worker.engine import format1
-from worker.engine.frames import reading
-from worker.engine.frontier import Frontier, bits_of
-from worker.engine.head import Head, check_identity
+import msgspec
+
+from worker.aggregates.packing import unpack
+from worker.engine.checkpointer import Checkpointer
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
-from worker.engine.shuffle import Parcel, decode_parcel, decode_piece
-from worker.engine.store import Store
 from worker.engine.task import Task
 from worker.engine.windowing import Windowing
 from worker.errors import StateError
-from worker.windows.items import Batch
-from worker.windows.watermark import FOREVER, NEVER
+from worker.state.batch import Batch
+from worker.state.frames import reading
+from worker.state.frontier import Frontier, bits_of
+from worker.state.head import Head, check_identity
+from worker.state.parcel import Parcel, decode_piece
+from worker.times import FOREVER, NEVER
+from worker.windows.window import Late
 
 
 class Receiver(Task):
@@ -26,7 +29,7 @@ class Receiver(Task):
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
         super().__init__(plan, topic, partition)
         self.windowing = Windowing(plan, shuffled=True, durable=True)
-        self.store = Store(self.windowing, topic, partition)
+        self.checkpointer = Checkpointer(self.windowing, topic, partition)
         self._frontier = Frontier()
         self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
         self._position = -1
@@ -34,7 +37,7 @@ class Receiver(Task):
         self._watermark = self._seen = NEVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
-        self._reporter = max(plan.windows, key=lambda w: w.stepped * w.definition.size)
+        self._reporter = max(plan.windows, key=lambda w: w.definition.every and w.definition.size)
 
     @property
     def offset(self) -> int:
@@ -69,12 +72,12 @@ class Receiver(Task):
         if len(pieces) < piece.total:
             self._unfinished[sender] = first, pieces
         elif offset >= self._taken_to:
-            payload, identity = b"".join(pieces), self.plan.identity
-            old = record[0] == 1
-            parcel = (
-                format1.decode_parcel(payload, sender, identity) if old else decode_parcel(payload)
-            )
-            check_identity(parcel.identity, identity)
+            data = unpack(b"".join(pieces))
+            if record[0] == 1:
+                parcel = self.plan.format1.parcel(data, sender)
+            else:
+                parcel = msgspec.convert(data, Parcel)
+            check_identity(parcel.identity, self.plan.identity)
             self._absorb(parcel, offset)
             for claim in parcel.claims:
                 self._frontier.hear(claim)
@@ -86,21 +89,23 @@ class Receiver(Task):
         plan, clamp = self.plan, self.plan.pipeline.time.late == "clamp"
         self._seen = max(self._seen, parcel.seen)
         for aggregate in plan.aggregates:
-            if plan.slot_ids[aggregate.slot] not in parcel.slots:
+            if aggregate.slot.id not in parcel.slots:
                 self.windowing.aggregate_missed(aggregate.id, self._missed(parcel))
-        for planned in plan.windows:
-            window, data = self.windowing.windows[planned.id], parcel.batches.get(planned.id)
-            if data is None:
-                window.complete_from = max(window.complete_from, self._missed(parcel))
-            elif data:
+        served = {id for section in parcel.sections for id in section.windows}
+        for id, view in self.windowing.views.items():
+            if id not in served:
+                view.complete_from = max(view.complete_from, self._missed(parcel))
+        for section in parcel.sections:
+            for windows, views in self.windowing.sharing(section.windows) if section.data else ():
                 self._changed = True
-                batch = plan.codec(planned, parcel.slots).decode(data)
-                batch, late = window.screen(batch, self._watermark, clamp)
-                window.absorb(batch)
-                if late:
-                    self._counts.late[planned.name] += sum(late.values())
-                if planned is self._reporter and not clamp:
-                    self._report(late, offset)
+                late: Late = {view: {} for view in views if view}
+                batch = windows.read(section.data, parcel.slots, views)
+                windows.absorb(windows.screen(batch, self._watermark, clamp, late))
+                for planned in plan.windows:
+                    if counts := late.get(self.windowing.views[planned.id]):
+                        self._counts.late[planned.name] += sum(counts.values())
+                        if planned is self._reporter and not clamp:
+                            self._report(counts, offset)
 
     def _missed(self, parcel: Parcel) -> int:
         """Clamping here can move a parcel's events up to this partition's watermark."""
@@ -127,7 +132,7 @@ class Receiver(Task):
         return []
 
     def _load(self, head: Head) -> int:
-        format1.upgrade_head(head)
+        self.plan.format1.upgrade_head(head)
         self._position, self._taken_to = head.offset, head.taken_to
         self._watermark, self._seen = head.clock
         self._frontier.load(head.claims)

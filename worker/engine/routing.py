@@ -6,7 +6,7 @@ import cython
 from cython import longlong as i64
 from xxhash import xxh3_64_intdigest
 
-from worker.windows.items import Batch
+from worker.state.batch import Batch
 
 
 def split(batches: tuple[Batch, ...], targets: i64) -> dict[int, Batch]:
@@ -14,12 +14,12 @@ def split(batches: tuple[Batch, ...], targets: i64) -> dict[int, Batch]:
     shares: dict[int, Batch] = {}
     batch: Batch
     for batch in batches:
-        for index in range(len(batch.items)):
+        for index in range(len(batch.keys)):
             key: str = batch.keys[index]
             digest: cython.ulonglong = xxh3_64_intdigest(key.encode())
             target: i64 = digest % cython.cast(cython.ulonglong, targets)
             share: Batch | None = shares.get(target)
             if share is None:
-                share = shares[target] = Batch()
-            share.add(key, batch.items[index])
+                share = shares[target] = Batch(batch.items)
+            share.lend(key, batch.events.at[index], batch.words.at, index * batch.items.width)
     return shares

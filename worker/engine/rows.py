@@ -12,7 +12,7 @@ from cython import longlong as i64
 from worker.engine.messages import Exports, Row
 from worker.pipeline.model import Pipeline
 from worker.values import Unusable, as_text
-from worker.windows.window import Output
+from worker.windows.view import Output
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 to_json_lines: Any = cython.declare(object, msgspec.json.Encoder().encode_lines)

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from worker.engine.frontier import Claim, bits_of, packed
-from worker.engine.head import Head
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.routing import split
-from worker.engine.shuffle import Parcel, encode_parcel
 from worker.engine.task import SourceTask, Task
-from worker.windows.items import Batch
-from worker.windows.watermark import FOREVER, NEVER
+from worker.state.batch import Batch
+from worker.state.codec import Codec
+from worker.state.frontier import Claim, bits_of, packed
+from worker.state.head import Head
+from worker.state.log import Section
+from worker.state.parcel import Parcel, encode_parcel
+from worker.times import FOREVER, NEVER
 
 # A watermark that makes no row due is passed on this seldom, for the metrics' sake.
 UNHURRIED_MS = 5_000
@@ -26,7 +28,7 @@ def makes_rows_due(plan: Plan, old: int, new: int) -> bool:
     """Whether a row can be due at one watermark and not at the other."""
     for window in plan.windows:
         shape = window.definition
-        step, offset = (shape.every, shape.offset) if window.stepped else (1, 0)
+        step, offset = (shape.every, shape.offset) if shape.every else (1, 0)
         if (old - offset) // step != (new - offset) // step:
             return True
     return False
@@ -99,7 +101,7 @@ class Shuffler:
 
     def __init__(self, plan: Plan, targets: int) -> None:
         self._plan, self._targets = plan, targets
-        self._codecs = [plan.codec(window) for window in plan.windows]
+        self._codecs = [Codec(store.items) for store in plan.stores]
         self._told, self._told_at = _News(0, NEVER, 0), NEVER
 
     def pack(
@@ -110,6 +112,7 @@ class Shuffler:
         news = _gather(senders)
         to_all = self._is_worth_telling(news, now)
         shares = [split(each, self._targets) for each in zip(*folded.values(), strict=True)]
+        shares = shares or [{} for _ in self._codecs]
         targets = range(self._targets) if to_all else sorted(set().union(*shares))
         if not (targets and senders):
             return None
@@ -119,11 +122,11 @@ class Shuffler:
         sender = next(iter(folded), (senders[0].topic, senders[0].partition))
 
         def encode(target: int) -> list[bytes]:
-            batches = dict.fromkeys((window.id for window in plan.windows), b"")
-            for window, codec, share in zip(plan.windows, self._codecs, shares, strict=False):
-                if target in share:
-                    batches[window.id] = codec.encode(share[target])
-            parcel = Parcel(plan.identity, claims, seen, plan.slot_ids, batches)
+            sections = [
+                Section(store.ids, "items", codec.encode(share[target]) if target in share else b"")
+                for store, codec, share in zip(plan.stores, self._codecs, shares, strict=True)
+            ]
+            parcel = Parcel(plan.identity, claims, seen, plan.slot_ids, sections)
             return encode_parcel(parcel, sender)
 
         records = [(target, record) for target in targets for record in encode(target)]

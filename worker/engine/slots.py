@@ -9,8 +9,10 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
-from worker.engine.plan import Plan, Slot
+from worker.engine.plan import Plan, SlotPlan
 from worker.values import Unusable
+from worker.words.array import Words
+from worker.words.word import put, small_word_of, word_of
 
 
 @cython.final
@@ -24,39 +26,51 @@ class SlotReader:
     by: i64
     where: Any
     finite_only: bint
-    takes_numbers: bint  # every number is its own prepared value
+    at: i64
+    arity: i64
 
-    def __init__(self, plan: Plan, slot: Slot) -> None:
-        aggregate = slot.definition
-        self.monoid, self.names = slot.monoid, slot.names
+    def __init__(self, plan: Plan, planned: SlotPlan) -> None:
+        aggregate, slot = planned.definition, planned.slot
+        self.monoid, self.names = slot.monoid, planned.names
+        self.at, self.arity = slot.value_at, slot.arity
         self.field = -1 if aggregate.field is None else plan.positions[aggregate.field]
         self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
         self.where = plan.bind(aggregate.where)
         self.finite_only = aggregate.nan == "skip"
-        self.takes_numbers = self.monoid.takes_numbers and not (self.where or self.finite_only)
 
 
 @cython.final
 @cython.cclass
 class Slots:
     readers: list[SlotReader]
-    values: list[Any]  # of the last event, prepared
+    values: Words  # of the last event, prepared
+    kept_long: bint  # whether a window stores them as they are
     advice: Any
 
     def __init__(self, plan: Plan) -> None:
-        self.readers = [SlotReader(plan, slot) for slot in plan.slots]
-        self.values, self.advice = [None] * len(plan.slots), plan.advice
+        self.readers = [SlotReader(plan, each) for each in plan.slots.values() if each.slot.arity]
+        self.values = Words(sum([reader.arity for reader in self.readers]), True)
+        self.kept_long = any(not store.items.folded for store in plan.stores)
+        self.advice = plan.advice
 
     @cython.cfunc
     def read(self, fields: list[Any], counts: Any) -> None:
-        values, readers = self.values, self.readers
-        for slot in range(len(readers)):
-            reader = readers[slot]
-            value: Any = 1 if reader.field < 0 else fields[reader.field]
-            if reader.takes_numbers and (type(value) is int or type(value) is float):
-                values[slot] = value
+        for reader in self.readers:
+            value = self.read_value(
+                reader, 1 if reader.field < 0 else fields[reader.field], fields, counts
+            )
+            if reader.arity == 1:
+                self.set(reader.at, value)
             else:
-                values[slot] = self.read_value(reader, value, fields, counts)
+                self.set(reader.at, value and value[0])
+                self.set(reader.at + 1, value and value[1])
+
+    @cython.cfunc
+    def set(self, at: i64, value: Any) -> None:
+        if value is None:
+            put(self.values.at, at, 0)
+        else:
+            put(self.values.at, at, small_word_of(value) if self.kept_long else word_of(value))
 
     @cython.cfunc
     def read_value(self, reader: SlotReader, value: Any, fields: list[Any], counts: Any) -> Any:

@@ -12,9 +12,8 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
-from worker.aggregates.words import Words
 from worker.engine.messages import Counts, DeadLetter, Record
-from worker.engine.plan import Plan, WindowPlan
+from worker.engine.plan import Plan, StorePlan
 from worker.engine.records import headers_of
 from worker.engine.slots import Slots
 from worker.errors import Rejected, Unavailable
@@ -24,10 +23,9 @@ from worker.events.json_layout import LayoutReader
 from worker.pipeline.durations import format_duration
 from worker.pipeline.model import RECORD_KEY
 from worker.values import Unusable, as_text
-from worker.windows.ordered import EventIntake
-from worker.windows.panes import Grid, PaneIntake
+from worker.windows.intake import EventIntake, Intake, PaneIntake
 from worker.windows.watermark import Watermark
-from worker.windows.window import Intake
+from worker.words.array import Words
 
 MAX_KEY_BYTES = cython.declare(i64, 4096)
 # Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
@@ -39,16 +37,11 @@ NO_TIME = cython.declare(i64, -(1 << 62))
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 
 
-def make_grid(window: WindowPlan) -> Grid:
-    shape = window.definition
-    return Grid(shape.size, shape.every, shape.offset, shape.kind == "cumulative")
-
-
-def make_intake(plan: Plan, window: WindowPlan) -> Intake:
+def make_intake(plan: Plan, store: StorePlan) -> Intake:
     clamp = plan.pipeline.time.late == "clamp"
-    if window.stepped:
-        return PaneIntake(plan.monoids, clamp, make_grid(window))
-    return EventIntake(plan.monoids, clamp, clamp and window.definition.kind == "event")
+    if store.items.panes:
+        return PaneIntake(store.items, [window.grid for window in store.windows], clamp)
+    return EventIntake(store.items, len(store.windows), clamp)
 
 
 @cython.cfunc
@@ -59,7 +52,7 @@ def is_blank(value: bytes) -> bint:
 
 @cython.final
 @cython.cclass
-class Source:
+class SourceReader:
     topic: str
     partition: Any
     offset: i64  # of the next record
@@ -96,7 +89,7 @@ class Source:
         pipeline, time = plan.pipeline, plan.pipeline.time
         self.topic, self.partition, self.offset = topic, partition, -1
         self.watermark = Watermark(time.grace, time.idle, now)
-        self.intakes = [make_intake(plan, window) for window in plan.windows]
+        self.intakes = [make_intake(plan, store) for store in plan.stores]
         self.counts, self.dead_letters = Counts(), []
         decoder = plan.decoder
         self.framed = decoder.for_partition(topic) if isinstance(decoder, FramedDecoder) else None
@@ -165,9 +158,11 @@ class Source:
 
     def take_counts(self) -> Counts:
         counts, self.counts = self.counts, Counts()
-        for window, intake in zip(self.plan.windows, self.intakes, strict=True):
-            if intake.late:
-                counts.late[window.name], intake.late = intake.late, 0
+        for store, intake in zip(self.plan.stores, self.intakes, strict=True):
+            for window, late in zip(store.windows, intake.late, strict=True):
+                if late:
+                    counts.late[window.name] = late
+            intake.late = [0] * len(intake.late)
         counts.warnings = self.plan.advice.take()
         if self.layouts is not None:
             self.layouts.forget_keys()
@@ -200,15 +195,15 @@ class Source:
             self.catch_up(now)
         ceiling = min(self.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields, self.counts)
-        late = self.late_so_far() if time < watermark.value else 0
-        counted = False
+        counted = late = False
         for intake in self.intakes:
-            self.stamp.time = time
-            if intake.add(key, self.slots.values, self.stamp, watermark.value, ceiling):
+            self.stamp.time, intake.was_late = time, False
+            if intake.add(key, self.slots.values.at, self.stamp, watermark.value, ceiling):
                 counted = True
+            late = late or intake.was_late
         watermark.newest = max(watermark.newest, time)
         self.note_time(time)
-        if time < watermark.value and self.late_so_far() > late:
+        if late:
             self.note_late(record, watermark.value - time, counted)
 
     @cython.cfunc
@@ -255,13 +250,6 @@ class Source:
         if best >= 0:
             watermark.observe(self.times.at[best], best_timestamp, now)
         self.observed, self.bound = self.taken, watermark.value
-
-    @cython.cfunc
-    def late_so_far(self) -> i64:
-        late: i64 = 0
-        for intake in self.intakes:
-            late += intake.late
-        return late
 
     @cython.cfunc
     def note_late(self, record: Any, behind: i64, counted: bint) -> None:

@@ -1,19 +1,19 @@
 """The work of one input partition, as a driver sees it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
-from worker.engine.frames import reading
-from worker.engine.head import Head, decode_head, encode_head, head_key, is_head
+from worker.engine.checkpointer import Checkpointer
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Record, Row
 from worker.engine.plan import Plan
-from worker.engine.source import Source
-from worker.engine.statelog import data_prefix
-from worker.engine.store import Store
+from worker.engine.source import SourceReader
 from worker.engine.windowing import Windowing
 from worker.errors import StateError
-from worker.windows.items import Batch
-from worker.windows.watermark import FOREVER, NEVER
+from worker.state.batch import Batch
+from worker.state.frames import reading
+from worker.state.head import Head, decode_head, encode_head, head_key, is_head
+from worker.state.log import data_prefix
+from worker.times import FOREVER, NEVER
 
 # With more than this in an intake, memory would follow the time between commits.
 OPEN_PANES = 10_000
@@ -25,9 +25,9 @@ class Task:
     A task has a `source`, or `windowing`, or both. Times are in milliseconds since the epoch.
     """
 
-    source: Source | None = None
+    source: SourceReader | None = None
     windowing: Windowing | None = None
-    store: Store | None = None
+    checkpointer: Checkpointer | None = None
     reads_source = True  # or else a shuffle partition, which takes its time from the sources
     sends = False  # whether its events go on to the shuffle topic, so that it writes no rows
 
@@ -49,14 +49,13 @@ class Task:
 
     @property
     def keys(self) -> int:
-        """In the window that has the most."""
-        windows = self.windowing.windows.values() if self.windowing else ()
-        return max((len(window.keys) for window in windows), default=0)
+        """In the store that has the most."""
+        return max(each.store.count for each in self.windowing.sets) if self.windowing else 0
 
     @property
     def waiting(self) -> int:
         """Panes and events held for rows that are not yet written."""
-        return sum(w.waiting for w in self.windowing.windows.values()) if self.windowing else 0
+        return sum(each.store.waiting for each in self.windowing.sets) if self.windowing else 0
 
     @property
     def rows_due(self) -> bool:
@@ -66,7 +65,9 @@ class Task:
     @property
     def dirty(self) -> bool:
         """Whether a checkpoint would store anything that matters."""
-        return self._changed or (self.store is not None and self.store.has_work(self._number))
+        return self._changed or (
+            self.checkpointer is not None and self.checkpointer.has_work(self._number)
+        )
 
     @property
     def left_out(self) -> bool:
@@ -120,7 +121,7 @@ class Task:
         number, identity = self._number, self.plan.identity
         head = Head(identity, number, number, self.offset, self.watermark, note)
         folded = self._save(head)
-        records = self.store.checkpoint(head) if self.store else []
+        records = self.checkpointer.checkpoint(head) if self.checkpointer else []
         records.append((self.head_key, encode_head(head)))
         self._number += 1
         self._changed = False
@@ -134,16 +135,16 @@ class Task:
         """Reads the head of any task of this pipeline."""
         return decode_head(head, self.plan.identity)
 
-    def restore(self, records: Mapping[bytes, bytes]) -> Iterator[None]:
-        """Rebuilds a new task from the latest record of each key, in short steps."""
+    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
+        """Rebuilds a new task from the latest record of each key, in short steps, and uses them up."""
         if self.head_key not in records:
             raise StateError("its head record is missing")
         head = self.peek(records[self.head_key])
         self._number = head.number + 1
         with reading():
             seen = self._load(head)
-        if self.store:
-            yield from self.store.restore(head, records, seen)
+        if self.checkpointer:
+            yield from self.checkpointer.restore(head, records, seen)
 
     def _reached(self) -> int:
         raise NotImplementedError
@@ -163,11 +164,11 @@ class Task:
 class SourceTask(Task):
     """A task that reads a partition of a source topic."""
 
-    source: Source
+    source: SourceReader
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
         super().__init__(plan, topic, partition)
-        self.source = Source(plan, topic, partition, now)
+        self.source = SourceReader(plan, topic, partition, now)
         self._dead_letters = self.source.dead_letters
 
     @property
@@ -220,8 +221,8 @@ class Local(SourceTask):
     ) -> None:
         super().__init__(plan, topic, partition, now)
         self.windowing = Windowing(plan, shuffled=False, durable=durable)
-        self.store = Store(self.windowing, topic, partition) if durable else None
-        self._pairs = list(zip(self.source.intakes, self.windowing.windows.values(), strict=True))
+        self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
+        self._pairs = list(zip(self.source.intakes, self.windowing.sets, strict=True))
 
     def feed(self, records: list[Record], now: int) -> None:
         try:
@@ -243,8 +244,8 @@ class Local(SourceTask):
 
     def _hand_on(self, watermark: int) -> None:
         """Panes that no due row needs stay in their intake, where folding is cheapest."""
-        for intake, window in self._pairs:
+        for intake, windows in self._pairs:
             if intake.panes > OPEN_PANES:
-                window.absorb(intake.take(FOREVER))
+                windows.absorb(intake.take(FOREVER))
             elif intake.first_due <= watermark:
-                window.absorb(intake.take(watermark))
+                windows.absorb(intake.take(watermark))

@@ -1,20 +1,17 @@
 """All the windows of one partition, built from the plan and driven together."""
 
+from collections.abc import Iterator, Sequence
+
 from worker.engine.messages import Counts, Exports, Row
-from worker.engine.plan import Plan, WindowPlan
+from worker.engine.plan import Plan, StorePlan, WindowPlan
 from worker.engine.rows import RowWriter
-from worker.engine.source import make_grid
-from worker.windows.history import Aggregation
+from worker.state.log import Journal
+from worker.times import NEVER
 from worker.windows.per_event import PerEvent
 from worker.windows.session import Sessions
 from worker.windows.stepped import Stepped
-from worker.windows.track import Column
-from worker.windows.watermark import NEVER
-from worker.windows.window import Journal, Window
-
-# Up to this many items, a key has no sliders. Panes can hold large sketches, so they get fewer.
-FEW_PANES = 4
-FEW_EVENTS = 8
+from worker.windows.view import Column, View
+from worker.windows.window import WindowSet
 
 
 class Windowing:
@@ -25,23 +22,29 @@ class Windowing:
             RowWriter(plan.pipeline, window.name, self._exports if durable else None)
             for window in plan.windows
         ]
-        self.windows = {
-            window.id: self._build(window, writer, shuffled)
+        self.views = {
+            window.id: self._view(window, writer)
             for window, writer in zip(plan.windows, self._writers, strict=True)
         }
-        for window in self.windows.values():
-            window.journal = Journal() if durable else None
+        self.sets = [self._set(store, shuffled) for store in plan.stores]
+        for windows in self.sets:
+            windows.journal = Journal() if durable else None
         self.complete_from = dict.fromkeys((aggregate.id for aggregate in plan.aggregates), NEVER)
 
     def is_due(self, watermark: int) -> bool:
-        return any(window.is_due(watermark) for window in self.windows.values())
+        return any(windows.is_due(watermark) for windows in self.sets)
 
     def rows(self, watermark: int, limit: int) -> list[Row]:
-        rows = []
-        for window, writer in zip(self.windows.values(), self._writers, strict=True):
-            limit -= window.advance(watermark, limit)
-            rows += writer.take_rows()
-        return rows
+        for windows in self.sets:
+            limit -= windows.advance(watermark, limit)
+        return [row for writer in self._writers for row in writer.take_rows()]
+
+    def sharing(self, ids: Sequence[str]) -> Iterator[tuple[WindowSet, list[View | None]]]:
+        """Each set that has some of these windows, with its view or None for each of them."""
+        for windows in self.sets:
+            views = [self.views[id] if id in windows.ids else None for id in ids]
+            if any(views):
+                yield windows, views
 
     def add_counts(self, counts: Counts) -> None:
         for writer in self._writers:
@@ -58,25 +61,27 @@ class Windowing:
     def aggregate_missed(self, aggregate_id: str, before: int) -> None:
         """Notes that an aggregate has not seen all events before a time."""
         before = self.complete_from[aggregate_id] = max(self.complete_from[aggregate_id], before)
-        for window in self.windows.values():
-            columns = window.aggregation.columns
-            for aggregate, column in zip(self.plan.aggregates, columns, strict=True):
+        for view in self.views.values():
+            for aggregate, column in zip(self.plan.aggregates, view.columns, strict=True):
                 if aggregate.id == aggregate_id:
                     column.complete_from = before
 
-    def _build(self, window: WindowPlan, writer: RowWriter, shuffled: bool) -> Window:
-        shape, sink, codec = window.definition, self.plan.pipeline.sink, self.plan.codec(window)
+    def _view(self, window: WindowPlan, writer: RowWriter) -> View:
+        shape = window.definition
         narrows = shape.kind in ("hopping", "event")
         columns = [
             Column(a.monoid, a.slot, a.over if narrows and (a.over or 0) < shape.size else None)
             for a in self.plan.aggregates
         ]
-        if window.stepped:
-            aggregation = Aggregation(codec, columns, FEW_PANES)
-            changes, closing = sink.emit == "changes", sink.on_empty == "row"
-            return Stepped(aggregation, writer, make_grid(window), changes, closing)
-        daba = shape.kind == "event" and shape.algorithm == "daba"
-        aggregation = Aggregation(codec, columns, FEW_EVENTS, daba)
-        if shape.kind == "session":
-            return Sessions(aggregation, writer, shape.size, shuffled)
-        return PerEvent(aggregation, writer, shape.size, shuffled, shape.max_events)
+        return View(window.id, shape, columns, writer)
+
+    def _set(self, store: StorePlan, shuffled: bool) -> WindowSet:
+        views, items, sink = (
+            [self.views[id] for id in store.ids],
+            store.items,
+            self.plan.pipeline.sink,
+        )
+        if items.panes:
+            grids = [window.grid for window in store.windows]
+            return Stepped(views, items, grids, sink.emit == "changes", sink.on_empty == "row")
+        return (Sessions if items.folded else PerEvent)(views, items, shuffled)

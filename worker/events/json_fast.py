@@ -38,7 +38,7 @@ class _Route:
     inner: _Route | None
     inner_type: object
 
-    def __init__(self, path: str, level: _Level) -> None:
+    def __init__(self, path: str, level: Any) -> None:
         first, dot, self.rest = path.partition(".")
         self.whole = level.attributes[path]
         self.first = level.attributes[first] if dot else ""

@@ -15,7 +15,7 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.words import Words
+from worker.words.array import Words
 
 # In a longer record, msgspec skips the unwanted text faster than a loop over bytes does.
 LONGEST_RECORD = cython.declare(i64, 1024)

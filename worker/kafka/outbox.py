@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
-from worker.engine.statelog import Records
 from worker.kafka.portions import Portion
 from worker.kafka.records import measure_rows
 from worker.kafka.topics import Layout
-from worker.windows.items import Batch
+from worker.state.batch import Batch
+from worker.state.log import Records
 
 # More than the framing of a batch of one record, with a dead letter's header names and numbers.
 _FRAMING_BYTES = 200

@@ -13,13 +13,13 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, ThrottleEvent, TopicPartition
 
 from worker.engine.messages import Row
-from worker.engine.statelog import Records
 from worker.kafka.clients import Clients
 from worker.kafka.coordinators import UNSUPPORTED, unsupported
 from worker.kafka.outbox import Letter
 from worker.kafka.records import produce_rows
 from worker.kafka.topics import DEFAULT_RECORD_BYTES, Layout
 from worker.kafka.trouble import error_of, is_denied
+from worker.state.log import Records
 
 _WAIT_SECONDS = 1.0
 _LEAST_PATIENCE = 2  # such waits, for offsets that have nothing ahead of them

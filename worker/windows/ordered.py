@@ -2,195 +2,186 @@
 
 from __future__ import annotations
 
-from heapq import heappop, heappush
-from typing import Any
+from typing import Any, Final, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Stamp
-from worker.windows.history import Aggregation
-from worker.windows.items import Batch, Event
-from worker.windows.watermark import FOREVER, NEVER
-from worker.windows.window import Intake, Output, Window
+from worker.sliding.items import ARRIVAL, COUNT, TIME, Items
+from worker.sliding.queue import Queue
+from worker.state.batch import Batch
+from worker.state.event_store import EventStore
+from worker.state.store import CLOSED, Store
+from worker.times import FOREVER, NEVER
+from worker.windows.agenda import Agenda
+from worker.windows.view import View
+from worker.windows.window import Late, WindowSet
+from worker.words.array import Words
+from worker.words.word import Block, move
 
-
-@cython.final
-@cython.cclass
-class EventIntake(Intake):
-    pulls_back: bint  # whether a time is capped by the record's timestamp and the wall clock
-    batch: Batch
-
-    def __init__(self, monoids: list[Monoid], clamp: bool, pulls_back: bool) -> None:
-        super().__init__(monoids, clamp)
-        self.pulls_back = pulls_back
-        self.batch = Batch()
-
-    @cython.cfunc
-    def add(self, key: str, values: list[Any], at: Stamp, watermark: i64, ceiling: i64) -> bint:
-        if at.time < watermark:
-            self.late += 1
-            if not self.clamp:
-                return False
-        at.time = max(min(at.time, ceiling) if self.pulls_back else at.time, watermark)
-        at.behind = False
-        parts: list[Any] = [None] * len(values)
-        for slot in range(len(values)):
-            value = values[slot]
-            if value is not None:
-                monoid = self.monoids[slot]
-                parts[slot] = monoid.seal(monoid.fold(None, value, at))
-        event: Event = Event.__new__(Event)
-        event.time, event.origin, event.arrival = at.time, at.origin, at.arrival
-        event.parts, event.key = parts, None
-        self.batch.add(key, event)
-        self.first_due = min(self.first_due, at.time)
-        return True
-
-    def take(self, watermark: int) -> Batch:
-        batch, self.batch = self.batch, Batch()
-        self.first_due = FOREVER
-        return batch
-
-
-@cython.final
-@cython.cclass
-class Pending:
-    """A priority queue of events in which those that come in order cost O(1)."""
-
-    run: list[Event]  # sorted, from `head` on
-    head: i64
-    stragglers: list[Event]  # a heap of the others
-
-    def __init__(self) -> None:
-        self.run, self.stragglers = [], []
-        self.head = 0
-
-    @cython.cfunc
-    def add(self, event: Event) -> None:
-        last: i64 = len(self.run) - 1
-        if last < self.head or self.run[last].time < event.time or self.run[last] < event:
-            self.run.append(event)
-        else:
-            heappush(self.stragglers, event)
-
-    @cython.cfunc
-    def first(self) -> Event | None:
-        event = self.run[self.head] if self.head < len(self.run) else None
-        if self.stragglers and (event is None or self.stragglers[0] < event):
-            return self.stragglers[0]
-        return event
-
-    @cython.cfunc
-    def remove(self, first: Event) -> None:
-        if self.stragglers and self.stragglers[0] is first:
-            heappop(self.stragglers)
-            return
-        self.run[self.head] = None  # type: ignore[call-overload]
-        self.head += 1
-        if 2 * self.head >= len(self.run):
-            del self.run[: self.head]
-            self.head = 0
+STAMP_WORDS: Final = 3  # time, origin and arrival
 
 
 @cython.cclass
-class Ordered(Window):
-    size: i64
+class Ordered(WindowSet):
+    events: EventStore
+    size: i64  # of the longest window
     # 1 after a shuffle, where another partition may yet send an earlier event of the same time.
     margin: i64
-    pending: Pending
-    cursor: Event  # the last one taken from `pending`
+    pending: Agenda  # the stamp of every waiting event
+    expiry: Agenda  # for each key with closed items, a stamp that was its newest
+    cursor: Words  # the stamp of the last event taken
 
-    def __init__(self, aggregation: Aggregation, output: Output, size: int, shuffled: bool) -> None:
-        super().__init__(aggregation, output)
-        self.size, self.margin = size, shuffled
-        self.pending = Pending()
-        self.cursor = self.marker([NEVER, 0, 0])
+    def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
+        super().__init__(views, items)
+        self.size, self.margin = max([view.size for view in views]), shuffled
+        self.pending, self.expiry = Agenda(STAMP_WORDS + 1), Agenda(STAMP_WORDS + 1)
+        self.cursor = self.as_stamp([NEVER, 0, 0])
 
-    def absorb(self, batch: Batch) -> None:
-        self.record("events", batch)
-        for index in range(len(batch.items)):
-            event: Event = batch.items[index]  # type: ignore[assignment]
-            event.key = batch.keys[index]
-            self.pending.add(event)
-        self.items += len(batch.items)
-        self.waiting += len(batch.items)
-
-    def screen(self, batch: Batch, watermark: int, clamp: bool) -> tuple[Batch, dict[str, int]]:
-        kept = Batch()
-        late: dict[str, int] = {}
-        least: i64 = watermark
-        for index in range(len(batch.items)):
-            key, item = batch.keys[index], batch.items[index]
-            if item.time < least:
-                late[key] = late.get(key, 0) + 1
-                if not clamp:
-                    continue
-                item.time = least
-            kept.add(key, item)
-        return kept, late
+    def new_store(self, items: Items, queues: list[Queue]) -> Store:
+        self.events = EventStore(items, queues)
+        return self.events
 
     @cython.cfunc
-    def next_event(self, watermark: i64) -> Event | None:
-        event = self.pending.first()
-        return event if event is not None and event.time + self.margin <= watermark else None
-
-    @cython.cfunc
-    def release(self, event: Event) -> str:
-        """Takes the next event out of `pending`, and gives its key."""
-        key = event.key
-        assert key is not None
-        self.pending.remove(event)
-        self.cursor, event.key = event, None
-        self.waiting -= 1
-        return key
-
-    # Storing. An event is known by its stamp, so one that is stored twice is loaded once.
-
-    @cython.cfunc
-    def record(self, kind: str, batch: Batch) -> None:
-        if self.journal is not None and batch.items:
-            self.journal.add(kind, self.codec.encode(batch), len(batch.items), self.horizon(batch))
-
-    @cython.cfunc
-    def horizon(self, batch: Batch) -> i64:
+    def take(self, id: i64, ring: Block) -> None:
+        """The key's newest closed item is an event that has just been taken."""
         raise NotImplementedError
 
-    def begin_snapshot(self) -> list[str]:
-        batch = Batch()
-        for event in self.pending.run[self.pending.head :] + self.pending.stragglers:
-            assert event.key is not None
-            batch.add(event.key, event)
-        self.record("events", batch)
-        return super().begin_snapshot()
+    @cython.cfunc
+    def expire(self, id: i64, ring: Block) -> None:
+        """The key's closed items are about to go: `size` has passed since the newest."""
 
     @cython.cfunc
-    def stamp(self, event: Event) -> list[Any]:
-        return [event.time, event.origin, event.arrival]
+    def add(self, id: i64, batch: Batch, index: i64) -> None:
+        self.schedule(self.pending, id, batch.words.at, index * batch.items.width)
+        self.events.add(id, batch.words.at, index * batch.items.width)
+
+    def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
+        kept, words = Batch(batch.items), batch.words.at
+        least: i64 = watermark
+        for index in range(len(batch.keys)):
+            item = index * batch.items.width
+            if words[item + TIME] < least:
+                for counts in late.values():
+                    counts[batch.keys[index]] = counts.get(batch.keys[index], 0) + 1
+                if not clamp:
+                    continue
+                words[item + TIME] = least
+            kept.take(batch, index)
+        return kept
+
+    def is_due(self, watermark: int) -> bool:
+        return self.has_event(watermark) or self.expiry.first_time + self.size <= watermark
+
+    def advance(self, watermark: int, limit: int) -> int:
+        reached: i64 = watermark
+        most: i64 = limit
+        work: i64 = 0
+        while work < most:
+            has_event = self.has_event(reached)
+            now = self.pending.first_time if has_event else reached
+            if self.expiry.first_time + self.size <= now:
+                self.check_expiry(self.expiry.pop())
+                work += 1
+            elif has_event:
+                self.take_event(self.pending.pop())
+                work += len(self.views)
+            else:
+                break
+            self.done = max(self.done, now)
+        if not self.has_event(reached):
+            self.done = reached
+        return work
+
+    @final
+    @cython.cfunc
+    def has_event(self, watermark: i64) -> bint:
+        return self.pending.first_time < min(watermark + 1 - self.margin, FOREVER)
+
+    @final
+    @cython.cfunc
+    def take_event(self, id: i64) -> None:
+        if not self.events.is_live(id):
+            return
+        ring, stamp = self.events.in_order(id), self.pending.entry.at
+        item = self.events.items.place(ring, ring[CLOSED])
+        # An event that came twice is stored once, and its second entry finds another or none.
+        if ring[CLOSED] < ring[COUNT] and self.compare(ring, item, stamp) == 0:
+            move(self.cursor.at, 0, stamp, 0, STAMP_WORDS)
+            if not ring[CLOSED]:
+                self.schedule(self.expiry, id, ring, item)
+            self.events.close_next(ring)
+            self.take(id, ring)
+
+    @final
+    @cython.cfunc
+    def check_expiry(self, id: i64) -> None:
+        ring = self.events.ring(id)
+        newest = self.events.items.place(ring, ring[CLOSED] - 1)
+        if self.compare(ring, newest, self.expiry.entry.at):
+            self.schedule(self.expiry, id, ring, newest)
+        else:
+            self.expire(id, ring)
+            self.drop(id, ring[CLOSED])
+
+    @final
+    @cython.cfunc
+    def drop(self, id: i64, count: i64) -> None:
+        if count == self.events.ring(id)[COUNT]:
+            self.events.forget(id)
+        else:
+            self.events.drop(id, count)
+
+    @final
+    @cython.cfunc
+    def schedule(self, agenda: Agenda, id: i64, block: Block, item: i64) -> None:
+        entry = agenda.entry.at
+        entry[0], entry[1] = block[item + TIME], self.events.items.origin(block, item)
+        entry[2], entry[STAMP_WORDS] = block[item + ARRIVAL], id
+        agenda.push()
+
+    @final
+    @cython.cfunc
+    def compare(self, block: Block, item: i64, stamp: Block) -> i64:
+        """Negative, zero or positive as the item is before, at or after the stamp."""
+        origin = self.events.items.origin(block, item)
+        return (
+            block[item + TIME] - stamp[0] or origin - stamp[1] or block[item + ARRIVAL] - stamp[2]
+        )
+
+    # Storing. An event that is stored twice is loaded once, so a snapshot drops nothing.
+
+    def as_stamp(self, numbers: list[Any]) -> Words:
+        stamp = Words(STAMP_WORDS)
+        stamp.at[0], stamp.at[1], stamp.at[2] = numbers
+        return stamp
+
+    def as_list(self, stamp: Words) -> list[Any]:
+        return [stamp.at[0], stamp.at[1], stamp.at[2]]
+
+    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
+        batch: Batch = self.read(data, slots, views)
+        for index in range(len(batch.keys)):
+            words, item = batch.words.at, index * batch.items.width
+            is_taken = self.compare(words, item, self.cursor.at) <= 0
+            if not is_taken or self.horizon(words[item + TIME]) > self.done:
+                self.events.add(self.events.find_or_add(batch.keys[index]), words, item)
 
     @cython.cfunc
-    def marker(self, stamp: list[Any]) -> Event:
-        event: Event = Event.__new__(Event)
-        event.time, event.origin, event.arrival = stamp
-        event.parts = event.key = None
-        return event
+    def settle_key(self, id: i64) -> None:
+        store, items, ring = self.events, self.events.items, self.events.in_order(id)
+        for index in range(ring[COUNT]):
+            if self.compare(ring, items.place(ring, index), self.cursor.at) <= 0:
+                store.close_next(ring)
+            else:
+                self.schedule(self.pending, id, ring, items.place(ring, index))
+        self.drop(id, self.retake(ring))
+        if store.is_live(id) and store.ring(id)[CLOSED]:
+            ring = store.ring(id)
+            self.schedule(self.expiry, id, ring, items.place(ring, ring[CLOSED] - 1))
 
     @cython.cfunc
-    def in_order(self, events: list[Any]) -> list[Any]:
-        """Sorted, and each once."""
-        if len(events) < 2:
-            return events
-        events.sort()
-        unique = events[:1]
-        for index in range(1, len(events)):
-            if events[index - 1] < events[index]:
-                unique.append(events[index])
-        return unique
-
-    @cython.cfunc
-    def settle_pending(self) -> None:
-        """While loading, `pending.run` gathers the events past the cursor in any order."""
-        self.pending.run = self.in_order(self.pending.run)
-        self.waiting = len(self.pending.run)
-        self.items += self.waiting
+    def retake(self, ring: Block) -> i64:
+        """Goes over a key's restored closed items. Gives how many of the oldest can go."""
+        raise NotImplementedError

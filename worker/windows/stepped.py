@@ -6,10 +6,7 @@ and under `emit: changes` neither does a quiet key.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from heapq import heappop, heappush
-from operator import attrgetter
-from typing import Any
+from typing import Any, final
 
 import cython
 from cython import bint
@@ -17,327 +14,333 @@ from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
-from worker.windows import watermark as times
-from worker.windows.history import Aggregation, History
-from worker.windows.items import Batch, Codec, Pane
-from worker.windows.panes import Grid
-from worker.windows.window import Output, Window
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
+from worker.sliding.queue import Queue
+from worker.state.batch import Batch
+from worker.state.pane_store import PaneStore
+from worker.state.snapshot import Snapshot
+from worker.state.store import CLOSED, Store
+from worker.times import FOREVER, NEVER
+from worker.windows.agenda import Agenda
+from worker.windows.grid import Grid
+from worker.windows.view import View
+from worker.windows.window import Late, WindowSet
+from worker.words.array import Words
+from worker.words.word import Block, int_of, int_word, put, value_of, word_of
 
-FOREVER = cython.declare(i64, times.FOREVER)
-# With more keys than this, waiting panes are kept packed: slower, but smaller and of steady size.
-MANY_KEYS = 20_000
-_KEY = attrgetter("key")
 _SOME_ROW: list[Any] = []
 
 
 @cython.cclass
-class Stepped(Window):
-    """A key's waiting panes are sorted by the end at which they are due, then by start."""
+class Stepped(WindowSet):
+    """A key's notes are the end at which it is next due and, where `emit` or `on_empty` needs it,
+    what each window remembers of its last row."""
 
-    grid: Grid
+    panes: PaneStore
+    grids: list[Grid]
+    bounds: Grid  # any of them, for they differ only in size
     changes_only: bint
     closing_row: bint
     one_pane: bint  # whether closed panes collapse into one
-    packs_above: i64  # keys
-    agenda: dict[Any, Any]  # end to histories; those whose `due` has moved on are passed over
-    ends: list[Any]  # the agenda's ends, as a heap
+    agenda: Agenda  # entries of keys whose end has moved on are passed over
     # The step after `done` is written in the order of its keys, so one key marks its progress.
-    queue: list[History]
+    step: Words
+    step_done: i64
     last_key: str | None
-    newly_written: dict[str, Any]  # changes of `History.written` since the last checkpoint
+    remembered: i64
+    newly_written: list[dict[str, Any]]  # for each window, since the last checkpoint
 
     def __init__(
-        self, aggregation: Aggregation, output: Output, grid: Grid, changes: bool, closing: bool
+        self, views: list[View], items: Items, grids: list[Grid], changes: bool, closing: bool
     ) -> None:
-        super().__init__(aggregation, output)
-        self.grid, self.changes_only, self.closing_row = grid, changes, closing
-        self.agenda, self.ends, self.queue, self.newly_written = {}, [], [], {}
-        self.last_key = None
+        self.grids, self.bounds, self.changes_only, self.closing_row = (
+            grids,
+            grids[0],
+            changes,
+            closing,
+        )
+        super().__init__(views, items)
+        self.agenda, self.step, self.step_done, self.last_key = Agenda(2), Words(), 0, None
+        self.remembered, self.newly_written = 0, [{} for _ in views]
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
-        # a slider's push is much cheaper than a combine.
-        monoids = self.codec.monoids
-        plain = all(m.commutative and m.small for m in monoids)
-        self.one_pane = grid.cumulative and plain
-        self.packs_above = MANY_KEYS if plain else FOREVER
+        # entering a running total is much cheaper than a merge.
+        plain = all([slot.monoid.commutative and slot.monoid.small for slot in items.slots])
+        self.one_pane = self.bounds.cumulative and plain
 
-    def absorb(self, batch: Batch) -> None:
-        self.record(batch)
-        for index in range(len(batch.items)):
-            pane: Pane = batch.items[index]  # type: ignore[assignment]
-            history = self.add_pane(batch.keys[index], pane, len(self.keys) > self.packs_above)
-            if pane.due < history.due:
-                self.schedule(history, pane.due)
+    def new_store(self, items: Items, queues: list[Queue]) -> Store:
+        remembers = self.changes_only or self.closing_row
+        self.panes = PaneStore(items, queues, 1 + remembers * len(self.grids))
+        return self.panes
 
-    def screen(self, batch: Batch, watermark: int, clamp: bool) -> tuple[Batch, dict[str, int]]:
-        kept = Batch()
-        late: dict[str, int] = {}
-        next_end = self.grid.floor(watermark) + self.grid.step
-        for index in range(len(batch.items)):
-            key = batch.keys[index]
-            pane: Pane = batch.items[index]  # type: ignore[assignment]
-            pane.due = max(pane.due, next_end)
-            if pane.due > self.grid.last_end(pane.time):
-                late[key] = late.get(key, 0) + pane.events
-                if not clamp:
-                    continue
-                pane.time = next_end - self.grid.step
-            kept.add(key, pane)
-        return kept, late
+    @property
+    def entries(self) -> int:
+        return self.store.held + self.remembered
+
+    @cython.cfunc
+    def add(self, id: i64, batch: Batch, index: i64) -> None:
+        words, item = batch.words.at, index * batch.items.width
+        self.panes.add(id, words, item)
+        due = self.panes.ring(id)[self.panes.notes]
+        if not due or words[item + DUE] < int_of(due):
+            self.schedule(id, words[item + DUE])
 
     def is_due(self, watermark: int) -> bool:
-        return bool(self.queue or (self.ends and self.ends[0] <= watermark))
+        return self.step.size > 0 or self.agenda.first_time < min(watermark + 1, FOREVER)
 
     def advance(self, watermark: int, limit: int) -> int:
         most: i64 = limit
         work: i64 = 0
-        while work < most and (self.queue or self.begin_step(watermark)):
-            history: History = self.queue.pop()
-            end = self.done + self.grid.step
-            if history.due == end:
-                self.visit(history, end)
-                self.last_key = history.key
-            work += 1
-            if not self.queue:
-                self.done, self.last_key = end, None
+        while work < most and (self.step.size or self.begin_step(watermark)):
+            end, id = self.bounds.after(self.done), self.step.at[self.step_done]
+            if self.is_due_at(id, end):
+                self.visit(id, end)
+            work += len(self.views)
+            self.step_done += 1
+            if self.step_done == self.step.size:
+                self.done, self.last_key, self.step, self.step_done = end, None, Words(), 0
         if not self.is_due(watermark):
-            self.done, self.last_key = self.grid.floor(watermark), None
-            if not self.keys:
-                self.keys = {}  # a dict never gives its memory back
+            self.done, self.last_key = self.bounds.floor(watermark), None
         return work
 
+    @final
     @cython.cfunc
     def begin_step(self, watermark: i64) -> bint:
-        if not self.ends or self.ends[0] > watermark:
-            return False
-        end: i64 = heappop(self.ends)
-        if end != self.done + self.grid.step:
-            self.done, self.last_key = end - self.grid.step, None
-        self.queue = self.agenda.pop(end)
-        self.queue.sort(key=_KEY)
-        self.queue.reverse()
-        return True
+        while not self.step.size and self.agenda.first_time < min(watermark + 1, FOREVER):
+            end = self.agenda.first_time
+            while self.agenda.first_time == end:
+                id = self.agenda.pop()
+                if self.is_due_at(id, end):
+                    self.step.append(id)
+            if end != self.bounds.after(self.done):
+                self.done, self.last_key = self.bounds.floor(end - 1), None
+        self.panes.sort(self.step)
+        return self.step.size > 0
 
+    @final
     @cython.cfunc
-    def visit(self, history: History, end: i64) -> None:
-        start = self.grid.start(end)
-        self.close_panes(history, end)
-        self.items -= self.aggregation.slide(history, start, end, FOREVER)
-        due: i64 = FOREVER
-        if not self.aggregation.is_empty(history):
-            due = self.write_row(history, start, end)
-        elif history.written is not None:
-            if self.closing_row:
-                self.fill_row(history, start, end, end)
-                self.output.write(history.key)
-            self.remember(history, None)
-        if history.closed < len(history.items):
-            due = min(due, self.waiting_pane(history, history.closed).due)
-        history.due = FOREVER
+    def is_due_at(self, id: i64, end: i64) -> bint:
+        return self.panes.is_live(id) and int_of(self.panes.ring(id)[self.panes.notes]) == end
+
+    @final
+    @cython.cfunc
+    def schedule(self, id: i64, end: i64) -> None:
+        self.panes.ring(id)[self.panes.notes] = int_word(end)
+        self.agenda.entry.at[0], self.agenda.entry.at[1] = end, id
+        self.agenda.push()
+
+    @final
+    @cython.cfunc
+    def visit(self, id: i64, end: i64) -> None:
+        store, items, following = self.panes, self.panes.items, self.bounds.after(end)
+        store.close(id, end, self.bounds.start(end) if self.one_pane else FOREVER)
+        ring, key = store.ring(id), store.key(id)
+        due, needed_from = FOREVER, FOREVER
+        for index in range(len(self.views)):
+            due = min(due, self.write_row(index, ring, key, end))
+            needed_from = min(needed_from, self.grids[index].start(following))
+        self.last_key = key
+        gone: i64 = 0
+        while gone < ring[CLOSED] and items.time(ring, gone) < needed_from:
+            gone += 1
+        if ring[CLOSED] < ring[COUNT]:
+            due = min(due, ring[items.place(ring, ring[CLOSED]) + DUE])
         if due == FOREVER:
-            del self.keys[history.key]
+            store.forget(id)
         else:
-            self.schedule(history, due)
+            store.drop(id, gone)
+            self.schedule(id, due)
 
+    @final
     @cython.cfunc
-    def close_panes(self, history: History, end: i64) -> None:
-        while history.closed < len(history.items):
-            pane = self.waiting_pane(history, history.closed)
-            if pane.due > end:
-                return
-            parts = pane.parts = self.codec.parts(pane)
-            for slot in range(len(parts)):
-                parts[slot] = self.codec.monoids[slot].seal(parts[slot])
-            self.waiting -= 1
-            if self.one_pane:
-                pane.time = self.grid.start(pane.time + 1)
-            if not self.aggregation.admit(history):
-                self.items -= 1
-
-    @cython.cfunc
-    def write_row(self, history: History, start: i64, end: i64) -> i64:
-        """For a window that holds events. Gives the next end at which its row can differ."""
-        step = self.grid.step
-        last_end = self.grid.last_end(self.aggregation.newest(history))
-        if start >= self.complete_from:
-            self.fill_row(history, start, end, last_end + step)
-            if self.output.is_wanted():
-                values = self.comparable() if self.changes_only else _SOME_ROW
-                if not self.changes_only or values != history.written:
-                    self.output.write(history.key)
-                    if self.changes_only or (self.closing_row and history.written is None):
-                        self.remember(history, values)
-        if last_end == end and history.written is None:
-            self.items -= self.aggregation.slide(history, end, end, 0)
+    def write_row(self, index: i64, ring: Block, key: str, end: i64) -> i64:
+        """For one window. Gives the next end at which its row can differ."""
+        view, grid, items = self.views[index], self.grids[index], self.panes.items
+        start, following, output = grid.start(end), grid.after(end), view.output
+        newest, written = self.newest(view, ring, start), self.written(index, ring)
+        if view.ahead is not None and end <= self.written_to(view.ahead[0], view.ahead[1], key):
+            return FOREVER if newest == NEVER and written is None else following
+        if newest == NEVER:
+            if written is not None:
+                if self.closing_row:
+                    view.evaluate(ring, start, end)
+                    output.complete(key, start, end, end)
+                    output.write(key)
+                self.remember(index, ring, key, None)
             return FOREVER
-        if not self.changes_only or self.output.uses_bounds or self.is_filling(start):
-            return end + step
-        last_same = self.grid.last_end(self.aggregation.oldest_from(history, start))
-        for column in self.aggregation.lanes:
-            if column.span != FOREVER:
-                oldest = self.aggregation.oldest_from(history, end - column.span)
-                last_same = min(last_same, oldest + column.span)
-        return last_same + step
+        last_end = grid.last_end(newest)
+        if start >= view.complete_from:
+            view.evaluate(ring, start, end)
+            output.complete(key, start, end, grid.after(last_end))
+            if output.is_wanted():
+                values = output.comparable() if self.changes_only else _SOME_ROW
+                if not self.changes_only or values != written:
+                    output.write(key)
+                    if self.changes_only or (self.closing_row and written is None):
+                        self.remember(index, ring, key, values)
+                        written = values
+        if last_end == end and written is None:
+            return FOREVER
+        if not self.changes_only or output.uses_bounds or view.is_filling(start):
+            return following
+        last_same = grid.last_end(items.time(ring, items.first_from(ring, start, ring[CLOSED])))
+        for span in view.spans:
+            oldest = items.first_from(ring, end - span, ring[CLOSED])
+            if span != FOREVER and oldest < ring[CLOSED]:
+                last_same = min(last_same, items.time(ring, oldest) + span)
+        return grid.after(last_same)
 
+    @final
     @cython.cfunc
-    def fill_row(self, history: History, start: i64, end: i64, expires: i64) -> None:
-        self.aggregation.evaluate(history, start, end, self.output.row, self.output.first_value)
-        self.output.complete(history.key, start, end, expires)
+    def newest(self, view: View, ring: Block, start: i64) -> i64:
+        """The time of the newest pane in the window, or NEVER."""
+        for index in range(ring[CLOSED] - 1, -1, -1):
+            item = self.panes.items.place(ring, index)
+            if ring[item + TIME] < start:
+                break
+            if ring[item + WINDOWS] & view.bit:
+                return ring[item + TIME]
+        return NEVER
 
+    @final
     @cython.cfunc
-    def is_filling(self, start: i64) -> bint:
-        """Whether the window or a column is new, so that rows change just by time passing."""
-        for column in self.aggregation.columns:
-            if start < column.complete_from:
-                return True
-        return start < self.complete_from
+    def written(self, index: i64, ring: Block) -> Any:
+        if self.changes_only or self.closing_row:
+            return value_of(ring[self.panes.notes + 1 + index])
+        return None
 
+    @final
     @cython.cfunc
-    def comparable(self) -> list[Any]:
-        """The row's values, equal where they are written alike: NaN is null, and true is not 1."""
-        values = self.output.row[self.output.first_value :]
-        for index in range(len(values)):
-            value = values[index]
-            if type(value) is float and value - value != 0:
-                values[index] = None
-            elif type(value) is bool:
-                values[index] = b"true" if value else b"false"
-        return values
-
-    @cython.cfunc
-    def remember(self, history: History, written: Any) -> None:
-        self.items += (written is not None) - (history.written is not None)
-        history.written = written
+    def remember(self, index: i64, ring: Block, key: str, written: Any) -> None:
+        self.remembered += (written is not None) - (self.written(index, ring) is not None)
+        put(ring, self.panes.notes + 1 + index, 0 if written is None else word_of(written))
         if self.journal is not None:
-            self.newly_written[history.key] = written
+            self.newly_written[index][key] = written
 
-    @cython.cfunc
-    def schedule(self, history: History, end: i64) -> None:
-        history.due = end
-        histories: list[History] | None = self.agenda.get(end)
-        if histories is None:
-            self.agenda[end] = [history]
-            heappush(self.ends, end)
-        else:
-            histories.append(history)
+    # Batches from elsewhere.
 
-    @cython.cfunc
-    def waiting_pane(self, history: History, index: i64) -> Pane:
-        return history.items[index]  # type: ignore[return-value]
+    def read(self, data: bytes, slots: list[str], views: list[View | None]) -> Batch:
+        batch, kept, grid = self.codec.decode(data, slots), Batch(self.panes.items), self.bounds
+        words, stored, ours = batch.words.at, 0, 0
+        for index in range(len(batch.keys)):
+            item = index * batch.items.width
+            time, due = words[item + TIME], words[item + DUE]
+            if grid.floor(time) != time or grid.floor(due) != due or due <= time:
+                raise StateError("a stored pane is not on its window's steps")
+            if words[item + WINDOWS] != stored:
+                stored = words[item + WINDOWS]
+                ours = self.bits(views, stored)
+            if ours:
+                words[item + WINDOWS] = ours
+                kept.take(batch, index)
+        return kept
 
-    @cython.cfunc
-    def add_pane(self, key: str, pane: Pane, packed: bint) -> History:
-        history: History | None = self.keys.get(key)
-        if history is None:
-            history = self.keys[key] = self.aggregation.new_history(key, pane)
-        else:
-            index = self.place(history, pane)
-            if index > history.closed:
-                before = self.waiting_pane(history, index - 1)
-                if before.due == pane.due and before.time == pane.time:
-                    before.parts = self.codec.parts(before)
-                    self.merge(before.parts, pane.parts)
-                    if packed:
-                        self.codec.shrink(before)
-                    return history
-            history.items.insert(index, pane)
-        if packed:
-            self.codec.shrink(pane)
-        self.items += 1
-        self.waiting += 1
-        return history
+    def bits(self, views: list[View | None], stored: Any) -> Any:
+        """Our bits for the windows that `stored` has bits for."""
+        return sum({view.bit for number, view in enumerate(views) if view and stored >> number & 1})
 
-    @cython.cfunc
-    def place(self, history: History, pane: Pane) -> i64:
-        """The index after every waiting pane that does not sort later."""
-        low: i64 = history.closed
-        high: i64 = len(history.items)
-        middle = high - 1  # nearly always right at once
-        while low < high:
-            other = self.waiting_pane(history, middle)
-            if other.due < pane.due or (other.due == pane.due and other.time <= pane.time):
-                low = middle + 1
-            else:
-                high = middle
-            middle = (low + high) >> 1
-        return low
+    def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
+        kept, items, words = Batch(batch.items), batch.items, batch.words.at
+        next_end = self.bounds.after(watermark)
+        for index in range(len(batch.keys)):
+            item = index * items.width
+            time, due, refusing = words[item + TIME], words[item + DUE], 0
+            if due < next_end:
+                key, events = batch.keys[index], batch.events.at[index]
+                words[item + DUE] = next_end
+                for number, view in enumerate(self.views):
+                    last_end = self.grids[number].last_end(time)
+                    if words[item + WINDOWS] & view.bit and due <= last_end < next_end:
+                        late[view][key] = late[view].get(key, 0) + events
+                        refusing |= view.bit
+                if refusing and clamp:
+                    copy = kept.add(key, events)
+                    items.merge(kept.words.at, copy, words, item)
+                    kept.words.at[copy + TIME] = self.bounds.floor(watermark)
+                    kept.words.at[copy + DUE], kept.words.at[copy + WINDOWS] = next_end, refusing
+            if words[item + DUE] <= self.horizon(time):
+                kept.take(batch, index)
+        return kept
 
     # Storing.
 
     @cython.cfunc
-    def record(self, batch: Batch) -> None:
-        if self.journal is not None and batch.items:
-            horizon = self.grid.last_end(batch.newest())
-            self.journal.add("panes", self.codec.encode(batch), len(batch.items), horizon)
+    def horizon(self, time: i64) -> i64:
+        last_end = NEVER
+        for grid in self.grids:
+            last_end = max(last_end, grid.last_end(time))
+        return last_end
 
     def take_journal(self) -> Any:
-        if self.newly_written and self.journal is not None:
-            changes, self.newly_written = self.newly_written, {}
-            self.journal.add("written", pack(changes), len(changes), FOREVER)
+        for id, changes in zip(self.ids, self.newly_written, strict=True):
+            if changes:
+                self.journal.add([id], "written", pack(changes), len(changes), FOREVER)
+                changes.clear()
         return super().take_journal()
 
-    def progress(self) -> list[Any]:
-        return [self.done, self.last_key]
+    def progress(self, view: View) -> list[Any]:
+        ours = [self.done, self.last_key]
+        if view.ahead is not None and _rank(view.ahead) <= _rank(ours):
+            view.ahead = None
+        return view.ahead or ours
 
-    def snapshot(self, keys: list[str], entries: int) -> None:
-        batch = Batch()
-        whole: list[str] = []
-        while keys and len(batch.items) + len(whole) < entries:
-            history: History | None = self.keys.get(keys.pop())
-            if history is not None:
-                whole.append(history.key)
-                self.aggregation.collect(history, batch)
-                if history.written is not None:
-                    self.newly_written[history.key] = history.written
-        if whole and self.journal is not None:
-            # Panes add up, so those that the snapshot repeats must first be dropped.
-            self.journal.add("drop", pack(whole), 0, self.done)
-            self.record(batch)
+    def begin_snapshot(self) -> Snapshot:
+        return Snapshot(self.store, self.one_pane)
 
-    def resume(self, progress: list[Any]) -> None:
-        self.done, self.last_key = progress
+    def snapshot(self, batch: Batch, spans: list[Any]) -> None:
+        # Panes add up, so those that the snapshot repeats must first be dropped.
+        self.journal.add(self.ids, "drop", pack(spans), 0, self.done)
+        self.record(batch)
+        for span in spans if self.remembered else ():
+            ring = self.panes.ring(self.panes.find(span[0]))
+            for index in range(len(self.views)):
+                if self.written(index, ring) is not None:
+                    self.newly_written[index][span[0]] = self.written(index, ring)
 
-    def load(self, kind: str, data: bytes, codec: Codec) -> None:
-        history: History | None
-        if kind == "panes":
-            batch = codec.decode(data)
-            for index in range(len(batch.items)):
-                key = batch.keys[index]
-                pane: Pane = batch.items[index]  # type: ignore[assignment]
-                if self.grid.floor(pane.time) != pane.time or self.grid.floor(pane.due) != pane.due:
-                    raise StateError("a stored pane is not on its window's steps")
-                if self.grid.last_end(pane.time) > self.written_to(key):
-                    self.add_pane(key, pane, False)
+    def resume(self, progress: dict[View, list[Any]]) -> None:
+        self.done, self.last_key = least = min(progress.values(), key=_rank)
+        for view, own in progress.items():
+            view.ahead = None if own == least else own
+
+    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
+        store = self.panes
+        if kind == "items":
+            batch: Batch = self.read(data, slots, views)
+            for index in range(len(batch.keys)):
+                key, item = batch.keys[index], index * batch.items.width
+                written_to = self.written_to(self.done, self.last_key, key)
+                if self.horizon(batch.words.at[item + TIME]) > written_to:
+                    store.add(store.find_or_add(key), batch.words.at, item)
         elif kind == "drop":
-            for key in unpack(data):
-                history = self.keys.get(key)
-                if history is not None:
-                    self.items -= len(history.items)
-                    self.waiting -= len(history.items)
-                    history.items = []
-        else:
+            windows: i64 = self.bits(views, -1)
+            for key, start, end in unpack(data):
+                if store.find(key) >= 0:
+                    store.hide(store.find(key), start, end, windows)
+        elif self.changes_only or self.closing_row:
+            index = self.views.index(views[0])  # type: ignore[arg-type]
             for key, written in unpack(data).items():
-                history = self.keys.get(key)
-                if history is None:
-                    history = self.keys[key] = self.aggregation.new_history(key, None)
-                self.remember(history, written)
-            self.newly_written = {}
-
-    def settle(self) -> Iterator[None]:
-        """Restored panes all wait. A key's next visit closes those that were closed before."""
-        history: History
-        for count, history in enumerate(list(self.keys.values()), 1):
-            due = self.written_to(history.key) + self.grid.step
-            if history.written is not None:
-                self.schedule(history, due)
-            elif history.items:
-                self.schedule(history, max(due, self.waiting_pane(history, 0).due))
-            else:
-                del self.keys[history.key]
-            if count % 50_000 == 0:
-                yield
+                self.remember(index, store.ring(store.find_or_add(key)), key, written)
+            self.newly_written[index].clear()
 
     @cython.cfunc
-    def written_to(self, key: str) -> i64:
-        if self.last_key is not None and key <= self.last_key:
-            return self.done + self.grid.step
-        return self.done
+    def settle_key(self, id: i64) -> None:
+        """Restored panes all wait. A key's next visit closes those that were closed before."""
+        store, ring = self.panes, self.panes.ring(id)
+        due = FOREVER if not ring[COUNT] else ring[store.items.place(ring, 0) + DUE]
+        for index in range(len(self.views)):
+            due = due if self.written(index, ring) is None else NEVER
+        if due == FOREVER:
+            store.forget(id)
+        else:
+            key = None if self.last_key is None else store.key(id)
+            written_to = self.written_to(self.done, self.last_key, key)
+            self.schedule(id, max(due, self.bounds.after(written_to)))
+
+    @final
+    @cython.cfunc
+    def written_to(self, done: i64, last_key: Any, key: Any) -> i64:
+        return self.bounds.after(done) if last_key is not None and key <= last_key else done
+
+
+def _rank(progress: list[Any]) -> tuple[int, bool, str]:
+    done, last_key = progress
+    return done + 0, last_key is not None, "" + (last_key or "")

@@ -5,9 +5,7 @@ from __future__ import annotations
 import cython
 from cython import longlong as i64
 
-# Beyond every real time, with room left in 64 bits for adding a window's size.
-NEVER = -(2**61)
-FOREVER = 2**61
+from worker.times import FOREVER, NEVER
 
 
 @cython.final

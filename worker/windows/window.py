@@ -1,119 +1,79 @@
-"""The parts that every kind of window has.
+"""What every kind of window does with its store.
 
-An `Intake` judges events by their partition's watermark and folds them into batches. A `Window`
-absorbs batches and, as a separate step, turns them into rows. Between the two a batch may cross the
-shuffle topic. It is also what a checkpoint stores, so all three paths carry the same thing.
+Windows with one step form a `WindowSet`, and share their items. It absorbs batches and, as a
+separate step, turns them into rows. Before that a batch may cross the shuffle topic. It is also what
+a checkpoint stores, so all three paths carry the same thing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final, final
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Stamp
-from worker.windows.history import Aggregation
-from worker.windows.items import Batch, Codec
-from worker.windows.watermark import FOREVER, NEVER
+from worker.sliding.items import Items
+from worker.sliding.queue import Queue
+from worker.state.batch import Batch
+from worker.state.codec import Codec
+from worker.state.log import Journal
+from worker.state.snapshot import Snapshot
+from worker.state.store import Store
+from worker.times import NEVER
+from worker.windows.view import View
+
+KEYS_AT_ONCE: Final = 32  # as many as the processor can fetch together
+KEYS_A_STEP: Final = 50_000  # of a restore
+
+# For each window that found events too late, how many of each key's.
+Late = dict[View, dict[str, int]]
 
 
 @cython.cclass
-class Intake:
-    monoids: list[Monoid]
-    clamp: bint
-    late: i64  # events, since it was last cleared
-    first_due: i64  # the watermark from which a row needs what is held here
-    panes: i64  # held here
-
-    def __init__(self, monoids: list[Monoid], clamp: bool) -> None:
-        self.monoids, self.clamp = monoids, clamp
-        self.late = self.panes = 0
-        self.first_due = FOREVER
-
-    @cython.cfunc
-    def add(self, key: str, values: list[Any], at: Stamp, watermark: i64, ceiling: i64) -> bint:
-        """False if the event is late and so left out.
-
-        `values` are prepared, by slot. `ceiling` is the earlier of the record's timestamp and the
-        wall clock. `at` may be changed.
-        """
-        raise NotImplementedError
-
-    def take(self, watermark: int) -> Batch:
-        """Hands over at least what the rows that are due at `watermark` need."""
-        raise NotImplementedError
-
-
-@cython.cclass
-class Output:
-    """Where a window puts its rows. It holds one row at a time."""
-
-    row: list[Any]
-    first_value: i64  # where the aggregates begin
-    uses_bounds: bint  # whether an expression reads window_start or window_end
-
-    @cython.cfunc
-    def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
-        """Fills in the row around its aggregates. Its values hold until the watermark `expires`."""
-        raise NotImplementedError
-
-    @cython.cfunc
-    def is_wanted(self) -> bint:
-        raise NotImplementedError
-
-    @cython.cfunc
-    def write(self, key: str) -> None:
-        raise NotImplementedError
-
-
-@cython.final
-@cython.cclass
-class Journal:
-    """A window's changes since the last checkpoint, already encoded."""
-
-    sections: list[Any]  # (kind, bytes)
-    entries: i64
-    horizon: i64  # a restore needs none of it once the window is done up to here
-
-    def __init__(self) -> None:
-        self.sections = []
-        self.entries = 0
-        self.horizon = NEVER
-
-    def add(self, kind: str, data: bytes, entries: int, horizon: int) -> None:
-        self.sections.append((kind, data))
-        self.entries += entries
-        self.horizon = max(self.horizon, horizon)
-
-
-@cython.cclass
-class Window:
-    aggregation: Aggregation
+class WindowSet:
+    views: list[View]
+    ids: list[str]
+    store: Store
     codec: Codec
-    output: Output
-    journal: Journal | None  # None if nothing is ever stored
-    keys: dict[str, Any]
-    items: i64  # held in all
-    waiting: i64  # of those, the ones that no row has yet included
+    journal: Any  # a Journal, or None if nothing is ever stored
     done: i64  # every row that is due at this watermark has been written
-    complete_from: i64  # it has missed events before this time, so it writes no such rows
 
-    def __init__(self, aggregation: Aggregation, output: Output) -> None:
-        self.aggregation, self.codec, self.output = aggregation, aggregation.codec, output
-        self.journal = None
-        self.keys = {}
-        self.items = self.waiting = 0
-        self.done = self.complete_from = NEVER
+    def __init__(self, views: list[View], items: Items) -> None:
+        queues: list[Queue] = []
+        for number, view in enumerate(views):
+            view.attach(items, number, queues)
+        self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
+        self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
+
+    def new_store(self, items: Items, queues: list[Queue]) -> Store:
+        raise NotImplementedError
+
+    @property
+    def entries(self) -> int:
+        """How many a snapshot would write."""
+        return self.store.held
 
     def absorb(self, batch: Batch) -> None:
-        """Takes ownership of a batch. No item in it may be late."""
+        """Takes a batch's items. None of them may be late."""
+        self.record(batch)
+        count = len(batch.keys)
+        for index in range(count):
+            if index % KEYS_AT_ONCE == 0 and self.store.count > 1000:
+                self.store.warm(batch.keys, index, min(index + KEYS_AT_ONCE, count))
+            self.add(self.store.find_or_add(batch.keys[index]), batch, index)
+
+    @cython.cfunc
+    def add(self, id: i64, batch: Batch, index: i64) -> None:
+        """Stores one item of a batch, and sees that its key gets its rows."""
         raise NotImplementedError
 
-    def screen(self, batch: Batch, watermark: int, clamp: bool) -> tuple[Batch, dict[str, int]]:
-        """Judges a shuffled batch again. Gives what can count, and events too late, by key."""
+    def read(self, data: bytes, slots: list[str], views: list[View | None]) -> Batch:
+        """`views` are ours for the windows that the batch was made for, in their order."""
+        return self.codec.decode(data, slots)
+
+    def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
+        """Judges a shuffled batch again, for the windows in `late`. Gives what can count."""
         raise NotImplementedError
 
     def is_due(self, watermark: int) -> bool:
@@ -123,37 +83,51 @@ class Window:
         """Writes due rows. Stops after `limit` units of work, and gives how many it did."""
         raise NotImplementedError
 
-    @cython.cfunc
-    def merge(self, parts: list[Any], others: list[Any]) -> None:
-        for slot in range(len(parts)):
-            parts[slot] = self.codec.monoids[slot].merge(parts[slot], others[slot])
+    # Storing. The journal alone can rebuild the store; a snapshot lets older journals go.
 
-    # Storing. The journal alone can rebuild the window; a snapshot lets older journals go.
+    @final
+    @cython.cfunc
+    def record(self, batch: Batch) -> None:
+        if self.journal is not None and batch.keys:
+            data, horizon = self.codec.encode(batch), self.horizon(batch.newest())
+            self.journal.add(self.ids, "items", data, len(batch.keys), horizon)
+
+    @cython.cfunc
+    def horizon(self, time: i64) -> i64:
+        """Once `done` is here, a restore needs no item of that time."""
+        raise NotImplementedError
 
     def take_journal(self) -> Journal:
-        journal, self.journal = self.journal, Journal()
-        assert journal is not None
+        journal: Journal = self.journal
+        self.journal = Journal()
         return journal
 
-    def progress(self) -> list[Any]:
-        """How far rows are written."""
+    def progress(self, view: View) -> list[Any]:
+        """How far the window's rows are written."""
         raise NotImplementedError
 
-    def begin_snapshot(self) -> list[str]:
-        """The keys to pass to `snapshot`, over any number of checkpoints."""
-        return list(self.keys)
+    def begin_snapshot(self) -> Snapshot:
+        return Snapshot(self.store, False)
 
-    def snapshot(self, keys: list[str], entries: int) -> None:
-        """Pops keys, and journals all that they hold, until about `entries` items are written."""
-        raise NotImplementedError
+    def snapshot(self, batch: Batch, spans: list[Any]) -> None:
+        """Journals what a snapshot has taken."""
+        self.record(batch)
 
-    def resume(self, progress: list[Any]) -> None:
+    def resume(self, progress: dict[View, list[Any]]) -> None:
         """Begins a restore. Then comes `load` for each section, in order, and last `settle`."""
         raise NotImplementedError
 
-    def load(self, kind: str, data: bytes, codec: Codec) -> None:
+    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
         raise NotImplementedError
 
     def settle(self) -> Iterator[None]:
         """Ends a restore, in short steps."""
+        for id in range(self.store.rings.size):
+            if self.store.is_live(id):
+                self.settle_key(id)
+            if id % KEYS_A_STEP == 0:
+                yield
+
+    @cython.cfunc
+    def settle_key(self, id: i64) -> None:
         raise NotImplementedError

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import msgspec
 
 from worker.aggregates.packing import pack, unpack
-from worker.engine.frames import frame, reading, unframe
 from worker.errors import StateError
-from worker.windows.watermark import FOREVER, NEVER
+from worker.state.frames import frame, reading, unframe
+from worker.times import FOREVER, NEVER
 
 Time = Annotated[int, msgspec.Meta(ge=2 * NEVER, le=2 * FOREVER)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2 * FOREVER)]

@@ -1,13 +1,15 @@
 """The live part of one task's state log: which records a restore needs, and when to rewrite it."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from typing import Any, NamedTuple
 
 import msgspec
 
 from worker.aggregates.packing import pack, unpack
-from worker.engine.frames import chunks, frame, unframe
 from worker.errors import StateError
+from worker.state.frames import chunks, frame, unframe
+from worker.times import NEVER
 
 Records = list[tuple[bytes, bytes | None]]
 
@@ -22,6 +24,27 @@ def data_prefix(topic: str, partition: int) -> str:
     return f"data/{topic}/{partition}/"
 
 
+class Section(NamedTuple):
+    windows: list[str]  # ids. A pane's bits stand for these, in this order.
+    kind: str
+    data: bytes
+
+
+class Journal:
+    """A set of windows' changes since the last checkpoint, already encoded."""
+
+    def __init__(self) -> None:
+        self.sections: list[Section] = []
+        self.entries = self.size = 0
+        self.horizon = NEVER  # a restore needs none of it once the windows are done up to here
+
+    def add(self, windows: list[str], kind: str, data: bytes, entries: int, horizon: int) -> None:
+        self.sections.append(Section(windows, kind, data))
+        self.entries += entries
+        self.size += len(data)
+        self.horizon = max(self.horizon, horizon)
+
+
 class Segment(msgspec.Struct, array_like=True):
     """The journals of one checkpoint."""
 
@@ -29,7 +52,7 @@ class Segment(msgspec.Struct, array_like=True):
     slots: list[str]
     entries: int
     horizons: dict[str, int]  # by window id
-    sections: list[tuple[str, str, bytes]]  # window id, kind, data
+    sections: list[Section]
     records: int = 0
     size: int = 0
 
@@ -88,18 +111,26 @@ class StateLog:
     def snapshot_done(self, live_entries: int) -> None:
         self._snapshot_size, self._snapshot_entries = self._size, live_entries
 
-    def read(self, records: Mapping[bytes, bytes], first: int, end: int) -> Iterator[Segment]:
+    def read(
+        self,
+        records: MutableMapping[bytes, bytes],
+        first: int,
+        end: int,
+        upgrade: Callable[[Any], Segment],
+    ) -> Iterator[Segment]:
+        """Removes each record as it goes, so that state is never held in both forms."""
         self.first = self.next = first
         pieces = []
         for number in range(first, end):
-            record = records.get(self._key(number))
+            record = records.pop(self._key(number), None)
             if record is None:
                 raise StateError(f"its record {self._prefix}{number} is missing")
             payload = unframe(record)
             pieces.append(payload[1:])
             if not payload[0]:
                 whole = b"".join(pieces)
-                segment = msgspec.convert(unpack(whole), Segment)
+                data = unpack(whole)
+                segment = upgrade(data) if record[0] == 1 else msgspec.convert(data, Segment)
                 yield segment
                 self._keep(segment, len(pieces), len(whole))
                 pieces = []

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from worker.aggregates.packing import pack, unpack
-from worker.engine.frames import chunks, frame, unframe
-from worker.engine.frontier import Claim
-from worker.engine.head import Count, Time
-from worker.engine.messages import Place
+from worker.state.frames import chunks, frame, unframe
+from worker.state.frontier import Claim, Place
+from worker.state.head import Count, Time
+from worker.state.log import Section
 
 
 class Parcel(msgspec.Struct, array_like=True):
@@ -16,7 +16,7 @@ class Parcel(msgspec.Struct, array_like=True):
     claims: list[Claim]
     seen: Time  # the latest time that a slot or window missing here has missed
     slots: list[str]
-    batches: dict[str, bytes]  # by window id; every window is listed, if only with no bytes
+    sections: list[Section]  # every window is listed, if only with no data
 
 
 class Piece(NamedTuple):
@@ -36,7 +36,3 @@ def encode_parcel(parcel: Parcel, sender: Place) -> list[bytes]:
 
 def decode_piece(record: bytes) -> Piece:
     return msgspec.convert(unpack(unframe(record)), Piece)
-
-
-def decode_parcel(payload: bytes) -> Parcel:
-    return msgspec.convert(unpack(payload), Parcel)

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from worker.engine.head import Time
-from worker.engine.messages import Place
-from worker.windows.watermark import NEVER
+from worker.state.head import Time
+from worker.times import NEVER
+
+Place = tuple[str, int]  # a topic and a partition
 
 
 def bits_of(places: Iterable[Place], topics: Sequence[str]) -> int:

@@ -1,0 +1,192 @@
+"""How items lie in words, and the ring of them that each key has.
+
+An item is a pane, an event or a session: a few plain words, and then value words for each slot. In
+a folded item those are the slot's partial. In an event they are its prepared value, which is smaller.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Monoid, Stamp
+from worker.words.word import Block, clear, move, resized, zero
+
+# A ring's block begins with these. Its owner's words follow, and from START on, the items.
+CAPACITY: Final = 0
+HEAD: Final = 1  # where the oldest item is, counted in items
+COUNT: Final = 2
+START: Final = 3
+RING_WORDS: Final = 4
+
+# The plain words of an item.
+TIME: Final = 0
+DUE: Final = 1  # of a pane: the end of the first row that it counts in
+WINDOWS: Final = 2  # of a pane: a bit for each window that sees it
+ARRIVAL: Final = 1  # of an event, or of a session's last one
+ORIGIN: Final = 2  # likewise, but left out where there is only one source
+SINCE: Final = 3  # of a session: the time of its first event, or NO_START for one not yet taken
+
+# Most keys hold few items, so a ring this small grows by one at a time.
+SMALL_RING: Final = 8
+
+
+@cython.final
+@cython.cclass
+class Slot:
+    """One partial of every item. Aggregates that would fold the same thing share a slot."""
+
+    id: str
+    monoid: Monoid
+    at: i64  # where it is in a folded item, after the plain words
+    value_at: i64  # and in an event
+    arity: i64  # its words there: none if every event counts alike
+
+    def __init__(self, id: str, monoid: Monoid, constant: bool, before: Slot | None) -> None:
+        self.id, self.monoid, self.arity = id, monoid, 0 if constant else monoid.arity()
+        self.at = 0 if before is None else before.at + before.monoid.width()
+        self.value_at = 0 if before is None else before.value_at + before.arity
+
+
+@cython.final
+@cython.cclass
+class Items:
+    """One layout of items. An item is named by its index in a ring, or by its place in a block."""
+
+    slots: list[Slot]
+    kind: str  # panes, events or sessions
+    panes: bint
+    folded: bint
+    plain: i64  # words
+    width: i64
+    stamp: Stamp  # of the event being folded
+
+    def __init__(self, slots: list[Slot], kind: str, one_source: bool) -> None:
+        self.slots, self.kind = slots, kind
+        self.panes, self.folded = kind == "panes", kind != "events"
+        self.plain = {"panes": 3, "events": 2 if one_source else 3, "sessions": 4}[kind]
+        self.width = self.plain
+        for slot in slots:
+            self.width += slot.monoid.width() if self.folded else slot.arity
+        self.stamp = Stamp()
+
+    @cython.cfunc
+    def offset(self, slot: Slot) -> i64:
+        return self.plain + (slot.at if self.folded else slot.value_at)
+
+    @cython.cfunc
+    def origin(self, block: Block, item: i64) -> i64:
+        return block[item + ORIGIN] if self.plain > ORIGIN else 0
+
+    @cython.cfunc
+    def fold(self, into: Block, item: i64, values: Block, stamp: Stamp) -> None:
+        """Adds an event's prepared values to a folded item."""
+        for slot in self.slots:
+            if not slot.arity or values[slot.value_at]:
+                slot.monoid.fold(into, item + self.plain + slot.at, values, slot.value_at, stamp)
+
+    @cython.cfunc
+    def merge(self, into: Block, item: i64, other: Block, source: i64) -> None:
+        """Adds one folded item's partials to another's."""
+        for slot in self.slots:
+            at = self.plain + slot.at
+            if other[source + at]:
+                slot.monoid.merge(into, item + at, other, source + at)
+
+    @cython.cfunc
+    def seal(self, block: Block, item: i64) -> None:
+        for slot in self.slots:
+            if block[item + self.plain + slot.at]:
+                slot.monoid.seal(block, item + self.plain + slot.at)
+
+    @cython.cfunc
+    def release(self, block: Block, item: i64) -> None:
+        clear(block, item + self.plain, self.width - self.plain)
+
+    @cython.cfunc
+    def transfer(self, into: Block, item: i64, other: Block, source: i64) -> None:
+        """Moves an item over one that owns nothing, and leaves an empty one behind."""
+        move(into, item, other, source, self.width)
+        zero(other, source + self.plain, self.width - self.plain)
+
+    @cython.cfunc
+    def place(self, ring: Block, index: i64) -> i64:
+        index += ring[HEAD]
+        return ring[START] + self.width * (index - ring[CAPACITY] * (index >= ring[CAPACITY]))
+
+    @cython.cfunc
+    def time(self, ring: Block, index: i64) -> i64:
+        return ring[self.place(ring, index) + TIME]
+
+    @cython.cfunc
+    def first_from(self, ring: Block, time: i64, end: i64) -> i64:
+        """Among the first `end` items, which are in order, the first that is not before `time`."""
+        low: i64 = 0
+        while low < end:
+            middle = (low + end) >> 1
+            if self.time(ring, middle) < time:
+                low = middle + 1
+            else:
+                end = middle
+        return low
+
+    @cython.cfunc
+    def with_room(self, ring: Block) -> Block:
+        """The ring, moved if need be, with room for one more item."""
+        capacity = ring[CAPACITY]
+        if ring[COUNT] < capacity:
+            return ring
+        larger = capacity + (1 if capacity < SMALL_RING else capacity >> 1)
+        ring = resized(ring, ring[START] + larger * self.width)
+        if ring[HEAD]:
+            self.move_head(ring, ring[HEAD] + larger - capacity, capacity - ring[HEAD])
+        ring[CAPACITY] = larger
+        return ring
+
+    @cython.cfunc
+    def trimmed(self, ring: Block) -> Block:
+        """The ring, moved to half the memory if it uses under a quarter."""
+        capacity, count = ring[CAPACITY], ring[COUNT]
+        if capacity <= SMALL_RING or 4 * count >= capacity:
+            return ring
+        unwrapped = capacity - ring[HEAD]
+        if unwrapped < count:
+            self.move_head(ring, (capacity >> 1) - unwrapped, unwrapped)
+        else:
+            self.move_head(ring, 0, count)
+        ring[CAPACITY] = capacity >> 1
+        return resized(ring, ring[START] + ring[CAPACITY] * self.width)
+
+    @cython.cfunc
+    def move_head(self, ring: Block, head: i64, count: i64) -> None:
+        move(ring, ring[START] + head * self.width, ring, self.place(ring, 0), count * self.width)
+        ring[HEAD] = head
+
+    @cython.cfunc
+    def insert(self, ring: Block, index: i64) -> i64:
+        """Opens a zeroed item in a ring that has room, and gives its place."""
+        item = self.place(ring, ring[COUNT])
+        for later in range(ring[COUNT] - 1, index - 1, -1):
+            source = self.place(ring, later)
+            move(ring, item, ring, source, self.width)
+            item = source
+        ring[COUNT] += 1
+        zero(ring, item, self.width)
+        return item
+
+    @cython.cfunc
+    def remove(self, ring: Block, index: i64) -> None:
+        """Closes the gap from whichever end is nearer."""
+        item = self.place(ring, index)
+        self.release(ring, item)
+        if 2 * index >= ring[COUNT]:
+            for later in range(index + 1, ring[COUNT]):
+                move(ring, self.place(ring, later - 1), ring, self.place(ring, later), self.width)
+        else:
+            for older in range(index - 1, -1, -1):
+                move(ring, self.place(ring, older + 1), ring, self.place(ring, older), self.width)
+            ring[HEAD] = ring[HEAD] + 1 if ring[HEAD] + 1 < ring[CAPACITY] else 0
+        ring[COUNT] -= 1

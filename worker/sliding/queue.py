@@ -1,0 +1,271 @@
+"""The totals of a range of items that slides along a ring.
+
+One Queue serves every key. What it has worked out for a key is that key's *cache*: a block that may
+be dropped at any time, and is built again from the items. A range of a few items has no cache.
+
+Slots that subtract exactly keep a running total there. The others are left to a subclass.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Monoid
+from worker.sliding.items import ARRIVAL, TIME, WINDOWS, Items, Slot
+from worker.words.array import Words
+from worker.words.word import Block, as_block, as_word, clear, free_block, int_word, new_block
+
+# A cache counts items by number: their index in the ring, plus GONE.
+GONE: Final = 0
+FIRST: Final = 1
+END: Final = 2
+CELLS: Final = 3  # a block of ROOM rows of stacked partials, or 0
+ROOM: Final = 4
+OWN: Final = 5  # four plain words for the subclass
+TOTALS: Final = 9  # a row of all the partials, stacked ones first, and then one more of those
+
+
+@cython.final
+@cython.cclass
+class Part:
+    """One slot in a queue."""
+
+    monoid: Monoid
+    source: i64  # where it is in an item
+    always: bint  # whether every item counts, with no value to say so
+    at: i64  # where it is in a row
+    # Where `Queue.gather` has left its total.
+    block: Block
+    found: i64
+
+    def __init__(self, items: Items, slot: Slot, at: int) -> None:
+        self.monoid, self.source, self.at = slot.monoid, items.offset(slot), at
+        self.always = not (items.folded or slot.arity)
+
+
+@cython.cclass
+class Queue:
+    items: Items
+    word: i64  # where a ring keeps its cache
+    window: i64  # its bit among a pane's WINDOWS
+    few: i64
+    parts: list[Part]  # of every slot that it serves, in the order given
+    stacked: list[Part]
+    subtracted: list[Part]
+    stack_width: i64
+    width: i64
+    gathered: Words  # a row, and then the value 1, for the parts that count every item
+
+    def __init__(self, items: Items, slots: list[Slot], word: int, window: int, few: int) -> None:
+        self.items, self.word, self.window, self.few = items, word, window, few
+        self.stacked, self.subtracted, self.width = [], [], 0
+        parts = {}
+        for subtracts in (False, True):
+            self.stack_width = self.width
+            for slot in slots:
+                if slot.monoid.subtracts == subtracts:
+                    parts[slot] = Part(items, slot, self.width)
+                    (self.subtracted if subtracts else self.stacked).append(parts[slot])
+                    self.width += slot.monoid.width()
+        self.parts = [parts[slot] for slot in slots]
+        self.gathered = Words(self.width + 1, True)
+        self.gathered.at[self.width] = int_word(1)
+
+    # A subclass keeps the total of the stacked parts.
+
+    @cython.cfunc
+    def push(self, cache: Block, ring: Block, item: i64) -> None:
+        """Takes the item at END, and moves END on."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def pop(self, cache: Block) -> None:
+        """Moves FIRST on."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def oldest_cell(self, cache: Block, ring: Block) -> i64:
+        """The place in CELLS of the row that makes the total with TOTALS, or -1 if none is needed."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def amend(self, cache: Block, ring: Block, number: i64, extra: i64, is_new: bint) -> bint:
+        """See `will_merge`. False if the cache must be built again."""
+        return False
+
+    @final
+    @cython.cfunc
+    def gather(self, ring: Block, start: i64, least: i64, end: i64) -> None:
+        """Totals the items from index `least` up to `end` that are not before the time `start`.
+
+        Each part then says where its total is, until `release`. For one key, no bound may go back.
+        """
+        items, first = self.items, end
+        if ring[self.word]:
+            cache = as_block(ring[self.word])
+            first = max(least, cache[FIRST] - cache[GONE])
+            while first < end and items.time(ring, first) < start:
+                first += 1
+            self.pop_to(ring, first)
+        else:
+            while first > least and items.time(ring, first - 1) >= start:
+                first -= 1
+        if ring[self.word] or end - first > self.few:
+            self.read_cache(ring, self.push_to(ring, first, end))
+        else:
+            self.recompute(ring, first, end)
+
+    @final
+    @cython.cfunc
+    def recompute(self, ring: Block, first: i64, end: i64) -> None:
+        """As `gather`, for any range, at a cost that follows its length. It changes no cache."""
+        item = self.items.place(ring, first)
+        alone = end - first == 1 and self.items.folded and self.sees(ring, item)
+        for part in self.parts:
+            part.block = ring if alone else self.gathered.at
+            part.found = item + part.source if alone else part.at
+        if not alone:
+            for index in range(first, end):
+                self.add(self.parts, self.gathered.at, 0, ring, self.items.place(ring, index))
+
+    @final
+    @cython.cfunc
+    def release(self) -> None:
+        clear(self.gathered.at, 0, self.width)
+
+    @final
+    @cython.cfunc
+    def will_drop(self, ring: Block, count: i64) -> None:
+        """Hears that the ring's oldest items are about to go."""
+        self.pop_to(ring, count)
+        if ring[self.word]:
+            as_block(ring[self.word])[GONE] += count
+
+    @final
+    @cython.cfunc
+    def will_merge(self, ring: Block, index: i64, extra: i64, is_new: bint) -> None:
+        """Hears that the pane at `extra` is about to be merged into one, which may be new and empty."""
+        if not ring[self.word]:
+            return
+        cache, item = as_block(ring[self.word]), self.items.place(ring, index)
+        number = index + cache[GONE]
+        if number < cache[FIRST]:
+            cache[GONE] -= is_new
+        elif number < cache[END]:
+            cache[END] += is_new
+            if not self.amend(cache, ring, number, extra if self.sees(ring, item) else -1, is_new):
+                self.drop_cache(ring)
+            elif self.sees(ring, item):
+                for part in self.subtracted:
+                    if ring[extra + part.source]:
+                        old, more = item + part.source, extra + part.source
+                        part.monoid.grow(cache, TOTALS + part.at, ring, old, more)
+
+    @final
+    @cython.cfunc
+    def drop_cache(self, ring: Block) -> None:
+        if ring[self.word]:
+            cache = as_block(ring[self.word])
+            ring[self.word] = 0
+            self.replace_cells(cache, 0, 0)
+            clear(cache, TOTALS, self.width + self.stack_width)
+            free_block(cache)
+
+    @final
+    @cython.cfunc
+    def pop_to(self, ring: Block, first: i64) -> None:
+        if not ring[self.word]:
+            return
+        cache = as_block(ring[self.word])
+        if first + cache[GONE] >= cache[END]:
+            self.drop_cache(ring)
+            return
+        while cache[FIRST] < first + cache[GONE]:
+            if self.subtracted:
+                self.move_totals(
+                    cache, ring, self.items.place(ring, cache[FIRST] - cache[GONE]), -1
+                )
+            self.pop(cache)
+
+    @final
+    @cython.cfunc
+    def push_to(self, ring: Block, first: i64, end: i64) -> Block:
+        """Gives the cache, which starts at `first` if it is new."""
+        if not ring[self.word]:
+            ring[self.word] = as_word(new_block(TOTALS + self.width + self.stack_width))
+            as_block(ring[self.word])[GONE] = -first
+        cache = as_block(ring[self.word])
+        while cache[END] < end + cache[GONE]:
+            item = self.items.place(ring, cache[END] - cache[GONE])
+            if self.subtracted:
+                self.move_totals(cache, ring, item, 1)
+            self.push(cache, ring, item)
+        return cache
+
+    @final
+    @cython.cfunc
+    def read_cache(self, ring: Block, cache: Block) -> None:
+        for part in self.parts:
+            part.block, part.found = cache, TOTALS + part.at
+        cell = self.oldest_cell(cache, ring) if self.stacked else -1
+        if cell >= 0:
+            self.join(self.gathered.at, 0, as_block(cache[CELLS]), cell)
+            self.join(self.gathered.at, 0, cache, TOTALS)
+            for part in self.stacked:
+                part.block, part.found = self.gathered.at, part.at
+
+    @final
+    @cython.cfunc
+    def move_totals(self, cache: Block, ring: Block, item: i64, sign: i64) -> None:
+        """Has an item enter the running totals, or leave them."""
+        if self.sees(ring, item):
+            for part in self.subtracted:
+                block, source = ring, item + part.source
+                if part.always:
+                    block, source = self.gathered.at, self.width
+                if block[source] and sign > 0:
+                    part.monoid.enter(cache, TOTALS + part.at, block, source)
+                elif block[source]:
+                    part.monoid.leave(cache, TOTALS + part.at, block, source)
+
+    @final
+    @cython.cfunc
+    def sees(self, ring: Block, item: i64) -> bint:
+        return not self.items.panes or ring[item + WINDOWS] & self.window != 0
+
+    @final
+    @cython.cfunc
+    def add(self, parts: list[Part], into: Block, row: i64, ring: Block, item: i64) -> None:
+        """Adds an item to a row."""
+        items = self.items
+        if not items.folded:
+            stamp = items.stamp
+            stamp.time, stamp.arrival = ring[item + TIME], ring[item + ARRIVAL]
+            stamp.origin = items.origin(ring, item)
+            for part in parts:
+                if part.always or ring[item + part.source]:
+                    part.monoid.fold(into, row + part.at, ring, item + part.source, stamp)
+        elif self.sees(ring, item):
+            for part in parts:
+                if ring[item + part.source]:
+                    part.monoid.merge(into, row + part.at, ring, item + part.source)
+
+    @final
+    @cython.cfunc
+    def join(self, into: Block, row: i64, other: Block, newer: i64) -> None:
+        """Adds one row of stacked partials to another."""
+        for part in self.stacked:
+            if other[newer + part.at]:
+                part.monoid.merge(into, row + part.at, other, newer + part.at)
+
+    @final
+    @cython.cfunc
+    def replace_cells(self, cache: Block, cells: i64, room: i64) -> None:
+        if cache[CELLS]:
+            clear(as_block(cache[CELLS]), 0, cache[ROOM] * self.stack_width)
+            free_block(as_block(cache[CELLS]))
+        cache[CELLS], cache[ROOM] = cells, room

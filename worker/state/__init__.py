@@ -1,0 +1,1 @@
+"""Where items are kept, and how they are stored."""

@@ -1,0 +1,61 @@
+"""Items on their way into a store. Checkpoints, parcels and snapshots all carry this."""
+
+from __future__ import annotations
+
+import cython
+from cython import longlong as i64
+
+from worker.sliding.items import TIME, Items
+from worker.times import NEVER
+from worker.words.array import Words
+from worker.words.word import Block, move, share
+
+
+@cython.final
+@cython.cclass
+class Batch:
+    """Item n lies at `n * items.width` in `words`. A store takes its values, and leaves it empty."""
+
+    items: Items
+    keys: list[str]
+    words: Words
+    events: Words  # how many each pane holds, for reporting those that come too late
+
+    def __init__(self, items: Items) -> None:
+        self.items, self.keys, self.words, self.events = items, [], Words(), Words()
+
+    def __del__(self) -> None:
+        if cython.compiled:
+            for index in range(len(self.keys)):
+                self.items.release(self.words.at, index * self.items.width)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cython.cfunc
+    def add(self, key: str, events: i64) -> i64:
+        """Adds a zeroed item, and gives its place."""
+        item = self.words.extend(self.items.width)
+        self.events.append(events)
+        self.keys.append(key)
+        return item
+
+    @cython.cfunc
+    def lend(self, key: str, events: i64, block: Block, source: i64) -> None:
+        """Adds an item that shares its partials with the original, and so must not be changed."""
+        item, items = self.add(key, events), self.items
+        move(self.words.at, item, block, source, items.plain)
+        for word in range(items.plain, items.width):
+            self.words.at[item + word] = share(block[source + word])
+
+    @cython.cfunc
+    def take(self, other: Batch, index: i64) -> None:
+        item = self.add(other.keys[index], other.events.at[index])
+        self.items.transfer(self.words.at, item, other.words.at, index * self.items.width)
+
+    @cython.cfunc
+    def newest(self) -> i64:
+        time = NEVER
+        for index in range(len(self.keys)):
+            time = max(time, self.words.at[index * self.items.width + TIME])
+        return time

@@ -1,0 +1,106 @@
+"""A batch as bytes: MessagePack of `[keys, plain columns, slot columns]`.
+
+A plain column has one of the items' plain words, each as the step from the item before. The last
+one has their counts of events. A slot's column has each item's partial, or the words of its value.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+import cython
+from cython import longlong as i64
+
+from worker.aggregates.packing import pack, unpack
+from worker.errors import StateError
+from worker.sliding.items import Items, Slot
+from worker.state.batch import Batch
+from worker.words.word import Block, small_word_of, value_of
+
+# Stored times and offsets beyond this are damage, and arithmetic on them could overflow.
+LIMIT: Final = 1 << 58
+
+
+@cython.final
+@cython.cclass
+class Codec:
+    items: Items
+
+    def __init__(self, items: Items) -> None:
+        self.items = items
+
+    @cython.ccall
+    def encode(self, batch: Batch) -> bytes:
+        items, words, count = self.items, batch.words.at, len(batch.keys)
+        plain = [self.steps(words, word, items.width, count) for word in range(items.plain)]
+        plain.append(self.steps(batch.events.at, 0, 1, count if items.panes else 0))
+        return pack([batch.keys, plain, [self.column(batch, slot) for slot in items.slots]])
+
+    @cython.ccall
+    def decode(self, data: bytes, stored_slots: list[str]) -> Batch:
+        """Slots that were not stored come back empty."""
+        items, batch = self.items, Batch(self.items)
+        keys, plain, columns = unpack(data)
+        for key in keys:
+            if type(key) is not str:
+                raise StateError("a stored item has no key")
+            batch.add(key, 1)
+        count = len(batch.keys)
+        for word in range(items.plain):
+            self.read_steps(plain[word], batch.words.at, word, items.width, count)
+        if items.panes:
+            self.read_steps(plain[items.plain], batch.events.at, 0, 1, count)
+        for slot in items.slots:
+            if slot.id in stored_slots:
+                self.read_column(columns[stored_slots.index(slot.id)], batch, slot)
+        return batch
+
+    @cython.cfunc
+    def steps(self, words: Block, first: i64, stride: i64, count: i64) -> list[Any]:
+        steps: list[Any] = [0] * count
+        before: i64 = 0
+        for index in range(count):
+            number = words[first + index * stride]
+            steps[index], before = number - before, number
+        return steps
+
+    @cython.cfunc
+    def read_steps(
+        self, steps: list[Any], words: Block, first: i64, stride: i64, count: i64
+    ) -> None:
+        number: i64 = 0
+        for index in range(count):
+            if type(steps[index]) is not int:
+                raise StateError("a stored number is no integer")
+            step: i64 = steps[index]
+            number += step
+            if not -LIMIT < number < LIMIT:
+                raise StateError("a stored number is out of range")
+            words[first + index * stride] = number
+
+    @cython.cfunc
+    def column(self, batch: Batch, slot: Slot) -> list[Any]:
+        items, monoid, words = self.items, slot.monoid, batch.words.at
+        column: list[Any] = []
+        at, is_partial = items.offset(slot), items.folded or (slot.arity and monoid.width() == 1)
+        for _ in range(len(batch.keys)):
+            if is_partial:
+                column.append(monoid.save(words, at))
+            else:
+                for word in range(at, at + slot.arity):
+                    column.append(value_of(words[word]))
+            at += items.width
+        return column
+
+    @cython.cfunc
+    def read_column(self, column: list[Any], batch: Batch, slot: Slot) -> None:
+        items, monoid, words = self.items, slot.monoid, batch.words.at
+        at = items.offset(slot)
+        for index in range(len(batch.keys)):
+            if items.folded:
+                monoid.load(column[index], words, at)
+            elif slot.arity and column[index * slot.arity] is not None:
+                for word in range(slot.arity):
+                    value = monoid.checked_value(column[index * slot.arity + word], word)
+                    words[at + word] = small_word_of(value)
+            at += items.width

@@ -1,0 +1,133 @@
+"""A store of panes, which several windows may share."""
+
+from __future__ import annotations
+
+from typing import final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS
+from worker.state.store import CLOSED, Store
+from worker.words.word import Block
+
+
+@cython.cclass
+class PaneStore(Store):
+    """Waiting panes are sorted by when they are due, then by time.
+
+    A pane is seen by some of the store's windows, and nearly always by all. No window sees two
+    closed panes of one time, or two waiting ones that are also due together: those are merged.
+    """
+
+    @cython.cfunc
+    def add(self, id: i64, block: Block, source: i64) -> None:
+        ring, items = self.ring(id), self.items
+        due, time = block[source + DUE], block[source + TIME]
+        low, high = ring[CLOSED], ring[COUNT]
+        middle = high - 1  # nearly always right at once
+        while low < high:
+            item = items.place(ring, middle)
+            if ring[item + DUE] < due or (ring[item + DUE] == due and ring[item + TIME] <= time):
+                low = middle + 1
+            else:
+                high = middle
+            middle = (low + high) >> 1
+        if low > ring[CLOSED] and self.is_twin(ring, items.place(ring, low - 1), block, source):
+            items.merge(ring, items.place(ring, low - 1), block, source)
+            return
+        ring = self.insert_item(id, low, False)
+        items.transfer(ring, items.place(ring, low), block, source)
+        if low > ring[CLOSED] and items.time(ring, low - 1) == time:
+            self.share_out(id, low, low, False)
+
+    @final
+    @cython.cfunc
+    def close(self, id: i64, end: i64, collapse_to: i64) -> None:
+        """Closes a key's panes that are due at `end`. Those from `collapse_to` on become one."""
+        items, ring = self.items, self.ring(id)
+        while ring[CLOSED] < ring[COUNT]:
+            closed = ring[CLOSED]
+            item = items.place(ring, closed)
+            if ring[item + DUE] > end:
+                return
+            items.seal(ring, item)
+            time = ring[item + TIME] = min(ring[item + TIME], collapse_to)
+            if not closed or items.time(ring, closed - 1) < time:
+                self.close_next(ring)
+            else:
+                self.share_out(id, closed, items.first_from(ring, time + 1, closed), True)
+                ring = self.ring(id)
+
+    @final
+    @cython.cfunc
+    def hide(self, id: i64, start: i64, end: i64, windows: i64) -> None:
+        """Takes a key's panes of some times from some windows. All its panes must be waiting."""
+        ring = self.ring(id)
+        for index in range(ring[COUNT] - 1, -1, -1):
+            item = self.items.place(ring, index)
+            if start <= ring[item + TIME] < end:
+                ring[item + WINDOWS] &= ~windows
+                if not ring[item + WINDOWS]:
+                    self.remove_item(ring, index)
+
+    @final
+    @cython.cfunc
+    def is_twin(self, ring: Block, item: i64, block: Block, source: i64) -> bint:
+        return (
+            ring[item + TIME] == block[source + TIME]
+            and ring[item + DUE] == block[source + DUE]
+            and ring[item + WINDOWS] == block[source + WINDOWS]
+        )
+
+    @final
+    @cython.cfunc
+    def share_out(self, id: i64, extra: i64, after: i64, closed: bint) -> None:
+        """Merges the waiting pane at index `extra` into those of its time just before `after`."""
+        items, ring = self.items, self.ring(id)
+        source = items.place(ring, extra)
+        time, due, windows = ring[source + TIME], ring[source + DUE], ring[source + WINDOWS]
+        for index in range(after - 1, (0 if closed else ring[CLOSED]) - 1, -1):
+            item = items.place(ring, index)
+            if ring[item + TIME] != time or not (closed or ring[item + DUE] == due):
+                break
+            common = ring[item + WINDOWS] & windows
+            if common and common != ring[item + WINDOWS]:
+                ring[item + WINDOWS] &= ~common
+                ring, extra = (
+                    self.add_pane(id, index, time, ring[item + DUE], common, closed),
+                    extra + 1,
+                )
+                items.merge(ring, items.place(ring, index), ring, items.place(ring, index + 1))
+                after += 1
+                if closed:
+                    self.drop_caches(ring)
+            if common:
+                self.merge_pane(ring, index, extra, False)
+                windows &= ~common
+        if windows:
+            ring, extra = self.add_pane(id, after, time, due, windows, closed), extra + 1
+            self.merge_pane(ring, after, extra, True)
+        self.remove_item(ring, extra)
+
+    @final
+    @cython.cfunc
+    def add_pane(
+        self, id: i64, index: i64, time: i64, due: i64, windows: i64, closed: bint
+    ) -> Block:
+        ring = self.insert_item(id, index, closed)
+        item = self.items.place(ring, index)
+        ring[item + TIME], ring[item + DUE], ring[item + WINDOWS] = time, due, windows
+        return ring
+
+    @final
+    @cython.cfunc
+    def merge_pane(self, ring: Block, index: i64, extra: i64, is_new: bint) -> None:
+        item, source = self.items.place(ring, index), self.items.place(ring, extra)
+        if index < ring[CLOSED]:
+            for queue in self.queues:
+                queue.will_merge(ring, index, source, is_new)
+        self.items.merge(ring, item, ring, source)
+        if index < ring[CLOSED]:
+            self.items.seal(ring, item)

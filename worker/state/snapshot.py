@@ -1,0 +1,64 @@
+"""Walks through a store's items a few at a time, while the store goes on changing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import COUNT, TIME
+from worker.state.batch import Batch
+from worker.state.store import Store
+from worker.times import FOREVER, NEVER
+
+
+@cython.final
+@cython.cclass
+class Snapshot:
+    """Whatever is added meanwhile is in the journal too, so the walk may miss it or repeat it."""
+
+    store: Store
+    whole_keys: bint  # needed if an item can move to an earlier time
+    id: i64
+    end: i64
+    time: i64  # the key `id` is done up to here
+
+    def __init__(self, store: Store, whole_keys: bool) -> None:
+        self.store, self.whole_keys = store, whole_keys
+        self.id, self.end, self.time = 0, store.rings.size, NEVER
+
+    @property
+    def finished(self) -> bool:
+        return self.id >= self.end
+
+    def take(self, count: int) -> tuple[Batch, list[Any]]:
+        """About so many items, and for each of their keys the times that they are all of."""
+        batch, spans = Batch(self.store.items), []
+        most: i64 = count
+        while self.id < self.end and len(batch.keys) < most and len(spans) < most:
+            start, self.time = self.time, FOREVER
+            if self.store.is_live(self.id):
+                key = self.store.key(self.id)
+                self.time = self.copy(key, start, batch, FOREVER if self.whole_keys else most)
+                spans.append((key, start, self.time))
+            if self.time == FOREVER:
+                self.id, self.time = self.id + 1, NEVER
+        return batch, spans
+
+    @cython.cfunc
+    def copy(self, key: str, start: i64, batch: Batch, most: i64) -> i64:
+        """Gives the time up to which the key's items are copied."""
+        ring, items = self.store.ring(self.id), self.store.items
+        end, newest, is_cut = FOREVER, NEVER, False
+        for index in range(ring[COUNT]):
+            item = items.place(ring, index)
+            time = ring[item + TIME]
+            if start <= time < end:
+                batch.lend(key, 0, ring, item)
+                newest = max(newest, time)
+                if len(batch.keys) >= most:
+                    end = newest + 1
+            is_cut = is_cut or time >= end
+        return end if is_cut else FOREVER

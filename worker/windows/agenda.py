@@ -1,0 +1,93 @@
+"""A priority queue of a few plain words each, in which entries that come in order cost O(1)."""
+
+from __future__ import annotations
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.times import FOREVER
+from worker.words.array import Words
+from worker.words.word import Block, move
+
+
+@cython.final
+@cython.no_gc
+@cython.cclass
+class Agenda:
+    """An entry is words that order it, the first being a time, and last a key's id."""
+
+    width: i64
+    run: Words  # sorted, from `head` on
+    head: i64
+    heap: Words  # the others
+    entry: Words  # what `push` adds, and where `pop` leaves the first
+    first_time: i64  # FOREVER if there is none
+
+    def __init__(self, width: int) -> None:
+        self.width, self.head, self.first_time = width, 0, FOREVER
+        self.run, self.heap, self.entry = Words(), Words(), Words(width)
+
+    @cython.cfunc
+    def push(self) -> None:
+        run, entry, width = self.run, self.entry.at, self.width
+        self.first_time = min(self.first_time, entry[0])
+        if run.size == self.head or not self.precedes(entry, 0, run.at, run.size - width):
+            hole = run.extend(width)
+            move(run.at, hole, entry, 0, width)
+        else:
+            self.sift_up(self.heap.extend(width) // width, entry, 0)
+
+    @cython.cfunc
+    def pop(self) -> i64:
+        """Gives the first entry's id. There must be one."""
+        run, heap, width = self.run, self.heap, self.width
+        if self.heap_is_first():
+            move(self.entry.at, 0, heap.at, 0, width)
+            self.fill_root()
+        else:
+            move(self.entry.at, 0, run.at, self.head, width)
+            self.head += width
+            if 4 * self.head >= run.size:
+                run.cut(0, self.head)
+                self.head = 0
+        if self.heap_is_first():
+            self.first_time = heap.at[0]
+        else:
+            self.first_time = run.at[self.head] if run.size else FOREVER
+        return self.entry.at[width - 1]
+
+    @cython.cfunc
+    def heap_is_first(self) -> bint:
+        if not (self.heap.size and self.run.size):
+            return self.heap.size > 0
+        return self.precedes(self.heap.at, 0, self.run.at, self.head)
+
+    @cython.cfunc
+    def fill_root(self) -> None:
+        """Moves the hole at the root down to a leaf, and puts the last entry in from there."""
+        heap, width = self.heap.at, self.width
+        last, hole = self.heap.size // width - 1, 0
+        while 2 * hole + 1 < last:
+            child = 2 * hole + 1
+            if child + 1 < last and self.precedes(heap, (child + 1) * width, heap, child * width):
+                child += 1
+            move(heap, hole * width, heap, child * width, width)
+            hole = child
+        self.sift_up(hole, heap, last * width)
+        self.heap.cut(last * width, width)
+
+    @cython.cfunc
+    def sift_up(self, hole: i64, block: Block, source: i64) -> None:
+        heap, width = self.heap.at, self.width
+        while hole and self.precedes(block, source, heap, ((hole - 1) >> 1) * width):
+            move(heap, hole * width, heap, ((hole - 1) >> 1) * width, width)
+            hole = (hole - 1) >> 1
+        move(heap, hole * width, block, source, width)
+
+    @cython.cfunc
+    def precedes(self, a: Block, at: i64, b: Block, other: i64) -> bint:
+        for word in range(self.width - 1):
+            if a[at + word] != b[other + word]:
+                return a[at + word] < b[other + word]
+        return False

@@ -1,0 +1,41 @@
+"""The bounds of a tumbling, hopping or cumulative window."""
+
+from __future__ import annotations
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+
+@cython.final
+@cython.cclass
+class Grid:
+    size: i64
+    step: i64
+    offset: i64
+    cumulative: bint
+
+    def __init__(self, size: int, step: int, offset: int, cumulative: bool) -> None:
+        self.size, self.step, self.offset, self.cumulative = size, step, offset, cumulative
+
+    @cython.cfunc
+    def floor(self, time: i64) -> i64:
+        """The last bound that is not after `time`."""
+        return time - (time - self.offset) % self.step
+
+    @cython.cfunc
+    def after(self, time: i64) -> i64:
+        """The first bound after `time`."""
+        return self.floor(time) + self.step
+
+    @cython.cfunc
+    def start(self, end: i64) -> i64:
+        """The start of the window that ends at `end`."""
+        if self.cumulative:
+            return end - 1 - (end - 1 - self.offset) % self.size
+        return end - self.size
+
+    @cython.cfunc
+    def last_end(self, pane: i64) -> i64:
+        """The end of the last window that covers the step that starts at `pane`."""
+        return (self.start(pane + 1) if self.cumulative else pane) + self.size

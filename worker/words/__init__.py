@@ -1,0 +1,1 @@
+"""Machine words, and the arrays and hash tables made of them."""

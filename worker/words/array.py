@@ -1,0 +1,98 @@
+"""A block of words that frees itself, and can grow."""
+
+from __future__ import annotations
+
+from typing import final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.words.word import Block, clear, free_block, move, new_block, resized, zero
+
+
+@cython.no_gc
+@cython.cclass
+class Words:
+    """Zeroed at first. `at` has no bounds check: index it below `size`, and never by input."""
+
+    at: Block
+    size: i64
+    room: i64
+    holds_values: bint
+
+    def __init__(self, size: i64 = 0, holds_values: bint = False) -> None:
+        self.at = new_block(size)
+        self.size = self.room = size
+        self.holds_values = holds_values
+
+    def __dealloc__(self) -> None:
+        if self.holds_values:
+            clear(self.at, 0, self.size)
+        free_block(self.at)
+
+    @final
+    @cython.cfunc
+    def extend(self, count: i64) -> i64:
+        """Adds zeroed words, and gives where they start. `at` may move."""
+        start = self.size
+        if start + count > self.room:
+            self.at = resized(self.at, 2 * start + count)
+            self.room = 2 * start + count
+        zero(self.at, start, count)
+        self.size += count
+        return start
+
+    @final
+    @cython.cfunc
+    def append(self, number: i64) -> None:
+        end = self.extend(1)
+        self.at[end] = number
+
+    @final
+    @cython.cfunc
+    def cut(self, start: i64, count: i64) -> None:
+        """Removes plain words, and gives memory back once most of it is unused."""
+        self.size -= count
+        move(self.at, start, self.at, start + count, self.size - start)
+        zero(self.at, self.size, count)
+        if self.room > 4 * self.size + 1024:
+            self.at = resized(self.at, 2 * self.size)
+            self.room = 2 * self.size
+
+
+@cython.no_gc
+@cython.cclass
+class Order:
+    """An order among integers that stand for something else."""
+
+    @cython.cfunc
+    def precedes(self, a: i64, b: i64) -> bint:
+        raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def sort(self, numbers: Words) -> None:
+        """A stable merge sort, in which what is already in order costs one comparison each."""
+        at, size, run = numbers.at, numbers.size, 1
+        spare = Words(size)
+        while run < size:
+            start: i64 = 0
+            while start + run < size:
+                if self.precedes(at[start + run], at[start + run - 1]):
+                    move(spare.at, 0, at, start, run)
+                    self.merge(at, start, min(start + 2 * run, size), spare.at, run)
+                start += 2 * run
+            run *= 2
+
+    @final
+    @cython.cfunc
+    def merge(self, at: Block, start: i64, end: i64, left: Block, count: i64) -> None:
+        """`left` is a copy of the first `count` numbers of the range."""
+        right = start + count
+        for index in range(count):
+            while right < end and self.precedes(at[right], left[index]):
+                at[start] = at[right]
+                start, right = start + 1, right + 1
+            at[start] = left[index]
+            start += 1
