@@ -14,7 +14,7 @@ from tests.events.samples import mutated, pipeline_for
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES
 from worker.files.reading import EventFile
-from worker.files.source import DamagedFile, FileError, UnsuitedFile
+from worker.files.stream import DamagedFile, FileError, UnsuitedFile
 
 FIELDS = ["ts", "k", "v"]
 
@@ -37,7 +37,7 @@ def read(text, notes=None):
 
 
 def cut(random, data):
-    """The first chunk is long enough to show the encoding, as a Source's is."""
+    """The first chunk is long enough to show the encoding, as an InputStream's is."""
     ends = sorted(random.randint(8, max(len(data), 8)) for _ in range(random.randint(0, 30)))
     return [data[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
 

@@ -20,8 +20,8 @@ from tests.pipeline import reference
 from tests.pipeline.reference import ROOT
 from tests.pipeline.samples import pipeline_text
 from worker.kafka.properties import check_property
+from worker.pipeline.checks.schema import json_schema
 from worker.pipeline.load import load_pipeline, parse_pipeline
-from worker.pipeline.schema import json_schema
 
 RECIPES = ROOT / "config" / "pipelines"
 PYTHON_PAGE = ROOT / "docs" / "python.md"

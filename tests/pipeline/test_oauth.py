@@ -10,8 +10,8 @@ from tests.support.workers import twostack
 from worker.errors import ConfigError
 from worker.kafka.clients import Clients
 from worker.kafka.properties import check_property
+from worker.pipeline.checks.notes import notes
 from worker.pipeline.model import OAuth
-from worker.pipeline.notes import notes
 
 
 @pytest.mark.parametrize(

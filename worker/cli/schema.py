@@ -10,6 +10,6 @@ def schema() -> None:
     Examples:
       twostack schema > pipeline.schema.json
     """
-    from worker.pipeline.schema import json_schema
+    from worker.pipeline.checks.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))

@@ -35,9 +35,9 @@ def validate(
       twostack validate --connect pages.yaml
     """
     from worker.kafka.properties import check_property
-    from worker.pipeline.laws import check_laws
+    from worker.pipeline.checks.laws import check_laws
+    from worker.pipeline.checks.notes import notes
     from worker.pipeline.load import load_pipeline
-    from worker.pipeline.notes import notes
 
     problems: list[TwostackError] = []
     for path in pipelines:

@@ -20,7 +20,7 @@ from worker.events.formats import make_decoder
 from worker.kafka.clients import Clients
 from worker.kafka.cluster import Cluster
 from worker.kafka.recent import Message, RecentReader
-from worker.monitoring.table import Row, RowTable
+from worker.monitoring.table import DecodedRow, RowTable
 from worker.pipeline.model import Pipeline, avro_name
 
 _log = logging.getLogger("twostack")
@@ -52,8 +52,11 @@ def watch(pipeline: Pipeline, stop: threading.Event, seconds: float | None) -> N
 
 
 def _batches(
-    reader: RecentReader, decode: Callable[[bytes], Row], stop: threading.Event, deadline: float
-) -> Iterator[list[Row]]:
+    reader: RecentReader,
+    decode: Callable[[bytes], DecodedRow],
+    stop: threading.Event,
+    deadline: float,
+) -> Iterator[list[DecodedRow]]:
     unread: deque[Message] = deque()
     while not stop.is_set() and time.monotonic() < deadline:
         if not unread:
@@ -74,7 +77,7 @@ def _batches(
         yield rows
 
 
-def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], Row]:
+def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], DecodedRow]:
     if pipeline.sink.format == "json":
         return _json_row
     columns = pipeline.columns
@@ -84,21 +87,21 @@ def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], Row]:
     return lambda value: dict(zip(columns, decoder.decode(value), strict=True))
 
 
-def _json_row(value: bytes) -> Row:
+def _json_row(value: bytes) -> DecodedRow:
     try:
         return msgspec.json.decode(value, type=dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise Rejected("undecodable", str(error)) from None
 
 
-def _write_lines(batches: Iterable[list[Row]]) -> None:
+def _write_lines(batches: Iterable[list[DecodedRow]]) -> None:
     encoder = msgspec.json.Encoder()
     for rows in batches:
         sys.stdout.buffer.write(encoder.encode_lines(rows))
         sys.stdout.buffer.flush()
 
 
-def _draw(pipeline: Pipeline, batches: Iterable[list[Row]]) -> None:
+def _draw(pipeline: Pipeline, batches: Iterable[list[DecodedRow]]) -> None:
     table = RowTable(pipeline)
     drawn_at, changed = -math.inf, True
     with Live(table, console=Console(), auto_refresh=False) as live:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from worker.files.source import UnsuitedFile
-from worker.files.text import Note
+from worker.files.stream import UnsuitedFile
+from worker.files.text import Notify
 from worker.values import shown
 
 _BOOLEANS = {"true": True, "false": False}
@@ -57,11 +57,11 @@ def identifier_reader(sample: Iterable[str]) -> Callable[[str], Any]:
     return read
 
 
-class Column:
+class CellReader:
     """Reads one column's cells, and learns its decimal mark from them."""
 
     def __init__(
-        self, name: str, sample: Iterable[str], others: set[str], usual: str, note: Note
+        self, name: str, sample: Iterable[str], others: set[str], usual: str, note: Notify
     ) -> None:
         """`others` are the marks of the file's other columns; `usual` goes with its delimiter."""
         self._name = name

@@ -8,9 +8,9 @@ from typing import Any
 
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES, key_text, too_long
-from worker.files.csv_cells import Ambiguous, Column, decimal_marks, identifier_reader
+from worker.files.csv_cells import Ambiguous, CellReader, decimal_marks, identifier_reader
 from worker.files.csv_header import Header
-from worker.files.text import Note
+from worker.files.text import Notify
 from worker.pipeline.model import Pipeline
 from worker.values import shown
 
@@ -29,7 +29,7 @@ class CsvDecoder:
         fields: Sequence[str],
         header: Header,
         sample: Sequence[bytes],
-        note: Note,
+        note: Notify,
     ) -> None:
         self._header = header
         self._note = note
@@ -65,7 +65,7 @@ class CsvDecoder:
             elif field == pipeline.time.field and pipeline.time.format:
                 readers.append(str)
             else:
-                read = Column(field, samples[at], others, usual, self._note).read
+                read = CellReader(field, samples[at], others, usual, self._note).read
                 readers.append(_for_times(read) if field == pipeline.time.field else read)
         return readers
 

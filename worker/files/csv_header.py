@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from worker.errors import Rejected
 from worker.files.csv_rows import Dialect
-from worker.files.source import UnsuitedFile
+from worker.files.stream import UnsuitedFile
 from worker.values import shown
 
 _DELIMITERS = ",;\t|"

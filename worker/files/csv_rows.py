@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.source import DamagedFile
-from worker.files.text import Batch
+from worker.files.stream import DamagedFile
+from worker.files.text import NumberedRecords
 
 
 class Dialect:
@@ -33,7 +33,7 @@ class Dialect:
                 raise Rejected("undecodable", "a cell holds a line break, but no quotes") from None
         raise Rejected("undecodable", 'a quote inside a quoted cell must be doubled, as ""')
 
-    def rows(self, lines: Iterable[Batch]) -> Iterator[Batch]:
+    def rows(self, lines: Iterable[NumberedRecords]) -> Iterator[NumberedRecords]:
         """Joins the lines of rows whose quoted cells hold line breaks."""
         held, first = bytearray(), 0
         for numbers, batch in lines:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.source import DamagedFile
-from worker.files.text import Batch
+from worker.files.stream import DamagedFile
+from worker.files.text import NumberedRecords
 
 # A comment or a Markdown fence is one bad record, whatever else its line holds.
 REMARK_STARTS = (b"/", b"#", b"`")
@@ -40,7 +40,7 @@ class JsonValues:
         self._kept = bytearray()  # what has been walked of the current value
         self._line_breaks = 0  # in that
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[NumberedRecords]:
         array_line = None
         while True:
             batch = self._whole_objects()
@@ -64,7 +64,7 @@ class JsonValues:
                 " short, or a record may lack its closing brace."
             )
 
-    def _whole_objects(self) -> Batch:
+    def _whole_objects(self) -> NumberedRecords:
         lines, records = [], []
         buffer, line, counted = self._buffer, self._line, self._at
         at = counted

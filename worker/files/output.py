@@ -11,7 +11,7 @@ import msgspec
 from worker.engine.messages import DeadLetter, Row
 from worker.errors import ConfigError, TwostackError
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.source import Source
+from worker.files.stream import InputStream
 
 _KEPT_OF_A_LONG_RECORD = 2**20
 
@@ -63,7 +63,7 @@ def dead_letter_file(
 
 
 @contextmanager
-def progress_bar(source: Source) -> Iterator[Callable[[], None]]:
+def progress_bar(stream: InputStream) -> Iterator[Callable[[], None]]:
     """Gives the function that moves the bar. Rows on the terminal are progress enough."""
     if not sys.stderr.isatty() or sys.stdout.isatty():
         yield lambda: None
@@ -76,8 +76,8 @@ def progress_bar(source: Source) -> Iterator[Callable[[], None]]:
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
     with bar:
-        task = bar.add_task("", total=source.size)
-        yield lambda: bar.update(task, completed=source.position)
+        task = bar.add_task("", total=stream.size)
+        yield lambda: bar.update(task, completed=stream.position)
 
 
 def _entry(letter: DeadLetter) -> dict[str, object]:

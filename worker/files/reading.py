@@ -9,8 +9,8 @@ from worker.events.json_fast import JsonDecoder
 from worker.files.csv_decoder import CsvDecoder
 from worker.files.csv_header import Header, find_header, looks_delimited
 from worker.files.json_values import REMARK_STARTS, JsonValues
-from worker.files.source import UnsuitedFile
-from worker.files.text import Batch, Note, Text, lines_in
+from worker.files.stream import UnsuitedFile
+from worker.files.text import Notify, NumberedRecords, Text, lines_in
 from worker.pipeline.hints import nearest
 from worker.pipeline.model import Pipeline
 from worker.values import shown
@@ -27,7 +27,7 @@ class EventFile:
     """JSON Lines, a JSON array, pretty-printed JSON objects, or CSV with a header."""
 
     def __init__(
-        self, chunks: Iterator[bytes], name: str, fields: Sequence[str], note: Note
+        self, chunks: Iterator[bytes], name: str, fields: Sequence[str], note: Notify
     ) -> None:
         """`fields` are the ones that will be read: a CSV header is the row that names them."""
         self._text = Text(chunks, note)
@@ -83,7 +83,7 @@ class EventFile:
             return JsonDecoder(fields)
         return CsvDecoder(pipeline, fields, self._header, self._sample, self._note)
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[NumberedRecords]:
         chunks = self._text.chunks()
         batches = JsonValues(chunks).batches() if self._spans_lines else lines_in(chunks)
         batches = ((lines, self._text.as_utf8(records)) for lines, records in batches)
@@ -105,11 +105,11 @@ def _spans_lines(filled: list[bytes], objects: int) -> bool:
     return False
 
 
-def _rows_below(header: Header, lines: Iterator[Batch]) -> Iterator[Batch]:
+def _rows_below(header: Header, lines: Iterator[NumberedRecords]) -> Iterator[NumberedRecords]:
     """Empty rows, and the header again where files were joined, count as blank lines."""
     first = header.line + header.length
 
-    def below() -> Iterator[Batch]:
+    def below() -> Iterator[NumberedRecords]:
         for numbers, batch in lines:
             above = max(first - numbers[0], 0)
             yield numbers[above:], batch[above:]

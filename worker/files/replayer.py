@@ -14,7 +14,7 @@ from worker.events.json_fast import JsonDecoder
 from worker.events.timestamps import TimeReader
 from worker.files.csv_cells import Ambiguous
 from worker.files.reading import EventFile
-from worker.files.text import Note
+from worker.files.text import Notify
 from worker.pipeline.model import RECORD_KEY, Pipeline
 from worker.values import Unusable, as_text
 
@@ -49,7 +49,7 @@ class Replayer:
         *,
         key_field: str | None = None,
         time_field: str | None = None,
-        note: Note,
+        note: Notify,
         clock: Callable[[], float] = time.time,
     ) -> None:
         if RECORD_KEY not in pipeline.key:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.source import DamagedFile
+from worker.files.stream import DamagedFile
 
 # The line that each record starts on, and the records.
-Batch = tuple[Sequence[int], list[bytes]]
+NumberedRecords = tuple[Sequence[int], list[bytes]]
 # Tells the user of a choice that was made for them.
-Note = Callable[[str], None]
+Notify = Callable[[str], None]
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -25,7 +25,7 @@ _LONGEST_FIRST_LINE = 2**18
 class Text:
     """A file's text. UTF-16 and UTF-32 show at its start; Windows-1252 may show only much later."""
 
-    def __init__(self, chunks: Iterator[bytes], note: Note) -> None:
+    def __init__(self, chunks: Iterator[bytes], note: Notify) -> None:
         self._note = note
         start = next(chunks)
         encoding, mark = _encoding_of(start)
@@ -67,7 +67,7 @@ class Text:
         return [_from_windows_1252(record) for record in records]
 
 
-def lines_in(chunks: Iterable[bytes]) -> Iterator[Batch]:
+def lines_in(chunks: Iterable[bytes]) -> Iterator[NumberedRecords]:
     """Of a line past the record limit, only enough is kept for the decoder to refuse it."""
     number = 1
     unfinished = bytearray()

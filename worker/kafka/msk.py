@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from worker.errors import ConfigError, TwostackError
+from worker.pipeline.checks.oauth import AWS_REGION
 from worker.pipeline.model import MSK
-from worker.pipeline.oauth import AWS_REGION
 
 _REGION_IN_NAME = re.compile(rf"\.kafka(?:-serverless)?\.({AWS_REGION})\.")
 

@@ -7,8 +7,8 @@ from worker.errors import ConfigError, TwostackError
 from worker.kafka.msk import msk_tokens
 from worker.kafka.tokens import Tokens
 from worker.kafka.trouble import Trouble
+from worker.pipeline.checks.oauth import mechanism, missing_tokens
 from worker.pipeline.model import MSK, Pipeline
-from worker.pipeline.oauth import mechanism, missing_tokens
 
 
 def sign_in(pipeline: Pipeline, trouble: Trouble) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Definition:
+class MetricSpec:
     name: str
     kind: Literal["counter", "gauge", "histogram"]
     summary: str
@@ -14,77 +14,77 @@ class Definition:
 
 _PARTITION = ("topic", "partition")
 
-RECORDS = Definition(
+RECORDS = MetricSpec(
     "twostack_records_total", "counter", "Source records committed, whatever became of them."
 )
-SKIPPED = Definition("twostack_skipped_records_total", "counter", "Tombstones and blank records.")
-FILTERED = Definition(
+SKIPPED = MetricSpec("twostack_skipped_records_total", "counter", "Tombstones and blank records.")
+FILTERED = MetricSpec(
     "twostack_filtered_records_total", "counter", "Records that source.where dropped."
 )
-ROWS = Definition("twostack_rows_total", "counter", "Rows committed to the sink.", ("window",))
-SUPPRESSED = Definition("twostack_suppressed_rows_total", "counter", "Rows that sink.when dropped.")
-DEAD_LETTERS = Definition(
+ROWS = MetricSpec("twostack_rows_total", "counter", "Rows committed to the sink.", ("window",))
+SUPPRESSED = MetricSpec("twostack_suppressed_rows_total", "counter", "Rows that sink.when dropped.")
+DEAD_LETTERS = MetricSpec(
     "twostack_dead_letters_total", "counter", "Dead letters committed.", ("reason",)
 )
-LATE = Definition(
+LATE = MetricSpec(
     "twostack_late_events_total", "counter", "Events that came too late for a window.", ("window",)
 )
-UNUSABLE = Definition(
+UNUSABLE = MetricSpec(
     "twostack_unusable_values_total",
     "counter",
     "Values that an aggregate skipped because it could not use them.",
     ("aggregate",),
 )
-KEYS = Definition("twostack_keys", "gauge", "Keys with an event in a window.")
-WAITING = Definition(
+KEYS = MetricSpec("twostack_keys", "gauge", "Keys with an event in a window.")
+WAITING = MetricSpec(
     "twostack_waiting_items", "gauge", "Panes and events held for rows that are not yet due."
 )
-PARTITIONS = Definition(
+PARTITIONS = MetricSpec(
     "twostack_assigned_partitions", "gauge", "Source and shuffle partitions that this worker owns."
 )
-LAG = Definition(
+LAG = MetricSpec(
     "twostack_consumer_lag_records", "gauge", "Records of a partition not yet read.", _PARTITION
 )
-WATERMARK = Definition(
+WATERMARK = MetricSpec(
     "twostack_watermark_timestamp_seconds",
     "gauge",
     "A partition's watermark, as Unix time. Absent until it has one.",
     _PARTITION,
 )
-COMMIT_DURATION = Definition(
+COMMIT_DURATION = MetricSpec(
     "twostack_commit_duration_seconds", "histogram", "Time that successful commits took."
 )
-COMMIT_FAILURES = Definition("twostack_commit_failures_total", "counter", "Commits that failed.")
-RESTORE_REMAINING = Definition(
+COMMIT_FAILURES = MetricSpec("twostack_commit_failures_total", "counter", "Commits that failed.")
+RESTORE_REMAINING = MetricSpec(
     "twostack_restore_remaining_records",
     "gauge",
     "State records still to read for the partitions being restored.",
 )
-REBALANCES = Definition(
+REBALANCES = MetricSpec(
     "twostack_rebalances_total", "counter", "Rebalances that this worker took part in."
 )
-READY = Definition("twostack_ready", "gauge", "1 while in the group, restored and committing.")
-MEMORY_LIMIT = Definition(
+READY = MetricSpec("twostack_ready", "gauge", "1 while in the group, restored and committing.")
+MEMORY_LIMIT = MetricSpec(
     "twostack_memory_limit_bytes",
     "gauge",
     "Resident memory at which the process commits and stops. Its pipelines share it.",
 )
-INFO = Definition(
+INFO = MetricSpec(
     "twostack_pipeline_info", "gauge", "Always 1. Names the worker's release.", ("version",)
 )
-AGGREGATE = Definition(
+AGGREGATE = MetricSpec(
     "twostack_aggregate",
     "gauge",
     "A key's newest committed value of a column that export lists.",
     ("window", "column", "key"),
 )
-UNPUBLISHED = Definition(
+UNPUBLISHED = MetricSpec(
     "twostack_unpublished_values_total",
     "counter",
     "Values left out of twostack_aggregate because of export.max_series.",
 )
 
-CATALOG = tuple(value for value in list(globals().values()) if isinstance(value, Definition))
+CATALOG = tuple(value for value in list(globals().values()) if isinstance(value, MetricSpec))
 
 DEAD_LETTER_REASONS = ("undecodable", "no_key", "bad_time", "future", "late", "too_large")
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)

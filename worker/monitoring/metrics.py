@@ -16,7 +16,7 @@ from prometheus_client.samples import Sample
 from worker.build import release
 from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
-from worker.monitoring.catalog import Definition
+from worker.monitoring.catalog import MetricSpec
 from worker.monitoring.exports import ExportTable
 from worker.monitoring.progress import progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
@@ -123,7 +123,7 @@ class PipelineMetrics:
             self._explained = (cause, now)
             self.log.info("no rows: %s.", text)
 
-    def snapshot(self) -> dict[Definition, _Series]:
+    def snapshot(self) -> dict[MetricSpec, _Series]:
         """Every series but the histogram's. Known labels start at 0, for the sake of `rate`."""
         totals = Counts()
         with self._lock:
@@ -131,7 +131,7 @@ class PipelineMetrics:
             partitions = list(self._partitions.values())
             exported = self._exports.series() if self._exports else ()
         windows = self.pipeline.windows
-        single: dict[Definition, float] = {
+        single: dict[MetricSpec, float] = {
             catalog.RECORDS: totals.records,
             catalog.SKIPPED: totals.skipped,
             catalog.FILTERED: totals.filtered,
@@ -204,7 +204,7 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """Exported values are many, so their samples are made as they are read, and only once."""
-        sources: dict[Definition, list[Iterator[Sample]]] = {each: [] for each in catalog.CATALOG}
+        sources: dict[MetricSpec, list[Iterator[Sample]]] = {each: [] for each in catalog.CATALOG}
         for source in list(self._pipelines):
             name = source.pipeline.name
             snapshot = source.snapshot()
@@ -224,7 +224,7 @@ class Metrics:
                 yield family
 
 
-def _samples(definition: Definition, pipeline: str, series: _Series) -> Iterator[Sample]:
+def _samples(definition: MetricSpec, pipeline: str, series: _Series) -> Iterator[Sample]:
     for values, value in series:
         labels = dict(zip(definition.labels, values, strict=True), pipeline=pipeline)
         yield Sample(definition.name, labels, float(value))

@@ -17,8 +17,8 @@ from worker.monitoring.logs import printable
 from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
 
-Row = Mapping[str, Any]
-_Place = tuple[tuple[str, ...], int]  # a key's parts, and the window's position
+DecodedRow = Mapping[str, Any]
+_RowId = tuple[tuple[str, ...], int]  # a key's parts, and the window's position
 
 _KEPT_ROWS = 50_000
 _CELL_WIDTH = 40
@@ -27,7 +27,7 @@ _GAP = 2
 _FRAME_LINES = 6
 
 
-class _Column:
+class _Cells:
     def __init__(
         self, name: str, texts: Iterable[str], style: str = "", justify: JustifyMethod = "left"
     ) -> None:
@@ -46,18 +46,18 @@ class RowTable:
         self._values = (*pipeline.aggregates, *pipeline.derive)
         self._order = {name: position for position, name in enumerate(pipeline.windows)}
         # The most recently written last.
-        self._rows: OrderedDict[_Place, Row] = OrderedDict()
+        self._rows: OrderedDict[_RowId, DecodedRow] = OrderedDict()
         self._newest_end: dict[str, int] = {}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: DecodedRow) -> None:
         """Take a row. One that is not of this pipeline's windows is left out."""
         window, end = row.get("window"), row.get("window_end")
         if not isinstance(window, str) or window not in self._order or not isinstance(end, int):
             return
         key = tuple(str(row.get(column)) for column in self._pipeline.key_columns)
-        place = (key, self._order[window])
-        self._rows[place] = row
-        self._rows.move_to_end(place)
+        row_id = (key, self._order[window])
+        self._rows[row_id] = row
+        self._rows.move_to_end(row_id)
         if len(self._rows) > _KEPT_ROWS:
             self._rows.popitem(last=False)
         self._newest_end[window] = max(end, self._newest_end.get(window, end))
@@ -86,23 +86,23 @@ class RowTable:
         if notes:
             yield _text("; ".join(notes), options.max_width)
 
-    def _columns(self, chosen: list[_Place]) -> list[_Column]:
-        rows = [self._rows[place] for place in chosen]
+    def _columns(self, chosen: list[_RowId]) -> list[_Cells]:
+        rows = [self._rows[row_id] for row_id in chosen]
         keys = [key for key, _ in chosen]
         # A key is named once, on the first of its rows.
         keys[1:] = [("",) * len(key) if key == above else key for above, key in pairwise(keys)]
         columns = [
-            _Column(name, (key[at] for key in keys), "cyan")
+            _Cells(name, (key[at] for key in keys), "cyan")
             for at, name in enumerate(self._pipeline.key_columns)
         ]
-        columns.append(_Column("window", (row["window"] for row in rows)))
+        columns.append(_Cells("window", (row["window"] for row in rows)))
         ends = (moment(row["window_end"]).partition("T")[2].removesuffix("Z") for row in rows)
-        columns.append(_Column("to (UTC)", ends, "dim"))
+        columns.append(_Cells("to (UTC)", ends, "dim"))
         for name in self._values:
-            columns.append(_Column(name, (_cell(row.get(name)) for row in rows), justify="right"))
+            columns.append(_Cells(name, (_cell(row.get(name)) for row in rows), justify="right"))
         return columns
 
-    def _narrow(self, columns: list[_Column], width: int) -> list[str]:
+    def _narrow(self, columns: list[_Cells], width: int) -> list[str]:
         """Whole columns go, from the right: keys and numbers that are cut short would mislead."""
         hidden: list[str] = []
         while len(hidden) < len(self._values) - 1:
@@ -111,7 +111,7 @@ class RowTable:
             hidden.insert(0, columns.pop().name)
         return hidden
 
-    def _choose(self, room: int) -> tuple[list[_Place], list[str]]:
+    def _choose(self, room: int) -> tuple[list[_RowId], list[str]]:
         """The rows to show, in order, and notes on how they were chosen."""
         rows = self._rows
         if len(rows) <= room:
@@ -120,7 +120,7 @@ class RowTable:
         if all(window.kind in ("event", "session") for window in self._pipeline.windows.values()):
             return list(rows)[-room:], [f"{shown}: the newest"]
         first = self._values[0]
-        highest = heapq.nlargest(room, rows, key=lambda place: _rank(rows[place].get(first)))
+        highest = heapq.nlargest(room, rows, key=lambda row_id: _rank(rows[row_id].get(first)))
         return sorted(highest), [f"{shown}: those with the highest {first}"]
 
     def _forget_expired(self) -> None:
@@ -129,9 +129,9 @@ class RowTable:
             return
         windows = self._pipeline.windows
         oldest = {name: end - windows[name].size for name, end in self._newest_end.items()}
-        for place, row in list(self._rows.items()):
+        for row_id, row in list(self._rows.items()):
             if row["window_end"] < oldest[row["window"]]:
-                del self._rows[place]
+                del self._rows[row_id]
 
 
 def _text(text: str, width: int = _CELL_WIDTH) -> Text:

@@ -9,14 +9,14 @@ from worker.aggregates.custom import load_custom
 from worker.aggregates.registry import OPS
 from worker.errors import ConfigError
 from worker.pipeline import model
-from worker.pipeline.clients import PropertyCheck
-from worker.pipeline.document import parse_yaml, read_text
-from worker.pipeline.nodes import Node, Problems, from_python
-from worker.pipeline.oauth import check_oauth
-from worker.pipeline.references import Values, check_references
-from worker.pipeline.scalars import NEVER
-from worker.pipeline.schema import PIPELINE
-from worker.pipeline.windows import check_over, resolve_window
+from worker.pipeline.checks.clients import PropertyCheck
+from worker.pipeline.checks.oauth import check_oauth
+from worker.pipeline.checks.references import Values, check_references
+from worker.pipeline.checks.scalars import NEVER
+from worker.pipeline.checks.schema import PIPELINE
+from worker.pipeline.checks.windows import check_over, resolve_window
+from worker.pipeline.yaml.document import parse_yaml, read_text
+from worker.pipeline.yaml.nodes import Node, Problems, from_python
 
 # Tries out a user's aggregate, and says what is wrong with it, if anything.
 AggregateCheck = Callable[[Any], str | None]

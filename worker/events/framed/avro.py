@@ -11,7 +11,7 @@ from fastavro import _read_py
 from worker.errors import Rejected
 from worker.events.decoder import too_deep
 from worker.events.framed.avro_schema import OWN, WriterSchema
-from worker.events.framed.registry import Definition
+from worker.events.framed.registry import RegisteredSchema
 from worker.events.framed.values import Instant, decimal_number, misfit, plain
 from worker.events.paths import pick
 
@@ -57,9 +57,9 @@ fastavro.read.LOGICAL_READERS.update(
 )
 
 
-class Schema:
-    def __init__(self, definition: Definition, fields: Sequence[str]) -> None:
-        writer = WriterSchema(definition, _READERS)
+class AvroReader:
+    def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
+        writer = WriterSchema(registered, _READERS)
         self._schema, self._is_wrapped = writer.parsed, writer.is_wrapped
         # The compiled reader would overflow the C stack on a deep enough record.
         self._is_recursive = writer.is_recursive

@@ -9,7 +9,7 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from worker.events.framed.registry import Definition
+from worker.events.framed.registry import RegisteredSchema
 
 # In front of a logical type's name, so that fastavro uses our reader for it.
 OWN = "twostack-"
@@ -19,14 +19,16 @@ _PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "st
 class WriterSchema:
     """No bytes can hang a reader of `parsed`. Raises ValueError if the layout can't be told."""
 
-    def __init__(self, definition: Definition, logical_types: Container[tuple[str, str]]) -> None:
+    def __init__(
+        self, registered: RegisteredSchema, logical_types: Container[tuple[str, str]]
+    ) -> None:
         self._logical_types = logical_types
         self._labels: dict[str, str] = {}  # by full name; a name may be defined twice
         self._named: dict[str, Any] = {}  # by label, as are the next two
         self._open: set[str] = set()
         self._empty = {"null"}  # types whose values take no bytes
         self.is_recursive = False
-        for text in (*definition.references.values(), definition.text):
+        for text in (*registered.references.values(), registered.text):
             top = self._reduce(json.loads(text, strict=False), "")
         top = self._named.get(top, top) if isinstance(top, str) else top
         # Only a record carries the names that it refers to. One field adds no bytes.

@@ -17,7 +17,7 @@ from worker.events.framed.frames import (
     id_in,
     unframed,
 )
-from worker.events.framed.loading import Schema, Subject
+from worker.events.framed.loading import PayloadReader, Subject
 from worker.events.framed.registry import Registry
 from worker.events.framed.schemas import Schemas
 from worker.events.framed.values import AS_THEY_ARE, Instant, in_unit, plain
@@ -46,8 +46,8 @@ class FramedDecoder:
     def _begin(self, topic: str) -> None:
         self._keys, self._values = Subject(topic, is_key=True), Subject(topic, is_key=False)
         # Both by frame.
-        self._key_schemas: dict[bytes, Schema] = {}
-        self._value_schemas: dict[bytes, Schema] = {}
+        self._key_schemas: dict[bytes, PayloadReader] = {}
+        self._value_schemas: dict[bytes, PayloadReader] = {}
         # A turn by which the records to come were all in hand. One answer of the registry then
         # serves them all, and no older answer makes a dead letter of any.
         self.since: int | None = None
@@ -122,8 +122,12 @@ class FramedDecoder:
         return paths_in(whole) if type(whole) is dict else []
 
     def _schema(
-        self, frame: bytes, subject: Subject, known: dict[bytes, Schema], is_certain: bool = True
-    ) -> Schema:
+        self,
+        frame: bytes,
+        subject: Subject,
+        known: dict[bytes, PayloadReader],
+        is_certain: bool = True,
+    ) -> PayloadReader:
         if frame not in known:
             since = self.turn() if self.since is None else self.since
             # Plain keys that look framed are normal input, and must not cost requests all the time.

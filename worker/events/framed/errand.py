@@ -5,23 +5,23 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
-_Result = TypeVar("_Result")
+_Outcome = TypeVar("_Outcome")
 
 
-class Errand(Generic[_Result]):
+class Errand(Generic[_Outcome]):
     """Waits `patience` seconds at its start. If that is not enough, the work goes on by itself."""
 
     def __init__(
-        self, work: Callable[[], _Result], turn: int, clock: Callable[[], float], patience: float
+        self, work: Callable[[], _Outcome], turn: int, clock: Callable[[], float], patience: float
     ) -> None:
         self.turn = turn  # see Schemas.turn
         self.began = self.ended = clock()
-        self.outcome: Future[_Result] = Future()
+        self.outcome: Future[_Outcome] = Future()
         # A daemon, so that a hanging registry does not delay the worker's exit.
         threading.Thread(target=self._run, args=(work, clock), daemon=True).start()
         wait([self.outcome], patience)
 
-    def _run(self, work: Callable[[], _Result], clock: Callable[[], float]) -> None:
+    def _run(self, work: Callable[[], _Outcome], clock: Callable[[], float]) -> None:
         try:
             try:
                 result = work()

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from worker.events.framed.registry import Definition
+from worker.events.framed.registry import RegisteredSchema
 from worker.events.json_fast import JsonDecoder
 
 
-class Schema:
-    def __init__(self, definition: Definition, fields: Sequence[str]) -> None:
+class JsonReader:
+    def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
         self._decode = JsonDecoder(fields).decode
         self._decode_any = JsonDecoder(["value"]).decode
 

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
 
-from worker.events.framed.registry import EXTRAS, Definition, Registry, SchemaId, need
+from worker.events.framed.registry import EXTRAS, RegisteredSchema, Registry, SchemaId, need
 from worker.values import shown
 
-MODULES = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json_schema"}
+# The module and the class for each type of schema.
+_READERS = {
+    "AVRO": ("avro", "AvroReader"),
+    "PROTOBUF": ("protobuf", "ProtobufReader"),
+    "JSON": ("json_schema", "JsonReader"),
+}
 
 
-class Schema(Protocol):
+class PayloadReader(Protocol):
     """The payload begins at `start`. Values may hold bytes and Instants, besides JSON's kinds."""
 
     def whole(self, record: bytes, start: int) -> Any: ...
@@ -51,19 +56,21 @@ class Broken:
 
 class Loader:
     def __init__(self, registry: Registry, kind: str, fields: Sequence[str]) -> None:
-        need(f"{__package__}.{MODULES[kind]}", kind)
+        _reader_class(kind)  # a missing extra is reported at the start
         self._registry, self._kind, self._fields = registry, kind, fields
 
-    def load(self, schema_id: SchemaId, subject: Subject) -> Schema | Unknown | Misplaced | Broken:
+    def load(
+        self, schema_id: SchemaId, subject: Subject
+    ) -> PayloadReader | Unknown | Misplaced | Broken:
         """Makes requests, and raises what they raise."""
-        definition = self._registry.definition(schema_id, subject.name)
-        if definition is None:
+        registered = self._registry.fetch(schema_id, subject.name)
+        if registered is None:
             return Unknown()
-        kind = definition.kind
+        kind = registered.kind
         if not subject.is_key and kind != self._kind and kind in EXTRAS:
             problem = f"schema id {schema_id} is {EXTRAS[kind]}"
             return Misplaced(f"{problem}. Set source.format: {kind.lower()}")
-        loaded = self._build(schema_id, definition)
+        loaded = self._build(schema_id, registered)
         # Bytes can spell a four-byte id by chance, and a GUID only on purpose.
         if isinstance(schema_id, UUID) or not (subject.is_key or isinstance(loaded, Broken)):
             return loaded
@@ -73,17 +80,16 @@ class Loader:
             return Misplaced(f"schema id {schema_id} belongs to {others}, not to {subject.name}")
         return loaded
 
-    def _build(self, schema_id: SchemaId, definition: Definition) -> Schema | Broken:
+    def _build(self, schema_id: SchemaId, registered: RegisteredSchema) -> PayloadReader | Broken:
         try:
-            if definition.kind not in MODULES:
-                raise ValueError(f"its type, {definition.kind}, is not supported")
-            if definition.missing:
-                raise ValueError(f"the registry does not show its reference {definition.missing}")
-            module = need(f"{__package__}.{MODULES[definition.kind]}", definition.kind)
-            schema: Schema = module.Schema(definition, self._fields)
+            if registered.kind not in _READERS:
+                raise ValueError(f"its type, {registered.kind}, is not supported")
+            if registered.missing:
+                raise ValueError(f"the registry does not show its reference {registered.missing}")
+            reader: PayloadReader = _reader_class(registered.kind)(registered, self._fields)
         except Exception as error:  # the libraries raise many kinds for a schema that they refuse
             return Broken(f"schema id {schema_id} can't be used: {shown(str(error), 300)}")
-        return schema
+        return reader
 
     def _is_by_chance(self, subject: Subject, owners: list[str], is_broken: bool) -> bool:
         """Whether the schema's subjects show that these records only happen to hold its id."""
@@ -100,3 +106,8 @@ class Loader:
         # mirrored one, uses those of other topics.
         of_topics = all(name.endswith(("-key", "-value")) for name in owners)
         return of_topics and self._registry.has_subject(subject.name)
+
+
+def _reader_class(kind: str) -> Any:
+    module, name = _READERS[kind]
+    return getattr(need(f"{__package__}.{module}", kind), name)

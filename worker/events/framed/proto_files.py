@@ -13,7 +13,7 @@ from typing import Any
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
-from worker.events.framed.registry import Definition, need
+from worker.events.framed.registry import RegisteredSchema, need
 
 _ROOT = "(the record's own schema)"
 _INPUT = "twostack-schema.proto"
@@ -25,10 +25,10 @@ _KNOWN = re.compile(r"(google/(?:protobuf|type|api|rpc)|confluent|confluent/type
 _IMPORT = re.compile(r"""\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']""")
 
 
-def descriptors(definition: Definition) -> list[Any]:
+def descriptors(registered: RegisteredSchema) -> list[Any]:
     """Each file after those that it imports, so the schema's own is the last."""
     files: dict[str, Any] = {}
-    _add(_ROOT, {**definition.references, _ROOT: definition.text}, files)
+    _add(_ROOT, {**registered.references, _ROOT: registered.text}, files)
     return list(files.values())
 
 

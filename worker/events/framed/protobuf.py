@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from worker.errors import Rejected
 from worker.events.framed.proto_files import descriptors
-from worker.events.framed.registry import Definition
+from worker.events.framed.registry import RegisteredSchema
 from worker.events.framed.values import Instant, decimal_number, misfit
 from worker.events.paths import pick
 from worker.values import as_text
@@ -38,10 +38,10 @@ _WELL_KNOWN: dict[str, _Get] = {
 }
 
 
-class Schema:
-    def __init__(self, definition: Definition, fields: Sequence[str]) -> None:
+class ProtobufReader:
+    def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
         self._pool = descriptor_pool.DescriptorPool()
-        files = descriptors(definition)
+        files = descriptors(registered)
         for file in files:
             self._pool.AddSerializedFile(file.SerializeToString())
         self._root = files[-1]

@@ -28,7 +28,7 @@ _EVERY_SUBJECT = {"subjectPrefix": ":*:", "deleted": "true"}
 
 
 @dataclass
-class Definition:
+class RegisteredSchema:
     kind: str  # a key of EXTRAS, unless the registry has types of its own
     text: str
     # Name to text, each after those that it needs.
@@ -67,7 +67,7 @@ class Registry:
         # The client's own methods cache for ever, drop an answer's subject, and can't list schemas.
         self._get: Callable[..., Any] = self._client._rest_client.get
 
-    def definition(self, schema_id: SchemaId, subject: str) -> Definition | None:
+    def fetch(self, schema_id: SchemaId, subject: str) -> RegisteredSchema | None:
         """None if the registry knows no such schema. `subject` leads it to the right context."""
         # Protobuf may then come as a descriptor, which needs no compiler. Other kinds ignore it.
         query = {"format": "serialized"}
@@ -84,11 +84,11 @@ class Registry:
                 self._find(f"{_path(subject)}/versions", {})
         if answer is None:
             return None
-        definition = Definition(_kind_in(answer), answer["schema"])
-        if definition.kind != "JSON":
-            self._read_references(answer, definition, set())
+        registered = RegisteredSchema(_kind_in(answer), answer["schema"])
+        if registered.kind != "JSON":
+            self._read_references(answer, registered, set())
         self._fetched.add(schema_id)
-        return definition
+        return registered
 
     def subjects_of(self, schema_id: int, subject: str) -> list[str]:
         """Without their contexts; none if the registry does not tell."""
@@ -121,7 +121,7 @@ class Registry:
             advice = "Write to a new sink.topic, or relax that subject's compatibility."
             raise TwostackError(self._scrubbed(f"{problem} {advice}")) from None
 
-    def _read_references(self, answer: Any, definition: Definition, seen: set[str]) -> None:
+    def _read_references(self, answer: Any, registered: RegisteredSchema, seen: set[str]) -> None:
         for reference in answer.get("references") or ():
             name, version = reference["name"], reference["version"]
             if name in seen:
@@ -132,11 +132,11 @@ class Registry:
             query = {"deleted": "true", "format": "serialized"}
             inner = self._find(f"{_path(subject)}/versions/{version}", query)
             if inner is None:
-                definition.missing = f"{name} (subject {subject}, version {version})"
+                registered.missing = f"{name} (subject {subject}, version {version})"
             else:
                 _kind_in(inner)
-                self._read_references(inner | {"subject": subject}, definition, seen)
-                definition.references[name] = inner["schema"]
+                self._read_references(inner | {"subject": subject}, registered, seen)
+                registered.references[name] = inner["schema"]
 
     def _list_schemas(self) -> Listing:
         """A page at a time. A registry that has no pages gives the same again."""

@@ -8,7 +8,7 @@ from functools import partial
 from worker.errors import Pending, Rejected, Unavailable
 from worker.events.framed.errand import Errand
 from worker.events.framed.flood import Flood
-from worker.events.framed.loading import Broken, Loader, Misplaced, Schema, Subject, Unknown
+from worker.events.framed.loading import Broken, Loader, Misplaced, PayloadReader, Subject, Unknown
 from worker.events.framed.registry import Registry, SchemaId
 
 _PATIENCE_SECONDS = 1.0
@@ -18,13 +18,13 @@ _RETRY_SECONDS = 0.5
 _UNKNOWN_SECONDS = 5.0
 _MISPLACED_SECONDS = 60.0
 _BROKEN_SECONDS = 30.0
-_MOST_REFUSALS = 10_000
+_MOST_MISSES = 10_000
 
 _Wanted = tuple[SchemaId, Subject]
 
 
 @dataclass(frozen=True)
-class _Refusal:
+class _Miss:
     why: Unknown | Misplaced | Broken
     turn: int
     at: float
@@ -39,11 +39,13 @@ class Schemas:
         self._registry, self._clock = registry, clock
         self._load = Loader(registry, kind, fields).load
         self._flood = Flood(registry, clock, self.turn)
-        self._found: dict[_Wanted, Schema] = {}
-        self._refusals: dict[_Wanted, _Refusal] = {}
-        self._errands: dict[_Wanted, Errand[Schema | Unknown | Misplaced | Broken]] = {}
+        self._found: dict[_Wanted, PayloadReader] = {}
+        self._misses: dict[_Wanted, _Miss] = {}
+        self._errands: dict[_Wanted, Errand[PayloadReader | Unknown | Misplaced | Broken]] = {}
 
-    def get(self, schema_id: SchemaId, subject: Subject, since: int, *, strict: bool) -> Schema:
+    def get(
+        self, schema_id: SchemaId, subject: Subject, since: int, *, strict: bool
+    ) -> PayloadReader:
         """For a record that has been in hand since the turn `since`.
 
         A schema is registered before its first record is written. So if `strict`, an id counts as
@@ -54,26 +56,26 @@ class Schemas:
         if isinstance(schema_id, int) and schema_id <= 0:
             raise _unknown(schema_id)
         while wanted not in self._found:
-            refusal = self._refusals.get(wanted)
-            if refusal is not None and self._stands(refusal, since, strict):
-                raise _error(schema_id, refusal.why)
+            miss = self._misses.get(wanted)
+            if miss is not None and self._stands(miss, since, strict):
+                raise _error(schema_id, miss.why)
             if (errand := self._errands.get(wanted)) is not None:
-                if refusal and isinstance(refusal.why, Broken) and not errand.outcome.done():
-                    raise _error(schema_id, refusal.why)  # still the best thing to tell
+                if miss and isinstance(miss.why, Broken) and not errand.outcome.done():
+                    raise _error(schema_id, miss.why)  # still the best thing to tell
                 self._collect(wanted)
-            elif refusal is not None and not isinstance(refusal.why, Unknown):
+            elif miss is not None and not isinstance(miss.why, Unknown):
                 self._ask(wanted, _PATIENCE_SECONDS)
             elif self._flood.rules_out(schema_id, since):
-                self._refuse(wanted, Unknown(), since)
+                self._note_miss(wanted, Unknown(), since)
             else:
                 self._ask(wanted, _PATIENCE_SECONDS)
         return self._found[wanted]
 
-    def _stands(self, refusal: _Refusal, since: int, strict: bool) -> bool:
-        age = self._clock() - refusal.at
-        if isinstance(refusal.why, Unknown):
-            return refusal.turn >= since or (not strict and age < _UNKNOWN_SECONDS)
-        return age < (_BROKEN_SECONDS if isinstance(refusal.why, Broken) else _MISPLACED_SECONDS)
+    def _stands(self, miss: _Miss, since: int, strict: bool) -> bool:
+        age = self._clock() - miss.at
+        if isinstance(miss.why, Unknown):
+            return miss.turn >= since or (not strict and age < _UNKNOWN_SECONDS)
+        return age < (_BROKEN_SECONDS if isinstance(miss.why, Broken) else _MISPLACED_SECONDS)
 
     def _ask(self, wanted: _Wanted, patience: float) -> None:
         work = partial(self._load, *wanted)
@@ -91,15 +93,15 @@ class Schemas:
         if isinstance(answer, Unknown):
             self._flood.note_unknown(errand.ended - errand.began)
         if isinstance(answer, Unknown | Misplaced | Broken):
-            self._refuse(wanted, answer, errand.turn)
+            self._note_miss(wanted, answer, errand.turn)
         else:
             self._found[wanted] = answer
 
-    def _refuse(self, wanted: _Wanted, why: Unknown | Misplaced | Broken, turn: int) -> None:
-        if len(self._refusals) >= _MOST_REFUSALS:
-            kept = self._refusals.items()
-            self._refusals = {w: r for w, r in kept if not isinstance(r.why, Unknown)}
-        self._refusals[wanted] = _Refusal(why, turn, self._clock())
+    def _note_miss(self, wanted: _Wanted, why: Unknown | Misplaced | Broken, turn: int) -> None:
+        if len(self._misses) >= _MOST_MISSES:
+            kept = self._misses.items()
+            self._misses = {w: r for w, r in kept if not isinstance(r.why, Unknown)}
+        self._misses[wanted] = _Miss(why, turn, self._clock())
 
 
 def _error(schema_id: SchemaId, why: Unknown | Misplaced | Broken) -> Exception:

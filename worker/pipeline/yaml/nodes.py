@@ -6,10 +6,10 @@ from pathlib import PurePath
 from typing import NoReturn
 
 from worker.errors import ConfigError
+from worker.pipeline.expressions.operators import INT_LIMIT
 from worker.pipeline.hints import quoted
-from worker.pipeline.operators import INT_LIMIT
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 
 MAX_DEPTH = 32
 MAX_NODES = 50_000
@@ -33,9 +33,9 @@ class Problems:
         self._origin = origin
         self._found: list[tuple[int, str]] = []
 
-    def add(self, place: Place, message: str) -> None:
+    def add(self, at: Location, message: str) -> None:
         """A problem at a key, or at the nearest enclosing one if that key is missing."""
-        self.add_line(self.line_of(place), f"{_spell(place)}: {message}" if place else message)
+        self.add_line(self.line_of(at), f"{_spell(at)}: {message}" if at else message)
 
     def add_line(self, line: int, message: str) -> None:
         if len(self._found) == _MAX_PROBLEMS:
@@ -56,9 +56,9 @@ class Problems:
         lines = [f"{self._origin}{f':{line}' if line else ''}: {text}" for line, text in found]
         raise ConfigError("\n".join([*lines, *last])) from None
 
-    def line_of(self, place: Place) -> int:
+    def line_of(self, at: Location) -> int:
         node = self.root
-        for step in place:
+        for step in at:
             match node.value, step:
                 case dict(entries), str(name) if name in entries:
                     node = entries[name]
@@ -69,9 +69,9 @@ class Problems:
         return node.line
 
 
-def _spell(place: Place) -> str:
+def _spell(at: Location) -> str:
     text = ""
-    for step in place:
+    for step in at:
         if isinstance(step, int):
             text += f"[{step}]"
         else:
@@ -83,10 +83,10 @@ def from_python(mapping: Mapping[str, object], problems: Problems) -> Node:
     """The tree for a pipeline that was written as a dict."""
     count = 0
 
-    def convert(value: object, place: Place) -> Node:
+    def convert(value: object, at: Location) -> Node:
         nonlocal count
         count += 1
-        if len(place) > MAX_DEPTH or count > MAX_NODES:
+        if len(at) > MAX_DEPTH or count > MAX_NODES:
             problems.stop(0, f"more than {MAX_NODES:,} values, or nesting of {MAX_DEPTH}.")
         if value is None or isinstance(value, str):
             return Node(value)
@@ -95,9 +95,9 @@ def from_python(mapping: Mapping[str, object], problems: Problems) -> Node:
         if isinstance(value, float) or (isinstance(value, int) and abs(value) < INT_LIMIT):
             return Node(str(value).lower().replace("inf", ".inf").replace("nan", ".nan"), 0, True)
         if isinstance(value, Mapping):
-            return Node({str(k): convert(item, (*place, str(k))) for k, item in value.items()})
+            return Node({str(k): convert(item, (*at, str(k))) for k, item in value.items()})
         if isinstance(value, list | tuple):
-            return Node([convert(item, (*place, i)) for i, item in enumerate(value)])
-        problems.stop(0, f"{_spell(place)}: YAML has no such {type(value).__name__} value.")
+            return Node([convert(item, (*at, i)) for i, item in enumerate(value)])
+        problems.stop(0, f"{_spell(at)}: YAML has no such {type(value).__name__} value.")
 
     return convert(mapping, ())

@@ -7,9 +7,9 @@ from typing import Any
 
 import cython  # noqa: F401 (conditions run for every event, so this module is compiled)
 
-from worker.pipeline import operators
-from worker.pipeline.operators import truth
-from worker.pipeline.syntax import Tree, parse
+from worker.pipeline.expressions import operators
+from worker.pipeline.expressions.operators import truth
+from worker.pipeline.expressions.syntax import Tree, parse
 
 Bound = Callable[[Sequence[Any]], Any]
 

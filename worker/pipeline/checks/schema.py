@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
-from worker.pipeline import model, scalars
-from worker.pipeline.aggregates import AggregateKind
-from worker.pipeline.clients import KafkaProperties, RegistryProperties
+from worker.pipeline import model
+from worker.pipeline.checks import scalars
+from worker.pipeline.checks.aggregates import AggregateKind
+from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
+from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, Section, Setting
+from worker.pipeline.checks.oauth import OAUTH, OAuthKind
+from worker.pipeline.checks.scalars import choice
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import aliases
-from worker.pipeline.kinds import JsonSchema, Named, OneOrMany, Section, Setting
-from worker.pipeline.oauth import OAUTH, OAuthKind
-from worker.pipeline.scalars import choice
 
 _TIME = model.Time()
 _COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)

@@ -7,14 +7,14 @@ from worker.pipeline.durations import DAY
 from worker.pipeline.durations import format_duration as spell
 from worker.pipeline.hints import quoted
 from worker.pipeline.model import Window, WindowKind
-from worker.pipeline.nodes import Place, Problems
+from worker.pipeline.yaml.nodes import Location, Problems
 
 MAX_PANES = 1_000_000
 _ROUND_STEPS = (10, 100, 1_000, 10_000, 60_000, 3_600_000, DAY)
 
 
 def resolve_window(
-    values: dict[str, Any] | None, place: Place, problems: Problems
+    values: dict[str, Any] | None, at: Location, problems: Problems
 ) -> Window | None:
     if values is None or None in (values.get(key, 0) for key in ("size", "every", "gap")):
         return None
@@ -22,13 +22,13 @@ def resolve_window(
 
     def refuse(keys: set[str], reason: str) -> None:
         for key in sorted(keys & given):
-            problems.add((*place, key), f"{reason} Remove {key}.")
+            problems.add((*at, key), f"{reason} Remove {key}.")
 
     if "gap" in given:
         refuse(given - {"gap"}, "a session window takes only gap.")
         return Window("session", values["gap"])
     if "size" not in given:
-        problems.add(place, "needs a size, as in {size: 1m}, or a gap for sessions.")
+        problems.add(at, "needs a size, as in {size: 1m}, or a gap for sessions.")
         return None
     size, every = values["size"], values.get("every", values["size"])
     if every == "event":
@@ -36,31 +36,31 @@ def resolve_window(
         return Window("event", size, 0, 0, values.get("max_events"), values["algorithm"])
 
     for key in sorted({"max_events", "algorithm"} & given):
-        problems.add((*place, key), f"needs every: event. Set that, or remove {key}.")
+        problems.add((*at, key), f"needs every: event. Set that, or remove {key}.")
     if "cumulative" in given and "every" not in given:
-        problems.add((*place, "cumulative"), "needs every, as in {size: 1d, every: 1m, ...}.")
-    if not _steps_fit(size, every, place, problems):
+        problems.add((*at, "cumulative"), "needs every, as in {size: 1d, every: 1m, ...}.")
+    if not _steps_fit(size, every, at, problems):
         return None
     kind: WindowKind = "tumbling" if size == every else "hopping"
     offset = (values.get("offset") or 0) % size
     return Window("cumulative" if "cumulative" in given else kind, size, every, offset)
 
 
-def _steps_fit(size: int, every: int, place: Place, problems: Problems) -> bool:
+def _steps_fit(size: int, every: int, at: Location, problems: Problems) -> bool:
     if every > size:
         message = f"{spell(every)} is longer than size ({spell(size)}). Are the two swapped?"
-        problems.add((*place, "every"), message)
+        problems.add((*at, "every"), message)
     elif size > every * MAX_PANES:
         enough = next(step for step in _ROUND_STEPS if size <= step * MAX_PANES)
         problems.add(
-            (*place, "every"),
+            (*at, "every"),
             f"{spell(every)} cuts {spell(size)} into {size // every:,} steps, and the limit is "
             f"{MAX_PANES:,}. Use {spell(enough)} or more, or every: event.",
         )
     elif size % every:
         fix = _nearest_multiples(size, every)
         problems.add(
-            (*place, "size"), f"{spell(size)} is not a multiple of every ({spell(every)}). {fix}"
+            (*at, "size"), f"{spell(size)} is not a multiple of every ({spell(every)}). {fix}"
         )
     else:
         return True
@@ -72,7 +72,7 @@ def _nearest_multiples(length: int, step: int) -> str:
     return f"Use {' or '.join(spell(ms) for ms in (below, below + step) if ms)}."
 
 
-def check_over(over: int, windows: Mapping[str, Window], place: Place, problems: Problems) -> None:
+def check_over(over: int, windows: Mapping[str, Window], at: Location, problems: Problems) -> None:
     """Every aggregate is computed in every window, so `over` must suit them all."""
     for name, window in windows.items():
         subject = f"window {quoted(name)}"
@@ -92,5 +92,5 @@ def check_over(over: int, windows: Mapping[str, Window], place: Place, problems:
             )
         else:
             continue
-        problems.add(place, message)
+        problems.add(at, message)
         return

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from worker.pipeline.checks.kinds import JsonSchema, Scalar
 from worker.pipeline.durations import parse_duration
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import nearest, quoted, suggest
-from worker.pipeline.kinds import JsonSchema, Scalar
 from worker.pipeline.model import RECORD_KEY
 
 NEVER = "never"

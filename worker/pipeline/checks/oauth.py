@@ -6,11 +6,11 @@ from pathlib import Path
 
 from worker import usercode
 from worker.errors import ConfigError
-from worker.pipeline.clients import OFF, ON
+from worker.pipeline.checks.clients import OFF, ON
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, Section, Setting
 from worker.pipeline.hints import aliases, nearest
-from worker.pipeline.kinds import JsonSchema, Scalar, Section, Setting
 from worker.pipeline.model import MSK, OAuth, Pipeline
-from worker.pipeline.nodes import Node, Place, Problems
+from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 AWS_REGION = r"[a-z]{2,4}(?:-[a-z]+)+-[0-9]+"
 
@@ -60,14 +60,14 @@ class OAuthKind:
 
     label = f"{MSK}, module:function or a mapping"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> OAuth | None:
+    def read(self, node: Node, at: Location, problems: Problems) -> OAuth | None:
         if isinstance(node.value, dict):
-            values = OAUTH.read(node, place, problems) or {}
+            values = OAUTH.read(node, at, problems) or {}
         else:
-            values = {"provider": _PROVIDER.read(node, place, problems)}
+            values = {"provider": _PROVIDER.read(node, at, problems)}
         provider, region = values["provider"], values.get("region")
         if provider and region and provider != MSK:
-            problems.add((*place, "region"), f"is only for {MSK}. Remove it.")
+            problems.add((*at, "region"), f"is only for {MSK}. Remove it.")
         return OAuth(provider, region or None) if provider else None
 
     def json_schema(self) -> JsonSchema:

@@ -8,10 +8,10 @@ from typing import Any
 from worker import usercode
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
-from worker.pipeline import scalars
+from worker.pipeline.checks import scalars
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, Section, Setting, misshapen
 from worker.pipeline.hints import aliases, nearest, quoted, suggest
-from worker.pipeline.kinds import JsonSchema, Scalar, Section, Setting, misshapen
-from worker.pipeline.nodes import Node, Place, Problems
+from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 _OP_SYNONYMS = aliases(
     count="n len size",
@@ -65,23 +65,23 @@ def _literal(text: str) -> object:
 
 
 class _Arguments:
-    """The keyword arguments of a user's aggregate: the one place where YAML decides the types."""
+    """The keyword arguments of a user's aggregate: the one at where YAML decides the types."""
 
     label = "a mapping"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> Any:
+    def read(self, node: Node, at: Location, problems: Problems) -> Any:
         if not isinstance(node.value, dict):
-            return misshapen(node, place, problems, "a mapping such as {limit: 5}")
-        return self._value(node, place, problems)
+            return misshapen(node, at, problems, "a mapping such as {limit: 5}")
+        return self._value(node, at, problems)
 
-    def _value(self, node: Node, place: Place, problems: Problems) -> Any:
+    def _value(self, node: Node, at: Location, problems: Problems) -> Any:
         if isinstance(node.value, dict):
-            return {k: self._value(v, (*place, k), problems) for k, v in node.value.items()}
+            return {k: self._value(v, (*at, k), problems) for k, v in node.value.items()}
         if isinstance(node.value, list):
-            return [self._value(v, (*place, i), problems) for i, v in enumerate(node.value)]
+            return [self._value(v, (*at, i), problems) for i, v in enumerate(node.value)]
         if node.value is None:
             return None
-        return Scalar("text", _literal if node.plain else str).read(node, place, problems)
+        return Scalar("text", _literal if node.plain else str).read(node, at, problems)
 
     def json_schema(self) -> JsonSchema:
         return {"type": "object"}
@@ -150,16 +150,16 @@ class AggregateKind:
             }
         )
 
-    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+    def read(self, node: Node, at: Location, problems: Problems) -> dict[str, Any] | None:
         if isinstance(node.value, str) and (meant := nearest(node.value, OPS, _OP_SYNONYMS)):
             rest = ", field: ..." if OPS[meant].needs_field else ""
-            problems.add(place, f"{quoted(node.value)} is not enough. Write {{op: {meant}{rest}}}.")
+            problems.add(at, f"{quoted(node.value)} is not enough. Write {{op: {meant}{rest}}}.")
             return None
         op = None
         if isinstance(node.value, dict) and "op" in node.value:
-            op = _OP.read(node.value["op"], (*place, "op"), problems)
+            op = _OP.read(node.value["op"], (*at, "op"), problems)
         section = self._any if op is None else self._built_in.get(op, self._custom)
-        return section.read(node, place, problems)
+        return section.read(node, at, problems)
 
     def json_schema(self) -> JsonSchema:
         cases: list[tuple[JsonSchema, Section]] = [

@@ -7,8 +7,8 @@ import re
 import warnings
 from typing import Any
 
+from worker.pipeline.expressions.operators import FUNCTIONS, INT_LIMIT, number
 from worker.pipeline.hints import quoted, suggest
-from worker.pipeline.operators import FUNCTIONS, INT_LIMIT, number
 
 # ("field", path), ("value", literal), ("list", *literals), or (operator or function, *trees).
 # A list that holds more than literals is ("any of", *trees).

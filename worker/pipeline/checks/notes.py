@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from worker.aggregates.custom import load_custom
 from worker.aggregates.registry import OPS
+from worker.pipeline.checks.laws import can_check
+from worker.pipeline.checks.oauth import missing_tokens
 from worker.pipeline.durations import DAY, format_duration
-from worker.pipeline.laws import can_check
 from worker.pipeline.model import Pipeline, Window
-from worker.pipeline.oauth import missing_tokens
 
 
 def notes(pipeline: Pipeline) -> Iterator[str]:

@@ -6,11 +6,11 @@ These run on the values that were read, where None stands for one already report
 from typing import Any
 
 from worker.aggregates.registry import OPS
+from worker.pipeline.checks.scalars import INTERNAL_TOPICS
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import quoted, suggest
 from worker.pipeline.model import RECORD_KEY, WINDOW_COLUMNS, avro_name, key_column
-from worker.pipeline.nodes import Place, Problems
-from worker.pipeline.scalars import INTERNAL_TOPICS
+from worker.pipeline.yaml.nodes import Location, Problems
 
 Values = dict[str, Any]
 
@@ -81,12 +81,12 @@ def _check_avro_names(columns: list[str], problems: Problems) -> None:
 
 
 def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:
-    def check(names: tuple[str, ...], place: Place, later: list[str]) -> None:
+    def check(names: tuple[str, ...], at: Location, later: list[str]) -> None:
         for name in names:
             if name in later:
-                problems.add(place, f"{quoted(name)} is not computed yet. Use only columns above.")
+                problems.add(at, f"{quoted(name)} is not computed yet. Use only columns above.")
             elif name not in known:
-                problems.add(place, f"{quoted(name)} is not a column. {_fix(name, place, columns)}")
+                problems.add(at, f"{quoted(name)} is not a column. {_fix(name, at, columns)}")
 
     known = set(columns)
     derive: dict[str, Expression | None] = values.get("derive") or {}
@@ -99,12 +99,12 @@ def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:
     check(_get(values, "sink", "key") or (), ("sink", "key"), [])
 
 
-def _fix(name: str, place: Place, columns: list[str]) -> str:
-    if place != ("sink", "key"):
+def _fix(name: str, at: Location, columns: list[str]) -> str:
+    if at != ("sink", "key"):
         for column in columns:
             if name in column.replace("-", " ").split() and name != column:
                 return f"To use the column {quoted(column)}, write field({quoted(column)})."
-    return suggest(name, [column for column in columns if ("derive", column) != place])
+    return suggest(name, [column for column in columns if ("derive", column) != at])
 
 
 def _check_export(values: Values, problems: Problems) -> None:

@@ -42,7 +42,7 @@ class UnsuitedFile(FileError):
     exit_status = ConfigError.exit_status
 
 
-class Source(io.RawIOBase):
+class InputStream(io.RawIOBase):
     """A stream that counts what is read from it, for the progress bar."""
 
     def __init__(self, path: str) -> None:
@@ -97,8 +97,8 @@ class Source(io.RawIOBase):
 
 
 @contextmanager
-def naming(source: Source) -> Iterator[None]:
+def naming(stream: InputStream) -> Iterator[None]:
     try:
         yield
     except FileError as error:
-        raise type(error)(f"{source.label}: {error}") from None
+        raise type(error)(f"{stream.label}: {error}") from None

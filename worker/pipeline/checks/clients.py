@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from worker.pipeline import scalars
+from worker.pipeline.checks import scalars
+from worker.pipeline.checks.kinds import ANY_SCALAR, JsonSchema, Scalar, misshapen
 from worker.pipeline.hints import nearest, quoted
-from worker.pipeline.kinds import ANY_SCALAR, JsonSchema, Scalar, misshapen
-from worker.pipeline.nodes import Node, Place, Problems
+from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 # Given a Kafka property and its value, says what the client has against them, if anything.
 PropertyCheck = Callable[[str, str], str | None]
@@ -52,10 +52,10 @@ RESERVED = {
 }
 
 
-def _entries(node: Node, place: Place, problems: Problems, label: str) -> dict[str, Node]:
+def _entries(node: Node, at: Location, problems: Problems, label: str) -> dict[str, Node]:
     if not isinstance(node.value, dict):
         if node.value is not None:
-            misshapen(node, place, problems, label)
+            misshapen(node, at, problems, label)
         return {}
     entries = {}
     for name, child in node.value.items():
@@ -64,17 +64,17 @@ def _entries(node: Node, place: Place, problems: Problems, label: str) -> dict[s
             entries[name] = child
         else:
             fix = "Write each as dotted.name: value, with quotes around an unusual value."
-            problems.add_line(child.line, f"{place[0]}: this is not a property with a value. {fix}")
+            problems.add_line(child.line, f"{at[0]}: this is not a property with a value. {fix}")
     return entries
 
 
 class KafkaProperties:
     label = "a mapping such as {bootstrap.servers: localhost:9092}"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, str]:
+    def read(self, node: Node, at: Location, problems: Problems) -> dict[str, str]:
         properties = {}
-        for name, child in _entries(node, place, problems, self.label).items():
-            here = (*place, name)
+        for name, child in _entries(node, at, problems, self.label).items():
+            here = (*at, name)
             if isinstance(child.value, dict):
                 problems.add(here, "takes a single value. Join the names with dots instead.")
                 continue
@@ -144,19 +144,19 @@ _REGISTRY_SYNONYMS = {
 class RegistryProperties:
     label = "a mapping such as {url: http://localhost:8081}"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any]:
+    def read(self, node: Node, at: Location, problems: Problems) -> dict[str, Any]:
         properties = {}
-        for name, child in _entries(node, place, problems, self.label).items():
+        for name, child in _entries(node, at, problems, self.label).items():
             kind = _VERBATIM if name.startswith(_BEARER) else REGISTRY_PROPERTIES.get(name)
             if kind is not None:
-                properties[name] = kind.read(child, (*place, name), problems)
+                properties[name] = kind.read(child, (*at, name), problems)
                 continue
             meant = nearest(name, REGISTRY_PROPERTIES, _REGISTRY_SYNONYMS)
             fix = f"Did you mean {quoted(meant)}?" if meant else "Remove it."
-            problems.add((*place, name), f"unknown key. {fix}")
+            problems.add((*at, name), f"unknown key. {fix}")
             properties.setdefault(meant or name, None)
         if "url" not in properties and not isinstance(node.value, str | list):
-            problems.add((*place, "url"), "is missing. It takes the registry's URL.")
+            problems.add((*at, "url"), "is missing. It takes the registry's URL.")
         return properties
 
     def json_schema(self) -> JsonSchema:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from worker.pipeline import variables
 from worker.pipeline.hints import nearest, quoted, suggest
-from worker.pipeline.nodes import Node, Place, Problems
+from worker.pipeline.yaml import variables
+from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 JsonSchema = dict[str, Any]
 
@@ -24,18 +24,18 @@ class Kind(Protocol):
     @property
     def label(self) -> str: ...
 
-    def read(self, node: Node, place: Place, problems: Problems) -> Any: ...
+    def read(self, node: Node, at: Location, problems: Problems) -> Any: ...
 
     def json_schema(self) -> JsonSchema: ...
 
 
-def misshapen(node: Node, place: Place, problems: Problems, wanted: str) -> None:
+def misshapen(node: Node, at: Location, problems: Problems, wanted: str) -> None:
     """Never shows the value: it may be a password on a line that slipped."""
     if node.value is None:
-        problems.add(place, f"has no value. It takes {wanted}.")
+        problems.add(at, f"has no value. It takes {wanted}.")
     else:
         found = {str: "a single value", list: "a list", dict: "a mapping"}[type(node.value)]
-        problems.add(place, f"takes {wanted}, not {found}.")
+        problems.add(at, f"takes {wanted}, not {found}.")
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,15 @@ class Scalar:
     parse: Callable[[str], Any]  # raises ValueError, with the bad value and the fix
     shape: JsonSchema = field(default_factory=lambda: ANY_SCALAR)
 
-    def read(self, node: Node, place: Place, problems: Problems) -> Any:
+    def read(self, node: Node, at: Location, problems: Problems) -> Any:
         if not isinstance(node.value, str):
-            return misshapen(node, place, problems, self.label)
+            return misshapen(node, at, problems, self.label)
         try:
             text = variables.fill(node.value)
         except ValueError as error:
-            return problems.add(place, str(error))
+            return problems.add(at, str(error))
         if re.search(r"[\ud800-\udfff]", text):
-            return problems.add(place, "is not valid Unicode text.")
+            return problems.add(at, "is not valid Unicode text.")
         try:
             return self.parse(text)
         except ValueError as error:
@@ -60,7 +60,7 @@ class Scalar:
             secret = any(map(variables.sounds_secret, names))
             message = f"takes {self.label}." if secret else str(error)
             origin = f" (The value comes from {', '.join(names)}.)" if names else ""
-            return problems.add(place, message + origin)
+            return problems.add(at, message + origin)
 
     def json_schema(self) -> JsonSchema:
         if self.shape is ANY_SCALAR:
@@ -74,28 +74,28 @@ class OneOrMany:
     item: Scalar
     may_be_empty: bool = False
 
-    def read(self, node: Node, place: Place, problems: Problems) -> tuple[Any, ...] | None:
+    def read(self, node: Node, at: Location, problems: Problems) -> tuple[Any, ...] | None:
         if isinstance(node.value, str):
             if "," in node.value and not variables.names_in(node.value):
                 fix = f"For several, write [{quoted(node.value)[1:-1]}]."
-                problems.add(place, f"{quoted(node.value)} holds a comma. {fix}")
+                problems.add(at, f"{quoted(node.value)} holds a comma. {fix}")
                 return None
-            items = [self.item.read(node, place, problems)]
+            items = [self.item.read(node, at, problems)]
         elif isinstance(node.value, list):
             if len(node.value) > MAX_ENTRIES:
-                problems.add(place, _TOO_MANY)
+                problems.add(at, _TOO_MANY)
                 return None
-            items = [self.item.read(n, (*place, i), problems) for i, n in enumerate(node.value)]
+            items = [self.item.read(n, (*at, i), problems) for i, n in enumerate(node.value)]
         else:
-            misshapen(node, place, problems, self.label)
+            misshapen(node, at, problems, self.label)
             return None
         if not items and not self.may_be_empty:
-            problems.add(place, f"is empty. It takes {self.label}.")
+            problems.add(at, f"is empty. It takes {self.label}.")
             return None
         seen = set()
         for index, item in enumerate(items):
             if item is not None and item in seen:
-                problems.add((*place, index), f"{quoted(item)} is listed twice. Remove one.")
+                problems.add((*at, index), f"{quoted(item)} is listed twice. Remove one.")
             seen.add(item)
         return None if None in seen else tuple(dict.fromkeys(items))
 
@@ -126,30 +126,30 @@ class Section:
     def label(self) -> str:
         return f"a mapping such as {self.example}"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+    def read(self, node: Node, at: Location, problems: Problems) -> dict[str, Any] | None:
         entries = {} if node.value is None else node.value
         if not isinstance(entries, dict):
-            misshapen(node, place, problems, self.label)
+            misshapen(node, at, problems, self.label)
             return None
         values: dict[str, Any] = {}
         for name, child in entries.items():
             if name in self.settings:
-                values[name] = self.settings[name].kind.read(child, (*place, name), problems)
-            elif (meant := self._unknown(name, child, place, problems)) is not None:
+                values[name] = self.settings[name].kind.read(child, (*at, name), problems)
+            elif (meant := self._unknown(name, child, at, problems)) is not None:
                 # It is reported once: not as missing too, nor for what follows from that.
                 values.setdefault(meant, None)
         for name, setting in self.settings.items():
             if name in values:
                 continue
             if setting.required:
-                problems.add((*place, name), f"is missing. It takes {setting.kind.label}.")
+                problems.add((*at, name), f"is missing. It takes {setting.kind.label}.")
                 values[name] = None
             elif setting.default is not None:
                 default = Node(str(setting.default))
-                values[name] = setting.kind.read(default, (*place, name), problems)
+                values[name] = setting.kind.read(default, (*at, name), problems)
         return values
 
-    def _unknown(self, name: str, child: Node, place: Place, problems: Problems) -> str | None:
+    def _unknown(self, name: str, child: Node, at: Location, problems: Problems) -> str | None:
         head = re.split("[:=]", name)[0]
         meant = None if name in self.elsewhere else nearest(head, self.settings, self.synonyms)
         if name in self.elsewhere:
@@ -164,7 +164,7 @@ class Section:
             fix = "If it is the rest of a value, quote that value: inside { }, a comma ends it."
         else:
             fix = suggest(name, self.settings, self.synonyms)
-        problems.add((*place, name), f"unknown key. {fix}")
+        problems.add((*at, name), f"unknown key. {fix}")
         return meant
 
     def json_schema(self) -> JsonSchema:
@@ -194,23 +194,23 @@ class Named:
     def label(self) -> str:
         return f"a mapping by name, such as {self.example}"
 
-    def read(self, node: Node, place: Place, problems: Problems) -> dict[str, Any] | None:
+    def read(self, node: Node, at: Location, problems: Problems) -> dict[str, Any] | None:
         if self.may_be_empty and node.value is None:
             return {}
         if not isinstance(node.value, dict):
-            misshapen(node, place, problems, self.label)
+            misshapen(node, at, problems, self.label)
             return None
         if not node.value and not self.may_be_empty:
-            problems.add(place, f"is empty. It takes {self.label}.")
+            problems.add(at, f"is empty. It takes {self.label}.")
             return None
         if len(node.value) > MAX_ENTRIES:
-            problems.add(place, _TOO_MANY)
+            problems.add(at, _TOO_MANY)
             return None
         values = {}
         for name, child in node.value.items():
             if not name.strip() or re.search(r"\$\{|[\ud800-\udfff]", name):
-                problems.add((*place, name), "a name can't be blank or hold a ${VARIABLE}.")
-            values[name] = self.item.read(child, (*place, name), problems)
+                problems.add((*at, name), "a name can't be blank or hold a ${VARIABLE}.")
+            values[name] = self.item.read(child, (*at, name), problems)
         return values
 
     def json_schema(self) -> JsonSchema:

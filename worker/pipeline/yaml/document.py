@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import yaml
 
 from worker.pipeline.hints import quoted
-from worker.pipeline.nodes import MAX_DEPTH, MAX_NODES, Node, Problems
+from worker.pipeline.yaml.nodes import MAX_DEPTH, MAX_NODES, Node, Problems
 
 MAX_BYTES = 1 << 20
 _TOO_LARGE = "the file is larger than the limit of 1 MiB. Is it the pipeline file?"

@@ -33,7 +33,7 @@ def check_laws(custom: Custom) -> str | None:
     crash, checked = None, False
     for values in _accepted(custom):
         try:
-            findings = [_Trial(custom, runs).broken_law() for runs in _draws(values)]
+            findings = [_LawCheck(custom, runs).broken_law() for runs in _draws(values)]
         except Exception as error:
             # `unit` may let through a kind of value that the aggregate was never meant for.
             crash = crash or f"on values such as {shown(values)}, it raised {shown(error, 200)}."
@@ -67,7 +67,7 @@ def _draws(values: list[Any]) -> Iterator[list[list[Any]]]:
         yield [rng.choices(values, k=rng.randint(1, longest)) for _ in range(3)]
 
 
-class _Trial:
+class _LawCheck:
     def __init__(self, custom: Custom, runs: Sequence[list[Any]]) -> None:
         self._custom, self._monoid, self._runs = custom, custom.monoid, runs
         self._a, self._b, self._c = map(self._builder, runs)

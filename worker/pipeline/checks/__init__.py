@@ -1,0 +1,1 @@
+"""What each key of a pipeline takes, and the rules that join several keys."""

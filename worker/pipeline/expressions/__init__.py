@@ -1,0 +1,5 @@
+"""The language of `where`, `when` and `derive`."""
+
+from worker.pipeline.expressions.expression import Expression
+
+__all__ = ["Expression"]
