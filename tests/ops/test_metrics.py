@@ -103,6 +103,12 @@ def test_promtool_accepts_every_metric(everything):
     run(promtool(), "check", "metrics", input=text)
 
 
+def test_no_metric_is_published_that_the_catalog_lacks(everything):
+    lines = generate_latest(everything.registry).decode().splitlines()
+    published = {line.split()[2] for line in lines if line.startswith("# TYPE twostack_")}
+    assert published == {each.name for each in CATALOG}
+
+
 def test_the_manual_lists_exactly_the_metrics_that_exist():
     lines = (ROOT / "docs/metrics.md").read_text().splitlines()
     assert [line for line in lines if line.startswith("| `twostack_")] == [

@@ -1,6 +1,5 @@
 """What the group loop reports, kept as plain numbers and turned into samples when scraped."""
 
-import bisect
 import dataclasses
 import itertools
 import logging
@@ -9,7 +8,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
 from prometheus_client.metrics_core import Metric
 from prometheus_client.samples import Sample
 
@@ -38,7 +42,7 @@ _Series = Iterable[tuple[tuple[str, ...], float]]
 class PipelineMetrics:
     """One pipeline's figures. Its loop calls the public methods; scrapes come from any thread."""
 
-    def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
+    def __init__(self, pipeline: Pipeline, clock: Callable[[], float], commits: Histogram) -> None:
         self.pipeline = pipeline
         self.log = logging.LoggerAdapter(_log, {"pipeline": pipeline.name})
         self.ready = False
@@ -47,8 +51,7 @@ class PipelineMetrics:
         self._totals = Counts()
         self._partitions: dict[Place, PartitionStatus] = {}
         self._exports = ExportTable(pipeline.export) if pipeline.export else None
-        self._commits = [0] * (len(catalog.COMMIT_BUCKETS) + 1)
-        self._commit_seconds = 0.0
+        self._commits = commits
         self._failures = 0
         self._rebalances = 0
         self._turned_at = clock()
@@ -71,8 +74,7 @@ class PipelineMetrics:
         self._period.counts.add(counts)
         with self._lock:
             self._totals.add(counts)
-            self._commits[bisect.bisect_left(catalog.COMMIT_BUCKETS, seconds)] += 1
-            self._commit_seconds += seconds
+        self._commits.observe(seconds)
 
     def commit_failed(self) -> None:
         self._failures += 1
@@ -147,7 +149,7 @@ class PipelineMetrics:
         }
         placed = [((status.topic, str(status.partition)), status) for status in partitions]
         return {
-            **{definition: [((), value)] for definition, value in single.items()},
+            **{spec: [((), value)] for spec, value in single.items()},
             catalog.ROWS: _by_label(windows, totals.rows),
             catalog.LATE: _by_label(windows, totals.late),
             catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
@@ -158,11 +160,6 @@ class PipelineMetrics:
             ],
             catalog.AGGREGATE: exported,
         }
-
-    def commit_histogram(self) -> tuple[list[int], float]:
-        """Cumulative counts for each bucket and for infinity, and the sum."""
-        with self._lock:
-            return list(itertools.accumulate(self._commits)), self._commit_seconds
 
 
 @dataclasses.dataclass
@@ -186,10 +183,16 @@ class Metrics:
         self._pipelines: list[PipelineMetrics] = []
         self._version = release()
         self.registry.register(self)
+        # Otherwise the histogram brings a metric that the catalog lacks.
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        spec, buckets = catalog.COMMIT_DURATION, catalog.COMMIT_BUCKETS
+        self._commits = Histogram(
+            spec.name, spec.summary, ["pipeline"], registry=self.registry, buckets=buckets
+        )
         ProcessCollector(registry=self.registry)
 
     def pipeline(self, pipeline: Pipeline) -> PipelineMetrics:
-        added = PipelineMetrics(pipeline, self._clock)
+        added = PipelineMetrics(pipeline, self._clock, self._commits.labels(pipeline.name))
         self._pipelines.append(added)
         return added
 
@@ -211,9 +214,8 @@ class Metrics:
             snapshot[catalog.INFO] = [((self._version,), 1)]
             if self.memory_limit is not None:
                 snapshot[catalog.MEMORY_LIMIT] = [((), self.memory_limit)]
-            for definition, series in snapshot.items():
-                sources[definition].append(_samples(definition, name, series))
-            sources[catalog.COMMIT_DURATION].append(_histogram(name, *source.commit_histogram()))
+            for spec, series in snapshot.items():
+                sources[spec].append(_samples(spec, name, series))
         for each, parts in sources.items():
             samples = itertools.chain(*parts)
             if first := next(samples, None):
@@ -224,18 +226,10 @@ class Metrics:
                 yield family
 
 
-def _samples(definition: MetricSpec, pipeline: str, series: _Series) -> Iterator[Sample]:
+def _samples(spec: MetricSpec, pipeline: str, series: _Series) -> Iterator[Sample]:
     for values, value in series:
-        labels = dict(zip(definition.labels, values, strict=True), pipeline=pipeline)
-        yield Sample(definition.name, labels, float(value))
-
-
-def _histogram(pipeline: str, counts: list[int], total: float) -> Iterator[Sample]:
-    name, labels = catalog.COMMIT_DURATION.name, {"pipeline": pipeline}
-    for bound, count in zip([*map(str, catalog.COMMIT_BUCKETS), "+Inf"], counts, strict=True):
-        yield Sample(f"{name}_bucket", {**labels, "le": bound}, count)
-    yield Sample(f"{name}_count", labels, counts[-1])
-    yield Sample(f"{name}_sum", labels, total)
+        labels = dict(zip(spec.labels, values, strict=True), pipeline=pipeline)
+        yield Sample(spec.name, labels, float(value))
 
 
 def _by_label(known: Iterable[str], counted: Mapping[str, int]) -> _Series:
