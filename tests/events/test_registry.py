@@ -96,7 +96,7 @@ def test_the_wrong_format_gets_a_hint(registry):
 def test_credentials_are_used_and_never_shown(registry):
     registry.login = "user:right"
     record = registry.add(SCHEMA) + b"\x02"
-    settings = {"basic.auth.user.info": "user:right", "timeout": "5"}
+    settings = {"basic.auth.user.info": "user:right", "timeout": 5}
     assert eventually(decoder_for(registry.url, **settings), record) == (1,)
     with pytest.raises(Unavailable, match="credentials") as refused:
         decoder_for(registry.url.replace("//", "//user:hunter2@")).decode(record)

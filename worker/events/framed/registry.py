@@ -16,7 +16,6 @@ SchemaId = int | UUID
 EXTRAS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json-schema"}
 # Retrying is the caller's job: it has a consumer group to keep alive meanwhile.
 _DEFAULTS = {"timeout": 10, "max.retries": 0}
-_NUMBERS = (*_DEFAULTS, "cache.capacity", "cache.latest.ttl.sec")
 _SECRET_WORDS = ("password", "secret", "user.info", "auth.token")
 # The registry's own codes for "no such schema". A bare 404 may come from a proxy or a wrong URL.
 _NOT_FOUND = range(40400, 40500)
@@ -227,9 +226,6 @@ def _client_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {**_DEFAULTS, **settings}
     # Java clients need this line, and it is often copied from them.
     merged.pop("basic.auth.credentials.source", None)
-    for name, value in merged.items():
-        if isinstance(value, str) and (name in _NUMBERS or name.endswith(".ms")):
-            merged[name] = float(value)
     return merged
 
 
