@@ -95,6 +95,21 @@ def test_a_bad_first_line_spoils_only_itself(first):
     ]
 
 
+@pytest.mark.parametrize("zeros", [1, 2, 3, 4, 9, 4096])
+def test_zero_bytes_before_the_first_record_are_not_taken_for_an_encoding(zeros):
+    assert read("\0" * zeros + '{"ts": 1}\n{"ts": 2}\n{"ts": 3}\n') == [
+        (1, "undecodable"),
+        (2, (2, None, None)),
+        (3, (3, None, None)),
+    ]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_encodings_are_read_with_or_without_their_mark(encoding, mark):
+    assert read(f"{mark}ts,k,v\n1,東京😀,2\n".encode(encoding)) == [(2, (1, "東京😀", 2))]
+
+
 def test_an_arrays_other_values_are_rejected_one_by_one():
     assert read('[null,\n"a,]", [1],\n{"ts": 1}\n]') == [
         (1, "undecodable"),

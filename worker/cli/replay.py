@@ -46,7 +46,7 @@ def replay(
     from worker.engine.memory import tune_gc
     from worker.files.output import dead_letter_file, progress_bar, write_rows
     from worker.files.replayer import Replayer, check_stand_ins
-    from worker.files.stream import InputStream, naming
+    from worker.files.stream import opened
     from worker.files.summary import Summary
     from worker.pipeline.load import load_pipeline
 
@@ -60,7 +60,7 @@ def replay(
             _tell([text], logging.WARNING)
 
     summary = Summary(loaded)
-    with InputStream(file) as source, naming(source):
+    with opened(file) as source:
         replayer = Replayer(
             loaded, source.chunks(), file, key_field=key_field, time_field=time_field, note=note
         )

@@ -7,7 +7,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from worker.errors import ConfigError, TwostackError
@@ -29,7 +29,7 @@ _MAGIC_BYTES = 8
 
 
 class FileError(TwostackError):
-    """The message leaves out the file's name, which `naming` adds."""
+    """The message leaves out the file's name, which `opened` adds."""
 
 
 class DamagedFile(FileError):
@@ -45,16 +45,10 @@ class UnsuitedFile(FileError):
 class InputStream(io.RawIOBase):
     """A stream that counts what is read from it, for the progress bar."""
 
-    def __init__(self, path: str) -> None:
-        self.label = "standard input" if path == "-" else path
+    def __init__(self, stream: Any) -> None:
         self.position = 0
-        self._owned = False
+        self._stream = stream
         self._unread = b""
-        try:
-            self._stream: Any = sys.stdin.buffer if path == "-" else open(path, "rb")  # noqa: SIM115
-        except OSError as error:
-            raise ConfigError(f"{path}: can't read the file: {error.strerror}.") from None
-        self._owned = path != "-"
         try:
             self.status: os.stat_result | None = os.fstat(self._stream.fileno())
         except OSError:
@@ -90,15 +84,16 @@ class InputStream(io.RawIOBase):
         self.position += len(chunk)
         return chunk
 
-    def close(self) -> None:
-        if self._owned:
-            self._stream.close()
-        super().close()
-
 
 @contextmanager
-def naming(stream: InputStream) -> Iterator[None]:
+def opened(path: str) -> Iterator[InputStream]:
+    """`-` is standard input. A FileError that is raised meanwhile gets the file's name."""
     try:
-        yield
+        file = nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise ConfigError(f"{path}: can't read the file: {error.strerror}.") from None
+    try:
+        with file as stream:
+            yield InputStream(stream)
     except FileError as error:
-        raise type(error)(f"{stream.label}: {error}") from None
+        raise type(error)(f"{'standard input' if path == '-' else path}: {error}") from None

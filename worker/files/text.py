@@ -1,6 +1,8 @@
 """Turns a file's encoding into UTF-8, and cuts it into lines."""
 
 import codecs
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
@@ -12,13 +14,8 @@ NumberedRecords = tuple[Sequence[int], list[bytes]]
 # Tells the user of a choice that was made for them.
 Notify = Callable[[str], None]
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
+# A damaged first line, whose zero bytes would otherwise pass for UTF-16 or UTF-32.
+_STRAY_ZEROS = re.compile(rb"\0{4}|[^\0]?\0{1,3}[^\0]{3}")
 _LONGEST_FIRST_LINE = 2**18
 
 
@@ -28,10 +25,10 @@ class Text:
     def __init__(self, chunks: Iterator[bytes], note: Notify) -> None:
         self._note = note
         start = next(chunks)
-        encoding, mark = _encoding_of(start)
-        self._is_unicode = encoding is not None
-        chunks = chain([start[mark:]], chunks)
-        if encoding is not None and encoding != "utf-8":
+        encoding = "utf-8" if _STRAY_ZEROS.match(start) else json.detect_encoding(start)
+        self._is_unicode = encoding != "utf-8"
+        chunks = chain([start.removeprefix(codecs.BOM_UTF8)], chunks)
+        if not encoding.startswith("utf-8"):
             chunks = _transcoded(chunks, encoding)
         self._rest = chunks
         self.head = b""
@@ -88,24 +85,11 @@ def lines_in(chunks: Iterable[bytes]) -> Iterator[NumberedRecords]:
         yield [number], [bytes(unfinished).rstrip(b"\r")]
 
 
-def _encoding_of(start: bytes) -> tuple[str | None, int]:
-    """The encoding, if the first bytes tell, and the length of its byte order mark."""
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding, len(mark)
-    zeros = tuple(byte == 0 for byte in start[:8])
-    if zeros == (False, True) * 4:
-        return "utf-16-le", 0
-    return ("utf-16-be" if zeros == (True, False) * 4 else None), 0
-
-
 def _transcoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     # A lone surrogate passes as invalid UTF-8, and so spoils only its own record.
-    decoder = codecs.getincrementaldecoder(encoding)(errors="surrogatepass")
     try:
-        for chunk in chunks:
-            yield decoder.decode(chunk).encode(errors="surrogatepass")
-        yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
+        for text in codecs.iterdecode(chunks, encoding, "surrogatepass"):
+            yield text.encode(errors="surrogatepass")
     except UnicodeDecodeError as error:
         problem = f"the file starts as {encoding[:6].upper()}, but does not stay so"
         raise DamagedFile(f"{problem} ({error.reason}). Save it again as UTF-8.") from None
