@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from worker.engine.messages import Counts
-from worker.engine.tasks import Sender, Shipment, Shuffler
+from worker.engine.tasks import Shipment, Shuffler
 from worker.kafka.assignment import Assignment
 from worker.kafka.partition import Partition
 from worker.kafka.transaction import Outcome, Transaction, Writer
@@ -64,9 +64,9 @@ class Committer:
             self._settle([partition], 0)
 
     def _pack(self, sealed: Sequence[Partition], now: int) -> Shipment | None:
-        senders = [each.task for each in self._working.values() if isinstance(each.task, Sender)]
+        tasks = (each.task for each in self._working.values())
         folded = {each.place: each.outbox.folded for each in sealed if each.outbox.folded}
-        return self._shuffler.pack(senders, folded, now) if senders else None
+        return self._shuffler.pack(tasks, folded, now)
 
     def _send_state_ahead(self, sealed: Sequence[Partition]) -> bool:
         while sum(each.outbox.state_bytes for each in sealed) > STATE_BYTES:
@@ -115,7 +115,7 @@ class Committer:
         for partition in partitions:
             outbox, task = partition.outbox, partition.task
             counts.add(outbox.counts)
-            if not isinstance(task, Sender):
+            if not task.sends:
                 self._metrics.export(*partition.place, outbox.exports, task.watermark)
             partition.settle()
         self._metrics.committed(counts, seconds)

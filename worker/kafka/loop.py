@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from worker.engine.messages import Place
-from worker.engine.tasks import Receiver, Sender, Shuffler
+from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.kafka.assignment import Assignment
 from worker.kafka.cadence import Cadence
@@ -155,8 +155,7 @@ class Loop:
         for partition, checkpoint in self._assignment.restore_some():
             self._committer.adopt(partition, checkpoint)
             self._busy[partition.place] = partition
-            if isinstance(partition.task, Receiver):
-                partition.task.expect(self._sources)
+            partition.task.expect(self._sources)
 
     def _patience(self) -> int:
         """How long to wait for records."""
@@ -210,16 +209,11 @@ class Loop:
         if layout.shuffle_partitions and count > len(self._sources):
             self._sources = layout.places(layout.names.sources)
             for partition in self._working.values():
-                if isinstance(partition.task, Receiver):
-                    partition.task.expect(self._sources)
+                partition.task.expect(self._sources)
 
     def _pace(self) -> None:
         pointers = self._scout.pointers
-        senders = {
-            place: partition.task
-            for place, partition in self._working.items()
-            if isinstance(partition.task, Sender)
-        }
+        senders = {place: each.task for place, each in self._working.items() if each.task.sends}
         views = {at: senders.get(at) or pointers.get(at) for at in (*self._sources, *senders)}
         self._watermarks = {
             place: view.watermark if view else None

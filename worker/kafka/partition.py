@@ -8,7 +8,7 @@ from confluent_kafka import TopicPartition
 from msgspec.structs import replace
 
 from worker.engine.messages import DeadLetter, Place
-from worker.engine.tasks import Receiver, Sender, Task
+from worker.engine.tasks import Task
 from worker.errors import Unavailable
 from worker.kafka.doubt import Doubt
 from worker.kafka.idleness import Sighting, Silence
@@ -62,7 +62,7 @@ class Partition:
         self._note = recovered.note
         self._number = recovered.number
         # What is to be shuffled is folded input, once for each window.
-        self._copies = len(task.plan.windows) if isinstance(task, Sender) else 0
+        self._copies = len(task.plan.windows) if task.sends else 0
         # A new task commits at once, which fixes where it starts.
         self._unsealed_output = recovered.records is None
         self._sealed_at = 0
@@ -75,7 +75,7 @@ class Partition:
             self.state_partition,
             self._note.marks[0][1] if self._note.marks else self.state_end,
             task.watermark,
-            isinstance(task, Sender) and task.left_out,
+            task.left_out,
             secrets.token_hex(6),
         )
 
@@ -128,7 +128,7 @@ class Partition:
 
     def observe(self, sighting: Sighting, now: int) -> None:
         self._end = sighting.end
-        if not isinstance(self.task, Receiver):  # which takes its time from the sources
+        if self.task.reads_source:  # a shuffle partition takes its time from the sources
             held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
             self._silence.observe(sighting, None if held else self._read_to(), now)
 
@@ -153,7 +153,7 @@ class Partition:
             checkpoint=checkpoint.number,
             state_offset=self._note.advance(checkpoint.oldest),
             watermark=task.watermark,
-            left_out=isinstance(task, Sender) and task.left_out,
+            left_out=task.left_out,
         )
 
     def offset_as_committed(self) -> TopicPartition:
@@ -189,7 +189,7 @@ class Partition:
             *self.place,
             lag=None if self._end is None else max(0, self._end - self._read_to()),
             watermark=task.watermark,
-            keys=0 if isinstance(task, Sender) else task.keys,
+            keys=task.keys,
             waiting=task.waiting,
         )
 
