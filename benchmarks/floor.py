@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 from confluent_kafka import Message, TopicPartition
 
-from worker.kafka.clients import Clients
+from worker.kafka.client.clients import Clients
 from worker.pipeline.load import load_pipeline
 
 BATCH = 2000

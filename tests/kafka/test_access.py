@@ -18,10 +18,10 @@ from tests.support.broker import PASSWORD, USER
 from tests.support.waiting import free_port, wait_until
 from tests.support.workers import Worker, twostack
 from worker.errors import TwostackError
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
-from worker.kafka.intake import Intake
-from worker.kafka.topics import Names
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.topics import Names
+from worker.kafka.run.fetcher import Intake
 from worker.pipeline.load import load_pipeline
 
 TOPIC, GROUP, TRANSACTION = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID

@@ -10,9 +10,9 @@ from tests.support.deployment import NEW_PROTOCOL, START
 from tests.support.topics import Reader, new_consumer
 from tests.support.waiting import wait_until
 from tests.support.workers import running
-from worker.kafka.committer import STATE_BYTES
-from worker.kafka.memory import Memory
-from worker.kafka.runner import wall_clock
+from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.committer import STATE_BYTES
+from worker.kafka.run.runner import wall_clock
 from worker.monitoring.metrics import Metrics
 
 TEXTS = {
@@ -68,7 +68,7 @@ def test_parcels_are_written_in_bounded_transactions(deploy, monkeypatch):
             sizes[-1] += len(value or b"") * topic.endswith(".shuffle")
             super().produce(topic, value, *rest, **options)
 
-    monkeypatch.setattr("worker.kafka.clients.Producer", Weighing)
+    monkeypatch.setattr("worker.kafka.client.clients.Producer", Weighing)
     with running(job.file) as failures:
         wait_until(lambda: failures or job.reader.poll(), "the row")
     job.check()
@@ -86,7 +86,7 @@ def test_readiness_fails_while_work_has_waited_a_minute_for_a_commit(deploy, mon
                 raise KafkaException(KafkaError(KafkaError.NOT_ENOUGH_REPLICAS))
             super().send_offsets_to_transaction(*arguments)
 
-    monkeypatch.setattr("worker.kafka.clients.Producer", Refusing)
+    monkeypatch.setattr("worker.kafka.client.clients.Producer", Refusing)
     with running(job.file, metrics, clock=lambda: wall_clock() + later):
         wait_until(lambda: not metrics.unready(), "readiness")
         refused = []

@@ -11,10 +11,10 @@ from confluent_kafka.admin import AdminClient
 from tests.support.topics import offsets_of
 from tests.support.waiting import wait_until
 from tests.support.workers import running
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
-from worker.kafka.doubt import ANSWERS, Doubt
-from worker.kafka.reset import reset_pipeline
+from worker.kafka.admin.reset import reset_pipeline
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.repeated_answers import ANSWERS, Doubt
 from worker.pipeline.load import load_pipeline
 
 
@@ -36,7 +36,7 @@ def lie(monkeypatch):
                         answers[at].set_result(SimpleNamespace(offset=offset))
                 return answers
 
-        monkeypatch.setattr("worker.kafka.clients.AdminClient", Lying)
+        monkeypatch.setattr("worker.kafka.client.clients.AdminClient", Lying)
         return told
 
     return begin

@@ -186,7 +186,7 @@ def test_a_commit_whose_answer_is_lost_is_looked_up(deploy, regroups, landed, mo
             if lost:
                 raise KafkaException(KafkaError(KafkaError._FATAL, fatal=True))
 
-    monkeypatch.setattr("worker.kafka.clients.Producer", Deaf)
+    monkeypatch.setattr("worker.kafka.client.clients.Producer", Deaf)
     with caplog.at_level(logging.INFO), running(job.file) as failures:
         with job.traffic():
             wait_until(lambda: failures or caplog.text.count("outcome is unknown") >= 3, "faults")

@@ -9,8 +9,8 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.support.topics import new_consumer
 from tests.support.waiting import wait_until
-from worker.kafka.clients import Clients
-from worker.kafka.membership import Membership
+from worker.kafka.client.clients import Clients
+from worker.kafka.run.membership import Membership
 from worker.pipeline.load import parse_pipeline
 
 HOUR = 3_600_000
@@ -107,7 +107,7 @@ def test_a_member_leaves_before_its_client_closes(broker, monkeypatch, settings,
         with suppress(KafkaException):  # until the group exists
             return any(each.assignment.topic_partitions for each in broker.members_of(topic))
 
-    monkeypatch.setattr("worker.kafka.clients.Consumer", Watched)
+    monkeypatch.setattr("worker.kafka.client.clients.Consumer", Watched)
     topic = broker.create_topic()
     with closing(Member(broker, topic, settings)) as member:
         await_coordinator(broker, topic)

@@ -11,15 +11,15 @@ from confluent_kafka import KafkaError, Message
 
 from worker.engine.messages import DeadLetter
 from worker.errors import ConfigError, StateError
-from worker.kafka.cadence import Cadence
-from worker.kafka.idleness import Sighting, Silence
-from worker.kafka.memory import default_limit, parse_size
-from worker.kafka.outbox import address_letter
-from worker.kafka.pacing import Lead, least_watermark
-from worker.kafka.pointers import Note, Pointer, decode_note, decode_pointer
-from worker.kafka.records import measure_rows, split_runs
-from worker.kafka.stalls import Stalls
-from worker.kafka.trouble import Trouble
+from worker.kafka.client.batches import measure_rows, split_runs
+from worker.kafka.client.errors import Trouble
+from worker.kafka.client.stall_watch import Stalls
+from worker.kafka.restore.memory_limit import default_limit, parse_size
+from worker.kafka.restore.pointers import Note, Pointer, decode_note, decode_pointer
+from worker.kafka.run.commit_schedule import Cadence
+from worker.kafka.run.idleness import Sighting, Silence
+from worker.kafka.run.outbox import address_letter
+from worker.kafka.run.watermark_alignment import Lead, least_watermark
 
 
 @pytest.mark.parametrize("topics", [["a"], ["a", "b"]])

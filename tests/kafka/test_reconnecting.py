@@ -7,7 +7,7 @@ import pytest
 
 from tests.pipeline.samples import pipeline_text
 from tests.support.waiting import wait_until
-from worker.kafka.clients import Clients
+from worker.kafka.client.clients import Clients
 from worker.pipeline.load import parse_pipeline
 
 

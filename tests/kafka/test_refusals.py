@@ -12,10 +12,10 @@ from tests.support.oracle import assert_rows
 from tests.support.topics import partitions_of, read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import twostack
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
-from worker.kafka.intake import Intake
-from worker.kafka.topics import Names
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.topics import Names
+from worker.kafka.run.fetcher import Intake
 from worker.pipeline.load import load_pipeline
 
 

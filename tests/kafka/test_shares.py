@@ -7,10 +7,10 @@ from confluent_kafka import KafkaException
 
 from tests.pipeline.samples import pipeline_text
 from tests.support.waiting import wait_until
-from worker.kafka.clients import Clients
-from worker.kafka.doubt import ANSWERS
-from worker.kafka.roster import Member, Roster
-from worker.kafka.shares import Share, Shares
+from worker.kafka.admin.group_members import Member, Roster
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.repeated_answers import ANSWERS
+from worker.kafka.run.assignment_audit import Share, Shares
 from worker.pipeline.load import parse_pipeline
 
 A, B = ("in", 0), ("in", 1)

@@ -8,8 +8,8 @@ import pytest
 from tests.pipeline.samples import loaded
 from tests.support.workers import twostack
 from worker.errors import TwostackError
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
 
 LIFE = 6
 SASL = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER"}

@@ -7,12 +7,12 @@ from tests.support.deployment import START
 from tests.support.topics import new_producer
 from tests.support.waiting import wait_until
 from tests.support.workers import running
-from worker.kafka.cluster import Cluster
+from worker.kafka.client.cluster import Cluster
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr("worker.kafka.stalls._PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("worker.kafka.client.stall_watch._PATIENCE_SECONDS", 0.5)
 
 
 @pytest.mark.parametrize("suffix", ["-in", ".state"])
@@ -38,7 +38,7 @@ def test_a_consumer_that_stops_fetching_is_replaced(deploy, monkeypatch, caplog,
         assign = ignore_once(Consumer.assign)
         incremental_assign = ignore_once(Consumer.incremental_assign)
 
-    monkeypatch.setattr("worker.kafka.clients.Consumer", Wedged)
+    monkeypatch.setattr("worker.kafka.client.clients.Consumer", Wedged)
     job.send(300)
     job.close_windows()
     count = len(job.expected().rows)

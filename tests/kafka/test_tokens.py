@@ -11,10 +11,10 @@ import pytest
 from tests.pipeline.samples import loaded
 from tests.support.waiting import free_port, wait_until
 from worker.errors import TwostackError
-from worker.kafka import signin
-from worker.kafka.clients import Clients
-from worker.kafka.tokens import Tokens
-from worker.kafka.trouble import Trouble
+from worker.kafka.client import signin
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.errors import Trouble
+from worker.kafka.client.tokens import Tokens
 
 NOW = 1_800_000_000
 

@@ -6,10 +6,10 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from worker.errors import TwostackError
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster, Topic
-from worker.kafka.probe import probe
-from worker.kafka.topics import lone_replica, prepare_topics
+from worker.kafka.admin.probe import probe
+from worker.kafka.admin.topic_setup import lone_replica, prepare_topics
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster, Topic
 from worker.pipeline.load import load_pipeline, parse_pipeline
 
 PIPELINE = """

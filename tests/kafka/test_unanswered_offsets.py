@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.pipeline.samples import pipeline_text
-from worker.kafka.clients import Clients
-from worker.kafka.topics import Layout, Names
-from worker.kafka.transaction import Outcome, Transaction, Writer
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.topics import Layout, Names
+from worker.kafka.run.transaction import Outcome, Transaction, Writer
 from worker.pipeline.load import parse_pipeline
 
 
@@ -17,8 +17,8 @@ class SlowCluster:
 
     def __init__(self, monkeypatch, waits, in_flight=0, throttle_time=0):
         self.waits, self.in_flight, self.throttle_time = waits, in_flight, throttle_time
-        monkeypatch.setattr("worker.kafka.transaction._WAIT_SECONDS", 0.02)
-        monkeypatch.setattr("worker.kafka.clients.Producer", self.open)
+        monkeypatch.setattr("worker.kafka.run.transaction._WAIT_SECONDS", 0.02)
+        monkeypatch.setattr("worker.kafka.client.clients.Producer", self.open)
         pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
         self.writer = Writer(Clients(pipeline), Layout(Names(pipeline), {}, {"out": 9}), self.wait)
 

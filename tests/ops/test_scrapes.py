@@ -11,7 +11,7 @@ from prometheus_client import start_http_server
 
 from tests.ops.helpers import AWKWARD_KEYS, Clock, pages
 from worker.monitoring.metrics import Metrics
-from worker.monitoring.server import serve
+from worker.serving.server import serve
 
 ACCEPTS = [
     "*/*",

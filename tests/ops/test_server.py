@@ -3,7 +3,7 @@ import pytest
 from tests.ops.helpers import Clock, get, pages
 from worker.errors import ConfigError, TwostackError
 from worker.monitoring.metrics import Metrics
-from worker.monitoring.server import serve
+from worker.serving.server import serve
 
 
 @pytest.fixture

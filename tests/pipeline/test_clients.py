@@ -4,7 +4,7 @@ import pytest
 
 from tests.pipeline.samples import loaded, pipeline_text, problem
 from worker.errors import ConfigError
-from worker.kafka.properties import check_property
+from worker.kafka.client.properties import check_property
 from worker.pipeline.clients import RESERVED
 from worker.pipeline.load import load_pipeline
 

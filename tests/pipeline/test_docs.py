@@ -19,7 +19,7 @@ import worker
 from tests.pipeline import reference
 from tests.pipeline.reference import ROOT
 from tests.pipeline.samples import pipeline_text
-from worker.kafka.properties import check_property
+from worker.kafka.client.properties import check_property
 from worker.pipeline.load import load_pipeline, parse_pipeline
 from worker.pipeline.schema import json_schema
 

@@ -8,8 +8,8 @@ from tests.pipeline.test_docs import VALIDATOR
 from tests.support.waiting import free_port
 from tests.support.workers import twostack
 from worker.errors import ConfigError
-from worker.kafka.clients import Clients
-from worker.kafka.properties import check_property
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.properties import check_property
 from worker.pipeline.model import OAuth
 from worker.pipeline.notes import notes
 

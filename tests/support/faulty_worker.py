@@ -15,7 +15,7 @@ import threading
 import confluent_kafka
 
 from worker.cli.main import main
-from worker.kafka import clients
+from worker.kafka.client import clients
 
 ACTION, STEP, COUNT = sys.argv.pop(1).split(":")
 SIGNAL = {"kill": signal.SIGKILL, "freeze": signal.SIGSTOP}[ACTION]

@@ -15,8 +15,8 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import wait_until
-from worker.kafka.memory import Memory
-from worker.kafka.runner import Runner
+from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.runner import Runner
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.load import load_pipeline
 

@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from worker.cli.signals import stop_on_signals
 from worker.cli.tail import SecondsOption
+from worker.signals import stop_on_signals
 
 _PIPELINE = Path(__file__).parents[1] / "demo" / "pipeline.yaml"
 # Traffic begins in the past, so that the first table has something to show.
@@ -37,12 +37,12 @@ def demo(seconds: SecondsOption = None) -> None:
     from worker.cli.watching import watch
     from worker.demo.page_views import TOPIC, records
     from worker.engine.memory import tune_gc
-    from worker.kafka.embedded import embedded_cluster
-    from worker.kafka.supervisor import run_pipelines
-    from worker.kafka.traffic import send
+    from worker.kafka.client.demo_broker import send
+    from worker.kafka.client.embedded import embedded_cluster
+    from worker.kafka.run.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics
-    from worker.monitoring.server import serve
     from worker.pipeline.load import load_pipeline
+    from worker.serving.server import serve
 
     logging.getLogger("twostack").setLevel(logging.WARNING)
     tune_gc()

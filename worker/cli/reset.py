@@ -10,7 +10,7 @@ from worker.errors import ConfigError, Rejected, TwostackError
 from worker.values import shown
 
 if TYPE_CHECKING:
-    from worker.kafka.reset import Target
+    from worker.kafka.admin.reset import Target
 
 
 def reset(
@@ -34,9 +34,9 @@ def reset(
       twostack reset pages.yaml
       twostack reset pages.yaml --to 2026-03-01T12:00:00Z --yes
     """
-    from worker.kafka.clients import Clients
-    from worker.kafka.cluster import Cluster
-    from worker.kafka.reset import check_unused, reset_pipeline
+    from worker.kafka.admin.reset import check_unused, reset_pipeline
+    from worker.kafka.client.clients import Clients
+    from worker.kafka.client.cluster import Cluster
     from worker.pipeline.load import load_pipeline
 
     loaded = load_pipeline(pipeline)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.signals import stop_on_signals
+from worker.signals import stop_on_signals
 
 
 def run(
@@ -37,12 +37,12 @@ def run(
 
     from worker.build import COMPILED
     from worker.engine.memory import tune_gc
-    from worker.kafka.memory import default_limit, parse_size
-    from worker.kafka.properties import check_property
-    from worker.kafka.supervisor import run_pipelines
+    from worker.kafka.client.properties import check_property
+    from worker.kafka.restore.memory_limit import default_limit, parse_size
+    from worker.kafka.run.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics
-    from worker.monitoring.server import serve
     from worker.pipeline.load import load_pipelines
+    from worker.serving.server import serve
 
     limit = default_limit() if max_memory is None else parse_size(max_memory)
     loaded = load_pipelines(pipelines, check_property)

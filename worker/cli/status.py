@@ -17,9 +17,9 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     Examples:
       twostack status pages.yaml
     """
-    from worker.kafka.clients import Clients
-    from worker.kafka.cluster import Cluster
-    from worker.kafka.status import report
+    from worker.kafka.admin.status import report
+    from worker.kafka.client.clients import Clients
+    from worker.kafka.client.cluster import Cluster
     from worker.monitoring.logs import printable
     from worker.pipeline.load import load_pipeline
 

@@ -34,7 +34,7 @@ def validate(
       twostack validate config/pipelines/*.yaml
       twostack validate --connect pages.yaml
     """
-    from worker.kafka.properties import check_property
+    from worker.kafka.client.properties import check_property
     from worker.pipeline.laws import check_laws
     from worker.pipeline.load import load_pipeline
     from worker.pipeline.notes import notes
@@ -52,7 +52,7 @@ def validate(
         for note in notes(pipeline):
             print(f"  {printable(note)}")
         if connect:
-            from worker.kafka.probe import probe
+            from worker.kafka.admin.probe import probe
 
             try:
                 for finding in probe(pipeline):

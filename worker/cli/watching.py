@@ -17,9 +17,9 @@ from rich.live import Live
 
 from worker.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
-from worker.kafka.recent import Message, RecentReader
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.recent_records import Message, RecentReader
 from worker.monitoring.table import Row, RowTable
 from worker.pipeline.model import Pipeline, avro_name
 

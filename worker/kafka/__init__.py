@@ -1,0 +1,1 @@
+"""All use of Kafka. Imports point one way: run, admin, restore, client."""

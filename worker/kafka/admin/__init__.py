@@ -1,0 +1,1 @@
+"""Setting up, inspecting and resetting what a pipeline has on the brokers."""

@@ -1,0 +1,98 @@
+"""Who is in the pipeline's group, and which partitions each member has been given."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from worker.engine.messages import Place
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import REQUEST_SECONDS
+from worker.kafka.client.errors import error_of, is_denied
+
+_COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
+_NEVER = 3600  # the longest timeout that librdkafka takes
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    host: str
+    places: frozenset[Place]
+
+    def __str__(self) -> str:
+        return f"{self.id} at {self.host}"
+
+
+class Roster:
+    """librdkafka aborts the process if it reaches a coordinator for a request that has timed out.
+
+    So none may time out. They have a client of their own, which is closed when one fails. That also
+    forgets the coordinator, which the client would not look up again.
+    """
+
+    def __init__(self, clients: Clients, patience: float = REQUEST_SECONDS) -> None:
+        self._clients = clients
+        self._patience = patience
+        self._admin: AdminClient | None = None
+        self._open = ExitStack()
+
+    def read(self) -> tuple[list[Member], bool]:
+        """The members, and whether no rebalance is under way."""
+        name = self._clients.pipeline.name
+        if self._admin is None:
+            self._admin = self._open.enter_context(self._clients.admin())
+        answer = self._admin.describe_consumer_groups([name], request_timeout=_NEVER)[name]
+        try:
+            group = answer.result(self._patience)
+        except TimeoutError:
+            self.close()
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+        except KafkaException as exception:
+            if error_of(exception).code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return [], False
+            self.close()
+            raise
+        members = [
+            Member(
+                member.member_id,
+                member.host.lstrip("/"),
+                frozenset((at.topic, at.partition) for at in member.assignment.topic_partitions),
+            )
+            for member in group.members
+        ]
+        return members, group.state == ConsumerGroupState.STABLE
+
+    def hear(self) -> None:
+        """Pass on the client's errors and log, which queue up until then."""
+        if self._admin is not None:
+            self._admin.poll(0)
+
+    def close(self) -> None:
+        self._admin = None
+        self._open.close()
+
+
+def members_of(clients: Clients) -> list[Member]:
+    """For a command that asks once."""
+    _await_coordinator(clients)
+    with closing(Roster(clients)) as roster:
+        return roster.read()[0]
+
+
+def _await_coordinator(clients: Clients) -> None:
+    """The admin client fails while the coordinator is not ready. A consumer waits."""
+    any_place = TopicPartition(clients.pipeline.source.topics[0], 0)
+    with closing(clients.onlooker()) as consumer:
+        for seconds in _COORDINATOR_SECONDS:
+            try:
+                consumer.committed([any_place], seconds)
+                return
+            except KafkaException as exception:
+                error = error_of(exception)
+            # A denied group times out too. Only a poll tells the two apart.
+            heard = consumer.poll(0)
+            if heard is not None and (cause := heard.error()) and is_denied(cause):
+                raise KafkaException(cause)
+    raise KafkaException(error)

@@ -1,0 +1,40 @@
+"""A deployed pipeline as the brokers see it. No worker has to be reachable."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from worker.engine.messages import Place
+from worker.kafka.admin.group_members import members_of
+from worker.kafka.admin.topic_setup import find_sources
+from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
+from worker.kafka.client.topics import Names
+from worker.kafka.restore.pointers import read_committed
+
+
+@dataclass(frozen=True)
+class PartitionReport:
+    place: Place
+    member: str | None
+    offset: int | None
+    lag: int
+    watermark: int | None
+
+
+def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
+    """The group's members, and the partitions that they read."""
+    names = Names(cluster.clients.pipeline)
+    topics = find_sources(cluster, names) | cluster.topics(names.inputs)
+    places = [(name, number) for name in topics for number in range(topics[name].partitions)]
+    members = members_of(cluster.clients)
+    owners = {place: str(member) for member in members for place in member.places}
+    with closing(cluster.clients.onlooker()) as consumer:
+        committed = read_committed(consumer, places, REQUEST_SECONDS)
+    starts, ends = cluster.starts(places), cluster.ends(places)
+    reports = []
+    for place in places:
+        found = committed.get(place)
+        offset = found.offset if found else None
+        watermark = found.pointer.watermark if found and found.pointer else None
+        lag = max(0, ends[place] - (starts[place] if offset is None else offset))
+        reports.append(PartitionReport(place, owners.get(place), offset, lag, watermark))
+    return list(map(str, members)), reports

@@ -1,0 +1,1 @@
+"""Connections, signing in, and batches of records."""

@@ -1,0 +1,152 @@
+"""A pipeline's Kafka clients, and their settings: our defaults, the user's, then what must hold."""
+
+import logging
+import uuid
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from worker.errors import ConfigError
+from worker.kafka.client.errors import Trouble, error_of
+from worker.kafka.client.signin import sign_in
+from worker.pipeline.model import Pipeline
+
+Settings = dict[str, Any]
+_Client = TypeVar("_Client")
+
+_COMMON: Settings = {
+    "client.id": "twostack",
+    # With every broker down, librdkafka starts over on new threads at this pace, however long.
+    # More would slow every restore, since a new client waits half of it for its next connection.
+    "reconnect.backoff.ms": 500,
+    "reconnect.backoff.max.ms": 2_000,
+    "socket.keepalive.enable": True,
+    "socket.nagle.disable": True,
+    # A client waits for a dead leader or controller until then. It also shows new partitions.
+    "topic.metadata.refresh.interval.ms": 5_000,
+}
+# Takeover after a crash waits for the session and for any open transaction to time out.
+_CLASSIC_GROUP: Settings = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    # It outlasts the 13 s that a dead coordinator can take to be replaced, or all would rejoin.
+    "session.timeout.ms": 18_000,
+}
+_PRODUCER: Settings = {
+    "transaction.timeout.ms": 15_000,
+    # A transaction that begins while the last one's markers are being written is told to retry.
+    "retry.backoff.ms": 10,
+    "queue.buffering.max.kbytes": 32 * 1024,
+}
+# A fetched record costs about 300 bytes beside its own, so the queue is bounded by count too.
+_READER: Settings = {
+    "queued.min.messages": 20_000,
+    "queued.max.messages.kbytes": 16 * 1024,
+    "fetch.queue.backoff.ms": 10,
+    # Also how long a partition that was just assigned may wait behind a fetch for the others.
+    "fetch.wait.max.ms": 200,
+}
+_FETCH_BYTES = 4 << 20
+_MEMBERSHIP = ("group.protocol", "group.instance.id", "group.remote.assignor")
+
+
+class Clients:
+    def __init__(self, pipeline: Pipeline) -> None:
+        if not pipeline.kafka.keys() & {"bootstrap.servers", "metadata.broker.list"}:
+            raise ConfigError(
+                f"{pipeline.name}: kafka.bootstrap.servers is missing. "
+                "Add it to the pipeline file, as in kafka: {bootstrap.servers: HOST:9092}."
+            )
+        self.pipeline = pipeline
+        self.log = logging.LoggerAdapter(logging.getLogger("twostack"), {"pipeline": pipeline.name})
+        self.trouble = Trouble(pipeline.name, pipeline.kafka, self.log)
+        self._user: Settings = {**pipeline.kafka, **sign_in(pipeline, self.trouble)}
+        self._transactional_id = f"{pipeline.name}.{uuid.uuid4().hex}"
+
+    @property
+    def classic(self) -> bool:
+        return bool(self._user.get("group.protocol", "classic") == "classic")
+
+    @property
+    def static(self) -> bool:
+        """Whether the worker keeps its place in the group over a restart."""
+        return bool(self._user.get("group.instance.id"))
+
+    @property
+    def cooperative(self) -> bool:
+        """Whether a rebalance moves only some partitions. Only the user's assignor may not."""
+        return "cooperative" in (_CLASSIC_GROUP | self._user)["partition.assignment.strategy"]
+
+    @property
+    def session_timeout(self) -> int:
+        return int((_CLASSIC_GROUP | self._user)["session.timeout.ms"])
+
+    @property
+    def transaction_timeout(self) -> int:
+        return int((_PRODUCER | self._user)["transaction.timeout.ms"])
+
+    def admin(self, **fixed: Any) -> AdminClient:
+        return self._open(AdminClient, {}, fixed)
+
+    def member(self) -> Consumer:
+        """Holds the place in the group. Records come through a `reader`."""
+        defaults: Settings = {}
+        if self.classic:
+            heartbeat = min(1_000, self.session_timeout // 4)
+            defaults |= _CLASSIC_GROUP | {"heartbeat.interval.ms": heartbeat}
+        elif self.pipeline.regroups:
+            # The default may give one worker all the source partitions and another the shuffle.
+            defaults["group.remote.assignor"] = "range"
+        return self._open(Consumer, defaults, self._in_group())
+
+    def reader(self, **fixed: Any) -> Consumer:
+        """A read_committed consumer for `assign`, which neither joins the group nor commits."""
+        fetch = max(_FETCH_BYTES, int(self._user.get("message.max.bytes", 0)))
+        defaults = _READER | {"fetch.max.bytes": fetch}
+        return self._open(Consumer, defaults, self._in_group() | fixed, without=_MEMBERSHIP)
+
+    def onlooker(self) -> Consumer:
+        """For reading the group's offsets without waiting for open transactions."""
+        return self.reader(**{"isolation.level": "read_uncommitted"})
+
+    def producer(self, **defaults: Any) -> Producer:
+        """Each one fences earlier ones of its transactional id, and ends their transactions."""
+        fixed = {
+            "transactional.id": self._transactional_id,
+            # Java's hash. Unlike murmur2_random, it keeps rows that have no key in order.
+            "partitioner": "murmur2",
+        }
+        return self._open(Producer, _PRODUCER | defaults, fixed)
+
+    def _in_group(self) -> Settings:
+        return {
+            "group.id": self.pipeline.name,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "error",
+        }
+
+    def _open(
+        self,
+        kind: Callable[[Settings], _Client],
+        defaults: Settings,
+        fixed: Settings,
+        without: tuple[str, ...] = (),
+    ) -> _Client:
+        user = {name: value for name, value in self._user.items() if name not in without}
+        # librdkafka refuses a first pause that is longer than the user's longest.
+        longest = int((_COMMON | user)["reconnect.backoff.max.ms"])
+        pause = {"reconnect.backoff.ms": min(_COMMON["reconnect.backoff.ms"], longest)}
+        always = {
+            # A topic that the broker made up would have the wrong settings, or hide a typo.
+            "allow.auto.create.topics": False,
+            "error_cb": self.trouble.on_error,
+            "logger": self.trouble,
+        }
+        try:
+            return kind(_COMMON | pause | defaults | user | always | fixed)
+        except KafkaException as exception:
+            reason = self.trouble.scrub(error_of(exception).str())
+            raise ConfigError(f"{self.pipeline.name}: kafka: {reason}") from None

@@ -1,0 +1,57 @@
+"""Reading topics from shortly before their ends, outside any group."""
+
+from collections.abc import Mapping
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from worker.kafka.client.cluster import Cluster, Topic
+from worker.kafka.client.errors import is_denied
+
+__all__ = ["Message", "RecentReader"]
+
+_BATCH = 1000
+
+
+class RecentReader:
+    """Gives about the last `count` committed records of the topics, and then the new ones."""
+
+    def __init__(self, cluster: Cluster, topics: Mapping[str, Topic], count: int) -> None:
+        places = [(name, number) for name in topics for number in range(topics[name].partitions)]
+        starts, ends = cluster.starts(places), cluster.stable_ends(places)
+        self._behind = {place: ends[place] for place in places if ends[place] > starts[place]}
+        share = -(-count // max(1, len(self._behind)))
+        self._trouble = cluster.clients.trouble
+        self._consumer = cluster.clients.reader(
+            **{"auto.offset.reset": "earliest", "enable.partition.eof": True}
+        )
+        self._consumer.assign(
+            [TopicPartition(*place, max(starts[place], ends[place] - share)) for place in places]
+        )
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether all that was there at the start has been given."""
+        return not self._behind
+
+    def read(self, seconds: float) -> list[Message]:
+        """Waits out an outage. Raises KafkaException if the topics may not be read."""
+        records = []
+        for record in self._consumer.consume(_BATCH, seconds):
+            place = (record.topic() or "", record.partition() or 0)
+            error = record.error()
+            if error is None:
+                records.append(record)
+                if (record.offset() or 0) + 1 >= self._behind.get(place, 0):
+                    self._behind.pop(place, None)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self._behind.pop(place, None)
+            elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                continue  # librdkafka looks for the group's coordinator, which is not needed
+            elif is_denied(error) or error.fatal():
+                raise KafkaException(error)
+            else:
+                self._trouble.on_error(error)
+        return records
+
+    def close(self) -> None:
+        self._consumer.close()

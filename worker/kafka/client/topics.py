@@ -1,0 +1,42 @@
+"""A pipeline's topics: their names, and what the brokers say of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from worker.engine.messages import Place
+from worker.kafka.client.cluster import Topic
+from worker.pipeline.model import Pipeline
+
+
+class Names:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.sources = pipeline.source.topics
+        self.sink = pipeline.sink.topic
+        self.state = f"{pipeline.name}.state"
+        self.shuffle = f"{pipeline.name}.shuffle"
+        self.dead_letters = f"{pipeline.name}.dead-letters"
+        shuffled = (self.shuffle,) if pipeline.regroups else ()
+        self.inputs = (*self.sources, *shuffled)
+        self.outputs = (self.sink, self.dead_letters, self.state, *shuffled)
+        self.all = tuple(dict.fromkeys(self.inputs + self.outputs))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The pipeline's topics, as the brokers last described them."""
+
+    names: Names
+    topics: Mapping[str, Topic]
+    record_bytes: Mapping[str, int]  # the largest batch that each output topic takes
+
+    def places(self, names: tuple[str, ...]) -> list[Place]:
+        return [(name, number) for name in names for number in range(self.topics[name].partitions)]
+
+    def state_partition(self, place: Place) -> int:
+        """Tasks may share one, so the state topic need not grow with the sources."""
+        return place[1] % self.topics[self.names.state].partitions
+
+    @property
+    def shuffle_partitions(self) -> int:
+        shuffle = self.topics.get(self.names.shuffle)
+        return shuffle.partitions if shuffle else 0

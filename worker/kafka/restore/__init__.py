@@ -1,0 +1,1 @@
+"""Finding a partition's stored state, and rebuilding its task from it."""

@@ -1,0 +1,153 @@
+"""Decides where a partition resumes and from what state, or refuses and says why."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from worker.engine.tasks import Task, is_head
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.topics import Layout
+from worker.kafka.restore.pointers import VERSION, Committed, Note, Pointer, decode_note
+from worker.kafka.restore.refusals import Refusal, Suspicion, named, using
+from worker.kafka.restore.state_reader import Progress, Scan, StateLog
+
+
+@dataclass
+class Recovered:
+    offset: int  # of the next input record
+    number: int  # of the last checkpoint; -1 if there is none
+    state_partition: int
+    state_end: int
+    note: Note
+    committed: Committed | None
+    records: dict[bytes, bytes] | None  # None: the task starts empty
+    read: int = 0  # how many state records it took to find them
+
+
+class Recovery:
+    """Finds one partition's state. `run` blocks, and may be repeated after a KafkaException."""
+
+    def __init__(self, cluster: Cluster, layout: Layout, task: Task, progress: Progress) -> None:
+        self._cluster = cluster
+        self._layout = layout
+        self._place = task.topic, task.partition
+        self._task = task
+        self._progress = progress
+        self._state = layout.names.state
+        self._where = named(self._place)
+
+    def run(self, log: StateLog) -> Recovered:
+        """If this worker has lost the partition unawares, it may see half of another's work."""
+        while True:
+            committed = log.committed(self._place)
+            try:
+                with using("the state of", self._place):
+                    recovered = self._recover(log, committed)
+            except Refusal:
+                if log.committed(self._place) == committed:
+                    raise
+            else:
+                if log.committed(self._place) == committed:
+                    return recovered
+            self._progress(0, False)
+
+    def confirm(self, log: StateLog, pointer: Pointer, start: int) -> int | None:
+        """The pointer's checkpoint, unless the state has a later one from that offset on."""
+        place = self._state, pointer.state_partition
+        head = log.read(place, start, self._progress, is_head).live.get(self._task.head_key)
+        with using("the state of", self._place):
+            later = head is not None and self._task.peek(head).number != pointer.checkpoint
+        return None if later else pointer.checkpoint
+
+    def _scan(self, log: StateLog, partition: int, start: int) -> Scan:
+        return log.read((self._state, partition), start, self._progress, self._task.needs)
+
+    def _recover(self, log: StateLog, committed: Committed | None) -> Recovered:
+        pointer = committed.pointer if committed else None
+        if pointer:
+            partition, start = pointer.state_partition, pointer.state_offset
+        else:
+            partition, start = self._layout.state_partition(self._place), 0
+        if partition >= self._layout.topics[self._state].partitions:
+            raise self._missing_state()
+        scan = self._scan(log, partition, start)
+        if self._task.head_key in scan.live:
+            return self._resume(committed, scan, partition)
+        if pointer and pointer.checkpoint is not None:
+            raise self._missing_state()
+        if committed and not pointer:
+            raise Suspicion(
+                f"The group has an offset for {self._where} that no worker committed, and "
+                f"{self._state} has no state to go with it. Does another program use this group? "
+                "If so, give the pipeline another name."
+            )
+        return self._begin(log, committed, scan, partition)
+
+    def _resume(self, committed: Committed | None, scan: Scan, partition: int) -> Recovered:
+        head = self._task.peek(scan.live[self._task.head_key])
+        note = self._checked(decode_note(head.note))
+        topic_id = self._layout.topics[self._place[0]].id
+        if note.topic_id and topic_id and note.topic_id != topic_id:
+            raise Refusal(
+                f"Topic {self._place[0]} was deleted and created anew since the state was stored."
+            )
+        if not committed:
+            self._cluster.clients.log.info(
+                "the group's offset for %s has expired: resuming from the state", self._where
+            )
+        elif committed.pointer and (committed.pointer.checkpoint or 0) > head.number:
+            raise self._missing_state()
+        elif committed.offset != head.offset:
+            raise Suspicion(
+                f"The group's offset for {self._where} was moved from outside, to "
+                f"{committed.offset}, but the state is as of offset {head.offset}. To carry on, "
+                f"move it back or delete the group's offsets."
+            )
+        found = head.offset, head.number, partition, scan.end
+        return Recovered(*found, note, committed, scan.live, scan.read)
+
+    def _begin(
+        self, log: StateLog, committed: Committed | None, scan: Scan, partition: int
+    ) -> Recovered:
+        """A partition with no state. Other tasks' heads say whether the pipeline has run before."""
+        layout, (topic, number) = self._layout, self._place
+        notes = list(self._notes(scan))
+        if not notes and not committed and partition != 0:
+            notes = list(self._notes(self._scan(log, 0, 0)))
+        widths = {name: layout.topics[name].partitions for name in layout.names.sources}
+        widths = notes[0].first_widths if notes else widths
+        added = topic in widths and number >= widths[topic]
+        pipeline = self._cluster.clients.pipeline
+        if added and not pipeline.regroups:
+            self._cluster.clients.log.error(
+                "%s has gained partition %d. Keys that move to another partition are split "
+                "between two sets of rows for one window's length.",
+                *self._place,
+            )
+        if committed:
+            offset = committed.offset
+        elif pipeline.source.start == "latest" and topic in widths and not added:
+            offset = self._cluster.stable_ends([self._place])[self._place]
+        else:
+            offset = self._cluster.starts([self._place])[self._place]
+        note = Note(VERSION, layout.topics[topic].id, layout.shuffle_partitions, widths, [])
+        return Recovered(offset, -1, partition, scan.end, note, committed, None)
+
+    def _notes(self, scan: Scan) -> Iterator[Note]:
+        for key, value in scan.live.items():
+            if is_head(key):
+                yield self._checked(decode_note(self._task.peek(value).note))
+
+    def _checked(self, note: Note) -> Note:
+        layout = self._layout
+        if note.shuffle_partitions != layout.shuffle_partitions:
+            raise Refusal(
+                f"{layout.names.shuffle} had {note.shuffle_partitions} partitions and now has "
+                f"{layout.shuffle_partitions}, so keys would be split."
+            )
+        return note
+
+    def _missing_state(self) -> Suspicion:
+        return Suspicion(
+            f"The state of {self._where} is missing from {self._state}: the topic was deleted or "
+            "cut short."
+        )

@@ -1,0 +1,1 @@
+"""`twostack run`: the group loop and its transactions."""

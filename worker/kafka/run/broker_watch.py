@@ -1,0 +1,159 @@
+"""Asks the brokers, on a thread of its own, what the group loop must not wait for."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from confluent_kafka import Consumer, KafkaException
+
+from worker.engine.messages import Place
+from worker.errors import TwostackError
+from worker.kafka.admin.coordinators import CoordinatorWatch
+from worker.kafka.admin.group_members import Member, Roster
+from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
+from worker.kafka.client.errors import error_of, is_denied
+from worker.kafka.client.repeated_answers import Doubt
+from worker.kafka.client.topics import Layout
+from worker.kafka.restore.pointers import Committed, Pointer, read_committed
+from worker.kafka.restore.refusals import Refusal
+from worker.kafka.run.assignment_audit import Shares
+from worker.kafka.run.idleness import Sighting
+
+_SLOWEST_SECONDS = 1.0
+_FASTEST_SECONDS = 0.1
+_SURVEY_MS = 3_000
+
+
+class Scout:
+    """Each attribute has one writer, which replaces it whole."""
+
+    def __init__(self, cluster: Cluster, layout: Layout, clock: Callable[[], int]) -> None:
+        # Written by the group loop.
+        self.owned: Mapping[Place, int] = {}  # the partitions at work, with committed offsets
+        self.hurry = False  # a source is held back until `pointers` shows the others catching up
+        # Written by the scout.
+        self.layout = layout
+        self.sightings: Mapping[Place, Sighting] = {}
+        self.pointers: Mapping[Place, Pointer] = {}  # of the sources that other workers own
+        self.failure: Exception | None = None
+
+        self.shares = Shares(not cluster.clients.classic, clock)
+        self._cluster = cluster
+        self._clock = clock
+        self._outages: Counter[Place] = Counter()
+        self._purged: dict[Place, int] = {}
+        self._may_purge = True
+        self._deletion = Doubt()
+        self._coordinators: CoordinatorWatch | None = CoordinatorWatch(cluster)
+        self._offsets: Consumer | None = None
+        self._roster = Roster(cluster.clients)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="scout", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(2)
+
+    def _work(self) -> None:
+        idle = self._cluster.clients.pipeline.time.idle
+        usual = _SLOWEST_SECONDS if idle is None else idle / 4_000
+        usual = min(_SLOWEST_SECONDS, max(_FASTEST_SECONDS, usual))
+        surveyed_at = self._clock()
+        shares = self.shares
+        while not self._closed.wait(_FASTEST_SECONDS if self.hurry or shares.awaited else usual):
+            try:
+                self._cluster.hear()
+                self._roster.hear()
+                if shares.held:
+                    self._coordinators = None
+                if self._coordinators:
+                    self._coordinators.check()
+                shares.check(self._describe_group, self.inputs())
+                self._sight_ends()
+                self._read_pointers()
+                if abs(self._clock() - surveyed_at) >= _SURVEY_MS or self._deletion.raised:
+                    surveyed_at = self._clock()
+                    self._survey()
+                    self._purge()
+            except KafkaException as exception:
+                self._cluster.clients.trouble.on_error(error_of(exception))
+            except Exception as error:  # raised again on the pipeline's thread
+                self.failure = error
+                break
+        self._roster.close()
+        if self._offsets:
+            self._offsets.close()
+
+    def _sight_ends(self) -> None:
+        places, asked_at = list(self.owned), self._clock()
+        ends = self._cluster.answering_ends(places)
+        self._outages.update(place for place in places if place not in ends)
+        self.sightings = {
+            place: Sighting(end, asked_at, self._outages[place]) for place, end in ends.items()
+        }
+
+    def _read_pointers(self) -> None:
+        layout, owned = self.layout, self.owned
+        others = [place for place in layout.places(layout.names.sources) if place not in owned]
+        if not (owned and others and layout.shuffle_partitions):
+            return
+        found = self._committed(others)
+        self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}
+
+    def _committed(self, places: list[Place]) -> dict[Place, Committed]:
+        self._offsets = self._offsets or self._cluster.clients.onlooker()
+        self._offsets.poll(0)
+        return read_committed(self._offsets, places, REQUEST_SECONDS)
+
+    def inputs(self) -> set[Place]:
+        return set(self.layout.places(self.layout.names.inputs))
+
+    def _describe_group(self) -> tuple[list[Member], bool]:
+        self._committed([(self.layout.names.sources[0], 0)])  # which waits for the coordinator
+        return self._roster.read()
+
+    def _survey(self) -> None:
+        topics = self._cluster.topics(self.layout.names.all)
+        problem = self._problem(topics)
+        if problem is None:
+            self.layout = replace(self.layout, topics=topics)
+            self._deletion.clear()
+        elif self._deletion.confirms():
+            raise problem
+
+    def _problem(self, topics: Mapping[str, Topic]) -> TwostackError | None:
+        names = self.layout.names
+        for name, known in self.layout.topics.items():
+            found = topics.get(name)
+            if name in (names.sink, names.dead_letters):
+                if found is None:
+                    return TwostackError(
+                        f"Topic {name} was deleted. Start the worker again, and it is created anew."
+                    )
+            elif found is None or found.id != known.id:
+                return Refusal(f"Topic {name} was deleted while the worker ran.")
+            elif name == names.shuffle and found.partitions != known.partitions:
+                return Refusal(f"{name} gained partitions, so keys would be split.")
+        return None
+
+    def _purge(self) -> None:
+        """Delete the shuffle batches that committed state already covers."""
+        shuffle = self.layout.names.shuffle
+        consumed = {
+            place: offset
+            for place, offset in self.owned.items()
+            if place[0] == shuffle and offset > self._purged.get(place, 0)
+        }
+        try:
+            self._cluster.delete_before(consumed)
+        except KafkaException as exception:
+            if not is_denied(error_of(exception)):
+                raise
+            if self._may_purge:
+                self._cluster.clients.log.error(
+                    "%s will grow without end: grant the worker Delete on that topic", shuffle
+                )
+            self._may_purge = False
+        self._purged |= consumed

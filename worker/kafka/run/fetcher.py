@@ -1,0 +1,144 @@
+"""Fetches the records of the partitions that are ready for them."""
+
+from collections.abc import Mapping
+from contextlib import closing, suppress
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from worker.engine.messages import Place
+from worker.kafka.client.batches import split_runs
+from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
+from worker.kafka.client.errors import is_denied
+from worker.kafka.client.portions import Portion
+from worker.kafka.client.stall_watch import Stalls
+from worker.kafka.client.topics import Names
+from worker.kafka.restore.pointers import read_committed
+from worker.kafka.restore.refusals import lost_input
+from worker.kafka.run.idleness import Sighting
+from worker.kafka.run.partition import Partition
+
+_SAMPLES = 16
+_OF_THE_POSITION = (
+    KafkaError._PARTITION_EOF,
+    KafkaError._AUTO_OFFSET_RESET,
+    KafkaError.OFFSET_OUT_OF_RANGE,
+)
+_UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
+
+
+class Intake:
+    """Has a consumer apart from the group's, so no rebalance can cut into a batch.
+
+    To pause is to unassign, and to resume is to assign at the partition's own position.
+    """
+
+    def __init__(self, cluster: Cluster, names: Names, partitions: Mapping[Place, Partition]):
+        self._cluster = cluster
+        self._partitions = partitions
+        self._one_topic = len(names.inputs) == 1
+        self._assigned: set[Place] = set()
+        self._fetching: set[Place] = set()  # those of them whose records count
+        self._portion = Portion()
+        self._stalls = Stalls(cluster)
+        self._consumer = self._new_consumer()
+
+    def fetch(self, seconds: float, busy: dict[Place, Partition]) -> bool:
+        """Fill the inboxes with a batch, waiting up to `seconds`. Gives whether it was full.
+
+        The partitions that get anything are added to `busy`.
+        """
+        if len(self._fetching) < len(self._partitions):
+            self._start()
+        count = self._portion.count
+        batch = self._consumer.consume(count, seconds)
+        if size := max(map(len, batch[:: 1 + count // _SAMPLES]), default=0):
+            self._portion.saw(size)
+        for run in split_runs(batch, self._one_topic):
+            first = run[0]
+            place, error = (first.topic(), first.partition()), first.error()
+            if error and error.code() not in _OF_THE_POSITION:
+                self._hear(place, error)
+            elif place in self._fetching:
+                partition = busy[place] = self._partitions[place]
+                self._deliver(partition, run, error)
+        if len(batch) < count:
+            self._stalls.waited += seconds
+        return len(batch) == count
+
+    def watch(self, sightings: Mapping[Place, Sighting]) -> None:
+        """Replace the consumer if records that have been sighted do not come."""
+        positions = {place: self._partitions[place].position for place in self._assigned}
+        behind = {
+            place: position
+            for place, position in positions.items()
+            if place in sightings and position < sightings[place].end
+        }
+        if self._stalls.discard_if_stalled(self._consumer, behind):
+            self._consumer = self._new_consumer()
+            self._assigned.clear()
+            self._fetching.clear()
+
+    def stop(self, place: Place) -> None:
+        if place in self._assigned:
+            self._assigned.remove(place)
+            self._fetching.discard(place)
+            self._consumer.incremental_unassign([TopicPartition(*place)])
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _new_consumer(self) -> Consumer:
+        return self._cluster.clients.reader(**{"enable.partition.eof": True})
+
+    def _start(self) -> None:
+        """Only a seek makes librdkafka check that the log has not been truncated since `epoch`."""
+        for place, partition in self._partitions.items():
+            if place in self._fetching or partition.crowded or not partition.loss.may_ask:
+                continue
+            at = TopicPartition(*place, partition.position)
+            if place not in self._assigned:
+                self._consumer.incremental_assign([at])
+                self._assigned.add(place)
+            with suppress(KafkaException):  # until the assignment has taken effect
+                if partition.epoch is not None:
+                    self._consumer.seek(TopicPartition(*place, at.offset, "", partition.epoch))
+                self._fetching.add(place)
+
+    def _deliver(self, partition: Partition, run: list[Message], error: KafkaError | None) -> None:
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            self._doubt(partition, truncated="truncation" in error.str())
+            return
+        partition.loss.clear()
+        if not error:
+            partition.receive(run)
+        elif (end := run[0].offset() or 0) > partition.position:
+            # The epoch that comes with an end can be an old one.
+            (at,) = self._consumer.position([TopicPartition(*partition.place)])
+            partition.reach(end, at.leader_epoch if at.offset >= end else None)
+        if partition.crowded:
+            self.stop(partition.place)
+
+    def _hear(self, place: Place, error: KafkaError) -> None:
+        trouble = self._cluster.clients.trouble
+        if error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
+            # An error of the whole client has no topic.
+            raise trouble.failure(f"read topic {place[0]}" if place[0] else "read the input", error)
+        trouble.on_error(error)
+
+    def _doubt(self, partition: Partition, truncated: bool) -> None:
+        """The log does not hold the position, says its leader. It is asked again in a moment."""
+        place, position = partition.place, partition.position
+        self.stop(place)
+        if not partition.loss.confirms():
+            return
+        with suppress(KafkaException):
+            start, end = self._cluster.starts([place])[place], self._cluster.ends([place])[place]
+            lost = truncated or not start <= position <= end
+            if lost and not self._is_overtaken(place, position):
+                raise lost_input(place, position, start, end)
+
+    def _is_overtaken(self, place: Place, position: int) -> bool:
+        """Whether another worker has read further: this one is replaced, and has yet to hear."""
+        with closing(self._cluster.clients.onlooker()) as consumer:
+            committed = read_committed(consumer, [place], REQUEST_SECONDS).get(place)
+        return bool(committed and committed.pointer and committed.offset > position)

@@ -1,0 +1,257 @@
+"""The group loop of one pipeline: fetch, work, commit."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from worker.engine.messages import Place
+from worker.engine.tasks import Shuffler
+from worker.errors import Unavailable
+from worker.kafka.client.clients import Clients
+from worker.kafka.restore.refusals import listed
+from worker.kafka.run.assignment import Assignment
+from worker.kafka.run.assignment_audit import Share
+from worker.kafka.run.broker_watch import Scout
+from worker.kafka.run.commit_schedule import Cadence
+from worker.kafka.run.committer import Committer
+from worker.kafka.run.membership import Membership
+from worker.kafka.run.partition import Partition
+from worker.kafka.run.transaction import Writer
+from worker.kafka.run.watermark_alignment import least_watermark
+from worker.monitoring.metrics import PipelineMetrics
+
+# Output past this much is committed early, and no more is made until it has been.
+_TRANSACTION_BYTES = 16 << 20
+_TURN_MS = 100  # the longest that the group and the clock go unattended
+_WORK_MS = 25
+_RESTORING_TURN_MS = 10
+_RETRY_MS = 50
+_LAST_ATTEMPTS = 3
+_REPEAT_MS = 30_000
+_OVERDUE_MS = 60_000
+
+
+class Loop:
+    def __init__(
+        self,
+        clients: Clients,
+        assignment: Assignment,
+        writer: Writer,
+        shuffler: Shuffler,
+        scout: Scout,
+        metrics: PipelineMetrics,
+        clock: Callable[[], int],
+    ) -> None:
+        self.keys = 0  # for other threads to read
+        self._assignment = assignment
+        self._working = assignment.working
+        self._writer = writer
+        self._scout = scout
+        self._metrics = metrics
+        self._clock = clock
+        self._cadence = Cadence(clients.pipeline.commit_every)
+        self._attended_at = 0
+        self._said_at: dict[str, int] = {}
+        self._sources: list[Place] = []  # when regrouping
+        self._watermarks: dict[Place, int | None] = {}  # of those that are not left out
+        self._busy: dict[Place, Partition] = {}  # all that may have work, in their turns' order
+        self._weight = 0  # of the outboxes
+        self._settled = False  # the group has given this worker all that it will
+        self._membership = Membership(clients, scout.layout.names.inputs, self, clock)
+        credentials = self._membership.credentials
+        self._committer = Committer(assignment, writer, shuffler, credentials, metrics, clock)
+
+    def turn(self) -> None:
+        now = self._clock()
+        if not 0 <= now - self._attended_at < _TURN_MS:
+            self._attend(now)
+        if self._assignment.restoring or self._assignment.unfitting:
+            self._restore()
+        backlog = self._assignment.intake.fetch(self._patience() / 1000, self._busy)
+        backlog = self._work() or backlog
+        if self._full() or not self._cadence.left(self._clock(), backlog):
+            began = self._clock()
+            committed = self._commit()
+            self._cadence.committed(began, self._clock())
+            if not committed:
+                self._attended_at = 0  # most likely the group has news
+                time.sleep(_RETRY_MS / 1000)
+
+    def finish(self) -> None:
+        """Commit what has been done."""
+        for _ in range(_LAST_ATTEMPTS):
+            if self._commit(last=True):
+                return
+            time.sleep(_RETRY_MS / 1000)
+            self._membership.poll()
+
+    def close(self) -> None:
+        self._membership.close()
+
+    def report_readiness(self) -> None:
+        """Also called while a commit waits for the brokers."""
+        since, assignment = self._committer.waiting_since, self._assignment
+        overdue = since is not None and self._clock() - since >= _OVERDUE_MS
+        if overdue and self._may_repeat("overdue"):
+            self._metrics.log.error(
+                "no rows: work has waited over a minute for a commit. %s", self._writer.obstacle()
+            )
+        whole = self._settled and not (assignment.restoring or assignment.unfitting)
+        self._metrics.turned(whole and not overdue)
+
+    def assigned(self, places: list[Place]) -> None:
+        self._assignment.add(places)
+        if places:
+            self._assignment.forget_kept()
+        self._rebalanced("assigned", places)
+
+    def revoked(self, places: list[Place]) -> None:
+        self._commit(last=True)  # if it fails, the next owner does that work again
+        self._assignment.drop(places)
+        self._rebalanced("gave up", places)
+
+    def lost(self, places: list[Place]) -> None:
+        self._settled = False
+        self._assignment.drop(places, keep=True)
+        self._rebalanced("dropped from the group, and rejoining; lost", places)
+
+    def _attend(self, now: int) -> None:
+        """Everything that is not per record."""
+        self._attended_at = now
+        self._membership.poll()
+        self._writer.hear()
+        scout = self._scout
+        if scout.failure:
+            raise scout.failure
+        self._mind_share()
+        self._expect_sources()
+        self._assignment.intake.watch(scout.sightings)
+        if not self._full():
+            now = self._clock()
+            for place, sighting in scout.sightings.items():
+                if partition := self._working.get(place):
+                    partition.observe(sighting, now)
+        self._take_stock()
+        self._publish()
+
+    def _mind_share(self) -> None:
+        """A new member's first assignment may be empty, or a part, while others hand over."""
+        shares, membership = self._scout.shares, self._membership
+        places = self._assignment.places()
+        held = Share(membership.member_id, frozenset(places)) if membership.joined else None
+        if held and held == shares.outdated:
+            self._metrics.log.warning("an assignment did not arrive, so the worker joins afresh")
+            self.lost(places)
+            membership.rejoin()
+            held = None
+        if held and not self._settled:
+            self._settled = held == shares.final or held.places >= self._scout.inputs()
+            if self._settled:
+                self._assignment.forget_kept()
+        shares.held, shares.awaited = held, bool(held) and not self._settled
+
+    def _restore(self) -> None:
+        for partition, checkpoint in self._assignment.restore_some():
+            self._committer.adopt(partition, checkpoint)
+            self._busy[partition.place] = partition
+            partition.task.expect(self._sources)
+
+    def _patience(self) -> int:
+        """How long to wait for records."""
+        if self._assignment.rebuilding() or (self._busy and not self._full()):
+            return 0
+        longest = _RESTORING_TURN_MS if self._assignment.restoring else _TURN_MS
+        return min(longest, self._cadence.left(self._clock(), backlog=False))
+
+    def _work(self) -> bool:
+        """Give each partition a step in turn, for a while. Gives whether any work is left."""
+        now = began = self._clock()
+        turns = deque(self._busy.values())
+        while turns and not self._full() and 0 <= now - began < _WORK_MS:
+            partition = turns.popleft()
+            if partition.has_work(now):
+                self._step(partition, now)
+                turns.append(partition)
+                now = self._clock()
+        self._busy = {each.place: each for each in turns if each.has_work(now)}
+        return bool(self._busy)
+
+    def _step(self, partition: Partition, now: int) -> None:
+        self._weight -= partition.outbox.weight
+        try:
+            partition.work(now)
+        except Unavailable as error:
+            if self._may_repeat(type(error).__name__):
+                self._metrics.log.warning("%s Retrying.", error)
+        self._weight += partition.outbox.weight
+
+    def _full(self) -> bool:
+        return self._weight >= _TRANSACTION_BYTES
+
+    def _commit(self, last: bool = False) -> bool:
+        committed = self._committer.commit(last)
+        self._take_stock()
+        return committed
+
+    def _take_stock(self) -> None:
+        """After anything but records has changed what the partitions can do."""
+        self._pace()
+        now, working = self._clock(), self._working
+        self._weight = sum(each.outbox.weight for each in working.values())
+        # Those that were waiting for their turn stay first.
+        order = (working.get(place) for place in self._busy | working)
+        self._busy = {each.place: each for each in order if each and each.has_work(now)}
+
+    def _expect_sources(self) -> None:
+        layout = self._scout.layout
+        count = sum(layout.topics[name].partitions for name in layout.names.sources)
+        if layout.shuffle_partitions and count > len(self._sources):
+            self._sources = layout.places(layout.names.sources)
+            for partition in self._working.values():
+                partition.task.expect(self._sources)
+
+    def _pace(self) -> None:
+        pointers = self._scout.pointers
+        senders = {place: each.task for place, each in self._working.items() if each.task.sends}
+        views = {at: senders.get(at) or pointers.get(at) for at in (*self._sources, *senders)}
+        self._watermarks = {
+            place: view.watermark if view else None
+            for place, view in views.items()
+            if not (view and view.left_out)
+        }
+        least = least_watermark(self._watermarks.values())
+        for place in senders:
+            partition = self._working[place]
+            ahead = partition.lead.too_far(least, len(views))
+            if ahead and not partition.ahead and self._may_repeat("ahead"):
+                self._metrics.log.info(
+                    "%s partition %d is far ahead in event time, and waits for the others", *place
+                )
+            partition.ahead = ahead
+        self._scout.hurry = any(self._working[place].ahead for place in senders)
+
+    def _publish(self) -> None:
+        shuffle = self._scout.layout.names.shuffle
+        statuses = [
+            replace(status, sources=self._watermarks) if status.topic == shuffle else status
+            for status in self._assignment.statuses()
+        ]
+        self.keys = sum(status.keys for status in statuses)
+        self._scout.owned = {place: each.committed for place, each in self._working.items()}
+        self._metrics.set_partitions(statuses)
+        self.report_readiness()
+
+    def _may_repeat(self, subject: str) -> bool:
+        now = self._clock()
+        if now - self._said_at.get(subject, 0) < _REPEAT_MS:
+            return False
+        self._said_at[subject] = now
+        return True
+
+    def _rebalanced(self, what: str, places: list[Place]) -> None:
+        self._metrics.rebalanced()
+        self._take_stock()
+        self._publish()
+        if places:
+            self._metrics.log.info("%s %s", what, listed(places))

@@ -1,0 +1,117 @@
+"""What a partition has to write in the next transaction. It is kept until one commits."""
+
+import itertools
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
+from worker.engine.statelog import Records
+from worker.kafka.client.batches import measure_rows
+from worker.kafka.client.portions import Portion
+from worker.kafka.client.topics import Layout
+from worker.windows.items import Batch
+
+# More than the framing of a batch of one record, with a dead letter's header names and numbers.
+_FRAMING_BYTES = 200
+# About what Python and librdkafka spend on holding one record.
+_HOLDING_BYTES = 300
+_DETAIL_CHARACTERS = 500
+
+Headers = list[tuple[str, str | bytes | None]]
+Letter = tuple[bytes | None, bytes | None, Headers]  # key, value and headers
+RowEncoder = Callable[[bytes], bytes]
+
+
+class _Windowed(msgspec.Struct):
+    window: str
+
+
+def address_letter(letter: DeadLetter, limit: int) -> Letter:
+    """A dead letter as a record of at most `limit` bytes."""
+    detail = letter.detail[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")
+    headers: Headers = [
+        ("reason", letter.reason),
+        ("detail", detail),
+        ("topic", letter.topic),
+        ("partition", str(letter.partition)),
+        ("offset", str(letter.offset)),
+    ]
+    key, value = letter.key, letter.value
+    room = max(0, limit - _FRAMING_BYTES - len(detail) - len(letter.topic))
+    size = len(key or b"") + len(value or b"")
+    if size > room:
+        headers.append(("truncated", str(size)))
+        key = key and key[: max(room // 2, room - len(value or b""))]
+        value = value and value[: room - len(key or b"")]
+    return key, value, headers
+
+
+class Outbox:
+    def __init__(self, place: Place, layout: Layout, encode: RowEncoder | None) -> None:
+        self.portion = Portion()  # of rows
+        self._place = place
+        self._encode = encode
+        self._row_bytes = layout.record_bytes[layout.names.sink] - _FRAMING_BYTES
+        self._letter_bytes = layout.record_bytes[layout.names.dead_letters]
+        self.clear()
+
+    def clear(self) -> None:
+        self.rows: list[Row] = []
+        self.letters: list[Letter] = []
+        self.checkpoint: Checkpoint | None = None  # which covers all the rest
+        self.folded: list[Batch] = []
+        self.state: Records = []  # new records, which mean nothing until a head names them
+        self.state_bytes = 0
+        self.closing: Records = []  # tombstones, and last the head
+        self.counts = Counts()
+        self.exports: Exports = {}
+        self.weight = 0  # roughly the memory that it takes to hold and to send all this
+
+    def add_rows(self, rows: list[Row], offset: int) -> list[DeadLetter]:
+        """Gives back, as dead letters, the rows that the sink would refuse."""
+        encode = self._encode
+        encoded = [(key, encode(value)) for key, value in rows] if encode else rows
+        total, largest = measure_rows(encoded)
+        self.portion.saw(largest)
+        self.weight += total + _HOLDING_BYTES * len(rows)
+        if largest <= self._row_bytes:
+            self.rows += encoded
+            return []
+        refused = []
+        for (key, value), (_, as_json) in zip(encoded, rows, strict=True):
+            key_bytes = None if key is None else key.encode()
+            size = len(value) + len(key_bytes or b"")
+            if size <= self._row_bytes:
+                self.rows.append((key, value))
+                continue
+            detail = f"a row of {size:,} bytes, and the sink takes {self._row_bytes:,}"
+            refused.append(
+                DeadLetter("too_large", detail, key_bytes, as_json, *self._place, offset)
+            )
+            self.counts.rows[msgspec.json.decode(as_json, type=_Windowed).window] -= 1
+            self.counts.dead_letters["too_large"] += 1
+        return refused
+
+    def add_letters(self, letters: Iterable[DeadLetter]) -> None:
+        for letter in letters:
+            record = address_letter(letter, self._letter_bytes)
+            self.letters.append(record)
+            self.weight += len(record[1] or b"") + 3 * _HOLDING_BYTES
+
+    def seal(self, checkpoint: Checkpoint) -> None:
+        *changes, head = checkpoint.records
+        self.checkpoint, self.folded = checkpoint, checkpoint.folded
+        self.state = [record for record in changes if record[1] is not None]
+        self.closing = [*(record for record in changes if record[1] is None), head]
+        self.state_bytes = sum(len(value or b"") for _, value in self.state)
+        self.weight += self.state_bytes + _HOLDING_BYTES * len(checkpoint.records)
+
+    def state_within(self, room: int) -> Records:
+        """The first new records, as many as fit."""
+        sizes = itertools.accumulate(len(value or b"") for _, value in self.state)
+        return self.state[: sum(1 for _ in itertools.takewhile(room.__ge__, sizes))]
+
+    def state_sent(self, count: int) -> None:
+        self.state_bytes -= sum(len(value or b"") for _, value in self.state[:count])
+        del self.state[:count]

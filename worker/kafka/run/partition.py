@@ -1,0 +1,204 @@
+"""One input partition and its task, for as long as no other worker has moved it on."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from confluent_kafka import TopicPartition
+from msgspec.structs import replace
+
+from worker.engine.messages import DeadLetter, Place
+from worker.engine.tasks import Task
+from worker.errors import Unavailable
+from worker.kafka.client.repeated_answers import Doubt
+from worker.kafka.restore.pointers import VERSION, Committed, Pointer
+from worker.kafka.restore.recovery import Recovered
+from worker.kafka.restore.refusals import using
+from worker.kafka.run.idleness import Sighting, Silence
+from worker.kafka.run.outbox import Outbox
+from worker.kafka.run.watermark_alignment import Lead
+from worker.monitoring.metrics import PartitionStatus
+
+_RETRY_MS = 500
+# An offset that has moved over nothing that matters is committed this much later.
+_UNHURRIED_MS = 2_000
+# The inbox of a partition that is held back takes this much before its fetching stops.
+_INBOX_BYTES = 2 << 20
+_RECORD_BYTES = 200
+
+
+class Partition:
+    """Records go from the inbox through the task, and what comes of them into the outbox.
+
+    Once it is sealed, it does no more work until that checkpoint is committed.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        recovered: Recovered,
+        outbox: Outbox,
+        report: Callable[[list[DeadLetter]], None],
+    ) -> None:
+        self.place: Place = task.topic, task.partition
+        self.task = task
+        self.outbox = outbox
+        self.state_partition = recovered.state_partition
+        self.state_end = recovered.state_end
+        self.position = recovered.offset  # of the next record to fetch
+        # Of the leader that wrote what lies just before it. A truncated log can't vouch for both.
+        self.epoch = recovered.note.leader_epoch
+        self.loss = Doubt()  # whether the log still holds that position
+        self.committed = recovered.offset
+        self.lead = Lead()
+        self.ahead = False  # of the other sources, by too much
+        self._report = report
+        self._inbox: list[Any] = []
+        self._inbox_bytes = 0  # counted only while records have to wait
+        self._skipped = False  # the position has moved past the last record
+        self._retry_at = 0
+        self._end: int | None = None
+        self._silence = Silence(task)
+        self._note = recovered.note
+        self._number = recovered.number
+        # What is to be shuffled is folded input, once for each window.
+        self._copies = len(task.plan.windows) if task.sends else 0
+        # A new task commits at once, which fixes where it starts.
+        self._unsealed_output = recovered.records is None
+        self._sealed_at = 0
+        if recovered.records is None:
+            task.skip_to(recovered.offset)
+        self._found = recovered.committed
+        self._pointer = self._next_pointer = Pointer(
+            VERSION,
+            recovered.number if recovered.number >= 0 else None,
+            self.state_partition,
+            self._note.marks[0][1] if self._note.marks else self.state_end,
+            task.watermark,
+            task.left_out,
+            secrets.token_hex(6),
+        )
+
+    def receive(self, records: list[Any]) -> None:
+        if self._inbox:
+            self._inbox_bytes += sum(map(len, records)) + _RECORD_BYTES * len(records)
+            self._inbox += records
+        else:
+            self._inbox = records
+        self.position, self.epoch = records[-1].offset() + 1, records[-1].leader_epoch()
+
+    def reach(self, offset: int, epoch: int | None) -> None:
+        """The partition has nothing to read before `offset`: only markers, or aborted records."""
+        self.position, self.epoch = offset, epoch
+        self._skipped = True
+
+    @property
+    def crowded(self) -> bool:
+        return self._inbox_bytes > _INBOX_BYTES
+
+    def has_work(self, now: int) -> bool:
+        if self.outbox.checkpoint:
+            return False
+        fed = (self._inbox or self._skipped) and not self.ahead and now >= self._retry_at
+        return bool(fed) or self.task.rows_due
+
+    def work(self, now: int) -> None:
+        """Take one short step. Raises Unavailable, having lost nothing."""
+        task = self.task
+        if task.rows_due:
+            self._post(self.outbox.add_rows(task.rows(self.outbox.portion.count), task.offset))
+            self._unsealed_output = True
+            return
+        try:
+            if self._inbox:
+                with using("a batch in", self.place):
+                    task.feed(self._inbox, now)
+        except Unavailable:
+            self._inbox = [record for record in self._inbox if record.offset() >= task.offset]
+            self._retry_at = now + _RETRY_MS
+            raise
+        finally:
+            self._post(task.take_dead_letters())
+        if self._copies:
+            self.outbox.weight += self._copies * sum(map(len, self._inbox))
+        self._inbox, self._inbox_bytes = [], 0
+        if self._skipped:
+            task.skip_to(self.position)
+            self._skipped = False
+
+    def observe(self, sighting: Sighting, now: int) -> None:
+        self._end = sighting.end
+        if self.task.reads_source:  # a shuffle partition takes its time from the sources
+            held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
+            self._silence.observe(sighting, None if held else self._read_to(), now)
+
+    def seal(self, state_end: int, now: int, last: bool) -> None:
+        """Checkpoint, if anything has changed. The state partition is `state_end` long, or more."""
+        task, outbox = self.task, self.outbox
+        if outbox.checkpoint:
+            return
+        overdue = last or abs(now - self._sealed_at) >= _UNHURRIED_MS
+        if not (self._unsealed_output or task.dirty or (overdue and task.offset != self.committed)):
+            return
+        self._note.mark(self._number, state_end)
+        self._note.leader_epoch = self.epoch
+        checkpoint = task.checkpoint(self._note.encode())
+        self._post(task.take_dead_letters())
+        outbox.seal(checkpoint)
+        outbox.counts.add(task.take_counts())
+        outbox.exports.update(task.take_exports())
+        self._number, self._sealed_at, self._unsealed_output = checkpoint.number, now, False
+        self._next_pointer = replace(
+            self._pointer,
+            checkpoint=checkpoint.number,
+            state_offset=self._note.advance(checkpoint.oldest),
+            watermark=task.watermark,
+            left_out=task.left_out,
+        )
+
+    def offset_as_committed(self) -> TopicPartition:
+        """It changes nothing, but lets the group reject a transaction of a stale owner."""
+        return TopicPartition(*self.place, self.committed, self._pointer.encode())
+
+    def offset_as_sealed(self) -> TopicPartition:
+        assert self.outbox.checkpoint
+        offset = self.outbox.checkpoint.offset
+        return TopicPartition(*self.place, offset, self._next_pointer.encode())
+
+    def settle(self) -> None:
+        """The outbox has been committed."""
+        assert self.outbox.checkpoint
+        self.committed, self._pointer = self.outbox.checkpoint.offset, self._next_pointer
+        self.outbox.clear()
+
+    def is_current(self, committed: Committed) -> bool:
+        """Whether the group's offset shows that no other worker has written since."""
+        pointer = committed.pointer
+        if pointer is None or pointer.checkpoint is None:
+            return False
+        return pointer.owner == self._pointer.owner or committed == self._found
+
+    @property
+    def newest_state_offset(self) -> int:
+        """Any checkpoint after the last one committed here lies at or after this offset."""
+        return self._note.marks[-1][1] if self._note.marks else self.state_end
+
+    def status(self) -> PartitionStatus:
+        task = self.task
+        return PartitionStatus(
+            *self.place,
+            lag=None if self._end is None else max(0, self._end - self._read_to()),
+            watermark=task.watermark,
+            keys=task.keys,
+            waiting=task.waiting,
+        )
+
+    def _read_to(self) -> int:
+        offset: int = self._inbox[0].offset() if self._inbox else self.position
+        return offset
+
+    def _post(self, letters: list[DeadLetter]) -> None:
+        if letters:
+            self._report(letters)
+            self.outbox.add_letters(letters)
+            self._unsealed_output = True

@@ -1,0 +1,115 @@
+"""One pipeline's life: connect, prepare, turn the loop until told to stop, commit, leave."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import TypeVar
+
+from confluent_kafka import KafkaException
+
+from worker.engine.plan import Plan
+from worker.engine.tasks import Shuffler
+from worker.errors import Unavailable
+from worker.events.sink import row_encoder
+from worker.kafka.admin.topic_setup import prepare_topics
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster, Stopped
+from worker.kafka.client.errors import error_of
+from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.assignment import Assignment
+from worker.kafka.run.broker_watch import Scout
+from worker.kafka.run.loop import Loop
+from worker.kafka.run.transaction import Writer
+from worker.monitoring.metrics import PipelineMetrics
+from worker.pipeline.model import Pipeline
+
+_Result = TypeVar("_Result")
+
+_RETRY_SECONDS = 1.0
+_LAST_COMMIT_SECONDS = 10.0
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Runner:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        metrics: PipelineMetrics,
+        stop: threading.Event,
+        memory: Memory,
+        clock: Callable[[], int] = wall_clock,
+    ) -> None:
+        self.pipeline = pipeline
+        self._metrics = metrics
+        self._stop = stop
+        self._memory = memory
+        self._clock = clock
+        self._clients = Clients(pipeline)
+        self._plan = Plan(pipeline)
+        self._loop: Loop | None = None
+        self._scout: Scout | None = None
+        self._give_up_at: float | None = None
+
+    @property
+    def keys(self) -> int:
+        return self._loop.keys if self._loop else 0
+
+    def run(self, failed: Callable[[Exception], None]) -> None:
+        """`failed` hears of an error before the clients close, which can take a while."""
+        with ExitStack() as stack:
+            try:
+                loop = self._loop = self._start(stack)
+                while not self._stop.is_set():
+                    loop.turn()
+                self._metrics.turned(False)
+                loop.finish()
+            except Stopped:
+                if self._loop:
+                    self._metrics.log.warning(
+                        "Kafka did not answer the last commit: the next owner does that work again"
+                    )
+            except Exception as error:
+                failed(error)
+
+    def _start(self, stack: ExitStack) -> Loop:
+        clients, metrics, clock = self._clients, self._metrics, self._clock
+        cluster = Cluster(clients)
+        cluster.connect(self._stop.is_set)
+        layout = self._patiently(lambda: prepare_topics(cluster))
+        encode = self._patiently(lambda: row_encoder(self.pipeline))
+        scout = self._scout = stack.enter_context(closing(Scout(cluster, layout, clock)))
+        writer = stack.enter_context(closing(Writer(clients, layout, self._waiting)))
+        assignment = Assignment(cluster, layout, self._plan, encode, self._memory, metrics, clock)
+        stack.callback(assignment.close)
+        shuffler = Shuffler(self._plan, layout.shuffle_partitions)
+        loop = Loop(clients, assignment, writer, shuffler, scout, metrics, clock)
+        return stack.enter_context(closing(loop))
+
+    def _patiently(self, call: Callable[[], _Result]) -> _Result:
+        while True:
+            try:
+                return call()
+            except Unavailable as error:
+                self._metrics.log.warning("%s Retrying.", error)
+            except KafkaException as exception:
+                self._clients.trouble.on_error(error_of(exception))
+            self._metrics.turned(False)
+            if self._stop.wait(_RETRY_SECONDS):
+                raise Stopped
+
+    def _waiting(self) -> None:
+        """The writer is waiting for a broker."""
+        if self._loop and not self._stop.is_set():
+            self._loop.report_readiness()
+        else:
+            self._metrics.turned(False)
+        if self._scout and self._scout.failure:
+            raise self._scout.failure
+        if self._stop.is_set():
+            self._give_up_at = self._give_up_at or time.monotonic() + _LAST_COMMIT_SECONDS
+            if not self._loop or time.monotonic() > self._give_up_at:
+                raise Stopped

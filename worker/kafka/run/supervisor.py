@@ -1,0 +1,63 @@
+"""Runs pipelines side by side, a thread each, and stops them all when one can't go on."""
+
+import functools
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from worker.errors import ConfigError, TwostackError
+from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.runner import Runner
+from worker.monitoring.metrics import Metrics
+from worker.pipeline.model import Pipeline
+
+_WATCH_SECONDS = 0.2
+_LEAVE_SECONDS = 20  # within Kubernetes' default grace period
+
+
+def run_pipelines(
+    pipelines: Sequence[Pipeline],
+    metrics: Metrics,
+    stop: threading.Event,
+    max_memory: int | None = None,
+) -> None:
+    """Work until `stop` is set. A failure sets it too, and is raised once all have stopped."""
+    for name, count in Counter(pipeline.name for pipeline in pipelines).items():
+        if count > 1:
+            raise ConfigError(f"{count} pipelines are named {name}. Give each a name of its own.")
+    metrics.memory_limit = max_memory
+    failures: list[Exception] = []
+
+    def fail(runner: Runner, error: Exception) -> None:
+        name = runner.pipeline.name
+        if isinstance(error, TwostackError) and not str(error).startswith(f"{name}: "):
+            error.args = (f"{name}: {error}",)
+        failures.append(error)
+        stop.set()
+
+    memory = Memory(max_memory)
+    runners = [Runner(each, metrics.pipeline(each), stop, memory) for each in pipelines]
+    threads = [
+        threading.Thread(target=each.run, args=(functools.partial(fail, each),), daemon=True)
+        for each in runners
+    ]
+    for thread in threads:
+        thread.start()
+    while not stop.wait(_WATCH_SECONDS):
+        if max_memory is not None and memory.is_exhausted():
+            largest = max(runners, key=lambda runner: runner.keys)
+            fail(largest, _out_of_memory(largest.keys, max_memory))
+    deadline = time.monotonic() + _LEAVE_SECONDS
+    for thread in threads:
+        thread.join(max(0, deadline - time.monotonic()))
+    if failures:
+        raise failures[0]
+
+
+def _out_of_memory(keys: int, limit: int) -> TwostackError:
+    return TwostackError(
+        f"Stopped at the memory limit of {limit >> 20:,} MiB, with {keys:,} keys in this pipeline. "
+        "Nothing is lost. Raise --max-memory, start more workers, or keep fewer keys or shorter "
+        "windows."
+    )
