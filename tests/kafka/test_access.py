@@ -20,8 +20,8 @@ from tests.support.workers import Worker, twostack
 from worker.errors import TwostackError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.client.topics import Names
-from worker.kafka.run.fetcher import Intake
+from worker.kafka.client.topics import TopicNames
+from worker.kafka.run.fetcher import Fetcher
 from worker.pipeline.load import load_pipeline
 
 TOPIC, GROUP, TRANSACTION = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
@@ -41,14 +41,14 @@ def grant(job, kind, name, *operations):
     wait_until(lambda: len(admin.describe_acls(granted).result(60)) == len(bindings), "the grant")
 
 
-def refusal_of_intake(job):
+def refusal_of_fetcher(job):
     """In a worker, this consumer and the group's race to hear that the group is denied."""
     pipeline = load_pipeline(job.file)
     with (
-        closing(Intake(Cluster(Clients(pipeline)), Names(pipeline), {})) as intake,
+        closing(Fetcher(Cluster(Clients(pipeline)), TopicNames(pipeline), {})) as fetcher,
         pytest.raises(TwostackError) as caught,
     ):
-        wait_until(lambda: intake.fetch(0.1, {}), "the denial")
+        wait_until(lambda: fetcher.fetch(0.1, {}), "the denial")
     return str(caught.value)
 
 
@@ -81,7 +81,7 @@ def test_scram_over_tls_with_the_documented_permissions(start_broker, deploy_on)
     grant(job, TRANSACTION, f"{job.name}.", "WRITE")
     denied = f"Can't use group {job.name}: "
     assert denied in job.start().refusal()
-    assert denied in refusal_of_intake(job)
+    assert denied in refusal_of_fetcher(job)
     assert denied in twostack("status", job.file).stderr
     assert denied in twostack("reset", job.file, "--yes").stderr
     grant(job, GROUP, job.name, "READ")

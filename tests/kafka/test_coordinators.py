@@ -8,7 +8,7 @@ from confluent_kafka import KafkaError, KafkaException
 from tests.pipeline.samples import pipeline_text
 from worker.errors import TwostackError
 from worker.kafka.client.clients import Clients
-from worker.kafka.client.topics import Layout, Names
+from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.kafka.run.transaction import Writer
 from worker.pipeline.load import parse_pipeline
 
@@ -34,7 +34,7 @@ def writer_whose_start_fails(monkeypatch, *errors):
     producer = SimpleNamespace(init_transactions=init_transactions)
     monkeypatch.setattr("worker.kafka.client.clients.Producer", lambda settings: producer)
     pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
-    Writer(Clients(pipeline), Layout(Names(pipeline), {}, {"out": 1000}), lambda: None)
+    Writer(Clients(pipeline), PipelineTopics(TopicNames(pipeline), {}, {"out": 1000}), lambda: None)
     return errors
 
 

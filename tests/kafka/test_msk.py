@@ -15,7 +15,7 @@ import pytest
 
 from tests.pipeline.samples import loaded
 from worker.errors import ConfigError, TwostackError
-from worker.kafka.client.errors import Trouble
+from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.msk import msk_tokens
 from worker.kafka.client.signin import sign_in
 
@@ -38,7 +38,7 @@ def environment(tmp_path):
 def signing_in(oauth="aws-msk-iam", servers="127.0.0.1:1"):
     """Makes no client, so the brokers' names are never looked up."""
     pipeline = loaded(oauth=oauth, kafka=f"{{bootstrap.servers: '{servers}'}}")
-    return sign_in(pipeline, Trouble("p", pipeline.kafka, logging.getLogger("twostack")))
+    return sign_in(pipeline, ClientErrors("p", pipeline.kafka, logging.getLogger("twostack")))
 
 
 def signed(token):

@@ -12,11 +12,11 @@ from confluent_kafka import KafkaError, Message
 from worker.engine.messages import DeadLetter
 from worker.errors import ConfigError, StateError
 from worker.kafka.client.batches import measure_rows, split_runs
-from worker.kafka.client.errors import Trouble
-from worker.kafka.client.stall_watch import Stalls
+from worker.kafka.client.errors import ClientErrors
+from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.restore.memory_limit import default_limit, parse_size
-from worker.kafka.restore.pointers import Note, Pointer, decode_note, decode_pointer
-from worker.kafka.run.commit_schedule import Cadence
+from worker.kafka.restore.pointers import HeadNote, Pointer, decode_note, decode_pointer
+from worker.kafka.run.commit_schedule import CommitSchedule
 from worker.kafka.run.idleness import Sighting, Silence
 from worker.kafka.run.outbox import address_letter
 from worker.kafka.run.watermark_alignment import Lead, least_watermark
@@ -42,7 +42,7 @@ def test_runs_are_the_longest_stretches_of_one_partitions_records(topics):
 
 
 def test_only_a_partition_that_stays_put_is_stalled_and_less_often_each_time():
-    stalls, found = Stalls(Mock(stable_ends=lambda places: dict.fromkeys(places, 100))), []
+    stalls, found = StallWatch(Mock(stable_ends=lambda places: dict.fromkeys(places, 100))), []
     for second in range(80):
         behind = {("in", 0): 7, ("in", 1): second} | ({("in", 2): 7} if second % 9 else {})
         if stalls.discard_if_stalled(Mock(), behind):
@@ -64,7 +64,7 @@ def test_version_1_of_the_pointer_and_the_note():
     assert decode_pointer(text) == Pointer(1, 12, 3, 456, 1_700_000_000_000, True)
     assert decode_pointer(text).encode() == text
     note = decode_note([1, "id", 4, {"views": 4}, [[-1, 0], [7, 90]]])
-    assert note == Note(1, "id", 4, {"views": 4}, [(-1, 0), (7, 90)])
+    assert note == HeadNote(1, "id", 4, {"views": 4}, [(-1, 0), (7, 90)])
     assert decode_note(note.encode()) == note
 
 
@@ -84,7 +84,7 @@ def test_a_note_that_cannot_be_read(stored, problem):
 @pytest.mark.parametrize("live", [1, 10, 2_000])
 def test_marks_stay_few_and_lead_to_just_before_the_oldest_live_checkpoint(live):
     pick = random.Random(live)
-    note, starts = Note(1, None, 0, {}, []), [0]
+    note, starts = HeadNote(1, None, 0, {}, []), [0]
     for number in range(10_000):
         note.mark(number - 1, starts[number])
         starts.append(starts[number] + pick.randint(1, 9))
@@ -119,10 +119,10 @@ def test_only_what_lies_beyond_the_slowest_source_holds_a_source_back():
     [(10, False, 90), (10, True, 90), (150, False, 0), (150, True, 600), (60_000, True, 2_000)],
 )
 def test_commits_keep_their_pace_unless_that_would_starve_a_backlog(took, backlog, left):
-    cadence = Cadence(100)
-    cadence.committed(1_000, 1_000 + took)
-    assert cadence.left(1_000 + took, backlog) == left
-    assert cadence.left(999, backlog) == 0
+    schedule = CommitSchedule(100)
+    schedule.committed(1_000, 1_000 + took)
+    assert schedule.left(1_000 + took, backlog) == left
+    assert schedule.left(999, backlog) == 0
 
 
 class Timer:
@@ -188,11 +188,11 @@ def test_the_default_limit_follows_the_container(tmp_path, files):
 
 def test_secrets_are_kept_out_of_messages_and_logs(caplog):
     properties = {"sasl.password": "s3cr.t!", "bootstrap.servers": "kafka:9092", "debug": "all"}
-    trouble = Trouble("pages", properties, logging.getLogger("tests"))
-    trouble.logged = True
+    errors = ClientErrors("pages", properties, logging.getLogger("tests"))
+    errors.logged = True
     error = KafkaError(KafkaError._AUTHENTICATION, "no user with password s3cr.t! here")
     with caplog.at_level(logging.INFO):
-        trouble.on_error(error)
-        trouble.log(logging.DEBUG, "sent %s", "s3cr.t!")
-    said = [*caplog.messages, trouble.explain(), str(trouble.failure("commit", error))]
+        errors.on_error(error)
+        errors.log(logging.DEBUG, "sent %s", "s3cr.t!")
+    said = [*caplog.messages, errors.explain(), str(errors.failure("commit", error))]
     assert ["***" in text and "s3cr" not in text for text in said] == [True] * 4

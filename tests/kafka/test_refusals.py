@@ -14,8 +14,8 @@ from tests.support.waiting import wait_until
 from tests.support.workers import twostack
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.client.topics import Names
-from worker.kafka.run.fetcher import Intake
+from worker.kafka.client.topics import TopicNames
+from worker.kafka.run.fetcher import Fetcher
 from worker.pipeline.load import load_pipeline
 
 
@@ -102,8 +102,8 @@ def test_input_that_the_next_owner_has_read_is_not_lost(stopped):
     pipeline = load_pipeline(job.file)
     cluster = Mock(wraps=Cluster(clients := Clients(pipeline)), clients=clients)
     stale = Mock(place=place, position=read - 5, epoch=None, crowded=False)
-    with closing(Intake(cluster, Names(pipeline), {place: stale})) as intake:
-        wait_until(lambda: intake.fetch(0.1, {}) or cluster.starts.call_count >= 2, "two fetches")
+    with closing(Fetcher(cluster, TopicNames(pipeline), {place: stale})) as fetcher:
+        wait_until(lambda: fetcher.fetch(0.1, {}) or cluster.starts.call_count >= 2, "two fetches")
     stale.receive.assert_not_called()
 
 

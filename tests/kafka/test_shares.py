@@ -7,10 +7,10 @@ from confluent_kafka import KafkaException
 
 from tests.pipeline.samples import pipeline_text
 from tests.support.waiting import wait_until
-from worker.kafka.admin.group_members import Member, Roster
+from worker.kafka.admin.group_members import GroupReader, Member
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.repeated_answers import ANSWERS
-from worker.kafka.run.assignment_audit import Share, Shares
+from worker.kafka.run.assignment_audit import AssignmentAudit, Share
 from worker.pipeline.load import parse_pipeline
 
 A, B = ("in", 0), ("in", 1)
@@ -20,14 +20,14 @@ HELD = Share("me", frozenset([A, B]))
 def verdicts(answers, audits=True):
     """The group lists these places for a worker that holds both, in answers far apart."""
     now = 0
-    shares = Shares(audits, lambda: now)
-    shares.held = HELD
+    audit = AssignmentAudit(audits, lambda: now)
+    audit.held = HELD
     found = []
     for places in answers:
         now += 60_000
         members = [Member("me", "host", frozenset(places))]
-        shares.check(lambda members=members: (members, False), {A, B})
-        found.append(shares.outdated)
+        audit.check(lambda members=members: (members, False), {A, B})
+        found.append(audit.outdated)
     return found
 
 
@@ -51,13 +51,13 @@ def test_a_question_that_outlasts_the_coordinator_does_not_abort_the_process(sta
 
     def answered():
         with suppress(KafkaException):
-            return roster.read()[0] == []
+            return group_reader.read()[0] == []
 
-    with closing(Roster(clients, patience=1)) as roster:
+    with closing(GroupReader(clients, patience=1)) as group_reader:
         wait_until(answered, "the coordinator")
         broker.kill()
         for _ in range(2):
             with pytest.raises(KafkaException):
-                roster.read()
+                group_reader.read()
         broker.start()
         wait_until(answered, "the coordinator to be back")

@@ -13,7 +13,7 @@ from tests.support.waiting import free_port, wait_until
 from worker.errors import TwostackError
 from worker.kafka.client import signin
 from worker.kafka.client.clients import Clients
-from worker.kafka.client.errors import Trouble
+from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.tokens import Tokens
 
 NOW = 1_800_000_000
@@ -24,8 +24,8 @@ class Provider:
 
     def __init__(self):
         self.now, self.calls, self.fault = NOW, 0, None
-        self.trouble = Trouble("p", {}, logging.getLogger("twostack"))
-        self.tokens = Tokens("mine:token", self.fetch, self.trouble, lambda: self.now)
+        self.errors = ClientErrors("p", {}, logging.getLogger("twostack"))
+        self.tokens = Tokens("mine:token", self.fetch, self.errors, lambda: self.now)
 
     def fetch(self):
         self.calls += 1
@@ -90,8 +90,8 @@ def test_a_call_that_hangs_holds_up_no_client_and_is_made_again(caplog):
 
 
 def first(fetch, **options):
-    trouble = Trouble("p", {}, logging.getLogger("twostack"))
-    return Tokens("mine:token", fetch, trouble, lambda: NOW, **options)
+    errors = ClientErrors("p", {}, logging.getLogger("twostack"))
+    return Tokens("mine:token", fetch, errors, lambda: NOW, **options)
 
 
 @pytest.mark.parametrize(
@@ -136,9 +136,9 @@ def test_a_token_read_from_a_file_loses_its_line_break():
 
 
 def test_a_client_can_be_created_while_the_token_is_expired(monkeypatch):
-    def long_ago(name, fetch, trouble):
+    def long_ago(name, fetch, errors):
         answers, times = iter([("old", 1e9 + 60)]), iter([1e9, 1e9])
-        return Tokens(name, answers.__next__, trouble, lambda: next(times, None) or fetch())
+        return Tokens(name, answers.__next__, errors, lambda: next(times, None) or fetch())
 
     monkeypatch.setattr(signin, "Tokens", long_ago)
     kafka = f"{{bootstrap.servers: '127.0.0.1:{free_port()}'}}"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.pipeline.samples import pipeline_text
 from worker.kafka.client.clients import Clients
-from worker.kafka.client.topics import Layout, Names
+from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.kafka.run.transaction import Outcome, Transaction, Writer
 from worker.pipeline.load import parse_pipeline
 
@@ -20,7 +20,9 @@ class SlowCluster:
         monkeypatch.setattr("worker.kafka.run.transaction._WAIT_SECONDS", 0.02)
         monkeypatch.setattr("worker.kafka.client.clients.Producer", self.open)
         pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
-        self.writer = Writer(Clients(pipeline), Layout(Names(pipeline), {}, {"out": 9}), self.wait)
+        self.writer = Writer(
+            Clients(pipeline), PipelineTopics(TopicNames(pipeline), {}, {"out": 9}), self.wait
+        )
 
     def open(self, settings):
         self.throttled = settings["throttle_cb"]

@@ -35,7 +35,7 @@ def watch(pipeline: Pipeline, stop: threading.Event, seconds: float | None) -> N
     """Show the sink's recent rows and then its new ones, until `stop` or for `seconds`."""
     topic = pipeline.sink.topic
     cluster = Cluster(Clients(pipeline))
-    cluster.clients.trouble.needs = "To watch the rows, this login needs Read on that topic."
+    cluster.clients.errors.needs = "To watch the rows, this login needs Read on that topic."
     with cluster.attempt(f"read {topic}"):
         found = cluster.topics([topic])
         if not found:

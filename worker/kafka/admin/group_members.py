@@ -25,7 +25,7 @@ class Member:
         return f"{self.id} at {self.host}"
 
 
-class Roster:
+class GroupReader:
     """librdkafka aborts the process if it reaches a coordinator for a request that has timed out.
 
     So none may time out. They have a client of their own, which is closed when one fails. That also
@@ -77,8 +77,8 @@ class Roster:
 def members_of(clients: Clients) -> list[Member]:
     """For a command that asks once."""
     _await_coordinator(clients)
-    with closing(Roster(clients)) as roster:
-        return roster.read()[0]
+    with closing(GroupReader(clients)) as group_reader:
+        return group_reader.read()[0]
 
 
 def _await_coordinator(clients: Clients) -> None:

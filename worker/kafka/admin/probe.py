@@ -13,7 +13,7 @@ from worker.kafka.admin.topic_setup import check_settings, find_sources, lone_re
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.recent_records import RecentReader
-from worker.kafka.client.topics import Names
+from worker.kafka.client.topics import TopicNames
 from worker.pipeline.model import Pipeline
 
 _SAMPLE_RECORDS = 1000
@@ -22,7 +22,7 @@ _SAMPLE_BYTES = 64 << 20
 
 def probe(pipeline: Pipeline) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError at one that would keep `run` from working."""
-    names = Names(pipeline)
+    names = TopicNames(pipeline)
     cluster = Cluster(Clients(pipeline))
     with cluster.attempt(f"check {pipeline.name}"):
         sources = find_sources(cluster, names)

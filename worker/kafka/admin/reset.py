@@ -11,9 +11,9 @@ from worker.kafka.admin.group_members import members_of
 from worker.kafka.admin.topic_setup import prepare_topics
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import error_of
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import VERSION, Pointer
-from worker.kafka.restore.state_reader import StateLog
+from worker.kafka.restore.state_reader import StateReader
 
 Target = Literal["earliest", "latest"] | int  # or a time, in ms
 
@@ -30,13 +30,13 @@ def check_unused(cluster: Cluster) -> None:
 
 def reset_pipeline(cluster: Cluster, to: Target) -> dict[Place, int]:
     """Gives each source partition's new offset."""
-    layout = prepare_topics(cluster)
-    names = layout.names
-    with closing(StateLog(cluster)) as log:
+    topics = prepare_topics(cluster)
+    names = topics.names
+    with closing(StateReader(cluster)) as reader:
         # These reads also wait out any transaction that a killed worker left open.
-        scans = {place[1]: log.keys(place) for place in layout.places((names.state,))}
-        sources = _find(cluster, layout.places(names.sources), to)
-        shuffled = cluster.ends(set(layout.places(names.inputs)) - set(sources))
+        scans = {place[1]: reader.keys(place) for place in topics.places((names.state,))}
+        sources = _find(cluster, topics.places(names.sources), to)
+        shuffled = cluster.ends(set(topics.places(names.inputs)) - set(sources))
         ends = {partition: end for partition, (_, end) in scans.items()}
 
         producer = cluster.clients.producer()
@@ -44,8 +44,8 @@ def reset_pipeline(cluster: Cluster, to: Target) -> dict[Place, int]:
         producer.begin_transaction()
         for partition, (keys, _) in scans.items():
             _tombstone(producer, names.state, partition, keys)
-        offsets = [_start(layout, *each, ends) for each in (sources | shuffled).items()]
-        group = log.consumer.consumer_group_metadata()
+        offsets = [_start(topics, *each, ends) for each in (sources | shuffled).items()]
+        group = reader.consumer.consumer_group_metadata()
         producer.send_offsets_to_transaction(offsets, group, _WAIT_SECONDS)
         try:
             check_unused(cluster)  # a worker that joins from here on waits for these offsets
@@ -79,7 +79,9 @@ def _tombstone(producer: Producer, topic: str, partition: int, keys: list[bytes]
             producer.flush(_WAIT_SECONDS)
 
 
-def _start(layout: Layout, place: Place, offset: int, ends: dict[int, int]) -> TopicPartition:
-    partition = layout.state_partition(place)
+def _start(
+    topics: PipelineTopics, place: Place, offset: int, ends: dict[int, int]
+) -> TopicPartition:
+    partition = topics.state_partition(place)
     pointer = Pointer(VERSION, None, partition, ends[partition])
     return TopicPartition(*place, offset, pointer.encode())

@@ -7,7 +7,7 @@ from worker.engine.messages import Place
 from worker.kafka.admin.group_members import members_of
 from worker.kafka.admin.topic_setup import find_sources
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
-from worker.kafka.client.topics import Names
+from worker.kafka.client.topics import TopicNames
 from worker.kafka.restore.pointers import read_committed
 
 
@@ -22,7 +22,7 @@ class PartitionReport:
 
 def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
     """The group's members, and the partitions that they read."""
-    names = Names(cluster.clients.pipeline)
+    names = TopicNames(cluster.clients.pipeline)
     topics = find_sources(cluster, names) | cluster.topics(names.inputs)
     places = [(name, number) for name in topics for number in range(topics[name].partitions)]
     members = members_of(cluster.clients)

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 from worker.errors import TwostackError
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
-from worker.kafka.client.topics import Layout, Names
+from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.pipeline.hints import nearest
 
 DEFAULT_RECORD_BYTES = 1_000_000
@@ -31,7 +31,7 @@ _SETTINGS_REFUSED = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
 _REFUSED = {*_SETTINGS_REFUSED, KafkaError.INVALID_PARTITIONS, KafkaError.TOPIC_EXCEPTION}
 
 
-def find_sources(cluster: Cluster, names: Names) -> dict[str, Topic]:
+def find_sources(cluster: Cluster, names: TopicNames) -> dict[str, Topic]:
     found = cluster.topics(names.sources)
     for name in names.sources:
         if name not in found:
@@ -41,10 +41,10 @@ def find_sources(cluster: Cluster, names: Names) -> dict[str, Topic]:
     return found
 
 
-def prepare_topics(cluster: Cluster) -> Layout:
+def prepare_topics(cluster: Cluster) -> PipelineTopics:
     """Create the missing output topics, and refuse settings that would lose data."""
     pipeline = cluster.clients.pipeline
-    names = Names(pipeline)
+    names = TopicNames(pipeline)
     sources = find_sources(cluster, names).values()
     width = max(topic.partitions for topic in sources)
     replicas = new_replicas(sources)
@@ -72,7 +72,7 @@ def prepare_topics(cluster: Cluster) -> Layout:
         limits[name] = min(ceiling, int(settings.get("max.message.bytes", DEFAULT_RECORD_BYTES)))
     if warning := lone_replica(names.state, found[names.state].replicas, cluster.brokers):
         cluster.clients.log.warning("%s", warning)
-    return Layout(names, found, limits)
+    return PipelineTopics(names, found, limits)
 
 
 def new_replicas(sources: Iterable[Topic]) -> int:

@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from worker.errors import ConfigError
-from worker.kafka.client.errors import Trouble, error_of
+from worker.kafka.client.errors import ClientErrors, error_of
 from worker.kafka.client.signin import sign_in
 from worker.pipeline.model import Pipeline
 
@@ -60,8 +60,8 @@ class Clients:
             )
         self.pipeline = pipeline
         self.log = logging.LoggerAdapter(logging.getLogger("twostack"), {"pipeline": pipeline.name})
-        self.trouble = Trouble(pipeline.name, pipeline.kafka, self.log)
-        self._user: Settings = {**pipeline.kafka, **sign_in(pipeline, self.trouble)}
+        self.errors = ClientErrors(pipeline.name, pipeline.kafka, self.log)
+        self._user: Settings = {**pipeline.kafka, **sign_in(pipeline, self.errors)}
         self._transactional_id = f"{pipeline.name}.{uuid.uuid4().hex}"
 
     @property
@@ -142,11 +142,11 @@ class Clients:
         always = {
             # A topic that the broker made up would have the wrong settings, or hide a typo.
             "allow.auto.create.topics": False,
-            "error_cb": self.trouble.on_error,
-            "logger": self.trouble,
+            "error_cb": self.errors.on_error,
+            "logger": self.errors,
         }
         try:
             return kind(_COMMON | pause | defaults | user | always | fixed)
         except KafkaException as exception:
-            reason = self.trouble.scrub(error_of(exception).str())
+            reason = self.errors.scrub(error_of(exception).str())
             raise ConfigError(f"{self.pipeline.name}: kafka: {reason}") from None

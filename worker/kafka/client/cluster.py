@@ -53,7 +53,7 @@ class Cluster:
 
     def connect(self, stopping: Callable[[], bool] = lambda: False) -> None:
         """Wait for a first answer. Raises TwostackError, saying why none came."""
-        trouble = self.clients.trouble
+        errors = self.clients.errors
         began = time.monotonic()
         while not stopping():
             waited = time.monotonic() - began
@@ -61,11 +61,11 @@ class Cluster:
                 metadata = self._admin.list_topics(timeout=1 + waited / 2)
             except KafkaException:
                 self.hear()
-                if trouble.rejected or time.monotonic() - began > _CONNECT_SECONDS:
-                    raise TwostackError(trouble.explain()) from None
+                if errors.rejected or time.monotonic() - began > _CONNECT_SECONDS:
+                    raise TwostackError(errors.explain()) from None
                 continue
             self.hear()
-            trouble.logged = True
+            errors.logged = True
             self.known, self.brokers = list(metadata.topics), len(metadata.brokers)
             self.embedded = str(metadata.cluster_id).startswith("mockCluster")
             if self.embedded:  # where asking for a topic is the only way to create it
@@ -80,7 +80,7 @@ class Cluster:
         try:
             yield
         except KafkaException as exception:
-            raise self.clients.trouble.failure(doing, error_of(exception)) from None
+            raise self.clients.errors.failure(doing, error_of(exception)) from None
 
     def hear(self) -> None:
         """Pass on the client's errors and log, which queue up until then."""
@@ -100,7 +100,7 @@ class Cluster:
                 if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                     continue
                 if is_denied(error):
-                    raise self.clients.trouble.failure(f"use topic {name}", error) from None
+                    raise self.clients.errors.failure(f"use topic {name}", error) from None
                 raise
             uuid = topic.topic_id
             has_id = uuid.get_most_significant_bits() or uuid.get_least_significant_bits()

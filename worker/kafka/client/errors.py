@@ -32,7 +32,7 @@ def is_denied(error: KafkaError) -> bool:
     return error.code() in _DENIED
 
 
-class Trouble:
+class ClientErrors:
     """Hears the errors and the log of all of a pipeline's clients. Its callbacks never raise."""
 
     def __init__(self, name: str, properties: Mapping[str, str], log: Log) -> None:

@@ -20,7 +20,7 @@ class RecentReader:
         starts, ends = cluster.starts(places), cluster.stable_ends(places)
         self._behind = {place: ends[place] for place in places if ends[place] > starts[place]}
         share = -(-count // max(1, len(self._behind)))
-        self._trouble = cluster.clients.trouble
+        self._errors = cluster.clients.errors
         self._consumer = cluster.clients.reader(
             **{"auto.offset.reset": "earliest", "enable.partition.eof": True}
         )
@@ -50,7 +50,7 @@ class RecentReader:
             elif is_denied(error) or error.fatal():
                 raise KafkaException(error)
             else:
-                self._trouble.on_error(error)
+                self._errors.on_error(error)
         return records
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from worker.kafka.client.cluster import Cluster
 _PATIENCE_SECONDS = 10.0
 
 
-class Stalls:
+class StallWatch:
     """Time here is what was spent waiting for records, so a backlog or a freeze is no stall."""
 
     def __init__(self, cluster: Cluster) -> None:

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from numbers import Real
 
 from worker.errors import TwostackError
-from worker.kafka.client.errors import Trouble
+from worker.kafka.client.errors import ClientErrors
 
 _CALL_SECONDS = 30.0
 _LONGEST_RETRY_SECONDS = 10.0
@@ -32,14 +32,14 @@ class Tokens:
         self,
         name: str,
         fetch: Callable[[], object],
-        trouble: Trouble,
+        errors: ClientErrors,
         clock: Callable[[], float] = time.time,
         patience: float = _CALL_SECONDS,
     ) -> None:
         """Waits for the first token, and raises TwostackError if none comes."""
         self._name = name
         self._fetch = fetch
-        self._trouble = trouble
+        self._errors = errors
         self._clock = clock
         self._patience = patience
         self._lock = threading.Lock()
@@ -67,10 +67,10 @@ class Tokens:
             self._failures += 1
             left = self._expiry - now
             state = f"expires in {left:.0f}s" if left > 0 else "has expired, so rows may stop"
-            self._trouble.logger.warning("oauth: %s The last token %s. Retrying.", error, state)
+            self._errors.logger.warning("oauth: %s The last token %s. Retrying.", error, state)
             return
         if self._failures:
-            self._trouble.logger.info("oauth: %s gave a token again", self._name)
+            self._errors.logger.info("oauth: %s gave a token again", self._name)
         self._failures = 0
 
     def _take(self, call: Future[tuple[str, float]], seconds: float) -> None:
@@ -78,7 +78,7 @@ class Tokens:
             self._token, self._expiry = call.result(seconds)
         except TimeoutError:
             raise TwostackError(f"{self._name} gave no token in {self._patience:g}s.") from None
-        self._trouble.hide(self._token)
+        self._errors.hide(self._token)
         # At least a second on, for a function that gives the same token until that expires.
         self._renew_at = self._call_at + max(1, (self._expiry - self._call_at) / 2)
 
@@ -98,7 +98,7 @@ class Tokens:
     def _reason(self, error: BaseException) -> str:
         if isinstance(error, TwostackError):
             return str(error)
-        said = " ".join(self._trouble.scrub(error).split())[:_MAX_REASON]
+        said = " ".join(self._errors.scrub(error).split())[:_MAX_REASON]
         return f"raised {type(error).__name__}: {said}".rstrip(".: ") + "."
 
 

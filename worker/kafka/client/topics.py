@@ -8,7 +8,7 @@ from worker.kafka.client.cluster import Topic
 from worker.pipeline.model import Pipeline
 
 
-class Names:
+class TopicNames:
     def __init__(self, pipeline: Pipeline) -> None:
         self.sources = pipeline.source.topics
         self.sink = pipeline.sink.topic
@@ -22,21 +22,21 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PipelineTopics:
     """The pipeline's topics, as the brokers last described them."""
 
-    names: Names
-    topics: Mapping[str, Topic]
+    names: TopicNames
+    by_name: Mapping[str, Topic]
     record_bytes: Mapping[str, int]  # the largest batch that each output topic takes
 
     def places(self, names: tuple[str, ...]) -> list[Place]:
-        return [(name, number) for name in names for number in range(self.topics[name].partitions)]
+        return [(name, number) for name in names for number in range(self.by_name[name].partitions)]
 
     def state_partition(self, place: Place) -> int:
         """Tasks may share one, so the state topic need not grow with the sources."""
-        return place[1] % self.topics[self.names.state].partitions
+        return place[1] % self.by_name[self.names.state].partitions
 
     @property
     def shuffle_partitions(self) -> int:
-        shuffle = self.topics.get(self.names.shuffle)
+        shuffle = self.by_name.get(self.names.shuffle)
         return shuffle.partitions if shuffle else 0

@@ -64,7 +64,7 @@ def read_committed(
     return found
 
 
-class Note(msgspec.Struct, array_like=True):
+class HeadNote(msgspec.Struct, array_like=True):
     """This layer's part of a head record."""
 
     version: int
@@ -94,11 +94,11 @@ class Note(msgspec.Struct, array_like=True):
         return msgspec.to_builtins(self)
 
 
-def decode_note(stored: Any) -> Note:
+def decode_note(stored: Any) -> HeadNote:
     match stored:
         case [int(version), *_] if version > VERSION:
             raise StateError(_NEWER)
     try:
-        return msgspec.convert(stored, Note)
+        return msgspec.convert(stored, HeadNote)
     except msgspec.ValidationError:
         raise StateError("its head record is damaged") from None

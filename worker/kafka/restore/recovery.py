@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from worker.engine.tasks import Task, is_head
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.client.topics import Layout
-from worker.kafka.restore.pointers import VERSION, Committed, Note, Pointer, decode_note
+from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.restore.pointers import VERSION, Committed, HeadNote, Pointer, decode_note
 from worker.kafka.restore.refusals import Refusal, Suspicion, named, using
-from worker.kafka.restore.state_reader import Progress, Scan, StateLog
+from worker.kafka.restore.state_reader import Progress, Scan, StateReader
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Recovered:
     number: int  # of the last checkpoint; -1 if there is none
     state_partition: int
     state_end: int
-    note: Note
+    note: HeadNote
     committed: Committed | None
     records: dict[bytes, bytes] | None  # None: the task starts empty
     read: int = 0  # how many state records it took to find them
@@ -26,50 +26,52 @@ class Recovered:
 class Recovery:
     """Finds one partition's state. `run` blocks, and may be repeated after a KafkaException."""
 
-    def __init__(self, cluster: Cluster, layout: Layout, task: Task, progress: Progress) -> None:
+    def __init__(
+        self, cluster: Cluster, topics: PipelineTopics, task: Task, progress: Progress
+    ) -> None:
         self._cluster = cluster
-        self._layout = layout
+        self._topics = topics
         self._place = task.topic, task.partition
         self._task = task
         self._progress = progress
-        self._state = layout.names.state
+        self._state = topics.names.state
         self._where = named(self._place)
 
-    def run(self, log: StateLog) -> Recovered:
+    def run(self, reader: StateReader) -> Recovered:
         """If this worker has lost the partition unawares, it may see half of another's work."""
         while True:
-            committed = log.committed(self._place)
+            committed = reader.committed(self._place)
             try:
                 with using("the state of", self._place):
-                    recovered = self._recover(log, committed)
+                    recovered = self._recover(reader, committed)
             except Refusal:
-                if log.committed(self._place) == committed:
+                if reader.committed(self._place) == committed:
                     raise
             else:
-                if log.committed(self._place) == committed:
+                if reader.committed(self._place) == committed:
                     return recovered
             self._progress(0, False)
 
-    def confirm(self, log: StateLog, pointer: Pointer, start: int) -> int | None:
+    def confirm(self, reader: StateReader, pointer: Pointer, start: int) -> int | None:
         """The pointer's checkpoint, unless the state has a later one from that offset on."""
         place = self._state, pointer.state_partition
-        head = log.read(place, start, self._progress, is_head).live.get(self._task.head_key)
+        head = reader.read(place, start, self._progress, is_head).live.get(self._task.head_key)
         with using("the state of", self._place):
             later = head is not None and self._task.peek(head).number != pointer.checkpoint
         return None if later else pointer.checkpoint
 
-    def _scan(self, log: StateLog, partition: int, start: int) -> Scan:
-        return log.read((self._state, partition), start, self._progress, self._task.needs)
+    def _scan(self, reader: StateReader, partition: int, start: int) -> Scan:
+        return reader.read((self._state, partition), start, self._progress, self._task.needs)
 
-    def _recover(self, log: StateLog, committed: Committed | None) -> Recovered:
+    def _recover(self, reader: StateReader, committed: Committed | None) -> Recovered:
         pointer = committed.pointer if committed else None
         if pointer:
             partition, start = pointer.state_partition, pointer.state_offset
         else:
-            partition, start = self._layout.state_partition(self._place), 0
-        if partition >= self._layout.topics[self._state].partitions:
+            partition, start = self._topics.state_partition(self._place), 0
+        if partition >= self._topics.by_name[self._state].partitions:
             raise self._missing_state()
-        scan = self._scan(log, partition, start)
+        scan = self._scan(reader, partition, start)
         if self._task.head_key in scan.live:
             return self._resume(committed, scan, partition)
         if pointer and pointer.checkpoint is not None:
@@ -80,12 +82,12 @@ class Recovery:
                 f"{self._state} has no state to go with it. Does another program use this group? "
                 "If so, give the pipeline another name."
             )
-        return self._begin(log, committed, scan, partition)
+        return self._begin(reader, committed, scan, partition)
 
     def _resume(self, committed: Committed | None, scan: Scan, partition: int) -> Recovered:
         head = self._task.peek(scan.live[self._task.head_key])
         note = self._checked(decode_note(head.note))
-        topic_id = self._layout.topics[self._place[0]].id
+        topic_id = self._topics.by_name[self._place[0]].id
         if note.topic_id and topic_id and note.topic_id != topic_id:
             raise Refusal(
                 f"Topic {self._place[0]} was deleted and created anew since the state was stored."
@@ -106,14 +108,14 @@ class Recovery:
         return Recovered(*found, note, committed, scan.live, scan.read)
 
     def _begin(
-        self, log: StateLog, committed: Committed | None, scan: Scan, partition: int
+        self, reader: StateReader, committed: Committed | None, scan: Scan, partition: int
     ) -> Recovered:
         """A partition with no state. Other tasks' heads say whether the pipeline has run before."""
-        layout, (topic, number) = self._layout, self._place
+        topics, (topic, number) = self._topics, self._place
         notes = list(self._notes(scan))
         if not notes and not committed and partition != 0:
-            notes = list(self._notes(self._scan(log, 0, 0)))
-        widths = {name: layout.topics[name].partitions for name in layout.names.sources}
+            notes = list(self._notes(self._scan(reader, 0, 0)))
+        widths = {name: topics.by_name[name].partitions for name in topics.names.sources}
         widths = notes[0].first_widths if notes else widths
         added = topic in widths and number >= widths[topic]
         pipeline = self._cluster.clients.pipeline
@@ -129,20 +131,20 @@ class Recovery:
             offset = self._cluster.stable_ends([self._place])[self._place]
         else:
             offset = self._cluster.starts([self._place])[self._place]
-        note = Note(VERSION, layout.topics[topic].id, layout.shuffle_partitions, widths, [])
+        note = HeadNote(VERSION, topics.by_name[topic].id, topics.shuffle_partitions, widths, [])
         return Recovered(offset, -1, partition, scan.end, note, committed, None)
 
-    def _notes(self, scan: Scan) -> Iterator[Note]:
+    def _notes(self, scan: Scan) -> Iterator[HeadNote]:
         for key, value in scan.live.items():
             if is_head(key):
                 yield self._checked(decode_note(self._task.peek(value).note))
 
-    def _checked(self, note: Note) -> Note:
-        layout = self._layout
-        if note.shuffle_partitions != layout.shuffle_partitions:
+    def _checked(self, note: HeadNote) -> HeadNote:
+        topics = self._topics
+        if note.shuffle_partitions != topics.shuffle_partitions:
             raise Refusal(
-                f"{layout.names.shuffle} had {note.shuffle_partitions} partitions and now has "
-                f"{layout.shuffle_partitions}, so keys would be split."
+                f"{topics.names.shuffle} had {note.shuffle_partitions} partitions and now has "
+                f"{topics.shuffle_partitions}, so keys would be split."
             )
         return note
 

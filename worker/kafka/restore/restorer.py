@@ -14,12 +14,12 @@ from worker.engine.tasks import Task
 from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.restore.pointers import Committed
 from worker.kafka.restore.recovery import Recovered, Recovery
 from worker.kafka.restore.refusals import Suspicion, using
-from worker.kafka.restore.state_reader import StateLog
+from worker.kafka.restore.state_reader import StateReader
 
 _RETRY_SECONDS = 0.5
 _THREADS = 4  # a restore may have to wait for a dead worker's transaction to time out
@@ -82,9 +82,9 @@ class Restore(Generic[_Kept]):
 
 
 class Restorer:
-    def __init__(self, cluster: Cluster, layout: Layout) -> None:
+    def __init__(self, cluster: Cluster, topics: PipelineTopics) -> None:
         self._cluster = cluster
-        self._layout = layout
+        self._topics = topics
         self._queue: queue.SimpleQueue[Restore[Any] | None] = queue.SimpleQueue()
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(_THREADS)]
         for thread in self._threads:
@@ -101,28 +101,28 @@ class Restorer:
             thread.join(0.5)
 
     def _work(self) -> None:
-        log: StateLog | None = None
+        reader: StateReader | None = None
         while restore := self._queue.get():
             try:
-                log = log or StateLog(self._cluster)
-                restore.outcome.set_result(self._recover(restore, log))
+                reader = reader or StateReader(self._cluster)
+                restore.outcome.set_result(self._recover(restore, reader))
             except (NoRoom, Stopped) as error:  # without the frames, which hold what was read
                 restore.outcome.set_exception(error.with_traceback(None))
             except Exception as error:  # raised again on the pipeline's thread
                 restore.outcome.set_exception(error)
             del restore  # or a revoked partition's state would live until the next one came
-            if log and self._queue.empty():
-                log.close()
-                log = None
-        if log:
-            log.close()
+            if reader and self._queue.empty():
+                reader.close()
+                reader = None
+        if reader:
+            reader.close()
 
-    def _recover(self, restore: Restore[Kept], log: StateLog) -> Recovered | int:
+    def _recover(self, restore: Restore[Kept], reader: StateReader) -> Recovered | int:
         clients, doubt = self._cluster.clients, Doubt()
         while True:
             restore.progress(restore.remaining)
             try:
-                return self._look(restore, log)
+                return self._look(restore, reader)
             except Suspicion:
                 if doubt.confirms():
                     raise
@@ -130,24 +130,24 @@ class Restorer:
                 doubt.clear()
                 error = error_of(exception)
                 if is_denied(error):
-                    raise clients.trouble.failure("read the stored state", error) from None
+                    raise clients.errors.failure("read the stored state", error) from None
                 clients.log.info(
                     "still waiting to restore %s partition %d: %s",
                     *restore.place,
-                    clients.trouble.scrub(error.str()),
+                    clients.errors.scrub(error.str()),
                 )
             restore.abandoned.wait(_RETRY_SECONDS)
 
-    def _look(self, restore: Restore[Kept], log: StateLog) -> Recovered | int:
-        layout, (topic, number) = self._layout, restore.place
-        if number >= layout.topics[topic].partitions:  # it has grown since the worker started
-            layout = replace(layout, topics={**layout.topics, **self._cluster.topics([topic])})
-        recovery = Recovery(self._cluster, layout, restore.task, restore.progress)
+    def _look(self, restore: Restore[Kept], reader: StateReader) -> Recovered | int:
+        topics, (topic, number) = self._topics, restore.place
+        if number >= topics.by_name[topic].partitions:  # it has grown since the worker started
+            topics = replace(topics, by_name={**topics.by_name, **self._cluster.topics([topic])})
+        recovery = Recovery(self._cluster, topics, restore.task, restore.progress)
         if kept := restore.kept:
-            committed = log.committed(restore.place)
+            committed = reader.committed(restore.place)
             if committed and committed.pointer and kept.is_current(committed):
-                last = recovery.confirm(log, committed.pointer, kept.newest_state_offset)
+                last = recovery.confirm(reader, committed.pointer, kept.newest_state_offset)
                 if last is not None:
                     return last
             restore.kept = kept = None
-        return recovery.run(log)
+        return recovery.run(reader)

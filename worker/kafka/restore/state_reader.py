@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from worker.engine.messages import Place
 from worker.engine.tasks import is_head
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
-from worker.kafka.client.stall_watch import Stalls
+from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.restore.pointers import Committed, read_committed
 
 _BATCH = 100
@@ -25,7 +25,7 @@ class Scan:
     read: int = 0
 
 
-class StateLog:
+class StateReader:
     """A consumer for state, and for the offsets that go with it. For one thread at a time."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -48,7 +48,7 @@ class StateLog:
         # Without this, the first fetch can wait a second for the partition's leader to be known.
         self.consumer.list_topics(place[0], REQUEST_SECONDS)
         self.consumer.assign([TopicPartition(*place, position)])
-        stalls, grown = Stalls(self._cluster), False
+        stalls, grown = StallWatch(self._cluster), False
         try:
             while position < end:
                 progress(end - position, grown)

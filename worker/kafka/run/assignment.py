@@ -6,12 +6,12 @@ from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.tasks import Local, Receiver, Sender, Task
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory, release_freed
 from worker.kafka.restore.recovery import Recovered
 from worker.kafka.restore.refusals import listed
 from worker.kafka.restore.restorer import NoRoom, Restore, Restorer
-from worker.kafka.run.fetcher import Intake
+from worker.kafka.run.fetcher import Fetcher
 from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
 from worker.monitoring.metrics import PartitionStatus, PipelineMetrics
@@ -25,7 +25,7 @@ class Assignment:
     def __init__(
         self,
         cluster: Cluster,
-        layout: Layout,
+        topics: PipelineTopics,
         plan: Plan,
         encode: RowEncoder | None,
         memory: Memory,
@@ -35,10 +35,10 @@ class Assignment:
         self.working: dict[Place, Partition] = {}
         self.restoring: dict[Place, Restore[Partition]] = {}
         self.unfitting: dict[Place, int] = {}  # their restores ran out of memory; when to retry
-        self.intake = Intake(cluster, layout.names, self.working)
+        self.fetcher = Fetcher(cluster, topics.names, self.working)
         self._kept: dict[Place, Partition] = {}  # taken away, but perhaps to be given back
-        self._restorer = Restorer(cluster, layout)
-        self._layout = layout
+        self._restorer = Restorer(cluster, topics)
+        self._topics = topics
         self._plan = plan
         self._encode = encode
         self._memory = memory
@@ -58,7 +58,7 @@ class Assignment:
     def drop(self, places: Iterable[Place], keep: bool = False) -> None:
         """Forget the partitions, with whatever they have not committed, or `keep` them aside."""
         for place in places:
-            self.intake.stop(place)
+            self.fetcher.stop(place)
             partition = self.working.pop(place, None)
             if restore := self.restoring.pop(place, None):
                 restore.abandoned.set()
@@ -119,12 +119,12 @@ class Assignment:
     def close(self) -> None:
         self.drop(self.places())
         self._restorer.close()
-        self.intake.close()
+        self.fetcher.close()
 
     def _new_task(self, place: Place, now: int) -> Task:
-        if not self._layout.shuffle_partitions:
+        if not self._topics.shuffle_partitions:
             return Local(self._plan, *place, now)
-        kind = Receiver if place[0] == self._layout.names.shuffle else Sender
+        kind = Receiver if place[0] == self._topics.names.shuffle else Sender
         return kind(self._plan, *place, now)
 
     def _put_off(self, restore: Restore[Partition]) -> None:
@@ -160,7 +160,7 @@ class Assignment:
             self.working[place] = restore.kept
             log.info("%s partition %d goes on from the state in memory", *place)
             return restore.kept, found
-        outbox = Outbox(place, self._layout, self._encode)
+        outbox = Outbox(place, self._topics, self._encode)
         partition = Partition(restore.task, found, outbox, self._metrics.note_dead_letters)
         self.working[place] = partition
         if found.records is None:

@@ -18,7 +18,7 @@ class Share(NamedTuple):
     places: frozenset[Place]
 
 
-class Shares:
+class AssignmentAudit:
     """`audits`: under the newer protocol, librdkafka drops a heartbeat's answer that comes late,
     and the broker does not repeat the assignment in it. The group may then wait for ever.
     """
@@ -27,7 +27,7 @@ class Shares:
         # Written by the group loop.
         self.held: Share | None = None  # None outside the group
         self.awaited = False  # more partitions may be on their way
-        # Written by the scout.
+        # Written by BrokerWatch's thread.
         self.final: Share | None = None  # every partition had an owner, and this was the worker's
         self.outdated: Share | None = None  # the group has gone on listing another for the worker
 

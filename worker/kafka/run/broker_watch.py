@@ -10,14 +10,14 @@ from confluent_kafka import Consumer, KafkaException
 from worker.engine.messages import Place
 from worker.errors import TwostackError
 from worker.kafka.admin.coordinators import CoordinatorWatch
-from worker.kafka.admin.group_members import Member, Roster
+from worker.kafka.admin.group_members import GroupReader, Member
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import Committed, Pointer, read_committed
 from worker.kafka.restore.refusals import Refusal
-from worker.kafka.run.assignment_audit import Shares
+from worker.kafka.run.assignment_audit import AssignmentAudit
 from worker.kafka.run.idleness import Sighting
 
 _SLOWEST_SECONDS = 1.0
@@ -25,20 +25,20 @@ _FASTEST_SECONDS = 0.1
 _SURVEY_MS = 3_000
 
 
-class Scout:
+class BrokerWatch:
     """Each attribute has one writer, which replaces it whole."""
 
-    def __init__(self, cluster: Cluster, layout: Layout, clock: Callable[[], int]) -> None:
+    def __init__(self, cluster: Cluster, topics: PipelineTopics, clock: Callable[[], int]) -> None:
         # Written by the group loop.
         self.owned: Mapping[Place, int] = {}  # the partitions at work, with committed offsets
         self.hurry = False  # a source is held back until `pointers` shows the others catching up
-        # Written by the scout.
-        self.layout = layout
+        # Written by the watching thread.
+        self.topics = topics
         self.sightings: Mapping[Place, Sighting] = {}
         self.pointers: Mapping[Place, Pointer] = {}  # of the sources that other workers own
         self.failure: Exception | None = None
 
-        self.shares = Shares(not cluster.clients.classic, clock)
+        self.audit = AssignmentAudit(not cluster.clients.classic, clock)
         self._cluster = cluster
         self._clock = clock
         self._outages: Counter[Place] = Counter()
@@ -47,9 +47,9 @@ class Scout:
         self._deletion = Doubt()
         self._coordinators: CoordinatorWatch | None = CoordinatorWatch(cluster)
         self._offsets: Consumer | None = None
-        self._roster = Roster(cluster.clients)
+        self._group_reader = GroupReader(cluster.clients)
         self._closed = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="scout", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="broker-watch", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -61,16 +61,16 @@ class Scout:
         usual = _SLOWEST_SECONDS if idle is None else idle / 4_000
         usual = min(_SLOWEST_SECONDS, max(_FASTEST_SECONDS, usual))
         surveyed_at = self._clock()
-        shares = self.shares
-        while not self._closed.wait(_FASTEST_SECONDS if self.hurry or shares.awaited else usual):
+        audit = self.audit
+        while not self._closed.wait(_FASTEST_SECONDS if self.hurry or audit.awaited else usual):
             try:
                 self._cluster.hear()
-                self._roster.hear()
-                if shares.held:
+                self._group_reader.hear()
+                if audit.held:
                     self._coordinators = None
                 if self._coordinators:
                     self._coordinators.check()
-                shares.check(self._describe_group, self.inputs())
+                audit.check(self._describe_group, self.inputs())
                 self._sight_ends()
                 self._read_pointers()
                 if abs(self._clock() - surveyed_at) >= _SURVEY_MS or self._deletion.raised:
@@ -78,11 +78,11 @@ class Scout:
                     self._survey()
                     self._purge()
             except KafkaException as exception:
-                self._cluster.clients.trouble.on_error(error_of(exception))
+                self._cluster.clients.errors.on_error(error_of(exception))
             except Exception as error:  # raised again on the pipeline's thread
                 self.failure = error
                 break
-        self._roster.close()
+        self._group_reader.close()
         if self._offsets:
             self._offsets.close()
 
@@ -95,9 +95,9 @@ class Scout:
         }
 
     def _read_pointers(self) -> None:
-        layout, owned = self.layout, self.owned
-        others = [place for place in layout.places(layout.names.sources) if place not in owned]
-        if not (owned and others and layout.shuffle_partitions):
+        topics, owned = self.topics, self.owned
+        others = [place for place in topics.places(topics.names.sources) if place not in owned]
+        if not (owned and others and topics.shuffle_partitions):
             return
         found = self._committed(others)
         self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}
@@ -108,25 +108,25 @@ class Scout:
         return read_committed(self._offsets, places, REQUEST_SECONDS)
 
     def inputs(self) -> set[Place]:
-        return set(self.layout.places(self.layout.names.inputs))
+        return set(self.topics.places(self.topics.names.inputs))
 
     def _describe_group(self) -> tuple[list[Member], bool]:
-        self._committed([(self.layout.names.sources[0], 0)])  # which waits for the coordinator
-        return self._roster.read()
+        self._committed([(self.topics.names.sources[0], 0)])  # which waits for the coordinator
+        return self._group_reader.read()
 
     def _survey(self) -> None:
-        topics = self._cluster.topics(self.layout.names.all)
-        problem = self._problem(topics)
+        described = self._cluster.topics(self.topics.names.all)
+        problem = self._problem(described)
         if problem is None:
-            self.layout = replace(self.layout, topics=topics)
+            self.topics = replace(self.topics, by_name=described)
             self._deletion.clear()
         elif self._deletion.confirms():
             raise problem
 
-    def _problem(self, topics: Mapping[str, Topic]) -> TwostackError | None:
-        names = self.layout.names
-        for name, known in self.layout.topics.items():
-            found = topics.get(name)
+    def _problem(self, described: Mapping[str, Topic]) -> TwostackError | None:
+        names = self.topics.names
+        for name, known in self.topics.by_name.items():
+            found = described.get(name)
             if name in (names.sink, names.dead_letters):
                 if found is None:
                     return TwostackError(
@@ -140,7 +140,7 @@ class Scout:
 
     def _purge(self) -> None:
         """Delete the shuffle batches that committed state already covers."""
-        shuffle = self.layout.names.shuffle
+        shuffle = self.topics.names.shuffle
         consumed = {
             place: offset
             for place, offset in self.owned.items()

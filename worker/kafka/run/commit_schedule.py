@@ -5,7 +5,7 @@ _WORK_PER_COMMIT = 4
 _LONGEST_DELAY_MS = 2_000
 
 
-class Cadence:
+class CommitSchedule:
     """Commits begin `every` ms apart, unless that would leave a backlog no time to be worked off.
 
     Slow brokers or large checkpoints would otherwise hold the worker to one batch a commit.

@@ -10,8 +10,8 @@ from worker.kafka.client.batches import split_runs
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.client.errors import is_denied
 from worker.kafka.client.portions import Portion
-from worker.kafka.client.stall_watch import Stalls
-from worker.kafka.client.topics import Names
+from worker.kafka.client.stall_watch import StallWatch
+from worker.kafka.client.topics import TopicNames
 from worker.kafka.restore.pointers import read_committed
 from worker.kafka.restore.refusals import lost_input
 from worker.kafka.run.idleness import Sighting
@@ -26,20 +26,20 @@ _OF_THE_POSITION = (
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
 
 
-class Intake:
+class Fetcher:
     """Has a consumer apart from the group's, so no rebalance can cut into a batch.
 
     To pause is to unassign, and to resume is to assign at the partition's own position.
     """
 
-    def __init__(self, cluster: Cluster, names: Names, partitions: Mapping[Place, Partition]):
+    def __init__(self, cluster: Cluster, names: TopicNames, partitions: Mapping[Place, Partition]):
         self._cluster = cluster
         self._partitions = partitions
         self._one_topic = len(names.inputs) == 1
         self._assigned: set[Place] = set()
         self._fetching: set[Place] = set()  # those of them whose records count
         self._portion = Portion()
-        self._stalls = Stalls(cluster)
+        self._stalls = StallWatch(cluster)
         self._consumer = self._new_consumer()
 
     def fetch(self, seconds: float, busy: dict[Place, Partition]) -> bool:
@@ -119,11 +119,11 @@ class Intake:
             self.stop(partition.place)
 
     def _hear(self, place: Place, error: KafkaError) -> None:
-        trouble = self._cluster.clients.trouble
+        errors = self._cluster.clients.errors
         if error.fatal() or is_denied(error) or error.code() in _UNREADABLE:
             # An error of the whole client has no topic.
-            raise trouble.failure(f"read topic {place[0]}" if place[0] else "read the input", error)
-        trouble.on_error(error)
+            raise errors.failure(f"read topic {place[0]}" if place[0] else "read the input", error)
+        errors.on_error(error)
 
     def _doubt(self, partition: Partition, truncated: bool) -> None:
         """The log does not hold the position, says its leader. It is asked again in a moment."""

@@ -12,8 +12,8 @@ from worker.kafka.client.clients import Clients
 from worker.kafka.restore.refusals import listed
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
-from worker.kafka.run.broker_watch import Scout
-from worker.kafka.run.commit_schedule import Cadence
+from worker.kafka.run.broker_watch import BrokerWatch
+from worker.kafka.run.commit_schedule import CommitSchedule
 from worker.kafka.run.committer import Committer
 from worker.kafka.run.membership import Membership
 from worker.kafka.run.partition import Partition
@@ -39,7 +39,7 @@ class Loop:
         assignment: Assignment,
         writer: Writer,
         shuffler: Shuffler,
-        scout: Scout,
+        watch: BrokerWatch,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
     ) -> None:
@@ -47,10 +47,10 @@ class Loop:
         self._assignment = assignment
         self._working = assignment.working
         self._writer = writer
-        self._scout = scout
+        self._watch = watch
         self._metrics = metrics
         self._clock = clock
-        self._cadence = Cadence(clients.pipeline.commit_every)
+        self._schedule = CommitSchedule(clients.pipeline.commit_every)
         self._attended_at = 0
         self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []  # when regrouping
@@ -58,7 +58,7 @@ class Loop:
         self._busy: dict[Place, Partition] = {}  # all that may have work, in their turns' order
         self._weight = 0  # of the outboxes
         self._settled = False  # the group has given this worker all that it will
-        self._membership = Membership(clients, scout.layout.names.inputs, self, clock)
+        self._membership = Membership(clients, watch.topics.names.inputs, self, clock)
         credentials = self._membership.credentials
         self._committer = Committer(assignment, writer, shuffler, credentials, metrics, clock)
 
@@ -68,12 +68,12 @@ class Loop:
             self._attend(now)
         if self._assignment.restoring or self._assignment.unfitting:
             self._restore()
-        backlog = self._assignment.intake.fetch(self._patience() / 1000, self._busy)
+        backlog = self._assignment.fetcher.fetch(self._patience() / 1000, self._busy)
         backlog = self._work() or backlog
-        if self._full() or not self._cadence.left(self._clock(), backlog):
+        if self._full() or not self._schedule.left(self._clock(), backlog):
             began = self._clock()
             committed = self._commit()
-            self._cadence.committed(began, self._clock())
+            self._schedule.committed(began, self._clock())
             if not committed:
                 self._attended_at = 0  # most likely the group has news
                 time.sleep(_RETRY_MS / 1000)
@@ -121,15 +121,15 @@ class Loop:
         self._attended_at = now
         self._membership.poll()
         self._writer.hear()
-        scout = self._scout
-        if scout.failure:
-            raise scout.failure
+        watch = self._watch
+        if watch.failure:
+            raise watch.failure
         self._mind_share()
         self._expect_sources()
-        self._assignment.intake.watch(scout.sightings)
+        self._assignment.fetcher.watch(watch.sightings)
         if not self._full():
             now = self._clock()
-            for place, sighting in scout.sightings.items():
+            for place, sighting in watch.sightings.items():
                 if partition := self._working.get(place):
                     partition.observe(sighting, now)
         self._take_stock()
@@ -137,19 +137,19 @@ class Loop:
 
     def _mind_share(self) -> None:
         """A new member's first assignment may be empty, or a part, while others hand over."""
-        shares, membership = self._scout.shares, self._membership
+        audit, membership = self._watch.audit, self._membership
         places = self._assignment.places()
         held = Share(membership.member_id, frozenset(places)) if membership.joined else None
-        if held and held == shares.outdated:
+        if held and held == audit.outdated:
             self._metrics.log.warning("an assignment did not arrive, so the worker joins afresh")
             self.lost(places)
             membership.rejoin()
             held = None
         if held and not self._settled:
-            self._settled = held == shares.final or held.places >= self._scout.inputs()
+            self._settled = held == audit.final or held.places >= self._watch.inputs()
             if self._settled:
                 self._assignment.forget_kept()
-        shares.held, shares.awaited = held, bool(held) and not self._settled
+        audit.held, audit.awaited = held, bool(held) and not self._settled
 
     def _restore(self) -> None:
         for partition, checkpoint in self._assignment.restore_some():
@@ -162,7 +162,7 @@ class Loop:
         if self._assignment.rebuilding() or (self._busy and not self._full()):
             return 0
         longest = _RESTORING_TURN_MS if self._assignment.restoring else _TURN_MS
-        return min(longest, self._cadence.left(self._clock(), backlog=False))
+        return min(longest, self._schedule.left(self._clock(), backlog=False))
 
     def _work(self) -> bool:
         """Give each partition a step in turn, for a while. Gives whether any work is left."""
@@ -204,15 +204,15 @@ class Loop:
         self._busy = {each.place: each for each in order if each and each.has_work(now)}
 
     def _expect_sources(self) -> None:
-        layout = self._scout.layout
-        count = sum(layout.topics[name].partitions for name in layout.names.sources)
-        if layout.shuffle_partitions and count > len(self._sources):
-            self._sources = layout.places(layout.names.sources)
+        topics = self._watch.topics
+        count = sum(topics.by_name[name].partitions for name in topics.names.sources)
+        if topics.shuffle_partitions and count > len(self._sources):
+            self._sources = topics.places(topics.names.sources)
             for partition in self._working.values():
                 partition.task.expect(self._sources)
 
     def _pace(self) -> None:
-        pointers = self._scout.pointers
+        pointers = self._watch.pointers
         senders = {place: each.task for place, each in self._working.items() if each.task.sends}
         views = {at: senders.get(at) or pointers.get(at) for at in (*self._sources, *senders)}
         self._watermarks = {
@@ -229,16 +229,16 @@ class Loop:
                     "%s partition %d is far ahead in event time, and waits for the others", *place
                 )
             partition.ahead = ahead
-        self._scout.hurry = any(self._working[place].ahead for place in senders)
+        self._watch.hurry = any(self._working[place].ahead for place in senders)
 
     def _publish(self) -> None:
-        shuffle = self._scout.layout.names.shuffle
+        shuffle = self._watch.topics.names.shuffle
         statuses = [
             replace(status, sources=self._watermarks) if status.topic == shuffle else status
             for status in self._assignment.statuses()
         ]
         self.keys = sum(status.keys for status in statuses)
-        self._scout.owned = {place: each.committed for place, each in self._working.items()}
+        self._watch.owned = {place: each.committed for place, each in self._working.items()}
         self._metrics.set_partitions(statuses)
         self.report_readiness()
 

@@ -62,8 +62,8 @@ class Membership:
         if error is not None:
             if error.fatal() or is_denied(error) or error.code() in _MISCONFIGURED:
                 doing = f"join group {self._clients.pipeline.name}"
-                raise self._clients.trouble.failure(doing, error)
-            self._clients.trouble.on_error(error)
+                raise self._clients.errors.failure(doing, error)
+            self._clients.errors.on_error(error)
         if not self.joined and not self._clients.classic:
             self.joined = self._is_member()
         if not self.joined and self._clock() - self._outside_since > self._patience:

@@ -9,7 +9,7 @@ from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Plac
 from worker.engine.statelog import Records
 from worker.kafka.client.batches import measure_rows
 from worker.kafka.client.portions import Portion
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.windows.items import Batch
 
 # More than the framing of a batch of one record, with a dead letter's header names and numbers.
@@ -18,8 +18,8 @@ _FRAMING_BYTES = 200
 _HOLDING_BYTES = 300
 _DETAIL_CHARACTERS = 500
 
-Headers = list[tuple[str, str | bytes | None]]
-Letter = tuple[bytes | None, bytes | None, Headers]  # key, value and headers
+LetterHeaders = list[tuple[str, str | bytes | None]]
+Letter = tuple[bytes | None, bytes | None, LetterHeaders]  # key, value and headers
 RowEncoder = Callable[[bytes], bytes]
 
 
@@ -30,7 +30,7 @@ class _Windowed(msgspec.Struct):
 def address_letter(letter: DeadLetter, limit: int) -> Letter:
     """A dead letter as a record of at most `limit` bytes."""
     detail = letter.detail[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")
-    headers: Headers = [
+    headers: LetterHeaders = [
         ("reason", letter.reason),
         ("detail", detail),
         ("topic", letter.topic),
@@ -48,12 +48,12 @@ def address_letter(letter: DeadLetter, limit: int) -> Letter:
 
 
 class Outbox:
-    def __init__(self, place: Place, layout: Layout, encode: RowEncoder | None) -> None:
+    def __init__(self, place: Place, topics: PipelineTopics, encode: RowEncoder | None) -> None:
         self.portion = Portion()  # of rows
         self._place = place
         self._encode = encode
-        self._row_bytes = layout.record_bytes[layout.names.sink] - _FRAMING_BYTES
-        self._letter_bytes = layout.record_bytes[layout.names.dead_letters]
+        self._row_bytes = topics.record_bytes[topics.names.sink] - _FRAMING_BYTES
+        self._letter_bytes = topics.record_bytes[topics.names.dead_letters]
         self.clear()
 
     def clear(self) -> None:

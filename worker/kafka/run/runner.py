@@ -18,7 +18,7 @@ from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.assignment import Assignment
-from worker.kafka.run.broker_watch import Scout
+from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.loop import Loop
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
@@ -51,7 +51,7 @@ class Runner:
         self._clients = Clients(pipeline)
         self._plan = Plan(pipeline)
         self._loop: Loop | None = None
-        self._scout: Scout | None = None
+        self._watch: BrokerWatch | None = None
         self._give_up_at: float | None = None
 
     @property
@@ -79,14 +79,14 @@ class Runner:
         clients, metrics, clock = self._clients, self._metrics, self._clock
         cluster = Cluster(clients)
         cluster.connect(self._stop.is_set)
-        layout = self._patiently(lambda: prepare_topics(cluster))
+        topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
-        scout = self._scout = stack.enter_context(closing(Scout(cluster, layout, clock)))
-        writer = stack.enter_context(closing(Writer(clients, layout, self._waiting)))
-        assignment = Assignment(cluster, layout, self._plan, encode, self._memory, metrics, clock)
+        watch = self._watch = stack.enter_context(closing(BrokerWatch(cluster, topics, clock)))
+        writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
+        assignment = Assignment(cluster, topics, self._plan, encode, self._memory, metrics, clock)
         stack.callback(assignment.close)
-        shuffler = Shuffler(self._plan, layout.shuffle_partitions)
-        loop = Loop(clients, assignment, writer, shuffler, scout, metrics, clock)
+        shuffler = Shuffler(self._plan, topics.shuffle_partitions)
+        loop = Loop(clients, assignment, writer, shuffler, watch, metrics, clock)
         return stack.enter_context(closing(loop))
 
     def _patiently(self, call: Callable[[], _Result]) -> _Result:
@@ -96,7 +96,7 @@ class Runner:
             except Unavailable as error:
                 self._metrics.log.warning("%s Retrying.", error)
             except KafkaException as exception:
-                self._clients.trouble.on_error(error_of(exception))
+                self._clients.errors.on_error(error_of(exception))
             self._metrics.turned(False)
             if self._stop.wait(_RETRY_SECONDS):
                 raise Stopped
@@ -107,8 +107,8 @@ class Runner:
             self._loop.report_readiness()
         else:
             self._metrics.turned(False)
-        if self._scout and self._scout.failure:
-            raise self._scout.failure
+        if self._watch and self._watch.failure:
+            raise self._watch.failure
         if self._stop.is_set():
             self._give_up_at = self._give_up_at or time.monotonic() + _LAST_COMMIT_SECONDS
             if not self._loop or time.monotonic() > self._give_up_at:

@@ -19,7 +19,7 @@ from worker.kafka.admin.topic_setup import DEFAULT_RECORD_BYTES
 from worker.kafka.client.batches import produce_rows
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
-from worker.kafka.client.topics import Layout
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.run.outbox import Letter
 
 _WAIT_SECONDS = 1.0
@@ -61,12 +61,14 @@ class Transaction:
 class Writer:
     """Calls block until the brokers answer, and call `waiting`, which may raise, meanwhile."""
 
-    def __init__(self, clients: Clients, layout: Layout, waiting: Callable[[], None]) -> None:
+    def __init__(
+        self, clients: Clients, topics: PipelineTopics, waiting: Callable[[], None]
+    ) -> None:
         self.state_ends: dict[int, int] = {}  # each state partition is at least this long
         self._clients = clients
-        self._names = layout.names
+        self._names = topics.names
         self._waiting = waiting
-        limits = layout.record_bytes.values()
+        limits = topics.record_bytes.values()
         self._settings = {
             "message.max.bytes": max(limits),
             "batch.size": min(*limits, DEFAULT_RECORD_BYTES),
@@ -201,11 +203,11 @@ class Writer:
 
     def _abandon(self, error: KafkaError) -> None:
         """End the failed transaction, and get ready for the next."""
-        trouble = self._clients.trouble
+        errors = self._clients.errors
         if is_denied(error) or error.code() in _HOPELESS:
             self._abort()
-            raise trouble.failure("commit", error)
-        self._failure = trouble.scrub(error.str()).rstrip(".")
+            raise errors.failure("commit", error)
+        self._failure = errors.scrub(error.str()).rstrip(".")
         self._clients.log.info("a commit failed: %s", self._failure)
         if error.code() not in _REBALANCED or not self._abort():
             self.close()
@@ -228,7 +230,7 @@ class Writer:
             if error.code() in UNSUPPORTED:
                 raise unsupported(error)
             if is_denied(error) or error.code() in _HOPELESS:
-                raise self._clients.trouble.failure("use transactions", error)
-            self._clients.trouble.on_error(error)
+                raise self._clients.errors.failure("use transactions", error)
+            self._clients.errors.on_error(error)
             time.sleep(_WAIT_SECONDS)
             self._waiting()
