@@ -16,8 +16,7 @@ import pytest
 from tests.pipeline.samples import loaded
 from worker.errors import ConfigError, TwostackError
 from worker.kafka.client.errors import ClientErrors
-from worker.kafka.client.msk import msk_tokens
-from worker.kafka.client.signin import sign_in
+from worker.kafka.client.signin import msk_tokens, sign_in
 
 KEYS = {"AWS_ACCESS_KEY_ID": "AKIDMADEUP", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 

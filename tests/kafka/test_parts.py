@@ -16,7 +16,7 @@ from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.restore.memory_limit import default_limit, parse_size
 from worker.kafka.restore.pointers import HeadNote, Pointer, decode_note, decode_pointer
-from worker.kafka.run.commit_schedule import CommitSchedule
+from worker.kafka.run.committer import CommitSchedule
 from worker.kafka.run.idleness import Sighting, Silence
 from worker.kafka.run.outbox import address_letter
 from worker.kafka.run.watermark_alignment import Lead, least_watermark

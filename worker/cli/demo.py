@@ -37,8 +37,7 @@ def demo(seconds: SecondsOption = None) -> None:
     from worker.cli.watching import watch
     from worker.demo.page_views import TOPIC, records
     from worker.engine.memory import tune_gc
-    from worker.kafka.client.demo_broker import send
-    from worker.kafka.client.embedded import embedded_cluster
+    from worker.kafka.client.demo_broker import embedded_cluster, send
     from worker.kafka.run.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics
     from worker.pipeline.load import load_pipeline

@@ -4,13 +4,10 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from confluent_kafka import KafkaError
-
 from worker.errors import TwostackError
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.repeated_answers import Doubt
 
-UNSUPPORTED = {KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION}
 # The brokers create these topics on first use, or fail to without a word to the client.
 _LOGS = {
     "__transaction_state": "transaction.state.log.replication.factor",
@@ -18,13 +15,6 @@ _LOGS = {
 }
 _USUAL_SECONDS = 2.0
 _UNEXPLAINED_SECONDS = 30.0  # a sound join may wait for a dead member's session to end
-
-
-def unsupported(error: KafkaError) -> TwostackError:
-    return TwostackError(
-        f"This cluster does not support transactions ({error.str().rstrip('.')}), and rows are "
-        "written exactly once only with them. Turn them on, or use a plan or cluster that has them."
-    )
 
 
 def why_no_coordinator(cluster: Cluster) -> str | None:

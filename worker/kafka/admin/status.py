@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from worker.engine.messages import Place
 from worker.kafka.admin.group_members import members_of
 from worker.kafka.admin.topic_setup import find_sources
-from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
-from worker.kafka.client.topics import TopicNames
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.topics import TopicNames, places_of
 from worker.kafka.restore.pointers import read_committed
 
 
@@ -23,12 +23,11 @@ class PartitionReport:
 def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
     """The group's members, and the partitions that they read."""
     names = TopicNames(cluster.clients.pipeline)
-    topics = find_sources(cluster, names) | cluster.topics(names.inputs)
-    places = [(name, number) for name in topics for number in range(topics[name].partitions)]
+    places = places_of(find_sources(cluster, names) | cluster.topics(names.inputs))
     members = members_of(cluster.clients)
     owners = {place: str(member) for member in members for place in member.places}
     with closing(cluster.clients.onlooker()) as consumer:
-        committed = read_committed(consumer, places, REQUEST_SECONDS)
+        committed = read_committed(consumer, places)
     starts, ends = cluster.starts(places), cluster.ends(places)
     reports = []
     for place in places:

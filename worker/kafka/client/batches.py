@@ -1,9 +1,27 @@
-"""The loops that touch every record and every row. Compiled."""
+"""How many records or rows to take at a step, and the loops that touch each one. Compiled."""
 
 from collections.abc import Callable
 from typing import Any
 
 import cython
+
+_BYTES = 2 << 20
+# Small enough that a batch's records leave the open panes in the CPU's cache.
+_MOST = 1000
+_FIRST = 16
+
+
+class Portion:
+    """A count that keeps any one step from making a transaction large.
+
+    It starts small, since the first ones may be huge, and then follows their size.
+    """
+
+    def __init__(self) -> None:
+        self.count = _FIRST
+
+    def saw(self, size: int) -> None:
+        self.count = max(1, min(_MOST, 4 * self.count, _BYTES // max(size, 1)))
 
 
 def split_runs(batch: list[Any], one_topic: bool) -> list[list[Any]]:

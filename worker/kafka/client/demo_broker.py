@@ -1,8 +1,9 @@
-"""Producing made-up records at their own pace."""
+"""The demo's broker, and producing made-up records to it at their own pace."""
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
@@ -11,6 +12,15 @@ from confluent_kafka.cimpl import NewTopic
 from worker.errors import TwostackError
 
 _TICK_SECONDS = 0.05
+
+
+@contextmanager
+def embedded_cluster() -> Iterator[str]:
+    """Gives the loopback address of librdkafka's mock: it has no disk and no exactly-once."""
+    # The cluster lives as long as the client that asked for it.
+    with closing(Producer({"test.mock.num.brokers": 1, "log_level": 3})) as host:
+        (broker,) = host.list_topics(timeout=30).brokers.values()
+        yield f"{broker.host}:{broker.port}"
 
 
 def ensure_topic(bootstrap: str, topic: str) -> None:
@@ -25,16 +35,12 @@ def ensure_topic(bootstrap: str, topic: str) -> None:
 
 
 def send(
-    bootstrap: str,
-    topic: str,
-    records: Iterable[tuple[int, str, bytes]],
-    stop: threading.Event,
-    clock: Callable[[], float] = time.time,
+    bootstrap: str, topic: str, records: Iterable[tuple[int, str, bytes]], stop: threading.Event
 ) -> None:
     """Send each (time in ms, key, value) when its time has come, until `stop` is set."""
     producer = Producer({"bootstrap.servers": bootstrap, "max.in.flight": 1})
     for due, key, value in records:
-        while (clock() * 1000 < due or len(producer) > 10_000) and not stop.is_set():
+        while (time.time() * 1000 < due or len(producer) > 10_000) and not stop.is_set():
             producer.poll(0)
             stop.wait(_TICK_SECONDS)
         if stop.is_set():

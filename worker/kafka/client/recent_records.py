@@ -6,6 +6,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import is_denied
+from worker.kafka.client.topics import places_of
 
 __all__ = ["Message", "RecentReader"]
 
@@ -16,7 +17,7 @@ class RecentReader:
     """Gives about the last `count` committed records of the topics, and then the new ones."""
 
     def __init__(self, cluster: Cluster, topics: Mapping[str, Topic], count: int) -> None:
-        places = [(name, number) for name in topics for number in range(topics[name].partitions)]
+        places = places_of(topics)
         starts, ends = cluster.starts(places), cluster.stable_ends(places)
         self._behind = {place: ends[place] for place in places if ends[place] > starts[place]}
         share = -(-count // max(1, len(self._behind)))

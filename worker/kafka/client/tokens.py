@@ -108,10 +108,8 @@ def _checked(answer: object, now: float) -> tuple[str, float]:
         raise TwostackError(f"returned {type(answer).__name__}. {_CONTRACT}")
     match answer:
         case (str() as token, Real() as number) if math.isfinite(number):
-            token, expiry = (
-                token.strip(),
-                float(number),
-            )  # a file's last line break is no part of it
+            # A file's last line break is no part of the token.
+            token, expiry = token.strip(), float(number)
         case _:
             types = ", ".join(type(part).__name__ for part in answer[:5])
             raise TwostackError(f"returned ({types}). {_CONTRACT}")

@@ -21,6 +21,10 @@ class TopicNames:
         self.all = tuple(dict.fromkeys(self.inputs + self.outputs))
 
 
+def places_of(topics: Mapping[str, Topic]) -> list[Place]:
+    return [(name, number) for name, topic in topics.items() for number in range(topic.partitions)]
+
+
 @dataclass(frozen=True)
 class PipelineTopics:
     """The pipeline's topics, as the brokers last described them."""
@@ -30,7 +34,7 @@ class PipelineTopics:
     record_bytes: Mapping[str, int]  # the largest batch that each output topic takes
 
     def places(self, names: tuple[str, ...]) -> list[Place]:
-        return [(name, number) for name in names for number in range(self.by_name[name].partitions)]
+        return places_of({name: self.by_name[name] for name in names})
 
     def state_partition(self, place: Place) -> int:
         """Tasks may share one, so the state topic need not grow with the sources."""

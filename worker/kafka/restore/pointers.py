@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from worker.engine.messages import Place
 from worker.errors import StateError
+from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.restore.refusals import using
 
 VERSION = 1
@@ -49,12 +50,10 @@ class Committed(msgspec.Struct, frozen=True):
     pointer: Pointer | None
 
 
-def read_committed(
-    consumer: Consumer, places: Iterable[Place], timeout: float
-) -> dict[Place, Committed]:
+def read_committed(consumer: Consumer, places: Iterable[Place]) -> dict[Place, Committed]:
     """The group's offsets. A read_committed consumer waits for transactions that hold some."""
     found = {}
-    for at in consumer.committed([TopicPartition(*place) for place in places], timeout):
+    for at in consumer.committed([TopicPartition(*place) for place in places], REQUEST_SECONDS):
         if at.error:
             raise KafkaException(at.error)
         if at.offset >= 0:

@@ -34,7 +34,7 @@ class StateReader:
 
     def committed(self, place: Place) -> Committed | None:
         """Waits for a transaction of the last owner's that is still open."""
-        return read_committed(self.consumer, [place], REQUEST_SECONDS).get(place)
+        return read_committed(self.consumer, [place]).get(place)
 
     def read(
         self, place: Place, start: int, progress: Progress, wanted: Callable[[bytes], bool]

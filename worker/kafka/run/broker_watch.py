@@ -11,7 +11,7 @@ from worker.engine.messages import Place
 from worker.errors import TwostackError
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import GroupReader, Member
-from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
+from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
@@ -105,7 +105,7 @@ class BrokerWatch:
     def _committed(self, places: list[Place]) -> dict[Place, Committed]:
         self._offsets = self._offsets or self._cluster.clients.onlooker()
         self._offsets.poll(0)
-        return read_committed(self._offsets, places, REQUEST_SECONDS)
+        return read_committed(self._offsets, places)
 
     def inputs(self) -> set[Place]:
         return set(self.topics.places(self.topics.names.inputs))

@@ -6,10 +6,9 @@ from contextlib import closing, suppress
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.engine.messages import Place
-from worker.kafka.client.batches import split_runs
-from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
+from worker.kafka.client.batches import Portion, split_runs
+from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import is_denied
-from worker.kafka.client.portions import Portion
 from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.client.topics import TopicNames
 from worker.kafka.restore.pointers import read_committed
@@ -140,5 +139,5 @@ class Fetcher:
     def _is_overtaken(self, place: Place, position: int) -> bool:
         """Whether another worker has read further: this one is replaced, and has yet to hear."""
         with closing(self._cluster.clients.onlooker()) as consumer:
-            committed = read_committed(consumer, [place], REQUEST_SECONDS).get(place)
+            committed = read_committed(consumer, [place]).get(place)
         return bool(committed and committed.pointer and committed.offset > position)

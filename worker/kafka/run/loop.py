@@ -13,8 +13,7 @@ from worker.kafka.restore.refusals import listed
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
 from worker.kafka.run.broker_watch import BrokerWatch
-from worker.kafka.run.commit_schedule import CommitSchedule
-from worker.kafka.run.committer import Committer
+from worker.kafka.run.committer import CommitSchedule, Committer
 from worker.kafka.run.membership import Membership
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.transaction import Writer

@@ -7,8 +7,7 @@ import msgspec
 
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
 from worker.engine.statelog import Records
-from worker.kafka.client.batches import measure_rows
-from worker.kafka.client.portions import Portion
+from worker.kafka.client.batches import Portion, measure_rows
 from worker.kafka.client.topics import PipelineTopics
 from worker.windows.items import Batch
 

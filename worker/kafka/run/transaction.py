@@ -14,7 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, ThrottleEvent, 
 
 from worker.engine.messages import Row
 from worker.engine.statelog import Records
-from worker.kafka.admin.coordinators import UNSUPPORTED, unsupported
+from worker.errors import TwostackError
 from worker.kafka.admin.topic_setup import DEFAULT_RECORD_BYTES
 from worker.kafka.client.batches import produce_rows
 from worker.kafka.client.clients import Clients
@@ -34,6 +34,7 @@ _HOPELESS = {
     KafkaError.FENCED_INSTANCE_ID,
     KafkaError._UNSUPPORTED_FEATURE,
 }
+_UNSUPPORTED = {KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION}
 _REBALANCED = {
     KafkaError.ILLEGAL_GENERATION,
     KafkaError.UNKNOWN_MEMBER_ID,
@@ -227,8 +228,12 @@ class Writer:
                 return self._insist(self._producer.init_transactions)
             except KafkaException as exception:
                 error = error_of(exception)
-            if error.code() in UNSUPPORTED:
-                raise unsupported(error)
+            if error.code() in _UNSUPPORTED:
+                raise TwostackError(
+                    f"This cluster does not support transactions ({error.str().rstrip('.')}), and "
+                    "rows are written exactly once only with them. Turn them on, or use a plan or "
+                    "cluster that has them."
+                )
             if is_denied(error) or error.code() in _HOPELESS:
                 raise self._clients.errors.failure("use transactions", error)
             self._clients.errors.on_error(error)
