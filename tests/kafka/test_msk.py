@@ -15,9 +15,8 @@ import pytest
 
 from tests.pipeline.samples import loaded
 from worker.errors import ConfigError, TwostackError
-from worker.kafka.msk import msk_tokens
-from worker.kafka.signin import sign_in
-from worker.kafka.trouble import Trouble
+from worker.kafka.client.errors import ClientErrors
+from worker.kafka.client.signin import msk_tokens, sign_in
 
 KEYS = {"AWS_ACCESS_KEY_ID": "AKIDMADEUP", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
 
@@ -38,7 +37,7 @@ def environment(tmp_path):
 def signing_in(oauth="aws-msk-iam", servers="127.0.0.1:1"):
     """Makes no client, so the brokers' names are never looked up."""
     pipeline = loaded(oauth=oauth, kafka=f"{{bootstrap.servers: '{servers}'}}")
-    return sign_in(pipeline, Trouble("p", pipeline.kafka, logging.getLogger("twostack")))
+    return sign_in(pipeline, ClientErrors("p", pipeline.kafka, logging.getLogger("twostack")))
 
 
 def signed(token):

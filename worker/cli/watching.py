@@ -17,9 +17,9 @@ from rich.live import Live
 
 from worker.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
-from worker.kafka.clients import Clients
-from worker.kafka.cluster import Cluster
-from worker.kafka.recent import Message, RecentReader
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
+from worker.kafka.client.recent_records import Message, RecentReader
 from worker.monitoring.table import DecodedRow, RowTable
 from worker.pipeline.model import Pipeline, avro_name
 
@@ -35,7 +35,7 @@ def watch(pipeline: Pipeline, stop: threading.Event, seconds: float | None) -> N
     """Show the sink's recent rows and then its new ones, until `stop` or for `seconds`."""
     topic = pipeline.sink.topic
     cluster = Cluster(Clients(pipeline))
-    cluster.clients.trouble.needs = "To watch the rows, this login needs Read on that topic."
+    cluster.clients.errors.needs = "To watch the rows, this login needs Read on that topic."
     with cluster.attempt(f"read {topic}"):
         found = cluster.topics([topic])
         if not found:
