@@ -46,7 +46,7 @@ clean: ## remove .venv and all that was compiled
 	$(REMOVE_COMPILED)
 	rm -rf $(VENV) build dist *.egg-info
 
-$(VENV)/.run: pyproject.toml constraints.txt
+$(VENV)/.run: pyproject.toml setup.py constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "twostack needs Python 3.11 or newer. Name one: make PYTHON=python3.12" >&2; exit 2; }
 	@echo "Installing dependencies into $(VENV)" >&2

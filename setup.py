@@ -7,10 +7,21 @@ import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Distribution, Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
+DEPENDENCIES = [
+    "confluent-kafka>=2.13.2",
+    "msgspec>=0.21",
+    "prometheus-client>=0.20",
+    "PyYAML>=6",
+    "rich>=13.7",
+    "typer>=0.16",
+    "xxhash>=3.4",
+]
+# Interpreted, the hot modules import it for its decorators.
+CYTHON = "Cython>=3.3.1"
 STAGE = Path("build/cython")
 DIRECTIVES = {
     "language_level": 3,
@@ -50,14 +61,21 @@ def stage(sources: dict[Path, str]) -> None:
         write(STAGE / path, text)
 
 
-class Build(build_ext):
-    """All modules are compiled or none is: a compiled class can't extend an interpreted one."""
+def has_compiler() -> bool:
+    write(STAGE / "probe.c", "#include <Python.h>\nvoid PyInit_probe(void) {}\n")
+    probe = build_ext(Distribution({"ext_modules": [Extension("probe", [str(STAGE / "probe.c")])]}))
+    probe.build_lib, probe.force = "build/probe", True
+    probe.ensure_finalized()
+    try:
+        probe.run()
+    except (BaseError, CCompilerError, OSError):
+        print("no working C compiler and Python headers: twostack will run interpreted", file=sys.stderr)
+        return False
+    return True
 
+
+class Build(build_ext):
     def run(self) -> None:
-        if not self.has_compiler():
-            self.warn("no working C compiler and Python headers: twostack will run interpreted")
-            self.extensions = []
-            return
         stage(SOURCES)
         root = Path.cwd()
         os.chdir(STAGE)  # so that tracebacks name worker/..., and not the staged copy
@@ -68,25 +86,13 @@ class Build(build_ext):
         self.parallel = JOBS
         super().run()
 
-    def has_compiler(self) -> bool:
-        write(STAGE / "probe.c", "#include <Python.h>\nvoid PyInit_probe(void) {}\n")
-        probe = build_ext(self.distribution)
-        probe.ensure_finalized()
-        probe.extensions = [Extension("probe", [str(STAGE / "probe.c")])]
-        probe.extensions[0]._needs_stub = probe.extensions[0]._links_to_dynamic = False
-        probe.build_lib, probe.inplace, probe.editable_mode = "build/probe", False, False
-        probe.force = True
-        try:
-            probe.run()
-        except (BaseError, CCompilerError, OSError):
-            return False
-        return True
-
-
-SOURCES = {} if os.environ.get("TWOSTACK_COMPILE") == "0" else compiled_sources()
 
 if __name__ == "__main__":
+    # All modules are compiled or none is: a compiled class can't extend an interpreted one.
+    compiles = os.environ.get("TWOSTACK_COMPILE") != "0" and has_compiler()
+    SOURCES = compiled_sources() if compiles else {}
     setup(
+        install_requires=DEPENDENCIES if compiles else [*DEPENDENCIES, CYTHON],
         cmdclass={"build_ext": Build},
         ext_modules=[
             Extension(

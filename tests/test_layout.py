@@ -23,6 +23,7 @@ ORDERS = {
         "sliding",
         "pipeline",
         "aggregates",
+        "words",
     ],
     "worker.kafka": ["run", "admin", "restore", "client"],
 }

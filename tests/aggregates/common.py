@@ -8,13 +8,16 @@ from worker.aggregates.registry import OPS
 REQUIRED = {"q": 0.9, "k": 3}
 
 
-def build(name, **options):
-    op = OPS[name]
+def options_of(name, **options):
     defaults = {
         option: REQUIRED.get(option, spec.maximum) if spec.default is None else spec.default
-        for option, spec in op.options.items()
+        for option, spec in OPS[name].options.items()
     }
-    return op.build(**defaults | options)
+    return defaults | options
+
+
+def build(name, **options):
+    return OPS[name].build(**options_of(name, **options))
 
 
 def fold(monoid, values):

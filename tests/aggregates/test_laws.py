@@ -1,16 +1,19 @@
 """One suite of laws, run over every aggregate in the registry."""
 
+import contextlib
+import copy
 import math
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from worker.windows.two_stack import Stacks
 
-from tests.aggregates.common import assert_same, build, fold
-from worker.aggregates.monoid import Stamp
+import worker
+from tests.aggregates.common import assert_same, build, fold, options_of, result
 from worker.aggregates.packing import pack, unpack
 from worker.aggregates.registry import OPS
+from worker.errors import TwostackError
 from worker.values import Unusable
 
 VARIANTS = [(name, {}) for name in OPS] + [
@@ -24,6 +27,10 @@ numbers = st.one_of(
     st.sampled_from([math.nan, math.inf, -math.inf, None]),
 )
 runs = st.lists(st.tuples(numbers, numbers), max_size=12)
+strangers = st.one_of(
+    st.recursive(st.one_of(numbers, st.integers(), st.binary(), st.text()), st.lists, max_leaves=6),
+    st.sampled_from([worker.Distinct(18).unit("x"), worker.Quantile(0.5).unit(3), {"a": -1}]),
+)
 pytestmark = pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
@@ -40,20 +47,16 @@ def usable(name, monoid, run):
     return values
 
 
-def stored(monoid, partial):
-    return None if partial is None else pack(monoid.encode(partial))
-
-
 @quick
 @given(runs, runs, runs)
 def test_combine_is_associative_and_keeps_its_arguments(name, options, first, second, third):
     monoid = build(name, **options)
     a, b, c = (fold(monoid, usable(name, monoid, run)) for run in (first, second, third))
-    before = [stored(monoid, partial) for partial in (a, b, c)]
+    before = [pack(partial) for partial in (a, b, c)]
     left = monoid.combine(monoid.combine(a, b), c)
     right = monoid.combine(a, monoid.combine(b, c))
     assert_same(monoid.finalize(left), monoid.finalize(right))
-    assert [stored(monoid, partial) for partial in (a, b, c)] == before
+    assert [pack(partial) for partial in (a, b, c)] == before
 
 
 @quick
@@ -71,51 +74,42 @@ def test_empty_is_the_identity(name, options, run):
 def test_a_stored_partial_goes_on_as_the_original_would(name, options, first, second):
     monoid = build(name, **options)
     a, b = (fold(monoid, usable(name, monoid, run)) for run in (first, second))
-    restored = None if a is None else monoid.decode(unpack(stored(monoid, a)))
+    restored = unpack(pack(a))
     assert_same(monoid.finalize(monoid.combine(a, b)), monoid.finalize(monoid.combine(restored, b)))
 
 
-@quick
-@given(runs, runs)
-def test_folding_and_merging_in_place_equal_combining(name, options, first, second):
-    monoid = build(name, **options)
-    first, second = usable(name, monoid, first), usable(name, monoid, second)
-    partial, other = None, fold(monoid, second)
-    for value in first:
-        prepared = None if value is None else monoid.prepare(value)
-        if prepared is not None:
-            partial = monoid.fold(partial, prepared, Stamp())
-    before = stored(monoid, other)
-    merged = monoid.seal(monoid.merge(monoid.merge(partial, other), other))
-    expected = fold(monoid, first + second + second)
-    assert_same(monoid.finalize(expected), monoid.finalize(merged))
-    assert stored(monoid, other) == before
+@pytest.mark.parametrize("every", ["1s", "event"])
+def test_a_sliding_window_equals_combining_its_values(name, options, every):
+    """A window folds, merges and subtracts in place, and none of that may show."""
+    monoid, rng, op = build(name, **options), random.Random(name), OPS[name]
+    pool = [None, 0, 1, 2, -7, 0.5, -1e3, 3e-9, 2**62, 1e60]
+    pairs = [(rng.choice(pool[: 8 + 2 * (n < 5)]), rng.choice(pool)) for n in range(200)]
+    events = [{"ts": 300 * n, "v": v, "by": by} for n, (v, by) in enumerate(pairs)]
+    aggregate = {"op": name, "field": "v", **options_of(name, **options)}
+    pipeline = {
+        "name": "laws",
+        "source": {"topic": "in"},
+        "key": [],
+        "time": {"field": "ts", "unit": "ms"},
+        "windows": {"w": {"size": "9s", "every": every}},
+        "aggregates": {"it": aggregate | ({"by": "by"} if op.needs_by else {})},
+        "sink": {"topic": "out"},
+    }
+    rows = worker.replay(pipeline, events).rows
+    assert len(rows) >= 60
+    for row in rows:
+        start, end = (row[bound] + (every == "event") for bound in ("window_start", "window_end"))
+        held = [pair for n, pair in enumerate(pairs) if start <= 300 * n < end]
+        assert_same(result(monoid, usable(name, monoid, held)), row["it"])
 
 
 @quick
-@given(st.lists(st.tuples(st.sampled_from("ppoia"), st.integers(0, 99), runs), max_size=25))
-def test_its_slider_equals_recomputation(name, options, steps):
+@given(st.lists(strangers, min_size=2, max_size=2), runs)
+def test_what_is_no_partial_is_refused_or_harmless(name, options, others, run):
     monoid = build(name, **options)
-    slider, partials = monoid.slider() or Stacks(monoid), []
-    for time, (action, where, run) in enumerate(steps):
-        partial, stamp = None, Stamp()
-        for stamp.arrival, value in enumerate(usable(name, monoid, run), 100 * time):
-            prepared = None if value is None else monoid.prepare(value)
-            partial = partial if prepared is None else monoid.fold(partial, prepared, stamp)
-        partial = monoid.seal(partial)
-        index = where % max(len(partials), 1)
-        if action == "p" or not partials:
-            slider.push(partial)
-            partials.append(partial)
-        elif action == "o":
-            slider.pop(partials.pop(0))
-        elif action == "i":
-            slider.insert(index, partial)
-            partials.insert(index, partial)
-        else:
-            old, partials[index] = partials[index], monoid.combine(partials[index], partial)
-            slider.amend(index, old, partial, partials[index])
-        expected = None
-        for held in partials:
-            expected = monoid.combine(expected, held)
-        assert_same(monoid.finalize(expected), monoid.finalize(slider.total()))
+    own = fold(monoid, usable(name, monoid, run))
+    before = copy.deepcopy(own)
+    for a, b in (others, (own, others[0]), (others[1], own)):
+        with contextlib.suppress(TwostackError, TypeError, ValueError, LookupError, OverflowError):
+            monoid.finalize(monoid.combine(a, b))
+    assert pack(own) == pack(before)

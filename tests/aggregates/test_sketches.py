@@ -1,5 +1,6 @@
 """The two sketches, against exact answers and against the reference libraries."""
 
+import functools
 import math
 import random
 import statistics
@@ -12,17 +13,20 @@ from ddsketch import DDSketch
 from tests.aggregates.common import result
 from tests.support.needs import missing
 from worker import Distinct, Quantile
-from worker.aggregates.monoid import Stamp
 
 
 def estimates(precision, values, sizes):
     """The estimate after each number of values in `sizes`."""
-    monoid, partial, stamp, found = Distinct(precision), None, Stamp(), {}
+    monoid, found = Distinct(precision), {}
+    sketches = []  # of 2^n values each, the largest first, so that few combines are large
     for count, value in enumerate(values, 1):
-        partial = monoid.fold(partial, monoid.prepare(value), stamp)
+        sketches.append(monoid.unit(value))
+        for _ in range((count & -count).bit_length() - 1):
+            sketches.append(monoid.combine(sketches.pop(), sketches.pop()))
         if count in sizes:
+            partial = functools.reduce(monoid.combine, sketches)
             found[count] = monoid.finalize(partial)
-    assert len(partial.data) <= 3 * (2 * 2**precision + 16), "an open partial stays bounded"
+    assert len(partial) <= 3 * 2**precision, "a partial stays bounded"
     return found
 
 
@@ -86,7 +90,7 @@ def test_quantiles_are_within_their_accuracy(shape, accuracy):
     sketch = Quantile(0.5, accuracy)
     partial = None
     for value in values:
-        partial = sketch.merge(partial, sketch.unit(value))
+        partial = sketch.combine(partial, sketch.unit(value))
     for q in (0, 0.07, 0.5, 0.99, 1):
         exact = sorted(values)[max(math.ceil(Fraction(str(q)) * 300), 1) - 1]
         assert abs(Quantile(q, accuracy).finalize(partial) - exact) <= accuracy * abs(exact)

@@ -5,7 +5,7 @@ STEPPED = KINDS[:3]
 WHERES = ("i % 2 == 0", "v > 0", "u != 'u1' and v is not None", "u in ('u2', 'u3', 'u5')")
 # Counted in panes or events. The engine recomputes short windows and keeps stacks for long ones.
 LENGTHS = (2, 3, 4, 7, 9, 12, 24, 48)
-INTEGRAL = ("count", "sum", "min", "max")  # by themselves, they have a track of their own
+FIXED = ("count", "sum", "min", "max")  # by themselves, they let cumulative panes collapse
 
 
 def random_window(rng, kind, unit):
@@ -95,7 +95,7 @@ def random_pipeline(rng, kind, unit, regroups=False):
     overs = possible_overs(windows.values(), unit)
     exact = sink.get("emit") == "changes"
     count = rng.choice((1, 1, 2, 4, 8))
-    ops = rng.choice((None, None, None, INTEGRAL))
+    ops = rng.choice((None, None, None, FIXED))
     pipeline = {
         "name": "random",
         "source": {"topic": ["in", "also"] if regroups else "in"},

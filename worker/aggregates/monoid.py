@@ -75,6 +75,7 @@ class Monoid:
         self.load(a, words.at, 0)
         self.load(b, words.at, self.width())
         self.merge(words.at, 0, words.at, self.width())
+        self.seal(words.at, 0)
         return self.save(words.at, 0)
 
     def finalize(self, partial: Any) -> Any:

@@ -156,6 +156,13 @@ class SourceReader:
             self.counts.records += self.taken
             self.records = []
 
+    def save_clock(self) -> list[int]:
+        return [*self.watermark.save(), self.stamp.arrival]
+
+    def load_clock(self, saved: list[int]) -> None:
+        *watermark, self.stamp.arrival = saved
+        self.watermark.load(watermark)
+
     def take_counts(self) -> Counts:
         counts, self.counts = self.counts, Counts()
         for store, intake in zip(self.plan.stores, self.intakes, strict=True):

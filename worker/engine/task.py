@@ -202,12 +202,11 @@ class SourceTask(Task):
 
     def _load(self, head: Head) -> int:
         self.source.offset = head.offset
-        self.source.stamp.arrival = head.clock[-1]
-        self.source.watermark.load(head.clock[:-1])
+        self.source.load_clock(head.clock)
         return self.source.watermark.seen()
 
     def _save(self, head: Head) -> list[Batch]:
-        head.clock = [*self.source.watermark.save(), self.source.stamp.arrival]
+        head.clock = self.source.save_clock()
         return []
 
 
