@@ -31,7 +31,9 @@ DIRECTIVES = {
     "wraparound": False,
 }
 # Fused multiply-add would make compiled floats differ from interpreted ones.
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-fwrapv", "-ffp-contract=off"]
+FLAGS = (
+    [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-fwrapv", "-ffp-contract=off"]
+)
 MARK = re.compile(r"^import cython\b", re.MULTILINE)
 CONSTANTS = Path("worker/times.py")
 WORDS = "worker.words.word"
@@ -69,7 +71,10 @@ def has_compiler() -> bool:
     try:
         probe.run()
     except (BaseError, CCompilerError, OSError):
-        print("no working C compiler and Python headers: twostack will run interpreted", file=sys.stderr)
+        print(
+            "no working C compiler and Python headers: twostack will run interpreted",
+            file=sys.stderr,
+        )
         return False
     return True
 

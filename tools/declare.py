@@ -19,7 +19,9 @@ READ_ONLY = {"aggregates", "sliding", "words"}
 
 def declare(sources: dict[Path, str], handwritten: set[str]) -> dict[Path, str]:
     """For each module, the copy to compile and its .pxd."""
-    trees = {".".join(path.with_suffix("").parts): ast.parse(text) for path, text in sources.items()}
+    trees = {
+        ".".join(path.with_suffix("").parts): ast.parse(text) for path, text in sources.items()
+    }
     exported = {
         name: {node.name for node in tree.body if _is_c_class(node)} | _constants(tree).keys()
         for name, tree in trees.items()

@@ -9,7 +9,7 @@ from worker import usercode
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks import scalars
-from worker.pipeline.checks.kinds import JsonSchema, Scalar, Section, Setting, misshapen
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, SettingGroup, Setting, misshapen
 from worker.pipeline.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 
@@ -125,13 +125,13 @@ def own_settings(op: Op) -> dict[str, Setting]:
     }
 
 
-def _section(own: dict[str, Setting]) -> Section:
+def _section(own: dict[str, Setting]) -> SettingGroup:
     owners: dict[str, list[str]] = {"args": ["your own aggregates"]}
     for name, op in OPS.items():
         for key in own_settings(op):
             owners.setdefault(key, []).append(name)
     elsewhere = {key: f"It is for {' and '.join(names)}." for key, names in owners.items()}
-    return Section("{op: sum, field: amount}", {**COMMON, **own}, _KEY_SYNONYMS, elsewhere)
+    return SettingGroup("{op: sum, field: amount}", {**COMMON, **own}, _KEY_SYNONYMS, elsewhere)
 
 
 class AggregateKind:
@@ -162,7 +162,7 @@ class AggregateKind:
         return section.read(node, at, problems)
 
     def json_schema(self) -> JsonSchema:
-        cases: list[tuple[JsonSchema, Section]] = [
+        cases: list[tuple[JsonSchema, SettingGroup]] = [
             *(({"const": name}, section) for name, section in self._built_in.items()),
             ({"type": "string", "pattern": "^[^:$]+:[^:]+$"}, self._custom),
         ]

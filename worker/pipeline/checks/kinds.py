@@ -114,7 +114,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Section:
+class SettingGroup:
     """A mapping with known keys. Gives every key that is set or has a default."""
 
     example: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from worker import usercode
 from worker.errors import ConfigError
 from worker.pipeline.checks.clients import OFF, ON
-from worker.pipeline.checks.kinds import JsonSchema, Scalar, Section, Setting
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, SettingGroup, Setting
 from worker.pipeline.hints import aliases, nearest
 from worker.pipeline.model import MSK, OAuth, Pipeline
 from worker.pipeline.yaml.nodes import Location, Node, Problems
@@ -42,7 +42,7 @@ _PROVIDER = Scalar(
     _provider,
     {"anyOf": [{"enum": [MSK, ""]}, {"type": "string", "pattern": "^[^:]+:[^:]+$"}]},
 )
-OAUTH = Section(
+OAUTH = SettingGroup(
     f"{{provider: {MSK}, region: eu-west-1}}",
     {
         "provider": Setting(_PROVIDER, "Where tokens come from.", required=True),

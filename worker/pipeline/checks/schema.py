@@ -6,7 +6,7 @@ from worker.pipeline import model
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.aggregates import AggregateKind
 from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
-from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, Section, Setting
+from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, SettingGroup, Setting
 from worker.pipeline.checks.oauth import OAUTH, OAuthKind
 from worker.pipeline.checks.scalars import choice
 from worker.pipeline.durations import format_duration
@@ -15,7 +15,7 @@ from worker.pipeline.hints import aliases
 _TIME = model.Time()
 _COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)
 
-SOURCE = Section(
+SOURCE = SettingGroup(
     "{topic: page-views}",
     {
         "topic": Setting(
@@ -45,7 +45,7 @@ SOURCE = Section(
     aliases(topic="name", where="filter when", start="from offset"),
 )
 
-TIME = Section(
+TIME = SettingGroup(
     "{field: ts}",
     {
         "field": Setting(
@@ -90,7 +90,7 @@ TIME = Section(
     aliases(grace="lateness allowed_lateness delay watermark", zone="timezone tz", field="column"),
 )
 
-WINDOW = Section(
+WINDOW = SettingGroup(
     "{size: 1m, every: 10s}",
     {
         "size": Setting(scalars.SPAN, "How much time a row covers. A multiple of `every`."),
@@ -121,7 +121,7 @@ WINDOW = Section(
     },
 )
 
-SINK = Section(
+SINK = SettingGroup(
     "{topic: page-stats}",
     {
         "topic": Setting(scalars.TOPIC, "Where rows are written.", required=True),
@@ -149,7 +149,7 @@ SINK = Section(
     aliases(topic="name", when="where filter having if"),
 )
 
-EXPORT = Section(
+EXPORT = SettingGroup(
     "{columns: [p99_ms]}",
     {
         "columns": Setting(_COLUMNS, "The aggregates or derived values to show.", required=True),
@@ -159,7 +159,7 @@ EXPORT = Section(
     },
 )
 
-PIPELINE = Section(
+PIPELINE = SettingGroup(
     "{name: page-stats, ...}",
     {
         "name": Setting(
