@@ -78,7 +78,7 @@ def _check_values(workload: Workload, events: Events, row: Row, held: Column) ->
 
 
 def _agrees(column: str, value: Any, exact: Any, ms: Column) -> bool:
-    if not isinstance(value, int | float):
+    if exact is None or not isinstance(value, int | float):
         return bool(value == exact)
     if column == "users":  # five standard errors of a sketch with 4,096 registers
         return bool(abs(value - exact) <= 0.08 * exact + 2)

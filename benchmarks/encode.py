@@ -23,10 +23,15 @@ PROTOBUF_FIELDS = {"ts": "int64", "page": "string", "user": "string", "ms": "int
 def values(events: Events, positions: Column, keys: list[bytes], frame: bytes) -> Iterator[bytes]:
     stream = events.stream
     ts, user, ms = (column[positions].tolist() for column in (events.ts, events.user, events.ms))
+    amounts = (cents / 100 for cents in ms)
     if stream.shape == "payment":
-        payment = b'{"ts":%d,"card":"%s","id":"t%d","merchant":"m%d","amount":%.2f}'
-        amounts = (cents / 100 for cents in ms)
-        return map(payment.__mod__, zip(ts, keys, positions.tolist(), user, amounts, strict=True))
+        payment = b'{"ts":%d,"card":"%s","id":"%s","merchant":"%s","amount":%.2f}'
+        ids = (stream.id_text("t", number).encode() for number in positions.tolist())
+        merchants = (stream.id_text("m", number).encode() for number in user)
+        return map(payment.__mod__, zip(ts, keys, ids, merchants, amounts, strict=True))
+    if stream.shape == "sale":
+        sale = b'{"ts":%d,"page":"%s","user":"u%d","amount":%.2f}'
+        return map(sale.__mod__, zip(ts, keys, user, amounts, strict=True))
     if stream.shape == "request":
         request = b'{"ts":%d,"page":"%s","user":"u%d","ms":%d,"status":%d}'
         status = events.status[positions].tolist()

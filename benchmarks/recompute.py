@@ -28,12 +28,18 @@ COLUMNS: dict[str, Callable[[Events, Column], Any]] = {
     "p50_ms": lambda e, held: _quantile(e.ms[held], 50),
     "p99_ms": lambda e, held: _quantile(e.ms[held], 99),
     "error_rate": lambda e, held: float((e.status[held] >= 500).mean()),
-    "id": lambda e, held: f"t{held[-1]}",
+    "id": lambda e, held: e.stream.id_text("t", held[-1]),
     "count_10m": lambda e, held: len(_last_10m(e, held)),
     "amount_10m": lambda e, held: int(e.ms[_last_10m(e, held)].sum()) / 100,
     "count_24h": lambda e, held: len(held),
     "amount_24h": lambda e, held: int(e.ms[held].sum()) / 100,
     "merchants_24h": lambda e, held: len(set(e.user[held].tolist())),
+    "sum": lambda e, held: int(e.ms[held].sum()) / 100,
+    "min": lambda e, held: int(e.ms[held].min()) / 100,
+    "max": lambda e, held: int(e.ms[held].max()) / 100,
+    "mean": lambda e, held: float(e.ms[held].mean()) / 100,
+    "variance": lambda e, held: float(e.ms[held].var(ddof=1)) / 100**2 if len(held) > 1 else None,
+    "last": lambda e, held: int(e.ms[held[-1]]) / 100,
 }
 
 

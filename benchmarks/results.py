@@ -50,6 +50,14 @@ class QueueTiming(Struct):
     worst_ns: float
 
 
+class Engine(Struct):
+    """Events per CPU-second, with no broker."""
+
+    integers: float
+    floats: float
+    rows_checked: int
+
+
 class Width(Struct):
     """One pipeline at a low rate, without regrouping and with it."""
 
@@ -84,6 +92,7 @@ class Results(Struct):
     failed: dict[str, str] = field(default_factory=dict)
     memory: Memory | None = None
     latency: Latency | None = None
+    engine: Engine | None = None
     queues: list[QueueTiming] = field(default_factory=list)
     widths: list[Width] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 from typing import Literal
 
 import numpy as np
@@ -20,10 +21,11 @@ class Stream:
     name: str
     keys: int
     rate: float  # events per second of event time
-    shape: Literal["view", "request", "payment"] = "view"
+    shape: Literal["view", "request", "payment", "sale"] = "view"
     format: Literal["json", "avro", "protobuf", "broken"] = "json"
     zipf: bool = False
     spread: bool = False  # every key appears in every partition
+    uuids: bool = False  # a payment's id, card and merchant are spelled as UUIDs
     late: float = 0.0  # the share of events that come 2 to 6 s behind their neighbours
     start: int = 1_700_006_400_000  # a midnight, so that every window is aligned
 
@@ -32,13 +34,23 @@ class Stream:
         return "card" if self.shape == "payment" else "page"
 
     def key_text(self, key: int) -> str:
+        if self.uuids:
+            return uuid_text("c", key)
         return f"c{key:07}" if self.shape == "payment" else f"/p/{key}"
+
+    def id_text(self, kind: str, number: int) -> str:
+        return uuid_text(kind, number) if self.uuids else f"{kind}{number}"
+
+
+def uuid_text(kind: str, number: int) -> str:
+    digits = blake2b(f"{kind}{number}".encode(), digest_size=16).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
 class Events:
     """The first `count` events of a stream, in order of arrival.
 
-    `user` doubles as a payment's merchant, and `ms` as its amount in cents.
+    `user` doubles as a payment's merchant, and `ms` as a payment's or sale's amount in cents.
     """
 
     def __init__(self, stream: Stream, count: int) -> None:

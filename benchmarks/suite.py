@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import jobs, latency, memory, outages, queues, throughput, width
+from benchmarks import engine, jobs, latency, memory, outages, queues, throughput, width
 from benchmarks.cluster import Cluster, cluster
 from benchmarks.results import Results, Run
 from benchmarks.streams import Stream
@@ -23,22 +23,37 @@ from benchmarks.systems.flink import Flink
 from benchmarks.systems.kafka_streams import KafkaStreams
 from benchmarks.systems.quix import Quix
 from benchmarks.systems.twostack import Floor, Twostack
-from benchmarks.workloads import FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, PER_EVENT, Workload
+from benchmarks.workloads import (
+    DETAILS,
+    FLAT,
+    FLOOD,
+    FORMATS,
+    HOP,
+    LENGTHS,
+    MAIN,
+    PER_EVENT,
+    THREE_WINDOWS,
+    Workload,
+)
 
 SYSTEMS: dict[str, System] = {
     system.name: system
     for system in (Twostack(), Floor(), Flink(), KafkaStreams(), Quix(), Bytewax())
 }
 _ALONE = ["twostack"]
+_WITH_FLOOR = ["twostack", "floor"]
 _Found = TypeVar("_Found")
 # Each part's workloads, and the systems that run them.
 PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     **{workload.name: ([workload], list(SYSTEMS)) for workload in MAIN},
     "lengths": (list(LENGTHS.values()), [name for name in SYSTEMS if name != "floor"]),
-    **{f"flat-{kind}": (list(pair), ["twostack", "floor"]) for kind, pair in FLAT.items()},
+    **{f"flat-{kind}": (list(pair), _WITH_FLOOR) for kind, pair in FLAT.items()},
+    **{workload.name: ([workload], _WITH_FLOOR) for workload in DETAILS.values()},
+    THREE_WINDOWS.name: ([HOP, THREE_WINDOWS], _WITH_FLOOR),
     **{workload.name: ([HOP, workload], _ALONE) for workload in (*FORMATS, FLOOD)},
     "latency": ([PER_EVENT], _ALONE),  # which tells what full load is
     "memory": ([], _ALONE),
+    "engine": ([], _ALONE),
     "queues": ([], _ALONE),
     "width": ([], _ALONE),
     "outages": ([], _ALONE),
@@ -59,6 +74,10 @@ class Suite:
                 results.versions[name] = SYSTEMS[name].install()
                 self._say(f"{name}: {results.versions[name]}")
                 ready.add(name)
+        if "engine" in parts and "twostack" in ready:
+            self._measure_engine()
+        if parts == ["engine"]:  # which needs no broker
+            return
         with cluster() as broker:
             for stream, pairs in self._plan(parts, ready).items():
                 with self._step(stream.name):
@@ -109,6 +128,12 @@ class Suite:
                     f" {found.rows_checked:,} rows checked"
                     + ("" if found.steady else "; windows not full")
                 )
+
+    def _measure_engine(self) -> None:
+        self._results.engine = None
+        with self._step("engine"):
+            self._results.engine = engine.measure(self._scale)
+            self._say(str(self._results.engine))
 
     def _measure_alone(self, broker: Cluster, parts: list[str]) -> None:
         results = self._results

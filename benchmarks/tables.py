@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from benchmarks.results import Results, Throughput
 from benchmarks.targets import targets
-from benchmarks.workloads import FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, Workload
+from benchmarks.workloads import DETAILS, FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, Workload
 
 LABELS = {
     "twostack": "twostack",
@@ -162,6 +162,20 @@ def variants(results: Results) -> str:
     titled = [("hop, JSON", HOP), ("hop, Avro", FORMATS[0]), ("hop, Protobuf", FORMATS[1])]
     titled += [("hop, every record undecodable", FLOOD)]
     return _grid(results, ["twostack"], lambda found: rounded(found.rate), titled)
+
+
+def details(results: Results) -> str:
+    rows = [
+        [
+            workload.name,
+            workload.summary,
+            _cell(results, f"twostack/{workload.name}", lambda found: rounded(found.rate)),
+            _against(results, workload, "floor"),
+            _cell(results, f"twostack/{workload.name}", lambda it: rounded(it.peak_bytes / 1e6)),
+        ]
+        for workload in DETAILS.values()
+    ]
+    return table(["Workload", "What", "Events per CPU-second", "Of the floor", "Peak MB"], rows, 2)
 
 
 def flat(results: Results) -> str:

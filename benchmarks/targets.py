@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.results import Results
-from benchmarks.workloads import FLAT
+from benchmarks.workloads import DETAILS, FLAT, HOP, THREE_WINDOWS, Workload
 
 SHARE_OF_FLOOR = {
     "tumble": 0.65,
-    "hop": 0.65,
-    "per-event": 0.65,
+    "hop": 0.72,
+    "per-event": 0.70,
     "distinct": 0.45,
     "regroup": 0.45,
-    "sre": 0.30,
-    "fraud": 0.30,
+    "sre": 0.45,
+    "fraud": 0.45,
 }
+SHARE_OF_FLOOR |= {variant.name: SHARE_OF_FLOOR[name] for name, variant in DETAILS.items()}
 TIMES_PEERS = {
     "Flink SQL": (1.5, ["flink"]),
     "Kafka Streams": (10, ["kafka-streams"]),
@@ -71,25 +72,40 @@ def _speed(results: Results) -> Iterator[Target]:
             yield versus(subject, f"twostack/{name}", best, "{:,.1f}x", at_least=times)
     for kind, (short, long) in FLAT.items():
         subject = f"Cost of 3,600 panes against 30: {FLAT_KINDS[kind]}"
-        # Each against the floor that ran in turns with it, which takes out the machine's drift.
-        fast, slow = (results.ratio(f"twostack/{w.name}", f"floor/{w.name}") for w in (short, long))
-        yield Target(subject, fast / slow if fast and slow else None, TIMES, at_most=1.3)
+        yield Target(subject, _cost(results, long, short), TIMES, at_most=1.1)
+    floats = results.engine.integers / results.engine.floats if results.engine else None
+    yield Target("The engine on floats with a mean, against integers", floats, TIMES, at_most=1.15)
+    yield from _three_windows(results)
     subject = "A flood of bad records: speed against hop"
     yield versus(subject, "twostack/flood", "twostack/hop", PERCENT, at_least=0.1)
     p99 = results.latency.p99_ms if results.latency else None
     yield Target("Produce to committed row at half load, p99", p99, "{:,.0f} ms", at_most=250)
 
 
+def _cost(results: Results, workload: Workload, base: Workload) -> float | None:
+    """Each against the floor that ran in turns with it, which takes out the machine's drift."""
+    slow, fast = (results.ratio(f"twostack/{w.name}", f"floor/{w.name}") for w in (workload, base))
+    return fast / slow if fast and slow else None
+
+
+def _three_windows(results: Results) -> Iterator[Target]:
+    subject = "Three windows with one step, against one"
+    yield Target(f"{subject}: CPU", _cost(results, THREE_WINDOWS, HOP), TIMES, at_most=1.4)
+    three, one = (results.throughput.get(f"twostack/{w.name}") for w in (THREE_WINDOWS, HOP))
+    state = three.state_bytes_per_event / one.state_bytes_per_event if three and one else None
+    yield Target(f"{subject}: state written", state, TIMES, at_most=1.1)
+
+
 def _memory(results: Results) -> Iterator[Target]:
     # A scaled-down run has fewer keys, and says nothing of these targets.
     memory = results.memory if results.memory and results.memory.keys >= 1_000_000 else None
     per_key = memory.bytes_per_key if memory else None
-    yield Target("Memory for each of 1,000,000 keys", per_key, "{:,.0f} B", at_most=500)
-    for name, megabytes in [("distinct", 200), ("fraud", 1500)]:
+    yield Target("Memory for each of 1,000,000 keys", per_key, "{:,.0f} B", at_most=200)
+    for name, megabytes in [("distinct", 200), ("fraud", 550)]:
         found = results.throughput.get(f"twostack/{name}")
         peak = found.peak_bytes / 1e6 if found else None
         yield Target(f"{name}: peak memory", peak, "{:,.0f} MB", at_most=megabytes)
     growth = memory.tenfold_bytes / memory.once_bytes if memory else None
     yield Target("Peak memory after ten times the events", growth, TIMES, at_most=1.05)
     restore = memory.restore_cpu_seconds if memory else None
-    yield Target("Restoring 1,000,000 keys", restore, "{:.1f} CPU-s", at_most=10)
+    yield Target("Restoring 1,000,000 keys", restore, "{:.1f} CPU-s", at_most=3)

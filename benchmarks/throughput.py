@@ -64,8 +64,9 @@ def _run(
     """One process."""
     whole = _is_timed_whole(system, workload)
     events, patience = source.events, system.patience(workload)
-    new_job = partial(jobs.job, cluster, workload, source.topic, source.registry)
-    with new_job() as job, new_job() if with_floor else nullcontext() as floor_job:
+    new_job = partial(jobs.job, cluster, source=source.topic, registry=source.registry)
+    beside = new_job(workload.yardstick or workload) if with_floor else nullcontext()
+    with new_job(workload) as job, beside as floor_job:
         with jobs.started(system, job) as process:
             watch = Watch(system, job, cluster, process)
             warm = watch.next_commit() if whole else _warm_up(watch, workload, events, patience)

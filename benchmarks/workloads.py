@@ -28,6 +28,7 @@ class Workload:
     span: int
     grace: int = SECOND
     recipe: str | None = None  # the file in config/pipelines that twostack runs
+    yardstick: "Workload | None" = None  # what the floor runs beside it, if not the same
 
     @property
     def fill_time(self) -> int:
@@ -53,9 +54,10 @@ class Workload:
         return int(self.fill_events + (SPANS * self.span + SPARE_EVENTS) * scale) + SPARE_EVENTS
 
 
+OF_AMOUNT = ("sum", "min", "max", "mean", "variance", "last")
 FIELD_OF = {
     **dict.fromkeys(("total", "low", "high", "p50_ms", "p99_ms"), "ms"),
-    **dict.fromkeys(("amount_10m", "amount_24h"), "amount"),
+    **dict.fromkeys(("amount_10m", "amount_24h", *OF_AMOUNT), "amount"),
     "users": "user",
     "error_rate": "status",
     "id": "id",
@@ -87,6 +89,16 @@ PER_EVENT = Workload(
     ("high",),
     900_000,
 )
+CARDS = Workload(
+    "fraud",
+    "on every payment: its id, count and amount over 10 m and 24 h, distinct merchants",
+    PAYMENTS,
+    (Window("24h", DAY, None),),
+    FRAUD,
+    500_000,
+    grace=0,
+    recipe="card-activity.yaml",
+)
 MAIN = (
     replace(
         HOP,
@@ -116,16 +128,7 @@ MAIN = (
         recipe="endpoint-health.yaml",
     ),
     PER_EVENT,
-    Workload(
-        "fraud",
-        "on every payment: its id, count and amount over 10 m and 24 h, distinct merchants",
-        PAYMENTS,
-        (Window("24h", DAY, None),),
-        FRAUD,
-        500_000,
-        grace=0,
-        recipe="card-activity.yaml",
-    ),
+    CARDS,
     replace(
         HOP,
         name="regroup",
@@ -153,6 +156,32 @@ FLAT = {
         ("sketches", SLOW_VIEWS, SKETCHES),
         ("late", LATE_VIEWS, PLAIN),
     ]
+}
+
+# Each beside the same floor, so that the machine's drift can be taken out of their ratio.
+THREE_WINDOWS = replace(
+    HOP, name="three-windows", windows=(*_hopping(10), *_hopping(30), *HOP.windows), yardstick=HOP
+)
+
+SALES = replace(VIEWS, name="sales", shape="sale")
+FLOATS_AND_MEAN = replace(
+    HOP, name="floats-and-mean", stream=SALES, columns=("requests", "sum", "min", "max", "mean")
+)
+# By the name of the workload that each differs from in its details.
+DETAILS = {
+    "hop": replace(
+        HOP,
+        name="hop-floats",
+        summary="hop on floats, with a mean, a variance and the last value too",
+        stream=SALES,
+        columns=("requests", *OF_AMOUNT),
+    ),
+    "fraud": replace(
+        CARDS,
+        name="fraud-uuids",
+        summary="fraud with UUIDs for payments, cards and merchants",
+        stream=replace(PAYMENTS, name="uuid-payments", uuids=True),
+    ),
 }
 
 FORMATS = (

@@ -13,7 +13,7 @@ import yaml
 from benchmarks.cluster import Cluster
 from benchmarks.process import ROOT, Process
 from benchmarks.systems.base import Job, Patience, System
-from benchmarks.workloads import Workload
+from benchmarks.workloads import OF_AMOUNT, Workload
 
 AGGREGATES = {
     "requests": {"op": "count"},
@@ -22,6 +22,7 @@ AGGREGATES = {
     "high": {"op": "max", "field": "ms"},
     "users": {"op": "distinct", "field": "user"},
     "p99_ms": {"op": "quantile", "field": "ms", "q": 0.99},
+    **{op: {"op": op, "field": "amount"} for op in OF_AMOUNT},
 }
 
 

@@ -13,9 +13,10 @@ from benchmarks.check import WrongRows, check_rows
 from benchmarks.streams import Events
 from benchmarks.systems.base import Job
 from benchmarks.systems.twostack import pipeline_file
-from benchmarks.workloads import FLAT, MAIN
+from benchmarks.workloads import DETAILS, FLAT, MAIN, THREE_WINDOWS
 
-WORKLOADS = {workload.name: workload for workload in (*MAIN, FLAT["late"][0], FLAT["sketches"][0])}
+OTHERS = (FLAT["late"][0], FLAT["sketches"][0], THREE_WINDOWS, *DETAILS.values())
+WORKLOADS = {workload.name: workload for workload in (*MAIN, *OTHERS)}
 
 
 class Sample:
@@ -23,7 +24,7 @@ class Sample:
 
     def __init__(self, name, folder: Path):
         workload = WORKLOADS[name]
-        rate = 0.01 if name == "fraud" else 16
+        rate = 0.01 if name.startswith("fraud") else 16
         stream = replace(workload.stream, keys=8, rate=rate)
         self.workload, self.events = replace(workload, stream=stream), Events(stream, 1600)
         pipeline = pipeline_file(Job("bench", self.workload, "127.0.0.1:1", "in", folder))
@@ -47,7 +48,8 @@ def test_right_rows_pass_and_each_wrong_column_fails(name, tmp_path):
     assert sample.check(sample.rows) == min(400, len(sample.rows)) > 0
     for column in sample.workload.columns:
         wrong = [
-            row | {column: "t" if column == "id" else row[column] * 2 + 3} for row in sample.rows
+            row | {column: "t" if column == "id" else (row[column] or 0) * 2 + 3}
+            for row in sample.rows
         ]
         with pytest.raises(WrongRows, match=f"{column} should be"):
             sample.check(wrong)
