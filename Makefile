@@ -11,7 +11,7 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py')
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
-.PHONY: help demo test test-interpreted lint kafka soak bench build clean always
+.PHONY: help demo test test-interpreted test-upgrade lint kafka soak bench build clean always
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{printf "%-23s%s\n", $$1, $$2}'
@@ -25,6 +25,10 @@ test: $(VENV)/.test build ## every test, compiled; some need Docker, or Java and
 test-interpreted: $(VENV)/.test ## the tests that need no broker, without the compiled modules
 	@$(REMOVE_COMPILED)
 	$(PYTEST) -m "not broker" $(ARGS)
+
+test-upgrade: $(VENV)/.test build ## upgrades from the released worker, which it takes from git history
+	@$(BIN)/python -m tests.upgrade.release
+	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_format_1.py $(ARGS)
 
 lint: $(VENV)/.test ## ruff and mypy
 	$(BIN)/ruff check .

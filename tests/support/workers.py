@@ -50,11 +50,15 @@ def running(file, metrics=None, **options):
 
 
 class Worker:
-    """`twostack run` on pipeline files. For `fault`, see `tests.support.faulty_worker`."""
+    """`twostack run` on pipeline files. For `fault`, see `tests.support.faulty_worker`.
 
-    def __init__(self, *files, options=(), fault=None):
+    `program` is the command of another installation, to run in place of this checkout.
+    """
+
+    def __init__(self, *files, options=(), fault=None, program=None):
         module = ["tests.support.faulty_worker", fault] if fault else ["worker"]
-        command = [sys.executable, "-m", *module, "run", *map(str, files), *options]
+        program = program or [sys.executable, "-m", *module]
+        command = [*program, "run", *map(str, files), *options]
         handle, name = tempfile.mkstemp(prefix="worker-", suffix=".log", dir=Path(files[0]).parent)
         self._log = Path(name)
         with os.fdopen(handle, "wb") as log:
