@@ -11,6 +11,9 @@ import ast
 from pathlib import Path
 
 C_TYPES = {"i64": "long long", "float": "double", "bint": "bint", "Word": "Word", "Block": "Block"}
+# With no such value declared, a caller must ask Python after every call whether it failed.
+FAILURES = {"long long": "except? 0x7FFFFFFFFFFFFFFF", "double": "except? -1", "bint": "except -1"}
+FAILURES["Block"] = "except? NULL"
 BUILTINS = {"bytearray", "bytes", "dict", "list", "set", "str", "tuple"}
 KEYWORDS = {"cython.ccall": "cpdef", "cython.cfunc": "cdef"}
 # The public API hands out objects of these packages, so Python can't set their attributes.
@@ -112,10 +115,9 @@ class _Module:
             elif name in KEYWORDS:
                 self.blank(decorator)
                 typed = [f"{self.c_type(arg.annotation)} {arg.arg}" for arg in node.args.args[1:]]
-                signature = f"{node.name}({', '.join(['self', *typed])})"
-                self.declarations.append(
-                    f"    {KEYWORDS[name]} {self.c_type(node.returns)} {signature}"
-                )
+                result = self.c_type(node.returns)
+                signature = f"{node.name}({', '.join(['self', *typed])}) {FAILURES.get(result, '')}"
+                self.declarations.append(f"    {KEYWORDS[name]} {result} {signature}".rstrip())
 
     def c_type(self, annotation: ast.expr | None) -> str:
         match annotation:

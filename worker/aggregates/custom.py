@@ -62,7 +62,7 @@ class Custom(Monoid):
 
     def stored(self, partial: Any) -> Any:
         """The partial as a restore would give it back."""
-        return None if partial is None else self.from_data(self.to_data(partial))
+        return None if partial is None else self.from_data(self._pack(partial[0]))
 
     @cython.cfunc
     def prepare(self, value: Any) -> Any:
@@ -89,10 +89,11 @@ class Custom(Monoid):
         return self.finalize(value_of(block[at]))
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
-        if type(values) is list:
-            return [(*entry[:3], self._pack(entry[3])) for entry in values]
-        return self._pack(values[0])
+    def to_data(self, block: Block, at: i64) -> Any:
+        partial = value_of(block[at])
+        if type(partial) is list:
+            return [(*entry[:3], self._pack(entry[3])) for entry in partial]
+        return self._pack(partial[0])
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:

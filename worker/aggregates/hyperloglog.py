@@ -99,8 +99,9 @@ class Distinct(Monoid):
             self.leave(total, at, block, old)
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
-        return values if type(values) is int else self.registers.as_bytes(values)
+    def to_data(self, block: Block, at: i64) -> Any:
+        partial = value_of(block[at])
+        return partial if type(partial) is int else self.registers.as_bytes(partial)
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:

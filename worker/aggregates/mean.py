@@ -44,13 +44,14 @@ class Mean(Sum):
             return self.real(total)
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
-        return (values[SUM_WORDS], Sum.to_data(self, values))
+    def to_data(self, block: Block, at: i64) -> Any:
+        return (value_of(block[at + SUM_WORDS]), Sum.to_data(self, block, at))
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:
         count, total = data
-        return [*Sum.from_data(self, total), self.count(count)]
+        words = [total, None, None] if type(total) is int else Sum.from_data(self, total)
+        return [*words, self.count(count)]
 
 
 MEAN = Op(Mean, "The arithmetic mean.")

@@ -44,12 +44,13 @@ class Monoid:
 
     # Names the partial in stored state. Monoids with one identity share their partials.
     identity: tuple[Any, ...]
+    prepares: tuple[Any, ...]  # monoids with the same give the same from `prepare`
     commutative: bint
     small: bint  # False if a partial grows with its values
     subtracts: bint  # whether it has `leave`, which must be exact. If not, the two stacks run it.
 
     def __init__(self, *identity: Any) -> None:
-        self.identity = identity
+        self.identity = self.prepares = identity
         self.commutative = self.small = True
         self.subtracts = False
 
@@ -138,13 +139,15 @@ class Monoid:
     # Storing.
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
-        """As MessagePack data, from the value of a partial's word, or the list of them."""
-        return values
+    def to_data(self, block: Block, at: i64) -> Any:
+        """A partial that is not empty, as MessagePack data."""
+        if self.width() == 1:
+            return value_of(block[at])
+        return [value_of(block[at + index]) for index in range(self.width())]
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:
-        """The reverse of `to_data`. It checks all that the other methods rely on."""
+        """The value of the first word, or a list for several. It checks all that is relied on."""
         raise NotImplementedError
 
     @cython.cfunc
@@ -155,23 +158,19 @@ class Monoid:
     @final
     @cython.cfunc
     def save(self, block: Block, at: i64) -> Any:
-        if not block[at]:
-            return None
-        if self.width() == 1:
-            return self.to_data(value_of(block[at]))
-        values: list[Any] = [None] * self.width()
-        for index in range(len(values)):
-            values[index] = value_of(block[at + index])
-        return self.to_data(values)
+        return self.to_data(block, at) if block[at] else None
 
     @final
     @cython.cfunc
     def load(self, data: Any, into: Block, at: i64) -> None:
-        if data is not None:
-            values, width = self.from_data(data), self.width()
-            for index in range(width):
-                value = values if width == 1 else values[index]
-                put(into, at + index, 0 if value is None else word_of(value))
+        if data is None:
+            return
+        values = self.from_data(data)
+        if type(values) is not list or self.width() == 1:
+            put(into, at, word_of(values))
+            return
+        for index in range(self.width()):
+            put(into, at + index, 0 if values[index] is None else word_of(values[index]))
 
     @final
     @cython.cfunc
@@ -188,13 +187,19 @@ class Monoid:
     @final
     @cython.cfunc
     def count(self, data: Any) -> Any:
-        self.require(type(data) is int and 0 < data < MOST_EVENTS)
+        self.require(type(data) is int)
+        count: i64 = data
+        self.require(0 < count < MOST_EVENTS)
         return data
 
 
 @cython.cclass
 class Numeric(Monoid):
     """A monoid over numbers, which may come as text or booleans."""
+
+    def __init__(self, *identity: Any) -> None:
+        super().__init__(*identity)
+        self.prepares = ("number",)
 
     @cython.cfunc
     def prepare(self, value: Any) -> Any:

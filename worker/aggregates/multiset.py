@@ -93,8 +93,9 @@ class Multiset(Monoid):
         self.tally(total, at).add(value_of(other[source]), -1)
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
-        return values if type(values) is str else self.as_tally(values).counts
+    def to_data(self, block: Block, at: i64) -> Any:
+        partial = value_of(block[at])
+        return partial if type(partial) is str else self.as_tally(partial).counts
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:

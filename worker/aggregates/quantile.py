@@ -116,7 +116,7 @@ class Quantile(Numeric):
         if not (0 <= q <= 1 and 1e-6 <= accuracy < 1):
             raise ValueError("q must be from 0 to 1, and accuracy from 0.000001 to below 1")
         super().__init__("ddsketch", accuracy)
-        self.small, self.subtracts = False, True
+        self.small, self.subtracts, self.prepares = False, True, self.identity
         self.q = Fraction(repr(q)).as_integer_ratio()
         # A hair inside the promise, so that rounding can't take a bucket's edge outside it.
         error = accuracy * 0.9999
@@ -160,11 +160,11 @@ class Quantile(Numeric):
         return self.value(buckets.select(-(-numerator * buckets.count // denominator)))
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
+    def to_data(self, block: Block, at: i64) -> Any:
         """Steps from bucket to bucket, which are small, each followed by its count."""
-        if type(values) is int:
-            return values
-        buckets: Buckets = values
+        if is_int(block[at]):
+            return value_of(block[at])
+        buckets: Buckets = value_of(block[at])
         data = []
         before: i64 = 0
         for index in range(buckets.used):

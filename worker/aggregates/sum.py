@@ -69,16 +69,17 @@ class Sum(Numeric):
         return high + low
 
     @cython.cfunc
-    def to_data(self, values: Any) -> Any:
+    def to_data(self, block: Block, at: i64) -> Any:
         """A lone number where that says it all."""
-        if values[HIGH] is None:
-            return values[0]
-        return values[:SUM_WORDS] if values[0] or values[LOW] else values[HIGH]
+        whole, high, low = value_of(block[at]), block[at + HIGH], float_of(block[at + LOW])
+        if not high:
+            return whole
+        return (whole, float_of(high), low) if whole or low else float_of(high)
 
     @cython.cfunc
     def from_data(self, data: Any) -> Any:
         if type(data) is int:
-            return [data, None, None]
+            return data
         whole, high, low = (0, data, 0.0) if type(data) is float else data
         self.require(type(whole) is int and type(high) is float and type(low) is float)
         return [whole, high, low]

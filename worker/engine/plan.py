@@ -108,9 +108,10 @@ class Plan:
         where = aggregate.where and aggregate.where.canonical
         slot_id = stable_id(monoid.identity, aggregate.field, aggregate.by, where, aggregate.nan)
         if slot_id not in self.slots:
-            before = next((each.slot for each in reversed(self.slots.values())), None)
-            constant = aggregate.field is None and where is None
-            self.slots[slot_id] = SlotPlan(Slot(slot_id, monoid, constant, before), aggregate)
+            reads = (monoid.prepares, aggregate.field, aggregate.by, where, aggregate.nan)
+            value_id = None if aggregate.field is None and where is None else stable_id(*reads)
+            slot = Slot(slot_id, monoid, value_id, [each.slot for each in self.slots.values()])
+            self.slots[slot_id] = SlotPlan(slot, aggregate)
         self.slots[slot_id].names.append(name)
         # Options at their defaults are left out, so that a later release can add options.
         defaults = OPS[aggregate.op].options if aggregate.op in OPS else {}

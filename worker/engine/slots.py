@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """An event's fields, made into the value that each slot folds."""
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from worker.words.word import put, small_word_of, word_of
 @cython.final
 @cython.cclass
 class SlotReader:
-    """Where one slot's value comes from."""
+    """Where one of an event's values comes from."""
 
     monoid: Monoid
     names: list[str]
@@ -31,7 +32,7 @@ class SlotReader:
 
     def __init__(self, plan: Plan, planned: SlotPlan) -> None:
         aggregate, slot = planned.definition, planned.slot
-        self.monoid, self.names = slot.monoid, planned.names
+        self.monoid, self.names = slot.monoid, []
         self.at, self.arity = slot.value_at, slot.arity
         self.field = -1 if aggregate.field is None else plan.positions[aggregate.field]
         self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
@@ -48,7 +49,11 @@ class Slots:
     advice: Any
 
     def __init__(self, plan: Plan) -> None:
-        self.readers = [SlotReader(plan, each) for each in plan.slots.values() if each.slot.arity]
+        readers: dict[Any, SlotReader] = {}
+        for each in plan.slots.values():
+            if each.slot.arity:
+                readers.setdefault(each.slot.value_id, SlotReader(plan, each)).names += each.names
+        self.readers = list(readers.values())
         self.values = Words(sum([reader.arity for reader in self.readers]), True)
         self.kept_long = any(not store.items.folded for store in plan.stores)
         self.advice = plan.advice

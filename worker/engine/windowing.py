@@ -37,7 +37,10 @@ class Windowing:
     def rows(self, watermark: int, limit: int) -> list[Row]:
         for windows in self.sets:
             limit -= windows.advance(watermark, limit)
-        return [row for writer in self._writers for row in writer.take_rows()]
+        rows = []
+        for writer in self._writers:
+            rows += writer.take_rows()
+        return rows
 
     def sharing(self, ids: Sequence[str]) -> Iterator[tuple[WindowSet, list[View | None]]]:
         """Each set that has some of these windows, with its view or None for each of them."""

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """JSON records that are laid out like an earlier one, read without parsing them again.
 
 A producer writes the same names in the same order every time. So a record is matched against the

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """DABA Lite (Tangwongsan, Hirzel and Schneider, arXiv:2009.13768): a queue with worst-case O(1).
 
 It is the two-stack queue with the pour begun early and spread over later operations. Needs only

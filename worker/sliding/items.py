@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """How items lie in words, and the ring of them that each key has.
 
 An item is a pane, an event or a session: a few plain words, and then value words for each slot. In
@@ -6,7 +7,7 @@ a folded item those are the slot's partial. In an event they are its prepared va
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Any, Final
 
 import cython
 from cython import bint
@@ -42,13 +43,20 @@ class Slot:
     id: str
     monoid: Monoid
     at: i64  # where it is in a folded item, after the plain words
-    value_at: i64  # and in an event
-    arity: i64  # its words there: none if every event counts alike
+    value_at: i64  # and in an event, where slots that prepare one value alike share it
+    arity: i64  # its words there
+    value_id: Any  # names that value; None if every event counts alike
 
-    def __init__(self, id: str, monoid: Monoid, constant: bool, before: Slot | None) -> None:
-        self.id, self.monoid, self.arity = id, monoid, 0 if constant else monoid.arity()
-        self.at = 0 if before is None else before.at + before.monoid.width()
-        self.value_at = 0 if before is None else before.value_at + before.arity
+    def __init__(self, id: str, monoid: Monoid, value_id: Any, earlier: list[Slot]) -> None:
+        self.id, self.monoid, self.value_id = id, monoid, value_id
+        self.arity = 0 if value_id is None else monoid.arity()
+        self.at = sum([slot.monoid.width() for slot in earlier])
+        shared = [slot.value_at for slot in earlier if slot.value_id == value_id]
+        self.value_at = shared[0] if shared else value_words(earlier)
+
+
+def value_words(slots: list[Slot]) -> int:
+    return max([0] + [slot.value_at + slot.arity for slot in slots])
 
 
 @cython.final
@@ -68,9 +76,8 @@ class Items:
         self.slots, self.kind = slots, kind
         self.panes, self.folded = kind == "panes", kind != "events"
         self.plain = {"panes": 3, "events": 2 if one_source else 3, "sessions": 4}[kind]
-        self.width = self.plain
-        for slot in slots:
-            self.width += slot.monoid.width() if self.folded else slot.arity
+        partial_words = sum([slot.monoid.width() for slot in slots])
+        self.width = self.plain + (partial_words if self.folded else value_words(slots))
         self.stamp = Stamp()
 
     @cython.cfunc

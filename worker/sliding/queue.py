@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """The totals of a range of items that slides along a ring.
 
 One Queue serves every key. What it has worked out for a key is that key's *cache*: a block that may
@@ -52,6 +53,7 @@ class Queue:
     items: Items
     word: i64  # where a ring keeps its cache
     window: i64  # its bit among a pane's WINDOWS
+    span: i64  # no item is older than this
     few: i64
     parts: list[Part]  # of every slot that it serves, in the order given
     stacked: list[Part]
@@ -60,8 +62,11 @@ class Queue:
     width: i64
     gathered: Words  # a row, and then the value 1, for the parts that count every item
 
-    def __init__(self, items: Items, slots: list[Slot], word: int, window: int, few: int) -> None:
+    def __init__(
+        self, items: Items, slots: list[Slot], word: int, window: int, span: int, few: int
+    ) -> None:
         self.items, self.word, self.window, self.few = items, word, window, few
+        self.span = span
         self.stacked, self.subtracted, self.width = [], [], 0
         parts = {}
         for subtracts in (False, True):

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A queue made of two stacks, which gives the total of its items in amortised O(1).
 
 The back stack is the items from SPLIT on, and only their total is kept. The front stack is the older

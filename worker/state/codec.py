@@ -15,7 +15,7 @@ from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
 from worker.sliding.items import Items, Slot
 from worker.state.batch import Batch
-from worker.words.word import Block, small_word_of, value_of
+from worker.words.word import Block, put, small_word_of, value_of
 
 # Stored times and offsets beyond this are damage, and arithmetic on them could overflow.
 LIMIT: Final = 1 << 58
@@ -102,5 +102,5 @@ class Codec:
             elif slot.arity and column[index * slot.arity] is not None:
                 for word in range(slot.arity):
                     value = monoid.checked_value(column[index * slot.arity + word], word)
-                    words[at + word] = small_word_of(value)
+                    put(words, at + word, small_word_of(value))
             at += items.width

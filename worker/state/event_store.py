@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A store of single events, or of sessions, in the order of their stamps."""
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
+# cython: nonecheck=False
 """Finds each key's ring, with no Python object for the key."""
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 import cython
 from cython import bint
@@ -24,6 +25,9 @@ from worker.words.word import (
     prefetch,
     put_key,
 )
+
+KEYS_AT_ONCE: Final = 32
+CACHED_KEYS: Final = 1000  # so few stay in the processor's cache
 
 
 @cython.cclass
@@ -100,8 +104,14 @@ class Keys(Order):
 
     @final
     @cython.cfunc
-    def warm(self, keys: list[str], start: i64, end: i64) -> None:
-        """Fetches what these keys will need. Done a step at a time for all, the misses overlap."""
+    def warm(self, keys: list[str], start: i64) -> None:
+        """Call it before each of the keys is used. Now and then it fetches what the next few need.
+
+        Done a step at a time for all of them, their cache misses overlap.
+        """
+        if start % KEYS_AT_ONCE or self.count < CACHED_KEYS:
+            return
+        end = min(start + KEYS_AT_ONCE, len(keys))
         table, slots, rings = self.table, self.table.slots.at, self.rings.at
         for step in range(3):
             for index in range(start, end):
@@ -114,6 +124,7 @@ class Keys(Order):
                     ring = as_block(rings[(slots[slot] & PAYLOAD) - 1])
                     prefetch(ring, 0)
                     prefetch(ring, self.key_word)
+                    prefetch(ring, self.key_word + self.item_width)
 
     @final
     @cython.cfunc

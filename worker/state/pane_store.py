@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A store of panes, which several windows may share."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A priority queue of a few plain words each, in which entries that come in order cost O(1)."""
 
 from __future__ import annotations
@@ -48,7 +49,7 @@ class Agenda:
         else:
             move(self.entry.at, 0, run.at, self.head, width)
             self.head += width
-            if 4 * self.head >= run.size:
+            if 2 * self.head >= run.size:
                 run.cut(0, self.head)
                 self.head = 0
         if self.heap_is_first():

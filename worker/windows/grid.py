@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """The bounds of a tumbling, hopping or cumulative window."""
 
 from __future__ import annotations

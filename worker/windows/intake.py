@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Judges events by their partition's watermark, and gathers them into batches."""
 
 from __future__ import annotations
@@ -132,6 +133,9 @@ class PaneIntake(Intake):
                 self.first_due = place[0]
                 break
             bucket: Bucket = self.buckets.pop(place)
+            if not batch.keys:
+                batch = bucket.batch
+                continue
             for index in range(len(bucket.batch.keys)):
                 batch.take(bucket.batch, index)
         self.panes -= len(batch.keys)

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """What per-event and session windows share: single events, held back until they are in order."""
 
 from __future__ import annotations
@@ -164,6 +165,7 @@ class Ordered(WindowSet):
         batch: Batch = self.read(data, slots, views)
         for index in range(len(batch.keys)):
             words, item = batch.words.at, index * batch.items.width
+            self.events.warm(batch.keys, index)
             is_taken = self.compare(words, item, self.cursor.at) <= 0
             if not is_taken or self.horizon(words[item + TIME]) > self.done:
                 self.events.add(self.events.find_or_add(batch.keys[index]), words, item)

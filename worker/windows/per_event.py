@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Windows that give a row for every event: the last `size` of time, or the last N events of it."""
 
 from __future__ import annotations

@@ -183,7 +183,8 @@ class Stepped(WindowSet):
         if not self.changes_only or output.uses_bounds or view.is_filling(start):
             return following
         last_same = grid.last_end(items.time(ring, items.first_from(ring, start, ring[CLOSED])))
-        for span in view.spans:
+        for queue in view.queues:
+            span = queue.span
             oldest = items.first_from(ring, end - span, ring[CLOSED])
             if span != FOREVER and oldest < ring[CLOSED]:
                 last_same = min(last_same, items.time(ring, oldest) + span)
@@ -219,8 +220,10 @@ class Stepped(WindowSet):
     # Batches from elsewhere.
 
     def read(self, data: bytes, slots: list[str], views: list[View | None]) -> Batch:
-        batch, kept, grid = self.codec.decode(data, slots), Batch(self.panes.items), self.bounds
-        words, stored, ours = batch.words.at, 0, 0
+        batch, grid = self.codec.decode(data, slots), self.bounds
+        words = batch.words.at
+        stored: i64 = 0
+        ours: i64 = 0
         for index in range(len(batch.keys)):
             item = index * batch.items.width
             time, due = words[item + TIME], words[item + DUE]
@@ -229,10 +232,8 @@ class Stepped(WindowSet):
             if words[item + WINDOWS] != stored:
                 stored = words[item + WINDOWS]
                 ours = self.bits(views, stored)
-            if ours:
-                words[item + WINDOWS] = ours
-                kept.take(batch, index)
-        return kept
+            words[item + WINDOWS] = ours
+        return batch
 
     def bits(self, views: list[View | None], stored: Any) -> Any:
         """Our bits for the windows that `stored` has bits for."""
@@ -257,7 +258,7 @@ class Stepped(WindowSet):
                     items.merge(kept.words.at, copy, words, item)
                     kept.words.at[copy + TIME] = self.bounds.floor(watermark)
                     kept.words.at[copy + DUE], kept.words.at[copy + WINDOWS] = next_end, refusing
-            if words[item + DUE] <= self.horizon(time):
+            if words[item + WINDOWS] and words[item + DUE] <= self.horizon(time):
                 kept.take(batch, index)
         return kept
 
@@ -308,13 +309,16 @@ class Stepped(WindowSet):
             for index in range(len(batch.keys)):
                 key, item = batch.keys[index], index * batch.items.width
                 written_to = self.written_to(self.done, self.last_key, key)
-                if self.horizon(batch.words.at[item + TIME]) > written_to:
-                    store.add(store.find_or_add(key), batch.words.at, item)
+                store.warm(batch.keys, index)
+                words = batch.words.at
+                if words[item + WINDOWS] and self.horizon(words[item + TIME]) > written_to:
+                    store.add(store.find_or_add(key), words, item)
         elif kind == "drop":
             windows: i64 = self.bits(views, -1)
             for key, start, end in unpack(data):
-                if store.find(key) >= 0:
-                    store.hide(store.find(key), start, end, windows)
+                id = store.find(key)
+                if id >= 0:
+                    store.hide(id, start, end, windows)
         elif self.changes_only or self.closing_row:
             index = self.views.index(views[0])  # type: ignore[arg-type]
             for key, written in unpack(data).items():

@@ -83,24 +83,22 @@ class View:
     output: Output
     columns: list[Column]
     queues: list[Queue]  # one for each span
-    spans: list[Any]
     complete_from: i64  # it has missed events before this time, so it writes no such rows
     ahead: Any  # its stored progress, while that is past the other windows'; or else None
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
-        self.spans = list(dict.fromkeys([column.span for column in columns]))
         self.queues, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
         self.bit = 1 << number if items.panes else 0
         kind, few = SpreadStacks if self.daba else Stacks, FEW_PANES if items.panes else FEW_EVENTS
-        for span in self.spans:
+        for span in dict.fromkeys([column.span for column in self.columns]):
             columns = [column for column in self.columns if column.span == span]
             slots = list(dict.fromkeys([column.slot for column in columns]))
-            queue: Queue = kind(items, slots, CACHES + len(queues), self.bit, few)
+            queue: Queue = kind(items, slots, CACHES + len(queues), self.bit, span, few)
             for column in columns:
                 column.part = queue.parts[slots.index(column.slot)]
             self.queues.append(queue)
@@ -118,11 +116,8 @@ class View:
     def evaluate(self, ring: Block, start: i64, end: i64) -> None:
         """Puts the aggregates of the closed items from `start` on into the output's row."""
         closed, row, at = ring[CLOSED], self.output.row, self.output.first_value
-        for index in range(len(self.queues)):
-            span: i64 = self.spans[index]
-            self.queues[index].gather(
-                ring, max(start, end - span), max(0, closed - self.most), closed
-            )
+        for queue in self.queues:
+            queue.gather(ring, max(start, end - queue.span), max(0, closed - self.most), closed)
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
             if max(start, end - column.span) < column.complete_from:

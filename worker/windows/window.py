@@ -23,7 +23,6 @@ from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.view import View
 
-KEYS_AT_ONCE: Final = 32  # as many as the processor can fetch together
 KEYS_A_STEP: Final = 50_000  # of a restore
 
 # For each window that found events too late, how many of each key's.
@@ -57,10 +56,8 @@ class WindowSet:
     def absorb(self, batch: Batch) -> None:
         """Takes a batch's items. None of them may be late."""
         self.record(batch)
-        count = len(batch.keys)
-        for index in range(count):
-            if index % KEYS_AT_ONCE == 0 and self.store.count > 1000:
-                self.store.warm(batch.keys, index, min(index + KEYS_AT_ONCE, count))
+        for index in range(len(batch.keys)):
+            self.store.warm(batch.keys, index)
             self.add(self.store.find_or_add(batch.keys[index]), batch, index)
 
     @cython.cfunc

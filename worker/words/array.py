@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A block of words that frees itself, and can grow."""
 
 from __future__ import annotations

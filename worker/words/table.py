@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A hash table of plain words, with linear probing, at most half full."""
 
 from __future__ import annotations

@@ -141,7 +141,7 @@ static inline Block resized(Block block, long long size) {
 }
 
 #ifdef __GNUC__
-#define prefetch(block, at) __builtin_prefetch((block) + (at))
+#define prefetch(block, at) __builtin_prefetch((void *)((intptr_t)(block) + 8 * (at)))
 #else
 #define prefetch(block, at) ((void)0)
 #endif
