@@ -9,9 +9,16 @@ INSTALL := TWOSTACK_COMPILE=0 $(BIN)/python -m pip install --quiet --constraint 
 # Four, on any machine: the tests mostly wait for brokers.
 PYTEST := $(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py' -o -name '*.pxd' -o -name '*.h')
+SANITIZED := build/sanitized
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SEEDS ?= 100:2100
+# Python is not built for ASan, so it is preloaded, and given every allocation to watch.
+SANITIZED_PYTEST = cd $(SANITIZED) && PYTHONPATH=$$PWD PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	$(CURDIR)/$(PYTEST) --timeout 3000
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
-.PHONY: help demo test test-interpreted test-upgrade lint kafka soak bench build clean always
+.PHONY: help demo test test-interpreted test-upgrade test-sanitized lint kafka soak bench build clean always
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1:/p' Makefile | awk -F: '{printf "%-23s%s\n", $$1, $$2}'
@@ -29,6 +36,15 @@ test-interpreted: $(VENV)/.test ## the tests that need no broker, without the co
 test-upgrade: $(VENV)/.test build ## upgrades from the released worker, which it takes from git history
 	@$(BIN)/python -m tests.upgrade.release
 	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_format_1.py $(ARGS)
+
+# A copy is compiled, so that the modules in worker/ stay as they are.
+test-sanitized: $(VENV)/.test ## those tests, and a long fuzz of stored state, under ASan and UBSan
+	mkdir -p $(SANITIZED)
+	tar -c --exclude='*.so' $$(git ls-files | cut -d/ -f1 | uniq) | tar -x -C $(SANITIZED)
+	cd $(SANITIZED) && CFLAGS="$(SANITIZERS) -O1 -g1" LDFLAGS="$(SANITIZERS)" \
+		$(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
+	$(SANITIZED_PYTEST) -m "not broker" $(or $(ARGS),tests/aggregates tests/windows tests/state tests/engine tests/events tests/recipes)
+	export TWOSTACK_SEEDS=$(FUZZ_SEEDS); $(SANITIZED_PYTEST) tests/state/test_damage.py
 
 lint: $(VENV)/.test ## ruff and mypy
 	$(BIN)/ruff check .

@@ -31,9 +31,10 @@ DIRECTIVES = {
     "wraparound": False,
 }
 # Fused multiply-add would make compiled floats differ from interpreted ones.
-FLAGS = (
-    [] if sys.platform == "win32" else ["-O3", "-fno-plt", "-g0", "-fwrapv", "-ffp-contract=off"]
-)
+FLAGS = [] if sys.platform == "win32" else ["-fno-plt", "-fwrapv", "-ffp-contract=off"]
+# The sanitizers need a quicker build, and lines for their reports.
+if FLAGS and "-fsanitize" not in os.environ.get("CFLAGS", ""):
+    FLAGS += ["-O3", "-g0"]
 MARK = re.compile(r"^import cython\b", re.MULTILINE)
 CONSTANTS = Path("worker/times.py")
 WORDS = "worker.words.word"

@@ -15,7 +15,9 @@ from worker.state.frames import FORMAT, frame, unframe
 
 STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
 STATE = STORED["local"]["state"]
-SEEDS = seeds(150)
+SEEDS = seeds(100)
+REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
+formats = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan")]
 ODD += ["", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]
 
@@ -73,6 +75,10 @@ def damaged(payload, rng):
 
 def carry_on(task):
     """What passed the checks may hold wrong numbers, but must be safe to work with."""
+    if task.reads_source:
+        task.feed(REST, NOW)
+        task.rows(100)
+        task.checkpoint()
     task.finish()
     for _ in range(3):
         task.rows(500)
@@ -109,15 +115,25 @@ def test_a_number_past_64_bits_is_refused_in_a_shuffle_record():
             task.feed(records([frame(pack(piece))], 0), NOW)
 
 
-def test_nonsense_under_a_valid_checksum():
-    refused = 0
+def stored(version):
+    return sample.read_fixture(sample.HERE / f"format-{version}.msgpack.gz")
+
+
+def framed(version, payload):
+    return bytes([version]) + frame(payload)[1:]
+
+
+@formats
+def test_nonsense_under_a_valid_checksum(version):
+    refused, state = 0, stored(version)["local"]["state"]
     for seed in SEEDS:
         rng = random.Random(seed)
-        key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(STATE))
-        payload = unframe(STATE[key])
+        key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(state))
+        payload = unframe(state[key])
         flag = 0 if key.startswith(b"head") else 1
         try:
-            task = open_local(STATE | {key: frame(payload[:flag] + damaged(payload[flag:], rng))})
+            record = framed(version, payload[:flag] + damaged(payload[flag:], rng))
+            task = open_local(state | {key: record})
         except TwostackError:
             refused += 1
             continue
@@ -126,12 +142,13 @@ def test_nonsense_under_a_valid_checksum():
     assert refused >= len(SEEDS) // 4
 
 
-def test_nonsense_in_the_shuffle():
-    refused, plan, sent = 0, sample.plan(True), STORED["regrouped"]["shuffle"][0][:20]
+@formats
+def test_nonsense_in_the_shuffle(version):
+    refused, plan, sent = 0, sample.plan(True), stored(version)["regrouped"]["shuffle"][0][:20]
     for seed in SEEDS:
         rng = random.Random(seed)
         index = rng.randrange(len(sent))
-        record = frame(damaged(unframe(sent[index]), rng))
+        record = framed(version, damaged(unframe(sent[index]), rng))
         task = Receiver(plan, "sample.shuffle", 0, NOW)
         try:
             task.feed(records([*sent[:index], record, *sent[index + 1 :]], 0), NOW)

@@ -110,3 +110,36 @@ def test_a_receiver_restored_between_the_pieces_of_a_parcel():
     task.finish()
     rows = [json.loads(row) for row in drain(task)]
     assert [(row["n"], len(row["text"])) for row in rows] == [(1, 1), (1, 1_200_000)]
+
+
+@pytest.mark.parametrize("every", ["1s", "event"])
+def test_a_snapshot_cuts_a_large_key_over_many_checkpoints(monkeypatch, every):
+    monkeypatch.setattr("worker.engine.checkpointer.SLICE_BYTES", 2000)
+    aggregates = {"n": {"op": "count"}, "text": {"op": "last", "field": "v"}}
+    made = plan({"size": "1d", "every": every}, aggregates, when="n < 0 or text == 'end'")
+    task, log = Local(made, "in", 0, NOW), Log()
+    events = [{"ts": START + 1000 * n, "k": "a", "v": f"{n:0200}"} for n in range(500)]
+    work(task, log, events)
+    whole, sizes = log.written, []
+    with monkeypatch.context() as patch:
+        patch.setattr("worker.state.log.StateLog.is_bloated", lambda *_: True)
+        log.commit(task)
+    while task.dirty:
+        log.written = 0
+        log.commit(task)
+        sizes.append(log.written)
+        twin = restored(Local(made, "in", 0, NOW), log)
+        last = [{"ts": START + 500_000, "k": "a", "v": "end"}, {"ts": START + 501_000, "k": "b"}]
+        twin.feed(records(last, twin.offset), NOW)
+        assert [json.loads(row)["n"] for row in drain(twin)] == [501]
+    assert sum(sizes) > 0.9 * whole
+    assert max(sizes) < whole / 10
+
+
+def test_a_restore_lets_each_record_go_once_it_is_applied():
+    made = plan({"size": "1d"})
+    task, log = Local(made, "in", 0, NOW), Log()
+    for key in range(5):
+        work(task, log, [{"ts": START, "k": key, "v": 1}])
+    twin = Local(made, "in", 0, NOW)
+    assert {twin.keys + len(log) for _ in twin.restore(log)} == {6}

@@ -1,11 +1,16 @@
 """Both queues, against recomputation. Joining lists exposes any mistake of order."""
 
+import contextlib
+import gc
 import math
 import random
+import weakref
 
 import pytest
 
+import worker
 from worker import Daba, Sum, TwoStack
+from worker.build import COMPILED
 
 both = pytest.mark.parametrize("kind", [TwoStack, Daba])
 
@@ -92,3 +97,64 @@ def test_daba_bounds_the_combines_of_every_operation(seed):
     for push in walk(seed):
         assert cost(queue.push, 1) <= 3 if push else cost(queue.pop) <= 2
         assert cost(queue.eval) <= 1
+
+
+@both
+@pytest.mark.parametrize("seed", range(3))
+def test_a_combine_that_raises_leaves_the_queue_whole(kind, seed):
+    rng, held, failing = random.Random(seed), [], False
+
+    def combine(a, b):
+        if failing and rng.random() < 0.2:
+            raise KeyError
+        return a + b
+
+    queue = kind(list, lambda value: [value], combine, list)
+    for value, push in enumerate(walk(seed, 600)):
+        failing = True
+        with contextlib.suppress(KeyError):
+            if push or not held:
+                queue.push(value)
+                held.append(value)
+            else:
+                queue.pop()
+                del held[0]
+            queue.eval()
+        failing = False
+        assert (queue.eval(), len(queue)) == (held, len(held))
+
+
+@both
+@pytest.mark.parametrize("misuse", ["pop()", "push(1)", "eval()", "__init__(int, int, max, int)"])
+def test_a_function_can_not_use_its_own_queue(kind, misuse):
+    queue = kind(int, int, lambda a, b: eval(f"queue.{misuse}", {"queue": queue}), int)
+    with pytest.raises(RuntimeError, match="in use"):
+        for value in range(3):
+            queue.push(value)
+
+
+@both
+def test_values_are_let_go_as_they_leave_and_with_the_queue(kind):
+    queue = kind(set, lambda value: {value}, set.union, len)
+    values = [Counted() for _ in range(50)]
+    alive = weakref.WeakSet(values)
+    while values:
+        queue.push(values.pop())
+    for left in range(49, 20, -1):
+        queue.pop()
+        assert queue.eval() == len(alive) == left
+    del queue
+    gc.collect()
+    assert not alive
+
+
+@pytest.mark.parametrize("name", sorted(set(worker.__all__) - {"replay"}))
+def test_an_object_that_was_never_set_up_raises_or_works(name):
+    """It is a crash of the interpreter that would fail this."""
+    kind = getattr(worker, name)
+    bare = kind.__new__(kind)
+    calls = {"unit": [1], "combine": [1, 1], "finalize": [1], "push": [1], "pop": [], "eval": []}
+    for method, arguments in calls.items():
+        with contextlib.suppress(Exception):
+            getattr(bare, method)(*arguments)
+    assert not {"slider", "fold", "merge", "load"} & set(dir(bare)) or not COMPILED

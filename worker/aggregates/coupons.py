@@ -54,7 +54,7 @@ class Registers:
     def as_bytes(self, partial: Any) -> bytes:
         """A partial is a lone coupon, Coupons while open, or bytes once sealed."""
         if type(partial) is not Coupons:
-            return partial.to_bytes(3) if type(partial) is int else partial  # type: ignore[no-any-return]
+            return partial.to_bytes(3) if type(partial) is int else partial
         coupons: Coupons = partial
         return coupons.used()
 

@@ -15,8 +15,8 @@ from worker.state.snapshot import Snapshot
 from worker.times import NEVER
 from worker.windows.window import WindowSet
 
-# A checkpoint writes this much of a snapshot, and as much more as outruns its own changes.
-SLICE_BYTES = 512 * 1024
+# A checkpoint writes this much of a snapshot, and twice as much more as its own changes.
+SLICE_BYTES = 256 * 1024
 MOST_ITEMS = 4096  # in one section
 
 
@@ -77,7 +77,7 @@ class Checkpointer:
     def _write_slice(self) -> None:
         for windows, snapshot in list(self._unwritten.items()):
             journal, count = windows.journal, 1
-            goal = 5 * journal.size + SLICE_BYTES
+            goal = 3 * journal.size + SLICE_BYTES
             while not snapshot.finished and journal.size < goal:
                 before = journal.size
                 windows.snapshot(*snapshot.take(count))

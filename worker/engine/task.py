@@ -136,7 +136,7 @@ class Task:
         return decode_head(head, self.plan.identity)
 
     def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
-        """Rebuilds a new task from the latest record of each key, in short steps, and uses them up."""
+        """Rebuilds a new task, in short steps. Uses up the records, the latest of each key."""
         if self.head_key not in records:
             raise StateError("its head record is missing")
         head = self.peek(records[self.head_key])

@@ -2,7 +2,7 @@
 """How items lie in words, and the ring of them that each key has.
 
 An item is a pane, an event or a session: a few plain words, and then value words for each slot. In
-a folded item those are the slot's partial. In an event they are its prepared value, which is smaller.
+a folded item those are the slot's partial. In an event they are its smaller, prepared value.
 """
 
 from __future__ import annotations
@@ -33,6 +33,9 @@ SINCE: Final = 3  # of a session: the time of its first event, or NO_START for o
 
 # Most keys hold few items, so a ring this small grows by one at a time.
 SMALL_RING: Final = 8
+# A block that has once been this large stays in the C heap, which joins the holes that growing
+# rings leave. Python's own allocator keeps each for its size, which nearly doubles the memory.
+HEAP_WORDS: Final = 65
 
 
 @cython.final
@@ -147,7 +150,10 @@ class Items:
         if ring[COUNT] < capacity:
             return ring
         larger = capacity + (1 if capacity < SMALL_RING else capacity >> 1)
-        ring = resized(ring, ring[START] + larger * self.width)
+        size = ring[START] + larger * self.width
+        if capacity == 1:
+            ring = resized(ring, max(size, HEAP_WORDS))
+        ring = resized(ring, size)
         if ring[HEAD]:
             self.move_head(ring, ring[HEAD] + larger - capacity, capacity - ring[HEAD])
         ring[CAPACITY] = larger

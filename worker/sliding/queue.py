@@ -94,7 +94,7 @@ class Queue:
 
     @cython.cfunc
     def oldest_cell(self, cache: Block, ring: Block) -> i64:
-        """The place in CELLS of the row that makes the total with TOTALS, or -1 if none is needed."""
+        """The place in CELLS of the row that makes the total with TOTALS, or -1 for none."""
         raise NotImplementedError
 
     @cython.cfunc
@@ -153,7 +153,7 @@ class Queue:
     @final
     @cython.cfunc
     def will_merge(self, ring: Block, index: i64, extra: i64, is_new: bint) -> None:
-        """Hears that the pane at `extra` is about to be merged into one, which may be new and empty."""
+        """Hears that the pane at `extra` is about to join one, which may be new and empty."""
         if not ring[self.word]:
             return
         cache, item = as_block(ring[self.word]), self.items.place(ring, index)

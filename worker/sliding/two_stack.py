@@ -1,9 +1,9 @@
 # cython: nonecheck=False
 """A queue made of two stacks, which gives the total of its items in amortised O(1).
 
-The back stack is the items from SPLIT on, and only their total is kept. The front stack is the older
-ones, with the total from each of them up to SPLIT. When the front is empty and an item must leave,
-the back becomes the front.
+The back stack is the items from SPLIT on, and only their total is kept. The front stack is the
+older ones, with the total from each of them up to SPLIT. When the front is empty and an item must
+leave, the back becomes the front.
 
 Needs only associativity. Each item takes part in at most two combines, and a total takes one.
 Memory is O(items). Nothing is subtracted, so an item that has left can't affect a total.

@@ -14,7 +14,7 @@ from worker.words.word import Block, move, share
 @cython.final
 @cython.cclass
 class Batch:
-    """Item n lies at `n * items.width` in `words`. A store takes its values, and leaves it empty."""
+    """Item n lies at `n * items.width` in `words`. A store takes its values away."""
 
     items: Items
     keys: list[str]

@@ -49,7 +49,7 @@ class _Parcel(msgspec.Struct, array_like=True):
 
 
 class Format1:
-    """`windows` gives each window's kind of items, and `monoids` each slot's monoid's name, by id."""
+    """By id, `windows` gives each window's kind of items, and `monoids` each slot's name."""
 
     def __init__(
         self, identity: dict[str, Any], windows: Mapping[str, str], monoids: Mapping[str, str]
@@ -84,7 +84,7 @@ class Format1:
         if kind == "written" or id not in self._windows or not data:
             return Section([id], kind, data)
         if kind == "drop":
-            return Section([id], kind, pack([(key, NEVER, FOREVER) for key in unpack(data)]))
+            return Section([id], kind, pack((unpack(data), NEVER, FOREVER)))
         starts, data = unpack(data) if kind == "sessions" else (None, data)
         return Section([id], "items", self._items(self._windows[id], unpack(data), slots, starts))
 

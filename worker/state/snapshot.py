@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
 from cython import bint
 from cython import longlong as i64
@@ -12,6 +10,9 @@ from worker.sliding.items import COUNT, TIME
 from worker.state.batch import Batch
 from worker.state.store import Store
 from worker.times import FOREVER, NEVER
+
+# Keys, the time from which the first one's items are meant, and up to which the last one's are.
+Extent = tuple[list[str], int, int]
 
 
 @cython.final
@@ -33,29 +34,29 @@ class Snapshot:
     def finished(self) -> bool:
         return self.id >= self.end
 
-    def take(self, count: int) -> tuple[Batch, list[Any]]:
-        """About so many items, and for each of their keys the times that they are all of."""
-        batch, spans = Batch(self.store.items), []
+    def take(self, count: int) -> tuple[Batch, Extent]:
+        """About so many items, and what they are all of."""
+        batch, start, end = Batch(self.store.items), NEVER, FOREVER
+        keys: list[str] = []
         most: i64 = count
-        while self.id < self.end and len(batch.keys) < most and len(spans) < most:
-            start, self.time = self.time, FOREVER
+        while self.id < self.end and len(batch.keys) < most and len(keys) < most:
             if self.store.is_live(self.id):
-                key = self.store.key(self.id)
-                self.time = self.copy(key, start, batch, FOREVER if self.whole_keys else most)
-                spans.append((key, start, self.time))
-            if self.time == FOREVER:
-                self.id, self.time = self.id + 1, NEVER
-        return batch, spans
+                start = start if keys else self.time
+                keys.append(self.store.key(self.id))
+                end = self.copy(keys[len(keys) - 1], batch, FOREVER if self.whole_keys else most)
+            self.id += end == FOREVER
+            self.time = NEVER if end == FOREVER else end
+        return batch, (keys, start, end)
 
     @cython.cfunc
-    def copy(self, key: str, start: i64, batch: Batch, most: i64) -> i64:
+    def copy(self, key: str, batch: Batch, most: i64) -> i64:
         """Gives the time up to which the key's items are copied."""
         ring, items = self.store.ring(self.id), self.store.items
         end, newest, is_cut = FOREVER, NEVER, False
         for index in range(ring[COUNT]):
             item = items.place(ring, index)
             time = ring[item + TIME]
-            if start <= time < end:
+            if self.time <= time < end:
                 batch.lend(key, 0, ring, item)
                 newest = max(newest, time)
                 if len(batch.keys) >= most:

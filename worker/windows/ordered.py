@@ -31,13 +31,16 @@ class Ordered(WindowSet):
     # 1 after a shuffle, where another partition may yet send an earlier event of the same time.
     margin: i64
     pending: Agenda  # the stamp of every waiting event
-    expiry: Agenda  # for each key with closed items, a stamp that was its newest
+    # For each key with closed items, a stamp that was its newest. Only sessions need more of it
+    # than the time, since they give rows in this order.
+    expiry: Agenda
     cursor: Words  # the stamp of the last event taken
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items)
         self.size, self.margin = max([view.size for view in views]), shuffled
-        self.pending, self.expiry = Agenda(STAMP_WORDS + 1), Agenda(STAMP_WORDS + 1)
+        self.pending = Agenda(STAMP_WORDS + 1)
+        self.expiry = Agenda(STAMP_WORDS + 1 if items.folded else 2)
         self.cursor = self.as_stamp([NEVER, 0, 0])
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
@@ -120,7 +123,8 @@ class Ordered(WindowSet):
     def check_expiry(self, id: i64) -> None:
         ring = self.events.ring(id)
         newest = self.events.items.place(ring, ring[CLOSED] - 1)
-        if self.compare(ring, newest, self.expiry.entry.at):
+        entry, is_stamp = self.expiry.entry.at, self.expiry.width > STAMP_WORDS
+        if ring[newest + TIME] != entry[0] or (is_stamp and self.compare(ring, newest, entry)):
             self.schedule(self.expiry, id, ring, newest)
         else:
             self.expire(id, ring)
@@ -138,8 +142,9 @@ class Ordered(WindowSet):
     @cython.cfunc
     def schedule(self, agenda: Agenda, id: i64, block: Block, item: i64) -> None:
         entry = agenda.entry.at
-        entry[0], entry[1] = block[item + TIME], self.events.items.origin(block, item)
-        entry[2], entry[STAMP_WORDS] = block[item + ARRIVAL], id
+        entry[0], entry[agenda.width - 1] = block[item + TIME], id
+        if agenda.width > STAMP_WORDS:
+            entry[1], entry[2] = self.events.items.origin(block, item), block[item + ARRIVAL]
         agenda.push()
 
     @final

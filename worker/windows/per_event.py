@@ -8,6 +8,8 @@ from typing import Any, final
 import cython
 from cython import longlong as i64
 
+from worker.sliding.items import CAPACITY, COUNT
+from worker.state.batch import Batch
 from worker.state.store import CLOSED
 from worker.windows.ordered import Ordered
 from worker.windows.view import View
@@ -16,6 +18,14 @@ from worker.words.word import Block
 
 @cython.cclass
 class PerEvent(Ordered):
+    @cython.cfunc
+    def add(self, id: i64, batch: Batch, index: i64) -> None:
+        ring = self.events.ring(id)
+        if ring[COUNT] == ring[CAPACITY] and ring[CLOSED]:
+            # Rather than grow. The newest stays, since the key's expiry goes by it.
+            self.events.drop(id, min(self.unneeded(ring, self.done), ring[CLOSED] - 1))
+        Ordered.add(self, id, batch, index)
+
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
         key, time = self.events.key(id), self.cursor.at[0]

@@ -18,7 +18,7 @@ from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.pane_store import PaneStore
-from worker.state.snapshot import Snapshot
+from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import CLOSED, Store
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
@@ -64,7 +64,7 @@ class Stepped(WindowSet):
         self.remembered, self.newly_written = 0, [{} for _ in views]
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # entering a running total is much cheaper than a merge.
-        plain = all([slot.monoid.commutative and slot.monoid.small for slot in items.slots])
+        plain = all(slot.monoid.commutative and slot.monoid.small for slot in items.slots)
         self.one_pane = self.bounds.cumulative and plain
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
@@ -287,15 +287,15 @@ class Stepped(WindowSet):
     def begin_snapshot(self) -> Snapshot:
         return Snapshot(self.store, self.one_pane)
 
-    def snapshot(self, batch: Batch, spans: list[Any]) -> None:
+    def snapshot(self, batch: Batch, extent: Extent) -> None:
         # Panes add up, so those that the snapshot repeats must first be dropped.
-        self.journal.add(self.ids, "drop", pack(spans), 0, self.done)
+        self.journal.add(self.ids, "drop", pack(extent), 0, self.done)
         self.record(batch)
-        for span in spans if self.remembered else ():
-            ring = self.panes.ring(self.panes.find(span[0]))
+        for key in extent[0] if self.remembered else ():
+            ring = self.panes.ring(self.panes.find(key))
             for index in range(len(self.views)):
                 if self.written(index, ring) is not None:
-                    self.newly_written[index][span[0]] = self.written(index, ring)
+                    self.newly_written[index][key] = self.written(index, ring)
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
         self.done, self.last_key = least = min(progress.values(), key=_rank)
@@ -315,10 +315,12 @@ class Stepped(WindowSet):
                     store.add(store.find_or_add(key), words, item)
         elif kind == "drop":
             windows: i64 = self.bits(views, -1)
-            for key, start, end in unpack(data):
-                id = store.find(key)
+            keys, start, end = unpack(data)
+            for index in range(len(keys)):
+                store.warm(keys, index)
+                id, is_last = store.find(keys[index]), index + 1 == len(keys)
                 if id >= 0:
-                    store.hide(id, start, end, windows)
+                    store.hide(id, NEVER if index else start, end if is_last else FOREVER, windows)
         elif self.changes_only or self.closing_row:
             index = self.views.index(views[0])  # type: ignore[arg-type]
             for key, written in unpack(data).items():

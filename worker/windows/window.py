@@ -1,8 +1,8 @@
 """What every kind of window does with its store.
 
 Windows with one step form a `WindowSet`, and share their items. It absorbs batches and, as a
-separate step, turns them into rows. Before that a batch may cross the shuffle topic. It is also what
-a checkpoint stores, so all three paths carry the same thing.
+separate step, turns them into rows. Before that a batch may cross the shuffle topic. It is also
+what a checkpoint stores, so all three paths carry the same thing.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.codec import Codec
 from worker.state.log import Journal
-from worker.state.snapshot import Snapshot
+from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.view import View
@@ -106,7 +106,7 @@ class WindowSet:
     def begin_snapshot(self) -> Snapshot:
         return Snapshot(self.store, False)
 
-    def snapshot(self, batch: Batch, spans: list[Any]) -> None:
+    def snapshot(self, batch: Batch, extent: Extent) -> None:
         """Journals what a snapshot has taken."""
         self.record(batch)
 

@@ -9,7 +9,7 @@ from worker import usercode
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks import scalars
-from worker.pipeline.checks.kinds import JsonSchema, Scalar, SettingGroup, Setting, misshapen
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, Setting, SettingGroup, misshapen
 from worker.pipeline.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 

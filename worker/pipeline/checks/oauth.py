@@ -7,7 +7,7 @@ from pathlib import Path
 from worker import usercode
 from worker.errors import ConfigError
 from worker.pipeline.checks.clients import OFF, ON
-from worker.pipeline.checks.kinds import JsonSchema, Scalar, SettingGroup, Setting
+from worker.pipeline.checks.kinds import JsonSchema, Scalar, Setting, SettingGroup
 from worker.pipeline.hints import aliases, nearest
 from worker.pipeline.model import MSK, OAuth, Pipeline
 from worker.pipeline.yaml.nodes import Location, Node, Problems

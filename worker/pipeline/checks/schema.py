@@ -6,7 +6,7 @@ from worker.pipeline import model
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.aggregates import AggregateKind
 from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
-from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, SettingGroup, Setting
+from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, Setting, SettingGroup
 from worker.pipeline.checks.oauth import OAUTH, OAuthKind
 from worker.pipeline.checks.scalars import choice
 from worker.pipeline.durations import format_duration
