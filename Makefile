@@ -15,7 +15,7 @@ FUZZ_SEEDS ?= 100:2100
 # Python is not built for ASan, so it is preloaded, and given every allocation to watch.
 SANITIZED_PYTEST = cd $(SANITIZED) && PYTHONPATH=$$PWD PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	$(CURDIR)/$(PYTEST) --timeout 3000
+	$(CURDIR)/$(PYTEST) --timeout 3000 --capture sys
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
 .PHONY: help demo test test-interpreted test-upgrade test-sanitized lint kafka soak bench build clean always

@@ -13,6 +13,7 @@ from ddsketch import DDSketch
 from tests.aggregates.common import result
 from tests.support.needs import missing
 from worker import Distinct, Quantile
+from worker.build import COMPILED
 
 
 def estimates(precision, values, sizes):
@@ -31,9 +32,10 @@ def estimates(precision, values, sizes):
 
 
 def test_distinct_error_from_one_value_to_a_million():
-    sizes = {round(10 ** (step / 4)) for step in range(25)}
-    found = estimates(12, range(1_000_000), sizes)
-    assert (min(found), max(found)) == (1, 1_000_000)
+    digits = 6 if COMPILED else 5  # interpreted, the last one takes minutes
+    sizes = {round(10 ** (step / 4)) for step in range(4 * digits + 1)}
+    found = estimates(12, range(10**digits), sizes)
+    assert (min(found), max(found)) == (1, 10**digits)
     for size, estimate in found.items():
         assert estimate == pytest.approx(size, rel=3.5 * 1.04 / 64)
 

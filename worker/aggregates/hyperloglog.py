@@ -36,7 +36,7 @@ class Distinct(Monoid):
     def prepare(self, value: Any) -> Any:
         text: str = str(value) if type(value) is str or type(value) is int else as_text(value)
         digest: cython.ulonglong = xxh3_64_intdigest(text.encode())
-        register: i64 = digest >> (64 - self.precision)
+        register: i64 = digest >> 1 >> (63 - self.precision)  # C can't shift by all 64
         rank: i64 = 1
         while rank <= 64 - self.precision and not digest & 1:
             digest >>= 1

@@ -154,7 +154,7 @@ class SourceReader:
         finally:
             self.catch_up(clock)
             self.counts.records += self.taken
-            self.records = []
+            self.records, self.times = [], Words(0)
 
     def save_clock(self) -> list[int]:
         return [*self.watermark.save(), self.stamp.arrival]

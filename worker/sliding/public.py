@@ -136,7 +136,7 @@ class Sliding:
     @final
     @cython.cfunc
     def _free(self) -> None:
-        if cython.compiled and self._queue is not None:
+        if (cython.compiled or hasattr(self, "_queue")) and self._queue is not None:
             items = self._begin()
             self._queue.drop_cache(self._ring)
             while self._ring[COUNT]:
