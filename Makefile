@@ -37,13 +37,14 @@ test-upgrade: $(VENV)/.test build ## upgrades from the released worker, which it
 	@$(BIN)/python -m tests.upgrade.release
 	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_format_1.py $(ARGS)
 
-# A copy is compiled, so that the modules in worker/ stay as they are.
+# A copy is compiled, so that the modules in worker/ stay as they are. ASan can't run under the
+# memory cap of test_limits.py.
 test-sanitized: $(VENV)/.test ## those tests, and a long fuzz of stored state, under ASan and UBSan
 	mkdir -p $(SANITIZED)
 	tar -c --exclude='*.so' $$(git ls-files | cut -d/ -f1 | uniq) | tar -x -C $(SANITIZED)
 	cd $(SANITIZED) && CFLAGS="$(SANITIZERS) -O1 -g1" LDFLAGS="$(SANITIZERS)" \
 		$(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
-	$(SANITIZED_PYTEST) -m "not broker" $(or $(ARGS),tests/aggregates tests/windows tests/state tests/engine tests/events tests/recipes)
+	$(SANITIZED_PYTEST) -m "not broker" --ignore tests/shaping/test_limits.py $(or $(ARGS),tests/aggregates tests/windows tests/state tests/engine tests/events tests/shaping tests/pipeline/test_expressions.py tests/recipes)
 	export TWOSTACK_SEEDS=$(FUZZ_SEEDS); $(SANITIZED_PYTEST) tests/state/test_damage.py
 
 lint: $(VENV)/.test ## ruff and mypy

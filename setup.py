@@ -13,11 +13,13 @@ from setuptools.errors import BaseError, CCompilerError
 
 DEPENDENCIES = [
     "confluent-kafka>=2.13.2",
+    "google-re2>=1.1",
     "msgspec>=0.21",
     "prometheus-client>=0.20",
     "PyYAML>=6",
     "rich>=13.7",
     "typer>=0.16",
+    "tzdata",
     "xxhash>=3.4",
 ]
 # Interpreted, the hot modules import it for its decorators.

@@ -32,6 +32,7 @@ from benchmarks.workloads import (
     LENGTHS,
     MAIN,
     PER_EVENT,
+    SHAPED,
     THREE_WINDOWS,
     Workload,
 )
@@ -49,6 +50,7 @@ PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     "lengths": (list(LENGTHS.values()), [name for name in SYSTEMS if name != "floor"]),
     **{f"flat-{kind}": (list(pair), _WITH_FLOOR) for kind, pair in FLAT.items()},
     **{workload.name: ([workload], _WITH_FLOOR) for workload in DETAILS.values()},
+    "shaping": ([HOP, *SHAPED], _WITH_FLOOR),
     THREE_WINDOWS.name: ([HOP, THREE_WINDOWS], _WITH_FLOOR),
     **{workload.name: ([HOP, workload], _ALONE) for workload in (*FORMATS, FLOOD)},
     "latency": ([PER_EVENT], _ALONE),  # which tells what full load is

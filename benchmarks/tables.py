@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from benchmarks.results import Results, Throughput
-from benchmarks.targets import targets
-from benchmarks.workloads import DETAILS, FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, Workload
+from benchmarks.targets import cost, targets
+from benchmarks.workloads import DETAILS, FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, SHAPED, Workload
 
 LABELS = {
     "twostack": "twostack",
@@ -176,6 +176,21 @@ def details(results: Results) -> str:
         for workload in DETAILS.values()
     ]
     return table(["Workload", "What", "Events per CPU-second", "Of the floor", "Peak MB"], rows, 2)
+
+
+def shaping(results: Results) -> str:
+    rows = [
+        [
+            workload.name,
+            workload.summary,
+            _cell(results, f"twostack/{workload.name}", lambda found: rounded(found.rate)),
+            f"{ratio:.2f}x" if (ratio := cost(results, workload, HOP)) else "not measured",
+            _cell(results, f"twostack/{workload.name}", lambda it: rounded(it.peak_bytes / 1e6)),
+        ]
+        for workload in SHAPED
+    ]
+    header = ["Workload", "hop, with", "Events per CPU-second", "Cost against hop", "Peak MB"]
+    return table(header, rows, 2)
 
 
 def flat(results: Results) -> str:

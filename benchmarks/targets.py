@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.results import Results
-from benchmarks.workloads import DETAILS, FLAT, HOP, THREE_WINDOWS, Workload
+from benchmarks.workloads import DETAILS, FLAT, HOP, SHAPED, THREE_WINDOWS, Workload
 
 SHARE_OF_FLOOR = {
     "tumble": 0.65,
@@ -22,6 +22,7 @@ TIMES_PEERS = {
     "the faster Python peer": (30, ["quix", "bytewax"]),
 }
 FLAT_KINDS = {"plain": "plain aggregates", "sketches": "sketches", "late": "5% of events late"}
+MOST_FOR_SHAPING = {"computed": 1.15, "pattern": 1.3, "lookup": 1.3}
 PERCENT, TIMES = "{:.0%}", "{:,.2f}x"
 
 
@@ -72,17 +73,21 @@ def _speed(results: Results) -> Iterator[Target]:
             yield versus(subject, f"twostack/{name}", best, "{:,.1f}x", at_least=times)
     for kind, (short, long) in FLAT.items():
         subject = f"Cost of 3,600 panes against 30: {FLAT_KINDS[kind]}"
-        yield Target(subject, _cost(results, long, short), TIMES, at_most=1.1)
+        yield Target(subject, cost(results, long, short), TIMES, at_most=1.1)
     floats = results.engine.integers / results.engine.floats if results.engine else None
     yield Target("The engine on floats with a mean, against integers", floats, TIMES, at_most=1.15)
     yield from _three_windows(results)
+    for workload in SHAPED:
+        if most := MOST_FOR_SHAPING.get(workload.name):
+            subject = f"{workload.name}: cost against hop"
+            yield Target(subject, cost(results, workload, HOP), TIMES, at_most=most)
     subject = "A flood of bad records: speed against hop"
     yield versus(subject, "twostack/flood", "twostack/hop", PERCENT, at_least=0.1)
     p99 = results.latency.p99_ms if results.latency else None
     yield Target("Produce to committed row at half load, p99", p99, "{:,.0f} ms", at_most=250)
 
 
-def _cost(results: Results, workload: Workload, base: Workload) -> float | None:
+def cost(results: Results, workload: Workload, base: Workload) -> float | None:
     """Each against the floor that ran in turns with it, which takes out the machine's drift."""
     slow, fast = (results.ratio(f"twostack/{w.name}", f"floor/{w.name}") for w in (workload, base))
     return fast / slow if fast and slow else None
@@ -90,7 +95,7 @@ def _cost(results: Results, workload: Workload, base: Workload) -> float | None:
 
 def _three_windows(results: Results) -> Iterator[Target]:
     subject = "Three windows with one step, against one"
-    yield Target(f"{subject}: CPU", _cost(results, THREE_WINDOWS, HOP), TIMES, at_most=1.4)
+    yield Target(f"{subject}: CPU", cost(results, THREE_WINDOWS, HOP), TIMES, at_most=1.4)
     three, one = (results.throughput.get(f"twostack/{w.name}") for w in (THREE_WINDOWS, HOP))
     state = three.state_bytes_per_event / one.state_bytes_per_event if three and one else None
     yield Target(f"{subject}: state written", state, TIMES, at_most=1.1)

@@ -1,6 +1,7 @@
 """What is computed, over which input. Every system is given these same definitions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from benchmarks.streams import Stream
 
@@ -29,6 +30,8 @@ class Workload:
     grace: int = SECOND
     recipe: str | None = None  # the file in config/pipelines that twostack runs
     yardstick: "Workload | None" = None  # what the floor runs beside it, if not the same
+    # Settings for twostack that shape its events, and leave its rows as they would be without.
+    shaping: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def fill_time(self) -> int:
@@ -183,6 +186,40 @@ DETAILS = {
         stream=replace(PAYMENTS, name="uuid-payments", uuids=True),
     ),
 }
+
+SHAPED = tuple(
+    replace(HOP, name=name, summary=summary, shaping=shaping, yardstick=HOP, span=span)
+    for name, summary, span, shaping in [
+        ("computed", "one arithmetic field", HOP.span, {"fields": {"ms": "ms * 1"}}),
+        (
+            "pattern",
+            "the key from a pattern, on 1,000 values",
+            HOP.span,
+            {"fields": {"page": 'extract(page, "^(/p/[0-9]+)")'}},
+        ),
+        (
+            "lookup",
+            "the key from a table of 1,000 entries",
+            HOP.span,
+            {
+                "tables": {"pages": {"file": "pages.csv", "key": "id"}},
+                "fields": {"page": 'coalesce(lookup("pages", page).path, "unknown")'},
+            },
+        ),
+        (
+            "dedupe",
+            "a minute of ids, all different",
+            HOP.span // 3,
+            {"fields": {"id": "$offset"}, "source": {"dedupe": {"by": "id", "within": "1m"}}},
+        ),
+        (
+            "transform",
+            "a function that returns its argument",
+            HOP.span // 3,
+            {"source": {"transform": "unchanged:event"}},
+        ),
+    ]
+)
 
 FORMATS = (
     replace(HOP, name="avro", stream=replace(VIEWS, name="avro", format="avro"), span=600_000),

@@ -3,19 +3,24 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
-from decimal import Decimal
+from functools import partial
 from typing import Any
-from uuid import UUID
 
 from worker.errors import ConfigError
+from worker.events.decoder import Decoder
+from worker.events.shaping.transform import as_json
+from worker.files.csv_roles import Roles
+from worker.files.reading import RecordKind, line_decoder
 from worker.files.replayer import Replayer
+from worker.files.stand_ins import StandIns
+from worker.files.tables import Entries, TableFiles
+from worker.files.text import NumberedRecords
+from worker.pipeline.hints import quoted, suggest
 from worker.pipeline.load import load_pipeline, parse_pipeline
 from worker.pipeline.model import RECORD_KEY, Pipeline
-
-Event = Mapping[str, Any]
+from worker.values import as_text
 
 _EVENTS_AT_ONCE = 1_000
 
@@ -30,29 +35,26 @@ class Result:
 
 def replay(
     pipeline: str | os.PathLike[str] | Mapping[str, Any],
-    events: Iterable[Event],
+    events: Iterable[Any],
     *,
     key_field: str | None = None,
     time_field: str | None = None,
+    tables: Mapping[str, Mapping[Any, Any]] | None = None,
     clock: Callable[[], float] = time.time,
 ) -> Result:
     """What `twostack replay` gives for these events, in this order.
 
     `pipeline` is a file's path, or the same settings as a dict. `key_field` and `time_field` stand
-    in for a record's key and timestamp. `clock` gives the wall clock, in seconds since the epoch.
+    in for a record's key and timestamp, and `tables` for the entries of lookup tables.
+    `clock` gives the wall clock, in seconds since the epoch.
     """
     loaded = parse_pipeline(pipeline) if isinstance(pipeline, Mapping) else load_pipeline(pipeline)
     _check_stand_ins(loaded, key_field, time_field)
     given, result = list(events), Result()
-    replayer = Replayer(
-        loaded,
-        _json_lines(given),
-        "events.jsonl",
-        key_field=key_field,
-        time_field=time_field,
-        note=result.warnings.append,
-        clock=clock,
-    )
+    entries = TableFiles(loaded, result.warnings.append).own(but=tables or ())
+    entries |= _given_tables(loaded, tables or {})
+    stand_ins = StandIns(loaded, key_field, time_field, result.warnings.append)
+    replayer = Replayer(stand_ins, partial(_GivenEvents, given), entries, clock=clock)
     for rows, letters, counts in replayer.steps():
         result.rows.extend(json.loads(row) for _, row in rows)
         result.warnings.extend(counts.warnings)
@@ -62,6 +64,7 @@ def replay(
                 "detail": letter.detail,
                 "index": letter.offset - 1,
                 "event": given[letter.offset - 1],
+                **({"elements": list(letter.elements)} if letter.elements else {}),
             }
             for letter in letters
         )
@@ -75,20 +78,47 @@ def _check_stand_ins(pipeline: Pipeline, key_field: str | None, time_field: str 
         raise ConfigError("The pipeline has no time.field: name its stand-in with time_field.")
 
 
-def _json_lines(events: list[Event]) -> Iterator[bytes]:
-    for index, event in enumerate(events):
-        if not isinstance(event, Mapping):
-            raise TypeError(f"event {index} is a {type(event).__name__}, and must be a dict")
-    for start in range(0, len(events) or 1, _EVENTS_AT_ONCE):
-        batch = events[start : start + _EVENTS_AT_ONCE]
-        yield "".join(json.dumps(event, default=_as_json) + "\n" for event in batch).encode()
+def _given_tables(
+    pipeline: Pipeline, tables: Mapping[str, Mapping[Any, Any]]
+) -> dict[str, Entries]:
+    for name in tables.keys() - pipeline.tables.keys():
+        fix = suggest(name, pipeline.tables) if pipeline.tables else "Leave out tables."
+        raise ConfigError(f"The pipeline has no table {quoted(name)}. {fix}")
+    for name, table in pipeline.tables.items():
+        if table.topic and name not in tables:
+            fix = f"give its entries with tables={{{quoted(name)}: {{...}}}}"
+            raise ConfigError(f"The table {quoted(name)} is a topic: {fix}.")
+    return {
+        name: json.loads(json.dumps({as_text(k): v for k, v in own.items()}, default=as_json))
+        for name, own in tables.items()
+    }
 
 
-def _as_json(value: object) -> object:
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, Decimal | UUID):
-        return str(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"an event holds a {type(value).__name__}, which JSON can't")
+class _GivenEvents:
+    """Events in memory, as the records of a file."""
+
+    def __init__(self, events: list[Any], fields: Sequence[str], kind: RecordKind) -> None:
+        self._events, self._kind = events, kind
+        wanted, name = {"objects": (Mapping, "a dict"), "text": (str, "a str")}.get(
+            kind, (object, "")
+        )
+        for index, event in enumerate(events):
+            if event is not None and not isinstance(event, wanted):
+                raise TypeError(f"event {index} is a {type(event).__name__}, and must be {name}")
+
+    def require(self, fields: Sequence[str]) -> None:
+        """An event that lacks one becomes a dead letter."""
+
+    def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:
+        return line_decoder(self._kind, fields)
+
+    def batches(self) -> Iterator[NumberedRecords]:
+        for start in range(0, len(self._events), _EVENTS_AT_ONCE):
+            batch = self._events[start : start + _EVENTS_AT_ONCE]
+            yield range(start + 1, start + 1 + len(batch)), list(map(self._encode, batch))
+
+    def _encode(self, event: Any) -> bytes:
+        if event is None:
+            return b""
+        text: str = event if self._kind == "text" else json.dumps(event, default=as_json)
+        return text.encode(errors="backslashreplace")

@@ -1,9 +1,13 @@
-"""How a field's value is read as text or as a number, the same way everywhere."""
+"""How a value is found in an event, and read as text or as a number, the same way everywhere."""
 
 import math
 import re
+from datetime import UTC, tzinfo
+from typing import Any
 
 import msgspec
+
+from worker.time_text import read_iso_moment
 
 _MISSING = frozenset({"", "-", "NA", "N/A", "null"})
 _NUMBER = re.compile(
@@ -15,10 +19,29 @@ _NUMBER = re.compile(
 MAX_DIGITS = 4000
 # JSON writers switch to an exponent here.
 _EXPONENT_FROM = 1e21
+# With these, a decimal stays below the longest integer.
+_MOST_DECIMAL_BYTES = 1024
+_MOST_SCALE = 1000
 
 
 class Unusable(ValueError):
     """A value is present, but not of the kind that is needed."""
+
+    def __init__(self, message: str, value: object = None) -> None:
+        super().__init__(message)
+        self.value = value  # if it is no number, so that a way to make it one can be suggested
+
+
+def pick(record: Any, path: str) -> Any:
+    """The value at a dotted path, or None. At each level, a name that holds the dots wins."""
+    while type(record) is dict:
+        if path in record:
+            return record[path]
+        name, dot, path = path.partition(".")
+        if not dot:
+            break
+        record = record.get(name)
+    return None
 
 
 def shown(value: object, limit: int = 80) -> str:
@@ -42,23 +65,39 @@ def as_text(value: object) -> str:
     raise Unusable(f"{shown(value)} is not text, a finite number or a boolean")
 
 
-def as_number(value: object) -> int | float | None:
-    """The number that a value holds, or None where it spells "missing"."""
+def as_number(value: object, zone: tzinfo = UTC) -> int | float | None:
+    """The number that a value holds, or None where it spells "missing".
+
+    An ISO 8601 date and time holds its epoch milliseconds. `zone` applies if it names none.
+    """
     if type(value) is int or type(value) is float or value is None:
         return value
     if isinstance(value, str):
-        return _parse(value.strip())
+        return _parse(value.strip(), zone)
     if isinstance(value, int):
         return int(value)
     if isinstance(value, float):
         return float(value)
-    raise Unusable(f"{shown(value)} is not a number")
+    raise Unusable(f"{shown(value)} is not a number", value)
 
 
-def _parse(text: str) -> int | float | None:
+def scaled_number(unscaled: bytes, scale: int) -> int | float | None:
+    """A binary decimal: an exact integer if whole, else the nearest float. None if it is huge."""
+    if len(unscaled) > _MOST_DECIMAL_BYTES or abs(scale) > _MOST_SCALE:
+        return None
+    number: int = int.from_bytes(unscaled, signed=True) * 10 ** max(-scale, 0)
+    divisor: int = 10 ** max(scale, 0)
+    if number % divisor == 0 or abs(number) >> 1000 > divisor:
+        return number // divisor
+    return number / divisor
+
+
+def _parse(text: str, zone: tzinfo) -> int | float | None:
     if text in _MISSING:
         return None
     match = _NUMBER.fullmatch(text) if len(text) <= MAX_DIGITS else None
-    if match is None:
-        raise Unusable(f"{shown(text)} is not a number")
-    return int(text) if match["whole"] else float(text)
+    if match:
+        return int(text) if match["whole"] else float(text)
+    if (time := read_iso_moment(text, zone)) is None:
+        raise Unusable(f"{shown(text)} is not a number", text)
+    return time

@@ -47,6 +47,12 @@ def pipeline_file(job: Job) -> str:
         pipeline["schema_registry"] = {"url": job.registry}
     pipeline.setdefault("time", {}).update(field="ts", grace=f"{workload.grace}ms", idle="never")
     pipeline.setdefault("sink", {})["topic"] = job.sink
+    for section, settings in workload.shaping.items():
+        pipeline[section] = pipeline.get(section, {}) | settings
+    if workload.shaping:
+        pages = map(stream.key_text, range(stream.keys))
+        job.write("pages.csv", "id,path\n" + "".join(f"{page},{page}\n" for page in pages))
+        job.write("unchanged.py", "def event(value):\n    return value\n")
     return job.write("pipeline.yaml", yaml.safe_dump(pipeline, sort_keys=False))
 
 

@@ -124,10 +124,12 @@ def rejected() -> list[timeseries.Panel]:
         ),
         chart(
             "Filtered and skipped",
-            "Records that source.where dropped, and tombstones or blank records.",
+            "What the source left out on purpose: by where, dedupe or explode, and tombstones.",
             "cps",
             summed(rate("filtered_records"), note="filtered"),
             summed(rate("skipped_records"), note="skipped"),
+            summed(rate("duplicates"), note="duplicates"),
+            summed(rate("empty_arrays"), note="empty arrays"),
         ),
     ]
 

@@ -17,11 +17,7 @@ NOW = 1_767_225_600_000
 
 class Record(PlainRecord):
     def __init__(self, offset, value, key=b"k", headers=None):
-        super().__init__(value, key, NOW, offset)
-        self._headers = headers
-
-    def headers(self):
-        return self._headers
+        super().__init__(value, key, NOW, offset, headers)
 
 
 def summing(url, format="avro"):

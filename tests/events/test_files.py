@@ -13,6 +13,7 @@ import pytest
 from tests.events.samples import mutated, pipeline_for
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES
+from worker.files.csv_roles import roles_in
 from worker.files.reading import EventFile
 from worker.files.stream import DamagedFile, FileError, UnsuitedFile
 
@@ -21,8 +22,8 @@ FIELDS = ["ts", "k", "v"]
 
 def events_in(chunks, notes=None):
     """(line, the fields or the reason for rejecting them) of each record that is not blank."""
-    file = EventFile(iter(chunks), "-", FIELDS, (notes if notes is not None else []).append)
-    decode = file.decoder(pipeline_for(), FIELDS).decode
+    file = EventFile(iter(chunks), "-", (notes if notes is not None else []).append, FIELDS)
+    decode = file.decoder(roles_in(pipeline_for()), FIELDS).decode
     for lines, records in file.batches():
         for line, record in zip(lines, records, strict=True):
             if record.strip():

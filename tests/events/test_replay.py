@@ -147,7 +147,7 @@ def test_a_pipeline_for_avro_replays_json_with_no_registry(files, registry):
         (b"PK\x03\x04....", 2, "events: the file is a zip archive"),
         (b"tss,k,v\n1,a,2\n", 2, "Did you mean 'tss'?"),
         (b'ts,k,v\n1,a,2\n1,a,"1,234"\n', 2, "events: line 3: '1,234' in column 'v' could be"),
-        (json.dumps({"data": EVENTS}, indent=1).encode(), 0, "jq -c '.data[]'"),
+        (json.dumps({"data": EVENTS}, indent=1).encode(), 0, "source.explode: data"),
     ],
     ids=["cut", "zip", "column", "ambiguous", "wrapped"],
 )

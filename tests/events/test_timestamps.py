@@ -5,6 +5,7 @@ import pytest
 
 from tests.events.samples import mutated
 from worker.errors import Rejected
+from worker.events.odd_times import odd_time_warning
 from worker.events.timestamps import EARLIEST, LATEST, TimeReader
 from worker.pipeline.model import Time
 
@@ -35,6 +36,20 @@ def refusal(value, **settings):
         "2026-01-01 12:00:00 AM",
         "2026-01-01T01:00:00+01:00[Europe/Paris]",
         "2026-01-01 01:00:00 +0100 CET",
+        *("01/Jan/2026:01:00:00 +0100", "[01/Jan/2026:01:00:00 +0100]", "01JAN2026:00:00:00"),
+        *("Thu, 01 Jan 2026 00:00:00 GMT", "Wed, 31 Dec 2025 19:00 -0500 (EST)", "1 January 2026"),
+        *(
+            "Thu Jan 01 00:00:00 UTC 2026",
+            "Thu Jan  1 00:00:00 2026",
+            "Thu Jan 01 00:00:00 +0000 2026",
+        ),
+        *(
+            "Jan 1, 2026, 12:00:00\u202fAM",
+            "January 1st, 2026 at 00:00",
+            "01-jan-2026 00:00:00.000",
+        ),
+        *("Thu Jan 01 2026 01:00:00 GMT+0100 (Central European Standard Time)", "2026-Jan-01"),
+        *({"seconds": 1767225600}, {"seconds": "1767225600", "nanos": 999_999}),
     ],
 )
 def test_spellings_of_one_time(value):
@@ -67,6 +82,7 @@ def test_units_and_rounding_down(value, unit, expected):
     [
         *(None, True, [], {}, "", "soon", float("nan"), float("inf"), 1e300, 10**400, "1e999"),
         *("2026-02-30", "2026-01-01T25:00:00", "2026-01-01T12:30.5", "2026-01-01T00:00:00+25:00"),
+        *("1 Jan 26", "Jan 1 00:00:00", "31 Feb 2026", "1 Jan 2026 10:00 CET+0100", {"nanos": 1}),
         *("2026-01-01 00:00:00 EST", "0001-01-01T00:00:00+01:00", "9" * 10_000, "\u0661\u0662"),
     ],
     ids=lambda value: repr(value)[:30],
@@ -81,6 +97,32 @@ def test_the_zone_applies_only_to_text_without_one():
     assert read("2026-07-01 02:00", **paris) == read("2026-07-01")
     assert read("2026-01-01T00:00:00Z", **paris) == read(NEW_YEAR, **paris) == NEW_YEAR
     assert read("2026-10-25 02:30:00", **paris) == read("2026-10-25T02:30:00+02:00")
+
+
+def test_an_abbreviation_counts_if_it_is_one_of_the_zones_own():
+    paris = {"zone": "Europe/Paris"}
+    assert read("Thu Jan 01 01:00:00 CET 2026", **paris) == NEW_YEAR
+    assert (
+        read("2026-01-01 02:00 CEST", **paris) == read("1 Jan 2026 00:00 GMT", **paris) == NEW_YEAR
+    )
+    assert read("25 Oct 2026 02:30 CET", **paris) - read("25 Oct 2026 02:30 CEST", **paris) == HOUR
+    assert read("01/01/2026 01:00 CET", format="%d/%m/%Y %H:%M %Z", **paris) == NEW_YEAR
+    assert read("1 Jan 2026 08:00 CST", zone="Asia/Shanghai") == NEW_YEAR
+    assert read("31 Dec 2025 18:00 CST", zone="America/Chicago") == NEW_YEAR
+    assert "Set time.zone" in refusal("1 Jan 2026 08:00 CST", **paris)
+    assert "Set time.zone" in refusal("2026 CST", format="%Y %Z", **paris)
+
+
+@pytest.mark.parametrize("pattern", ["%d/%m/%Y %H:%M:%S.%f %z", "%Y%m%d%H%M%S%f"])
+def test_a_fraction_has_one_to_nine_digits(pattern):
+    def spelled(digits):
+        return datetime(2026, 1, 1, tzinfo=UTC).strftime(
+            pattern.replace("%f", "1234567891"[:digits])
+        )
+
+    times = [read(spelled(digits), format=pattern) - NEW_YEAR for digits in range(1, 10)]
+    assert times == [100, 120] + [123] * 7
+    assert "does not match" in refusal(spelled(10), format=pattern)
 
 
 def test_formats():
@@ -101,7 +143,7 @@ def test_a_date_with_the_year_last_asks_for_a_format():
 
 def test_a_wrong_unit_names_the_likely_one():
     def hint(value, unit):
-        return TimeReader(Time(field="ts", unit=unit)).unit_hint(value)
+        return odd_time_warning(Time(field="ts", unit=unit), value)
 
     assert "time.unit: s," in hint(1767225600, "ms")
     assert "time.unit: ms," in hint("1767225600000", "ns")

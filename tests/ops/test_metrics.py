@@ -57,7 +57,7 @@ def test_commits_add_up_for_each_pipeline(metrics):
 
 def test_counters_start_at_zero_so_that_the_first_increase_shows(metrics):
     metrics.pipeline(pages())
-    reasons = ["undecodable", "no_key", "bad_time", "future", "late", "too_large"]
+    reasons = ["undecodable", "no_key", "bad_time", "future", "late", "too_large", "transform"]
     assert scrape(metrics, "twostack_dead_letters_total", "reason") == {(r,): 0 for r in reasons}
     assert scrape(metrics, "twostack_late_events_total", "window") == {("1m",): 0}
 

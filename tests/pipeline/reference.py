@@ -9,7 +9,7 @@ from pathlib import Path
 
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks import aggregates, clients, oauth, schema
-from worker.pipeline.expressions.operators import FUNCTIONS
+from worker.pipeline.expressions.functions import FUNCTIONS
 
 ROOT = Path(__file__).parents[2]
 SCHEMA_FILE = ROOT / "config" / "pipeline.schema.json"
@@ -52,7 +52,7 @@ def tables():
     reserved = [
         [code([name]), code(each.harmless), each.reason] for name, each in clients.RESERVED.items()
     ]
-    sections = ("pipeline", "source", "time", "window", "sink", "export")
+    sections = ("pipeline", "source", "dedupe", "table", "time", "window", "sink", "export")
     return {
         **{name: settings_table(getattr(schema, name.upper()).settings) for name in sections},
         "oauth": settings_table(oauth.OAUTH.settings),

@@ -66,7 +66,7 @@ def test_an_example_in_the_manual_is_valid(text, monkeypatch):
 
 @pytest.mark.parametrize(
     "path",
-    sorted([*RECIPES.glob("*.yaml"), *ROOT.glob("tests/cases/*/pipeline.yaml")]),
+    sorted([*RECIPES.glob("*.yaml"), *ROOT.glob("tests/**/cases/*/pipeline.yaml")]),
     ids=lambda path: f"{path.parent.name}/{path.name}",
 )
 def test_a_shipped_pipeline_loads_and_fits_the_json_schema(path):

@@ -1,33 +1,49 @@
 import ast
+import json
 import random
 import re
+from contextlib import suppress
 
 import pytest
 
 from tests.pipeline import plain_expressions as plain
+from tests.pipeline.samples import loaded
+from tests.support.seeds import seeds
+from worker.errors import Rejected
+from worker.events.shaping.shape import new_scope
 from worker.pipeline.expressions import Expression
+from worker.pipeline.expressions.binding import Binder, by_position
+from worker.pipeline.expressions.functions import FUNCTIONS
+
+PIPELINE = loaded()
 
 
-def run(text, condition=False, **event):
-    expression = Expression(text, condition=condition)
-    positions = {name: index for index, name in enumerate(expression.fields)}
-    return expression.bind(positions)([event.get(name) for name in expression.fields])
+def bound(expression, names):
+    scope = new_scope(PIPELINE, {"t": {"7": {"a": 1}, "true": 2}})
+    return Binder(scope, by_position({name: at for at, name in enumerate(names)})).bind(
+        expression.tree
+    )
+
+
+def run(text, **event):
+    expression = Expression(text)
+    return bound(expression, expression.fields).value(
+        [event.get(name) for name in expression.fields]
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_expressions_agree_with_a_plain_interpreter(seed):
     rng = random.Random(seed)
-    positions = {name: index for index, name in enumerate(plain.FIELDS)}
     for _ in range(600):
         text = plain.random_expression(rng, rng.randint(1, 4))
         tree = ast.parse(text, mode="eval").body
-        value = Expression(text).bind(positions)
-        test = Expression(text, condition=True).bind(positions)
+        term = bound(Expression(text), plain.FIELDS)
         for _ in range(12):
-            values = rng.choices(plain.VALUES, k=len(positions))
+            values = rng.choices(plain.VALUES, k=len(plain.FIELDS))
             expected = plain.evaluate(tree, dict(zip(plain.FIELDS, values, strict=True)))
-            assert repr(value(values)) == repr(expected), (text, values)
-            assert test(values) is plain.is_true(expected), (text, values)
+            assert repr(term.value(values)) == repr(expected), (text, values)
+            assert term.holds(values) is plain.is_true(expected), (text, values)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +69,35 @@ def test_random_expressions_agree_with_a_plain_interpreter(seed):
         ("field('user-agent') == 'curl'", {"user-agent": "curl"}, True),
         ("\u00b5s + a.\ufb01le", {"\u00b5s": 1, "a.\ufb01le": 2}, 3),
         ("a > 1\n  and a < 3", {"a": 2}, True),
+        ("bid > ask", {"bid": "100.01", "ask": "99.99"}, True),
+        ("a < b", {"a": "10", "b": "9x"}, True),
+        ("a == b", {"a": "1.0", "b": "1"}, False),
+        ("zip < '5'", {"zip": "10"}, True),
+        ("a < b", {"a": "2026-03-04T11:00:00+02:00", "b": "2026-03-04T10:00:00Z"}, True),
+        ("a - '2026-03-04T10:00:00Z'", {"a": "2026-03-04 10:00:01.5"}, 1500),
+        ("a + 0", {"a": "2026-03-04"}, None),
+        ("startswith(status, 5)", {"status": 503.0}, True),
+        ("concat(a, '$', 2.50, true)", {"a": 7.0}, "7$2.5true"),
+        ("bids[0][1]", {"bids": [["9.5", 3]]}, 3),
+        ("tags['a b'].c.d", {"tags": {"a b": {"c": {"d": 1}}}}, 1),
+        ("zip[:2]", {"zip": 75001}, "75"),
+        ("doc.$oid", {"doc.$oid": 1}, 1),
+        ("extract(s, 'b(x)?')", {"s": "abc"}, None),
+        ("replace(s, r'(\\w)@(\\w)', r'\\2\\\\\\1')", {"s": "a@b"}, "b\\a"),
+        ("replace(s, '(a)', w)", {"s": "ab", "w": "\\1"}, "\\1b"),
+        ("parse_json(s).a[-1]", {"s": '{"a": [1, "\\ud800"]}'}, "\ufffdd800"),
+        ("parse_json(s)", {"s": "{'a': 1}"}, None),
+        ("find(l, 'k.id', 7).v", {"l": [3, {"k": {"id": "7"}, "v": 1}, {"k.id": 7, "v": 2}]}, 1),
+        ("find(l, 'k', missing)", {"l": [{"v": 1}]}, None),
+        ("decimal(s, 2)", {"s": "+DE="}, -19.99),
+        ("decimal(s, -2)", {"s": "AQ=="}, 100),
+        ("decimal(s, 2)", {"s": "19.99"}, None),
+        ("lookup('t', id).a + lookup('t', true)", {"id": 7.0}, 3),
+        ("millis(x)", {"x": "4 Mar 2026 10:00"}, 1772618400000),
+        ("hour(x, zone)", {"x": "2026-07-01T23:30:00Z", "zone": "Europe/Paris"}, 1),
+        ("hour(x, zone)", {"x": 0, "zone": "../../etc/passwd"}, None),
+        ("weekday(x, 'Asia/Tokyo')", {"x": "2026-03-07T15:00:00Z"}, 7),
+        ("hour(x, 'Asia/Tokyo')", {"x": "9999-12-31T23:00:00Z"}, None),
         ("tag == '#1'", {"tag": "#1"}, True),
     ],
 )
@@ -93,11 +138,30 @@ def test_what_would_run_away_in_python_is_null(text, event):
         ("b'a' == x", "not allowed"),
         ("1 << 99999999", "not allowed"),
         ("9 ** 9", "x * x"),
-        ("x[0]", "indexing"),
+        ("x[::2]", "no step"),
+        ("x[1, 2]", "only follow in"),
+        ("items.0.sku", "items[0].sku"),
+        ("items[*].sku", "source.explode"),
+        ("$kye", "Did you mean $key"),
+        ("$oid", 'field("$oid")'),
+        ("$key.id", "parse_json($key).id"),
+        ("$headers.x-tenant", '$headers["x-tenant"]'),
+        ("$headers.from", '$headers["from"]'),
+        ("a + '-' + b", "concat(a, b)"),
+        ("trim(x)", 'Did you mean "strip"'),
+        ("matches(x, y)", "pattern in quotes"),
+        ("matches(x, '(')", "not a pattern"),
+        ("matches(x, 'a(?=b)')", "linear time"),
+        ("matches(x, '\\ba')", "Write r before"),
+        ("replace(x, 'a', r'\\1')", "no group 1"),
+        ("lookup(t, x)", "name in quotes"),
+        ("hour(x, 'Paris')", "Europe/Paris"),
+        ("x like 'a%'", "matches(x"),
         ("[x, x]", "only follow in"),
         ("x in [1] == y", "only follow in"),
         ("'a' * 9", "needs numbers"),
-        ("1 if x else 2", "coalesce"),
+        ("x ? 1 : 2", "a if test else b"),
+        ("1 if x", "else"),
         ("x in (1)", "square brackets"),
         ("x is 1", "=="),
         ("x = 1", "Compare with =="),
@@ -132,6 +196,8 @@ def test_the_rest_of_python_is_refused_with_a_fix(text, fix):
         "(" * 30_000 + "x" + ")" * 30_000,
         "x" + ".x" * 30_000,
         "x or " * 20_000 + "x",
+        "x" + "[0]" * 20_000,
+        "x if x else " * 5_000 + "x",
         "0x" + "f" * 60_000,
         "(1 < " * 50 + "x" + " < 2)" * 50,
     ],
@@ -140,6 +206,48 @@ def test_the_rest_of_python_is_refused_with_a_fix(text, fix):
 def test_huge_expressions_are_refused(text):
     with pytest.raises(ValueError, match=r"deeper|longer|too |middle"):
         Expression(text)
+
+
+PIECES = [
+    *"()[]:,.$'\"\\#-+*%<= \n\0",
+    "'" * 3,
+    " if ",
+    " else ",
+    " in ",
+    "é",
+    "\ud800",
+    "1e9",
+    "r'",
+    "x",
+]
+PIECES += ["$key", "$headers", "$value", ".0", "(x, 'a')", "[-1]", "[:2]", "'(a'", "'Mars'", "None"]
+PIECES += [f"{name}(" for name in FUNCTIONS]
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_damaged_expressions_are_refused_in_words_or_run_without_failing(seed):
+    rng, accepted = random.Random(seed), 0
+    for _ in range(2500):
+        text = plain.random_expression(rng, rng.randint(1, 3))
+        for _ in range(rng.randint(1, 2)):
+            at = rng.randint(0, len(text))
+            text = text[:at] + rng.choice(PIECES) + text[at + rng.randint(0, 2) :]
+        if rng.random() < 0.3:
+            name, function = rng.choice(list(FUNCTIONS.items()))
+            arguments = rng.choices([text, "a", "b", "'t'", "2", "'UTC'"], k=function.fewest)
+            text = f"{name}({', '.join(arguments)})"
+        try:
+            expression = Expression(text)
+        except ValueError as error:
+            assert type(error) is ValueError and str(error).isprintable(), text
+            continue
+        if set(expression.tables) <= {"t"}:
+            names = [name for _, name in expression.leaves]
+            term, accepted = bound(expression, names), accepted + 1
+            for _ in range(5):
+                with suppress(Rejected):
+                    json.dumps(term.value(rng.choices(plain.VALUES, k=len(names))))
+    assert accepted > 100
 
 
 def test_the_canonical_form_ignores_spelling_and_never_changes():

@@ -105,7 +105,6 @@ def test_a_wrong_window_gets_its_fix(text, message):
         ("{op: distinct, field: x, precision: 19}", "from 4 to 18"),
         ("{op: sum}", ".field: is missing"),
         ("{op: sum, field: x, k: 3}", "It is for top_k."),
-        ("{op: sum, field: $key}", "only key can read"),
         ("{op: arg_min, field: x}", ".by: is missing"),
         ("{field: x}", ".op: is missing"),
         ("count", "Write {op: count}."),

@@ -5,6 +5,7 @@ The stored fixtures come from this, so none of it may change. For a new format, 
 """
 
 import gzip
+import itertools
 from pathlib import Path
 
 from msgspec import msgpack
@@ -18,6 +19,8 @@ from worker.state.frames import FORMAT
 HERE = Path(__file__).parent
 START = 1_767_225_600_000
 TARGETS = 2
+# Each fixture's format, and whether its pipeline has `dedupe`.
+FIXTURES = [(1, False), *itertools.product(range(2, FORMAT + 1), (False, True))]
 EVENTS = [
     {
         "ts": START + 200 * n - (n * n % 7) * 400,
@@ -46,11 +49,12 @@ class Trail:
         return list(partial)
 
 
-def pipeline(regroup):
+def pipeline(regroup, dedupe=False):
+    ids = {"dedupe": {"by": "u", "within": "12s"}} if dedupe else {}
     numeric = ("sum", "mean", "min", "max", "variance", "stddev", "first", "last")
     return {
         "name": "sample",
-        "source": {"topic": "in", "partitioned_by_key": not regroup},
+        "source": {"topic": "in", "partitioned_by_key": not regroup, **ids},
         "key": "k",
         "time": {"field": "ts", "grace": "1s", "idle": "never"},
         "windows": {
@@ -76,14 +80,14 @@ def pipeline(regroup):
     }
 
 
-def plan(regroup):
-    return Plan(parse_pipeline(pipeline(regroup)))
+def plan(regroup, dedupe=False):
+    return Plan(parse_pipeline(pipeline(regroup, dedupe)))
 
 
-def stopped_halfway():
+def stopped_halfway(dedupe):
     """State with a snapshot in it and rows still due, unread shuffle records, and rows so far."""
-    local, local_log, local_rows = Local(plan(False), "in", 0, NOW), Log(), []
-    regrouping, log, shuffle, rows = plan(True), Log(), [[] for _ in range(TARGETS)], []
+    local, local_log, local_rows = Local(plan(False, dedupe), "in", 0, NOW), Log(), []
+    regrouping, log, shuffle, rows = plan(True, dedupe), Log(), [[] for _ in range(TARGETS)], []
     sender = Sender(regrouping, "in", 0, NOW)
     receivers = [Receiver(regrouping, "sample.shuffle", n, NOW) for n in range(TARGETS)]
     for offset in range(HALF):
@@ -104,10 +108,15 @@ def stopped_halfway():
     }
 
 
-def read_fixture(path):
-    return msgpack.decode(gzip.decompress(path.read_bytes()))
+def fixture_path(version, dedupe):
+    return HERE / f"format-{version}{'-dedupe' * dedupe}.msgpack.gz"
+
+
+def read_fixture(version, dedupe=False):
+    return msgpack.decode(gzip.decompress(fixture_path(version, dedupe).read_bytes()))
 
 
 if __name__ == "__main__":
-    with (HERE / f"format-{FORMAT}.msgpack.gz").open("xb") as file:
-        file.write(gzip.compress(msgpack.encode(stopped_halfway()), mtime=0))
+    for dedupe in (False, True):
+        if not (path := fixture_path(FORMAT, dedupe)).exists():
+            path.write_bytes(gzip.compress(msgpack.encode(stopped_halfway(dedupe)), mtime=0))

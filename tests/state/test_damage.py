@@ -13,17 +13,17 @@ from worker.engine.tasks import Local, Receiver
 from worker.errors import StateError, TwostackError
 from worker.state.frames import FORMAT, frame, unframe
 
-STORED = sample.read_fixture(sample.HERE / f"format-{FORMAT}.msgpack.gz")
+STORED = sample.read_fixture(FORMAT)
 STATE = STORED["local"]["state"]
 SEEDS = seeds(100)
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
-formats = pytest.mark.parametrize("version", range(1, FORMAT + 1))
+formats = pytest.mark.parametrize(("version", "dedupe"), sample.FIXTURES)
 ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan")]
 ODD += ["", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]
 
 
-def open_local(state):
-    return restored(Local(sample.plan(False), "in", 0, NOW), state)
+def open_local(state, dedupe=False):
+    return restored(Local(sample.plan(False, dedupe), "in", 0, NOW), state)
 
 
 @pytest.mark.parametrize("key", [min(STATE), max(STATE)])
@@ -115,17 +115,13 @@ def test_a_number_past_64_bits_is_refused_in_a_shuffle_record():
             task.feed(records([frame(pack(piece))], 0), NOW)
 
 
-def stored(version):
-    return sample.read_fixture(sample.HERE / f"format-{version}.msgpack.gz")
-
-
 def framed(version, payload):
     return bytes([version]) + frame(payload)[1:]
 
 
 @formats
-def test_nonsense_under_a_valid_checksum(version):
-    refused, state = 0, stored(version)["local"]["state"]
+def test_nonsense_under_a_valid_checksum(version, dedupe):
+    refused, state = 0, sample.read_fixture(version, dedupe)["local"]["state"]
     for seed in SEEDS:
         rng = random.Random(seed)
         key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(state))
@@ -133,7 +129,7 @@ def test_nonsense_under_a_valid_checksum(version):
         flag = 0 if key.startswith(b"head") else 1
         try:
             record = framed(version, payload[:flag] + damaged(payload[flag:], rng))
-            task = open_local(state | {key: record})
+            task = open_local(state | {key: record}, dedupe)
         except TwostackError:
             refused += 1
             continue
@@ -143,8 +139,12 @@ def test_nonsense_under_a_valid_checksum(version):
 
 
 @formats
-def test_nonsense_in_the_shuffle(version):
-    refused, plan, sent = 0, sample.plan(True), stored(version)["regrouped"]["shuffle"][0][:20]
+def test_nonsense_in_the_shuffle(version, dedupe):
+    refused, plan, sent = (
+        0,
+        sample.plan(True, dedupe),
+        sample.read_fixture(version, dedupe)["regrouped"]["shuffle"][0][:20],
+    )
     for seed in SEEDS:
         rng = random.Random(seed)
         index = rng.randrange(len(sent))

@@ -28,9 +28,11 @@ class Stamp:
     arrival: i64  # rises with the offset
     behind: bint  # its pane had closed when it came
     in_order: bint  # whatever is folded after it will be later
+    watermark: i64  # of its partition, just before it
+    ceiling: i64  # the earlier of its record's timestamp and the wall clock
 
     def __init__(self) -> None:
-        self.time = self.origin = self.arrival = 0
+        self.time = self.origin = self.arrival = self.watermark = self.ceiling = 0
         self.behind, self.in_order = False, True
 
 

@@ -34,32 +34,38 @@ def validate(
       twostack validate config/pipelines/*.yaml
       twostack validate --connect pages.yaml
     """
+    from worker.files.tables import TableFiles
     from worker.kafka.client.properties import check_property
+    from worker.kafka.restore.memory_limit import Memory, default_limit
     from worker.pipeline.checks.laws import check_laws
     from worker.pipeline.checks.notes import notes
     from worker.pipeline.load import load_pipeline
 
     problems: list[TwostackError] = []
+    has_room = Memory(default_limit()).has_room
     for path in pipelines:
+        remarks: list[str] = []
         try:
             pipeline = load_pipeline(
                 path, check_property=check_property, check_aggregate=check_laws
             )
-        except ConfigError as error:
+            tables = TableFiles(pipeline, remarks.append, has_room).own()
+        except TwostackError as error:
             problems.append(error)
             continue
         print(printable(f"{path}: {pipeline.name} is valid."))
-        for note in notes(pipeline):
+        remarks += [f"table {name}: {len(own):,} entries." for name, own in tables.items()]
+        for note in (*notes(pipeline), *remarks):
             print(f"  {printable(note)}")
         if connect:
             from worker.kafka.admin.probe import probe
 
             try:
-                for finding in probe(pipeline):
+                for finding in probe(pipeline, tables, has_room):
                     print(f"  {printable(finding)}", flush=True)
             except TwostackError as error:
                 error.args = (f"{path}: {error}",)
                 problems.append(error)
     if problems:
-        misconfigured = any(isinstance(problem, ConfigError) for problem in problems)
+        misconfigured = any(problem.exit_status == ConfigError.exit_status for problem in problems)
         raise (ConfigError if misconfigured else TwostackError)("\n".join(map(str, problems)))

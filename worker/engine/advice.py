@@ -1,14 +1,17 @@
 """Warnings about input that is usable, but probably not what the pipeline's author expects."""
 
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from typing import Any
 
-from worker.events.formats import Decoder
-from worker.events.timestamps import TimeReader
+from worker.engine import absences
+from worker.events.odd_times import odd_time_warning
+from worker.events.shaping.shape import Origin, Shape
+from worker.pipeline.checks.names import misread_names, name_warnings
+from worker.pipeline.expressions.terms import Probe
 from worker.pipeline.hints import quoted
+from worker.values import Unusable
 
-# A field counts as never appearing after this many records, or this long after the first.
+# A value counts as never appearing after this many records, or this long after the first.
 RECORDS_TO_WATCH = 1000
 WATCH_FOR = 60_000
 _PATHS_FROM_EVERY = 50
@@ -17,69 +20,121 @@ _PATHS_FROM_EVERY = 50
 class Advice:
     """Shared by a pipeline's tasks, so that each warning is given once."""
 
-    def __init__(self, fields: Sequence[str], decoder: Decoder, time_reader: TimeReader) -> None:
-        self._decoder, self._time_reader = decoder, time_reader
-        self._unseen = dict(enumerate(fields))
-        self._paths: set[str] = set()
-        self._records = 0
-        self._since = 0
+    def __init__(self, shape: Shape) -> None:
+        self._shape, self._explode = shape, shape.pipeline.source.explode
+        said = misread_names(shape.pipeline)
+        self._unseen = [x for x in shape.origins if x.term is None and x.path not in said]
+        self._doubted = [each for each in shape.watched() if each.term is not None]
+        self._explained: set[Origin] = set()  # what is null because of these needs no warning
+        self._samples: dict[Origin, Any] = {}
+        self._paths = absences.SeenPaths(shape.pipeline)
+        self._records = self._odd_times = 0
+        self._conclude_at: int | None = None
         self._given: set[str] = set()
-        self._warnings: list[str] = []
+        self._warnings = list(name_warnings(shape.pipeline))
 
     def take(self) -> list[str]:
+        self._report_nulls(RECORDS_TO_WATCH)
         warnings, self._warnings = self._warnings, []
         return warnings
 
-    def watch(
-        self,
-        value: bytes,
-        fields: Sequence[Any],
-        now: int,
-        paths: Callable[[bytes], list[str]] | None = None,
-    ) -> bool:
-        """Notes which fields a record has. False once there is no more to learn.
+    def warn(self, topic: str, warning: str) -> None:
+        if topic not in self._given:
+            self._given.add(topic)
+            self._warnings.append(warning)
 
-        `paths` stands in for the decoder's, where the value alone does not tell its schema.
-        """
-        self._unseen = {i: path for i, path in self._unseen.items() if fields[i] is None}
+    def watch(self, values: Sequence[Any] | None, now: int, paths: Callable[[], list[str]]) -> bool:
+        """Notes what an event has, or that a record gave none. False once it has seen enough."""
         if not self._records:
-            self._since = now
-        if self._unseen and self._records % _PATHS_FROM_EVERY == 0:
-            found = (paths or self._decoder.paths)(value)
-            self._paths.update(path[:200] for path in found[:1000])
+            self._conclude_at = now + WATCH_FOR
+        if self._records % _PATHS_FROM_EVERY == 0:
+            self._paths.add(paths())
+        if values is not None:
+            found = ((each, values[each.cell.position]) for each in self._unseen)
+            self._samples |= {each: value for each, value in found if value is not None}
+            self._unseen = [each for each in self._unseen if each not in self._samples]
+            self._explode = None
         self._records += 1
         if self._records >= RECORDS_TO_WATCH:
-            self.conclude()
-        return bool(self._unseen)
+            self._report_unseen()
+        return bool(self._unseen or self._explode)
 
     def tick(self, now: int) -> None:
-        if now - self._since >= WATCH_FOR:
+        if self._conclude_at is not None and now >= self._conclude_at:
             self.conclude()
 
     def conclude(self) -> None:
-        if not self._records:
-            return
-        for path in self._unseen.values():
-            if path not in self._paths:
-                matches = get_close_matches(path, self._paths, n=1, cutoff=0)
-                self._warnings.append(
-                    f"the field {quoted(path)} is in none of the first {self._records:,} records."
-                    + (f" The nearest one that appears is {quoted(matches[0])}." if matches else "")
-                )
-        self._unseen = {}
+        self._conclude_at = None
+        if self._records:
+            self._report_unseen()
+            self._report_nulls(1)
 
-    def unusable(self, names: Sequence[str], problem: Exception) -> None:
-        if self._is_new(f"unusable {names[0]}"):
-            self._warnings.append(
-                f"{', '.join(names)}: {problem}. Such values are skipped and counted as unusable."
+    def unusable(self, names: Sequence[str], field: str | None, problem: Unusable) -> None:
+        if (topic := f"unusable {names[0]}") not in self._given:
+            fate = "Such values are skipped and counted as unusable."
+            hint = absences.number_hint(field, problem.value) if field else ""
+            self.warn(topic, f"{', '.join(names)}: {problem}. {fate}{hint}")
+
+    def odd_time(self, value: Any) -> bool:
+        """Hears of a time in an unlikely year. False once there is no use in hearing of more."""
+        self._odd_times += 1
+        if self._odd_times > RECORDS_TO_WATCH or "time" in self._given:
+            return False
+        if warning := odd_time_warning(self._shape.time, value):
+            self.warn("time", warning)
+        return True
+
+    def _report_unseen(self) -> None:
+        are_events = self._shape.pipeline.source.is_reshaped and not self._explode
+        first = f"the first {self._records:,} {'events' if are_events else 'records'}"
+        if self._explode:
+            warning = (
+                f"source.explode: {quoted(self._explode)} is empty or missing in all of {first}."
             )
+            nearest = "" if self._explode in self._paths else self._paths.nearest(self._explode)
+            self._warnings.append(warning + nearest)
+        for origin in () if self._explode else self._unseen:
+            if origin.fact:
+                self._warnings.append(absences.unseen_fact(origin.fact, self._records, self._paths))
+            elif origin.path and origin.path not in self._paths:
+                why = self._paths.why_unseen(origin.path)
+                warning = f"the field {quoted(origin.path)} is in none of {first}.{why}"
+                # Both halves of user-agent have the one cure.
+                self.warn(why if " in an expression" in why else warning, warning)
+            else:
+                continue
+            self._explained.add(origin)
+        self._unseen, self._explode = [], None
 
-    def time_in_1970(self, value: Any) -> None:
-        hint = None if "unit" in self._given else self._time_reader.unit_hint(value)
-        if hint is not None and self._is_new("unit"):
-            self._warnings.append(hint)
+    def _report_nulls(self, least: int) -> None:
+        """Of what has been null at least so many times, and never anything else."""
+        self._doubted = [each for each in self._doubted if not self._settles(each, least)]
 
-    def _is_new(self, topic: str) -> bool:
-        new = topic not in self._given
-        self._given.add(topic)
-        return new
+    def _settles(self, origin: Origin, least: int) -> bool:
+        """Gives whether the origin has had its warning, or will never need one."""
+        is_explained = not self._explained.isdisjoint(origin.needs)
+        own = [origin.term] if isinstance(origin.term, Probe) else []
+        barren = [each for each in origin.searches if each.result.first is None]
+        for search in barren:
+            if search.result.misses >= least:
+                if search.argument.first is not None or not is_explained:
+                    tables = self._shape.scope.tables
+                    warning = absences.fruitless(origin, search, tables, self._paths)
+                    self._warnings += [warning] if warning else []
+                self._explained.add(origin)
+                return True
+        for probe in own:
+            if probe.first is None and probe.misses >= least:
+                if not is_explained:
+                    inputs = self._inputs(origin)
+                    self._warnings.append(absences.always_null(origin, probe.misses, inputs))
+                self._explained.add(origin)
+                return True
+        return not barren and all(probe.first is not None for probe in own)
+
+    def _inputs(self, origin: Origin) -> dict[str, Any]:
+        def sample(need: Origin) -> Any:
+            return need.term.first if isinstance(need.term, Probe) else self._samples.get(need)
+
+        inputs = {need.name.removeprefix("fields."): sample(need) for need in origin.needs}
+        return {name: value for name, value in inputs.items() if value is not None}

@@ -22,7 +22,7 @@ MOST_ITEMS = 4096  # in one section
 
 class Checkpointer:
     def __init__(self, windowing: Windowing, topic: str, partition: int) -> None:
-        self._windowing, self._plan, self._sets = windowing, windowing.plan, windowing.sets
+        self._windowing, self._plan, self._sets = windowing, windowing.plan, windowing.stored
         self._log = StateLog(topic, partition)
         sink = self._plan.pipeline.sink
         self._remembers = f"{sink.emit}/{sink.on_empty}"

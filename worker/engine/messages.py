@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
 from worker.state.frontier import Place as Place
 
@@ -36,6 +37,7 @@ class DeadLetter:
     topic: str
     partition: int
     offset: int
+    elements: tuple[int, ...] = ()  # of a record that gave several events: the first that failed
 
 
 @dataclass(slots=True)
@@ -44,7 +46,10 @@ class Counts:
 
     records: int = 0  # source records, whatever became of them
     skipped: int = 0  # tombstones and blank records
-    filtered: int = 0  # dropped by source.where
+    empty: int = 0  # arrays that source.explode found empty or missing
+    filtered: int = 0  # events dropped by source.where, and records by source.transform
+    admitted: int = 0  # events that had a key and a time, and were not late for every window
+    duplicates: int = 0  # those of them that source.dedupe dropped
     suppressed: int = 0  # rows dropped by sink.when
     rows: Counter[str] = field(default_factory=Counter)  # by window
     late: Counter[str] = field(default_factory=Counter)  # by window
@@ -53,10 +58,21 @@ class Counts:
     grace_needed: int = 0  # the grace that would have kept every late event
     warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
 
+    def dropped(self, pipeline: Pipeline) -> dict[str, int]:
+        """What the pipeline left out on purpose, in words."""
+        return {
+            "empty or missing arrays in source.explode": self.empty,
+            f"dropped by {pipeline.source.filters}": self.filtered,
+            "duplicates dropped by source.dedupe": self.duplicates,
+        }
+
     def add(self, other: "Counts") -> None:
         self.records += other.records
         self.skipped += other.skipped
+        self.empty += other.empty
         self.filtered += other.filtered
+        self.admitted += other.admitted
+        self.duplicates += other.duplicates
         self.suppressed += other.suppressed
         self.rows.update(other.rows)
         self.late.update(other.late)
@@ -74,4 +90,4 @@ class Checkpoint:
     oldest: int  # a restore needs no record of a checkpoint numbered below this
     offset: int  # the next input offset
     records: list[tuple[bytes, bytes | None]]  # for the state topic: key, and value or tombstone
-    folded: list[Batch]  # for the shuffle: one for each set of windows, or none at all
+    folded: list[Batch]  # for the shuffle: one for each store that the plan ships, or none at all

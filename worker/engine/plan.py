@@ -1,7 +1,7 @@
 """A pipeline, worked out once into what all its tasks share: fields, slots and stable ids."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +9,14 @@ from xxhash import xxh3_64_hexdigest
 
 from worker.aggregates.custom import load_custom
 from worker.aggregates.monoid import Monoid
+from worker.aggregates.pick import First
 from worker.aggregates.registry import OPS
 from worker.engine.advice import Advice
 from worker.events.formats import Decoder, make_decoder
+from worker.events.shaping.shape import Shape, new_scope
 from worker.events.timestamps import TimeReader
 from worker.pipeline import model
-from worker.pipeline.expressions import Expression
+from worker.pipeline.expressions.binding import Binder, by_position
 from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
 from worker.windows.grid import Grid
@@ -56,7 +58,7 @@ class WindowPlan:
 
 @dataclass(frozen=True)
 class StorePlan:
-    """Windows that share their items."""
+    """Windows that share their items. With no windows, it stands for unfolded events."""
 
     items: Items
     windows: list[WindowPlan]
@@ -71,8 +73,15 @@ class Plan:
         self,
         pipeline: model.Pipeline,
         decoder_factory: Callable[[model.Pipeline, Sequence[str]], Decoder] = make_decoder,
+        tables: Mapping[str, dict[str, Any]] | None = None,
+        *,
+        whole_events: bool = False,
     ) -> None:
         self.pipeline = pipeline
+        # Whoever drives the tasks may go on changing their entries.
+        self.tables = {name: (tables or {}).get(name, {}) for name in pipeline.tables}
+        self.shape = Shape(pipeline, new_scope(pipeline, self.tables), whole_events)
+        self._bind_rows()
         self.slots: dict[str, SlotPlan] = {}
         self.aggregates = [self._add_aggregate(*item) for item in pipeline.aggregates.items()]
         self.slot_ids = list(self.slots)
@@ -80,36 +89,45 @@ class Plan:
         for name, window in pipeline.windows.items():
             self._add_window(name, window)
         self.stores = self._stores()
-        self.fields = self._fields()
-        self.positions = {path: index for index, path in enumerate(self.fields)}
-        self.decoder = decoder_factory(pipeline, self.fields)
-        self.time_reader = TimeReader(pipeline.time)
-        self.advice = Advice(self.fields, self.decoder, self.time_reader)
+        slots = [each.slot for each in self.slots.values()]
+        note = Slot("note", First(), "note", slots)  # which holds any value as it is
+        self.unfolded = StorePlan(Items([*slots, note], "events", False), [])
+        dedupe = pipeline.source.dedupe
+        self.shipped = [self.unfolded] if dedupe else self.stores  # when regrouping
+        self.dedupe_id = dedupe and stable_id("dedupe", *map(self.shape.definition, dedupe.by))
+        self.decoder = decoder_factory(pipeline, self.shape.decoded)
+        self.time_reader = TimeReader(self.shape.time)
+        self.advice = Advice(self.shape)
         # State can't carry over a change of any of these.
         self.identity: dict[str, Any] = {
             "source.topic": sorted(pipeline.source.topics),
-            "key": list(pipeline.key),
-            "time.field": pipeline.time.field,
+            "key": [self._shown(name) for name in pipeline.key],
+            "time.field": self._shown(pipeline.time.field),
             "regrouping": pipeline.regroups,
         }
         kinds = {id: store.items.kind for store in self.stores for id in store.ids}
         names = {id: each.slot.monoid.identity[0] for id, each in self.slots.items()}
         self.format1 = Format1(self.identity, kinds, names)
 
-    def bind(self, expression: Expression | None) -> Callable[[Sequence[Any]], Any] | None:
-        """An expression over an event's fields."""
-        return None if expression is None else expression.bind(self.positions)
+    def _bind_rows(self) -> None:
+        pipeline = self.pipeline
+        positions = {column: index for index, column in enumerate(pipeline.columns)}
+        bounds = {("field", "window_start"), ("field", "window_end")}
+        bind = Binder(self.shape.scope, by_position(positions), bounds).bind
+        self.derive = [bind(each.tree) for each in pipeline.derive.values()]
+        self.when = None if pipeline.sink.when is None else bind(pipeline.sink.when.tree)
 
     def _add_aggregate(self, name: str, aggregate: model.Aggregate) -> AggregatePlan:
         if aggregate.op in OPS:
             monoid = OPS[aggregate.op].build(**aggregate.options)
         else:
             monoid = load_custom(aggregate.op, aggregate.options, self.pipeline.folder, name)
-        where = aggregate.where and aggregate.where.canonical
-        slot_id = stable_id(monoid.identity, aggregate.field, aggregate.by, where, aggregate.nan)
+        where = self.shape.condition_definition(aggregate.where)
+        reads = (*map(self.shape.definition, (aggregate.field, aggregate.by)), where, aggregate.nan)
+        slot_id = stable_id(monoid.identity, *reads)
         if slot_id not in self.slots:
-            reads = (monoid.prepares, aggregate.field, aggregate.by, where, aggregate.nan)
-            value_id = None if aggregate.field is None and where is None else stable_id(*reads)
+            is_plain = aggregate.field is None and where is None
+            value_id = None if is_plain else stable_id(monoid.prepares, *reads)
             slot = Slot(slot_id, monoid, value_id, [each.slot for each in self.slots.values()])
             self.slots[slot_id] = SlotPlan(slot, aggregate)
         self.slots[slot_id].names.append(name)
@@ -151,14 +169,7 @@ class Plan:
             for first in range(0, len(windows), MOST_SHARERS)
         ]
 
-    def _fields(self) -> tuple[str, ...]:
-        pipeline = self.pipeline
-        paths: list[str | None] = [path for path in pipeline.key if path != model.RECORD_KEY]
-        paths.append(pipeline.time.field)
-        expressions = [pipeline.source.where]
-        for aggregate in pipeline.aggregates.values():
-            paths += (aggregate.field, aggregate.by)
-            expressions.append(aggregate.where)
-        for expression in expressions:
-            paths += expression.fields if expression else ()
-        return tuple(dict.fromkeys(path for path in paths if path is not None))
+    def _shown(self, name: str | None) -> str | None:
+        """A name, with its definition if it is computed."""
+        definition = self.shape.definition(name)
+        return name if definition == name else f"{name} ({definition})"

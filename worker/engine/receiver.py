@@ -1,6 +1,6 @@
 """Regrouping, the second half: a Receiver windows one share of the keys."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -9,6 +9,7 @@ from worker.engine.checkpointer import Checkpointer
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
 from worker.engine.task import Task
+from worker.engine.unfolded import Receiving
 from worker.engine.windowing import Windowing
 from worker.errors import StateError
 from worker.state.batch import Batch
@@ -17,7 +18,8 @@ from worker.state.frontier import Frontier, bits_of
 from worker.state.head import Head, check_identity
 from worker.state.parcel import Parcel, decode_piece
 from worker.times import FOREVER, NEVER
-from worker.windows.window import Late
+from worker.windows.view import View
+from worker.windows.window import Late, WindowSet
 
 
 class Receiver(Task):
@@ -30,6 +32,7 @@ class Receiver(Task):
         super().__init__(plan, topic, partition)
         self.windowing = Windowing(plan, shuffled=True, durable=True)
         self.checkpointer = Checkpointer(self.windowing, topic, partition)
+        self._admission = Receiving(plan, self.windowing.remembered)
         self._frontier = Frontier()
         self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
         self._position = -1
@@ -86,26 +89,35 @@ class Receiver(Task):
 
     def _absorb(self, parcel: Parcel, offset: int) -> None:
         """The sender may run another version of the pipeline, which lacks parts of this one."""
-        plan, clamp = self.plan, self.plan.pipeline.time.late == "clamp"
         self._seen = max(self._seen, parcel.seen)
-        for aggregate in plan.aggregates:
+        for aggregate in self.plan.aggregates:
             if aggregate.slot.id not in parcel.slots:
                 self.windowing.aggregate_missed(aggregate.id, self._missed(parcel))
-        served = {id for section in parcel.sections for id in section.windows}
-        for id, view in self.windowing.views.items():
-            if id not in served:
-                view.complete_from = max(view.complete_from, self._missed(parcel))
-        for section in parcel.sections:
-            for windows, views in self.windowing.sharing(section.windows) if section.data else ():
-                self._changed = True
-                late: Late = {view: {} for view in views if view}
-                batch = windows.read(section.data, parcel.slots, views)
-                windows.absorb(windows.screen(batch, self._watermark, clamp, late))
-                for planned in plan.windows:
-                    if counts := late.get(self.windowing.views[planned.id]):
-                        self._counts.late[planned.name] += sum(counts.values())
-                        if planned is self._reporter and not clamp:
-                            self._report(counts, offset)
+        views = self.windowing.views
+        served = {id for section in parcel.sections for id in section.windows or views}
+        for id in views.keys() - served:
+            views[id].complete_from = max(views[id].complete_from, self._missed(parcel))
+        for section in (each for each in parcel.sections if each.data):
+            self._changed = True
+            for windows, own in self.windowing.sharing(section.windows):
+                self._screen(windows, windows.read(section.data, parcel.slots, own), own, offset)
+            if not section.windows:
+                self._post(self._admission.admit_all(section.data, parcel.slots))
+                batches = self._admission.take_all()
+                for windows, batch in zip(self.windowing.sets, batches, strict=True):
+                    self._screen(windows, batch, windows.views, offset)
+
+    def _screen(
+        self, windows: WindowSet, batch: Batch, views: Sequence[View | None], offset: int
+    ) -> None:
+        clamp = self.plan.pipeline.time.late == "clamp"
+        late: Late = {view: {} for view in views if view}
+        windows.absorb(windows.screen(batch, self._watermark, clamp, late))
+        for planned in self.plan.windows:
+            if counts := late.get(self.windowing.views[planned.id]):
+                self._counts.late[planned.name] += sum(counts.values())
+                if planned is self._reporter and not clamp:
+                    self._report(counts, offset)
 
     def _missed(self, parcel: Parcel) -> int:
         """Clamping here can move a parcel's events up to this partition's watermark."""
@@ -116,14 +128,18 @@ class Receiver(Task):
             detail = f"{count} of this key's events came after their windows were written"
             value = b'{"count":%d}' % count
             place = self.topic, self.partition, offset
-            self._dead_letters.append(DeadLetter("late", detail, key.encode(), value, *place))
-            self._counts.dead_letters["late"] += 1
+            self._post([DeadLetter("late", detail, key.encode(), value, *place)])
+
+    def _post(self, late: list[DeadLetter]) -> None:
+        self._dead_letters += late
+        self._counts.dead_letters.update(letter.reason for letter in late)
 
     def _reached(self) -> int:
         return self._watermark
 
     def _take_input_counts(self) -> Counts:
         counts, self._counts = self._counts, Counts()
+        self._admission.add_counts(counts)
         return counts
 
     def _save(self, head: Head) -> list[Batch]:

@@ -23,7 +23,7 @@ def headers_of(record: Any) -> Headers:
 
 
 class PlainRecord:
-    __slots__ = ("_key", "_offset", "_timestamp", "_value")
+    __slots__ = ("_headers", "_key", "_offset", "_timestamp", "_value")
 
     def __init__(
         self,
@@ -31,8 +31,10 @@ class PlainRecord:
         key: bytes | None = None,
         timestamp: int | None = None,
         offset: int = 0,
+        headers: Headers = None,
     ) -> None:
         self._value, self._key, self._timestamp, self._offset = value, key, timestamp, offset
+        self._headers = headers
 
     def key(self) -> bytes | None:
         return self._key
@@ -40,8 +42,8 @@ class PlainRecord:
     def value(self) -> bytes | None:
         return self._value
 
-    def headers(self) -> None:
-        return None
+    def headers(self) -> Headers:
+        return self._headers
 
     def offset(self) -> int:
         return self._offset

@@ -10,7 +10,10 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.engine.messages import Exports, Row
-from worker.pipeline.model import Pipeline
+from worker.engine.plan import Plan
+from worker.errors import Rejected
+from worker.pipeline.expressions.scope import ROOM, Scope
+from worker.pipeline.expressions.terms import Term
 from worker.values import Unusable, as_text
 from worker.windows.view import Output
 
@@ -39,13 +42,16 @@ class RowWriter(Output):
 
     key_count: i64
     first_derived: i64
-    derive: list[Any]
-    when: Any
+    derive: list[Term]
+    when: Term | None
+    scope: Scope
+    advice: Any
     make_row: Any
     sink_key: list[Any] | None  # positions in the row, as is `exported`
     exported: list[Any]
 
-    def __init__(self, pipeline: Pipeline, window: str, exports: Exports | None) -> None:
+    def __init__(self, plan: Plan, window: str, exports: Exports | None) -> None:
+        pipeline = plan.pipeline
         sink, columns = pipeline.sink, pipeline.columns
         positions = {column: index for index, column in enumerate(columns)}
         self.window, self.record_keys, self.rows = window, [], []
@@ -56,8 +62,8 @@ class RowWriter(Output):
         self.first_derived = self.first_value + len(pipeline.aggregates)
         self.row = [None] * len(columns)
         self.row[self.key_count] = window
-        self.derive = [expression.bind(positions) for expression in pipeline.derive.values()]
-        self.when = None if sink.when is None else sink.when.bind(positions)
+        self.derive, self.when = plan.derive, plan.when
+        self.scope, self.advice = plan.shape.scope, plan.advice
         read = {
             f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
         }
@@ -81,15 +87,23 @@ class RowWriter(Output):
         elif self.key_count:
             row[: self.key_count] = from_json(key)
         row[self.key_count + 1], row[self.key_count + 2] = start, end
+        self.scope.room = ROOM
         for index in range(len(self.derive)):
-            row[self.first_derived + index] = self.derive[index](row)
+            try:
+                row[self.first_derived + index] = self.derive[index].value(row)
+            except Rejected as problem:
+                row[self.first_derived + index] = None
+                self.advice.warn("derive", f"derive: a column is null, because {problem}.")
         if self.exports is not None:
             self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
 
     @cython.cfunc
     def is_wanted(self) -> bint:
-        if self.when is None or self.when(self.row):
-            return True
+        try:
+            if self.when is None or self.when.holds(self.row):
+                return True
+        except Rejected as problem:
+            self.advice.warn("when", f"sink.when counts as false for a row, because {problem}.")
         self.suppressed += 1
         return False
 

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from worker.engine.admission import Admission
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.routing import split
 from worker.engine.task import SourceTask, Task
+from worker.engine.unfolded import Forwarding
 from worker.state.batch import Batch
 from worker.state.codec import Codec
 from worker.state.frontier import Claim, bits_of, packed
@@ -44,7 +46,8 @@ class Sender(SourceTask):
     sends = True
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
-        super().__init__(plan, topic, partition, now)
+        admission = Forwarding(plan, topic, partition) if plan.dedupe_id else Admission(plan, None)
+        super().__init__(admission, topic, partition, now)
         self.bit = bits_of([(topic, partition)], plan.identity["source.topic"])
         self.sealed = Standing(NEVER, False, NEVER)  # as of the last checkpoint
         self._was_idle = False
@@ -69,7 +72,7 @@ class Sender(SourceTask):
         super()._save(head)
         head.left_out = self.left_out
         self.sealed = Standing(self._reached(), self.left_out, self.source.watermark.seen())
-        return [intake.take(FOREVER) for intake in self.source.intakes]
+        return self.source.admission.take_all()
 
     def _load(self, head: Head) -> int:
         seen = super()._load(head)
@@ -101,7 +104,8 @@ class Shuffler:
 
     def __init__(self, plan: Plan, targets: int) -> None:
         self._plan, self._targets = plan, targets
-        self._codecs = [Codec(store.items) for store in plan.stores]
+        self._codecs = [Codec(store.items) for store in plan.shipped]
+        self._slots = [slot.id for slot in plan.shipped[0].items.slots]
         self._told, self._told_at = _News(0, NEVER, 0), NEVER
 
     def pack(
@@ -124,9 +128,9 @@ class Shuffler:
         def encode(target: int) -> list[bytes]:
             sections = [
                 Section(store.ids, "items", codec.encode(share[target]) if target in share else b"")
-                for store, codec, share in zip(plan.stores, self._codecs, shares, strict=True)
+                for store, codec, share in zip(plan.shipped, self._codecs, shares, strict=True)
             ]
-            parcel = Parcel(plan.identity, claims, seen, plan.slot_ids, sections)
+            parcel = Parcel(plan.identity, claims, seen, self._slots, sections)
             return encode_parcel(parcel, sender)
 
         records = [(target, record) for target in targets for record in encode(target)]

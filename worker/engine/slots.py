@@ -9,9 +9,10 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid
+from worker.aggregates.monoid import Monoid, Numeric
 from worker.engine.plan import Plan, SlotPlan
-from worker.values import Unusable
+from worker.pipeline.expressions.terms import Term
+from worker.values import Unusable, as_number
 from worker.words.array import Words
 from worker.words.word import put, small_word_of, word_of
 
@@ -25,19 +26,28 @@ class SlotReader:
     names: list[str]
     field: i64  # -1 for none, as is `by`
     by: i64
-    where: Any
+    where: Term | None
+    number_name: Any  # the field that it reads as a number, if any
+    zone: Any  # in which it reads that, if a time; None for UTC, which a monoid assumes
     finite_only: bint
     at: i64
     arity: i64
 
     def __init__(self, plan: Plan, planned: SlotPlan) -> None:
-        aggregate, slot = planned.definition, planned.slot
+        aggregate, slot, shape = planned.definition, planned.slot, plan.shape
         self.monoid, self.names = slot.monoid, []
         self.at, self.arity = slot.value_at, slot.arity
-        self.field = -1 if aggregate.field is None else plan.positions[aggregate.field]
-        self.by = -1 if aggregate.by is None else plan.positions[aggregate.by]
-        self.where = plan.bind(aggregate.where)
+        self.field = -1 if aggregate.field is None else shape.position(aggregate.field)
+        self.by = -1 if aggregate.by is None else shape.position(aggregate.by)
+        self.where = shape.condition(aggregate.where)
+        self.number_name = aggregate.field if isinstance(slot.monoid, Numeric) else aggregate.by
+        self.zone = shape.scope.zone if self.number_name and shape.time.zone != "UTC" else None
         self.finite_only = aggregate.nan == "skip"
+
+    @cython.cfunc
+    def in_zone(self, value: Any) -> Any:
+        is_local = self.zone is not None and type(value) is str
+        return as_number(value, self.zone) if is_local else value
 
 
 @cython.final
@@ -79,15 +89,17 @@ class Slots:
 
     @cython.cfunc
     def read_value(self, reader: SlotReader, value: Any, fields: list[Any], counts: Any) -> Any:
-        if value is None or (reader.where is not None and not reader.where(fields)):
+        if value is None or (reader.where is not None and not reader.where.holds(fields)):
             return None
-        if reader.by >= 0:
-            value = (value, fields[reader.by])
         try:
+            if reader.by >= 0:
+                value = (value, reader.in_zone(fields[reader.by]))
+            else:
+                value = reader.in_zone(value)
             if reader.finite_only and not reader.monoid.finite(value):
                 return None
             return reader.monoid.prepare(value)
         except Unusable as problem:
             counts.unusable.update(reader.names)
-            self.advice.unusable(reader.names, problem)
+            self.advice.unusable(reader.names, reader.number_name, problem)
             return None

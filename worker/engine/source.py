@@ -1,47 +1,41 @@
-"""A source partition's records, decoded, judged against its watermark and folded."""
+"""A source partition's records: decoded, shaped into events, and judged by its watermark."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 import cython
-import msgspec
 from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
+from worker.engine.admission import LATE, TAKEN, Admission, lateness
+from worker.engine.facts import all_headers, fact_reader
+from worker.engine.keying import KeyReader
 from worker.engine.messages import Counts, DeadLetter, Record
-from worker.engine.plan import Plan, StorePlan
 from worker.engine.records import headers_of
 from worker.engine.slots import Slots
 from worker.errors import Rejected, Unavailable
 from worker.events.framed.decoder import FramedDecoder
 from worker.events.json_fast import JsonDecoder
 from worker.events.json_layout import LayoutReader
+from worker.events.shaping.splitter import Splitter
 from worker.pipeline.durations import format_duration
-from worker.pipeline.model import RECORD_KEY
-from worker.values import Unusable, as_text
-from worker.windows.intake import EventIntake, Intake, PaneIntake
+from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY
+from worker.pipeline.expressions.scope import ROOM, Scope
+from worker.pipeline.expressions.terms import Fill, Term
 from worker.windows.watermark import Watermark
 from worker.words.array import Words
 
-MAX_KEY_BYTES = cython.declare(i64, 4096)
 # Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
-LEAST_MS = cython.declare(i64, 10**11)
-MOST_MS = cython.declare(i64, 10**14)
-END_OF_1970 = cython.declare(i64, 31_536_000_000)
-END_OF_TIME = cython.declare(i64, 1 << 49)  # a producer can set any timestamp at all
-NO_TIME = cython.declare(i64, -(1 << 62))
-to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
-
-
-def make_intake(plan: Plan, store: StorePlan) -> Intake:
-    clamp = plan.pipeline.time.late == "clamp"
-    if store.items.panes:
-        return PaneIntake(store.items, [window.grid for window in store.windows], clamp)
-    return EventIntake(store.items, len(store.windows), clamp)
+LEAST_MS: Final = 10**11
+MOST_MS: Final = 10**14
+YEAR_2000: Final = 946_684_800_000
+END_OF_TIME: Final = 1 << 49  # a producer can set any timestamp at all
+NO_TIME: Final = -(1 << 62)
+LISTED_ELEMENTS: Final = 100
 
 
 @cython.cfunc
@@ -57,60 +51,80 @@ class SourceReader:
     partition: Any
     offset: i64  # of the next record
     watermark: Watermark
-    intakes: list[Intake]
+    admission: Admission
     counts: Any
+    admitted: i64  # since the counts were last taken
     dead_letters: list[Any]
+    # If set, it hears of each event that is taken: its key, record, time, values and whole self.
+    trace: Any
 
     plan: Any
+    decoder: Any
     decode: Any
     framed: Any  # this partition's own decoder, if records may name a schema; or else None
     value_headers: bint  # whether a value's schema may be named in a header
     dated_to: i64  # the last offset that `framed.since` holds for, while records are held
     layouts: LayoutReader | None
-    where: Any
+    splitter: Splitter | None
+    paths: i64  # how many of the values come from those two. The facts follow.
+    facts: list[Any]  # their readers
+    scope: Scope
+    where: Term | None
+    where_steps: list[Fill]
+    time_steps: list[Fill]
+    other_steps: list[Fill]
     slots: Slots
-    key_fields: list[Any]  # positions; -1 for the record's key
+    keys: KeyReader
     time_field: i64
     plain_ms: bint
     max_ahead: i64
     clamps: bint
     watching: bint
+    doubts_times: bint
     # A record's timestamp is slow to get, so the watermark catches up only when it matters.
     records: list[Any]
     times: Words  # of `records`; below every watermark for those that move none
     taken: i64
     observed: i64
     bound: i64  # the watermark that it will catch up to is no higher
-    # Of the record in hand.
+    # Of the event in hand.
     stamp: Stamp
     fields: list[Any]
 
-    def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
-        pipeline, time = plan.pipeline, plan.pipeline.time
+    def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
+        plan = self.plan = admission.plan
+        pipeline, shape, time = plan.pipeline, plan.shape, plan.shape.time
         self.topic, self.partition, self.offset = topic, partition, -1
-        self.watermark = Watermark(time.grace, time.idle, now)
-        self.intakes = [make_intake(plan, store) for store in plan.stores]
-        self.counts, self.dead_letters = Counts(), []
+        self.watermark, self.admission = Watermark(time.grace, time.idle, now), admission
+        self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         decoder = plan.decoder
         self.framed = decoder.for_partition(topic) if isinstance(decoder, FramedDecoder) else None
         self.value_headers = self.framed is not None and self.framed.needs_value_headers
-        self.dated_to = -1
-        self.plan, self.decode = plan, (self.framed or decoder).decode
-        self.where = plan.bind(pipeline.source.where)
-        self.slots = Slots(plan)
-        self.key_fields = [-1 if p == RECORD_KEY else plan.positions[p] for p in pipeline.key]
-        self.time_field = -1 if time.field is None else plan.positions[time.field]
+        self.decoder, self.dated_to = self.framed or decoder, -1
+        self.decode = self.decoder.tree if shape.splits else self.decoder.decode
+        self.slots, self.keys = Slots(plan), KeyReader(plan, self.decoder, self.framed is not None)
+        self.plan_shaping(shape)
+        self.time_field = -1 if time.field is None else shape.position(time.field)
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
-        self.max_ahead, self.clamps, self.watching = time.max_ahead, time.late == "clamp", True
+        self.max_ahead, self.clamps = time.max_ahead, time.late == "clamp"
+        self.watching = self.doubts_times = True
         self.stamp = Stamp()
         self.records, self.times, self.taken, self.observed, self.bound = [], Words(0), 0, 0, 0
-        self.layouts, self.fields = None, [None] * len(plan.fields)
-        if cython.compiled and type(plan.decoder) is JsonDecoder:  # interpreted, it is far slower
-            key_field = self.key_fields[0] if len(self.key_fields) == 1 else -1
-            self.layouts = LayoutReader(self.decode, self.fields, key_field)
         topics = sorted(pipeline.source.topics)
         if pipeline.regroups and topic in topics:
             self.stamp.origin = topics.index(topic) * 2**32 + partition
+
+    def plan_shaping(self, shape: Any) -> None:
+        place, keys = (self.topic, self.partition), self.keys.positions
+        self.fields, self.paths = [None] * len(shape.origins), len(shape.paths)
+        self.facts = [fact_reader(name, place, self.keys.key_fact) for name in shape.facts]
+        self.scope, self.where = shape.scope, shape.condition(shape.pipeline.source.where)
+        self.where_steps, self.time_steps = shape.where_steps, shape.time_steps
+        self.other_steps = shape.other_steps
+        self.splitter, self.layouts = Splitter(shape) if shape.splits else None, None
+        # Interpreted, matching layouts is far slower than parsing.
+        if cython.compiled and type(self.decoder) is JsonDecoder and not shape.splits:
+            self.layouts = LayoutReader(self.decode, self.fields, keys[0] if len(keys) == 1 else -1)
 
     def feed(self, records: list[Record], now: int) -> None:
         if self.framed is None:
@@ -144,7 +158,7 @@ class SourceReader:
                 try:
                     self.take(record, value_of(record), clock)
                 except Rejected as rejection:
-                    self.reject(record, rejection.reason, rejection.detail)
+                    self.reject(record, rejection.reason, rejection.detail, ())
                 self.stamp.arrival += 1
                 self.taken += 1
             self.offset = (record.offset() or 0) + 1
@@ -155,6 +169,8 @@ class SourceReader:
             self.catch_up(clock)
             self.counts.records += self.taken
             self.records, self.times = [], Words(0)
+            if self.splitter is not None:
+                self.splitter.clear()
 
     def save_clock(self) -> list[int]:
         return [*self.watermark.save(), self.stamp.arrival]
@@ -164,79 +180,133 @@ class SourceReader:
         self.watermark.load(watermark)
 
     def take_counts(self) -> Counts:
-        counts, self.counts = self.counts, Counts()
-        for store, intake in zip(self.plan.stores, self.intakes, strict=True):
-            for window, late in zip(store.windows, intake.late, strict=True):
-                if late:
-                    counts.late[window.name] = late
-            intake.late = [0] * len(intake.late)
-        counts.warnings = self.plan.advice.take()
+        counts: Counts = self.counts
+        counts.admitted, self.admitted, self.counts = self.admitted, 0, Counts()
+        self.admission.add_counts(counts)
         if self.layouts is not None:
             self.layouts.forget_keys()
-        return counts  # type: ignore[no-any-return]
+        return counts
 
     @cython.cfunc
     def take(self, record: Any, value: bytes | None, now: i64) -> None:
-        fields = self.fields
-        if self.framed is not None:
-            if not self.read_framed(record, value, now):
-                self.counts.skipped += 1
-                return
-        elif value is None or is_blank(value):
+        headers = headers_of(record) if self.value_headers else None
+        if value is None or (
+            is_blank(value) and not (headers and self.framed.names_schema(headers))
+        ):
             self.counts.skipped += 1
             return
-        else:
-            if self.layouts is None or not self.layouts.read(value):
-                fields[:] = self.decode(value)
-                if self.layouts is not None:
-                    self.layouts.missed(value)
-            if self.watching:
-                self.watching = self.plan.advice.watch(value, fields, now)
-        if self.where is not None and not self.where(fields):
-            self.take_filtered(record, fields, now)
-            return
-        key = self.read_key(record, fields)
-        time = self.read_time(record, fields, now)
-        watermark = self.watermark
-        if time < self.bound or self.clamps:
-            self.catch_up(now)
-        ceiling = min(self.timestamp(record, now), now) if self.clamps else now
-        self.slots.read(fields, self.counts)
-        counted = late = False
-        for intake in self.intakes:
-            self.stamp.time, intake.was_late = time, False
-            if intake.add(key, self.slots.values.at, self.stamp, watermark.value, ceiling):
-                counted = True
-            late = late or intake.was_late
-        watermark.newest = max(watermark.newest, time)
-        self.note_time(time)
-        if late:
-            self.note_late(record, watermark.value - time, counted)
-
-    @cython.cfunc
-    def read_framed(self, record: Any, value: bytes | None, now: i64) -> bint:
-        """Fills `fields`. False for a tombstone or a blank record."""
-        headers = headers_of(record) if self.value_headers else None
-        if value is None or (is_blank(value) and not self.framed.names_schema(headers)):
-            return False
-        self.fields[:] = self.decode(value, headers)
+        self.scope.room = ROOM
+        if self.layouts is None or not self.layouts.read(value):
+            decoded = self.decode(value, headers) if headers else self.decode(value)
+            if self.splitter is not None:
+                self.take_split(record, decoded, self.splitter, now)
+                return
+            self.fields[: self.paths] = decoded
+            if self.layouts is not None:
+                self.layouts.missed(value)
+        self.read_facts(record)
         if self.watching:
-            paths = partial(self.framed.paths, headers=headers)
-            self.watching = self.plan.advice.watch(value, self.fields, now, paths)
-        return True
+            self.watch(record, self.fields, now)
+        self.take_event(record, None, now)
 
     @cython.cfunc
-    def take_filtered(self, record: Any, fields: list[Any], now: i64) -> None:
+    def take_split(self, record: Any, tree: Any, splitter: Splitter, now: i64) -> None:
+        if tree is None:
+            self.counts.skipped += 1
+            return
+        self.read_facts(record)
+        if RECORD_KEY in self.keys.names:
+            self.keys.key_fact(record)  # any wait for its schema must come before the first event
+        splitter.split(tree, self.fields[self.paths : self.paths + len(self.facts)])
+        if splitter.empty:
+            self.counts.empty += splitter.empty
+        if not splitter.events:
+            self.counts.filtered += not splitter.empty
+            if self.watching and splitter.empty:
+                self.watch(record, None, now)
+        failures: dict[str, Any] = {}
+        for index in range(len(splitter.events)):
+            self.fields[: self.paths] = splitter.values[index]
+            if self.watching:
+                self.watch(record, self.fields, now)
+            try:
+                self.take_event(record, splitter.events[index], now)
+            except Rejected as rejection:
+                if not splitter.has_elements():
+                    raise
+                first = f"element {index}: {rejection.detail}"
+                failures.setdefault(rejection.reason, (first, []))[1].append(index)
+            self.stamp.arrival += 1
+        for reason, (detail, elements) in failures.items():
+            self.reject(record, reason, detail, tuple(elements[:LISTED_ELEMENTS]))
+
+    @cython.cfunc
+    def take_event(self, record: Any, event: Any, now: i64) -> None:
+        fields, stamp, watermark = self.fields, self.stamp, self.watermark
+        if self.where is not None:
+            self.compute(self.where_steps)
+            if not self.where.holds(fields):
+                self.take_filtered(record, now)
+                return
+        self.compute(self.time_steps)
+        self.compute(self.other_steps)
+        key = self.keys.read(record, fields)
+        time = stamp.time = self.read_time(record, now)
+        id = self.keys.read_id(fields)
+        if time < self.bound or self.clamps or id is not None:
+            self.catch_up(now)
+        stamp.watermark = watermark.value
+        stamp.ceiling = min(self.timestamp(record, now), now) if self.clamps else now
+        self.slots.read(fields, self.counts)
+        is_element = self.splitter is not None and self.splitter.has_elements()
+        fate = self.admission.admit(
+            key, id, self.slots.values.at, stamp, None if is_element else record
+        )
+        watermark.newest = max(watermark.newest, time)
+        self.note_time(record, time, now)
+        if fate == LATE:
+            raise Rejected("late", lateness(stamp.watermark - time))
+        self.admitted += 1
+        if self.trace is not None and fate == TAKEN:
+            self.trace(key, record, time, fields, event)
+
+    @cython.cfunc
+    def take_filtered(self, record: Any, now: i64) -> None:
         self.counts.filtered += 1
         try:
-            self.note_time(self.read_time(record, fields, now))
+            self.compute(self.time_steps)
+            self.note_time(record, self.read_time(record, now), now)
         except Rejected:
             return  # unwanted anyway, so no dead letter
 
     @cython.cfunc
-    def note_time(self, time: i64) -> None:
-        self.times.at[self.taken] = time
-        self.bound = max(self.bound, time - self.watermark.grace)
+    def read_facts(self, record: Any) -> None:
+        for index in range(len(self.facts)):
+            self.fields[self.paths + index] = self.facts[index](record)
+
+    @cython.cfunc
+    def compute(self, steps: list[Fill]) -> None:
+        for step in steps:
+            self.fields[step.position] = step.term.value(self.fields)
+
+    def watch(self, record: Any, values: list[Any] | None, now: int) -> None:
+        self.watching = self.plan.advice.watch(values, now, partial(self.paths_of, record))
+
+    def paths_of(self, record: Any) -> list[str]:
+        headers = [f"{HEADERS}.{name}" for name in all_headers(record)] if self.facts else []
+        if self.splitter is not None and self.splitter.transformed:
+            return [*headers, *JsonDecoder(()).paths(self.splitter.transformed)]
+        framing = [headers_of(record)] if self.value_headers else []
+        return [*headers, *self.decoder.paths(record.value(), *framing)]
+
+    @cython.cfunc
+    def note_time(self, record: Any, time: i64, now: i64) -> None:
+        watermark = self.watermark
+        if self.splitter is None:
+            self.times.at[self.taken] = time
+            self.bound = max(self.bound, time - watermark.grace)
+        elif time - watermark.grace > watermark.value:  # the record's next event is judged by it
+            watermark.observe(time, self.timestamp(record, now), now)
 
     @cython.cfunc
     def catch_up(self, now: i64) -> None:
@@ -259,68 +329,29 @@ class SourceReader:
         self.observed, self.bound = self.taken, watermark.value
 
     @cython.cfunc
-    def note_late(self, record: Any, behind: i64, counted: bint) -> None:
-        self.counts.grace_needed = max(self.counts.grace_needed, behind + self.watermark.grace)
-        if not counted:
-            detail = f"its time is {format_duration(behind)} behind the watermark"
-            self.reject(record, "late", detail)
-
-    @cython.cfunc
-    def reject(self, record: Any, reason: str, detail: str) -> None:
+    def reject(self, record: Any, reason: str, detail: str, elements: Any) -> None:
         place = self.topic, self.partition, record.offset()
-        self.dead_letters.append(DeadLetter(reason, detail, record.key(), record.value(), *place))
+        letter = DeadLetter(reason, detail, record.key(), record.value(), *place, elements)
+        self.dead_letters.append(letter)
         self.counts.dead_letters[reason] += 1
 
     @cython.cfunc
-    def read_key(self, record: Any, fields: list[Any]) -> str:
-        """Several fields make a JSON array, and the global key is the empty text."""
-        key: str = ""
-        if len(self.key_fields) == 1:
-            key = self.key_part(record, fields, self.key_fields[0])
-        elif self.key_fields:
-            key = to_json([self.key_part(record, fields, p) for p in self.key_fields]).decode()
-        if 4 * len(key) > MAX_KEY_BYTES and len(key.encode()) > MAX_KEY_BYTES:
-            raise Rejected("too_large", f"its key is longer than {MAX_KEY_BYTES} bytes")
-        return key
-
-    @cython.cfunc
-    def key_part(self, record: Any, fields: list[Any], position: i64) -> str:
-        if position < 0:
-            record_key = record.key()
-            if record_key is None:
-                raise Rejected("no_key", "the record has no key")
-            if self.framed is not None:
-                return self.framed.key(record_key, headers_of(record))  # type: ignore[no-any-return]
-            return self.plan.decoder.key(record_key)  # type: ignore[no-any-return]
-        value = fields[position]
-        if type(value) is str:
-            return value
-        if type(value) is int:
-            return str(value)
-        if value is None:
-            raise Rejected("no_key", f"{self.plan.fields[position]} is missing")
-        try:
-            return as_text(value)
-        except Unusable as problem:
-            raise Rejected("no_key", f"{self.plan.fields[position]}: {problem}") from None
-
-    @cython.cfunc
-    def read_time(self, record: Any, fields: list[Any], now: i64) -> i64:
+    def read_time(self, record: Any, now: i64) -> i64:
         time: i64
         if self.time_field < 0:
             time = self.timestamp(record, -END_OF_TIME)
             if time == -END_OF_TIME:
                 raise Rejected("bad_time", "the record has no timestamp; set time.field")
         else:
-            value = fields[self.time_field]
+            value = self.fields[self.time_field]
             try:
                 time = value if self.plain_ms and type(value) is int else 0
             except OverflowError:
                 time = 0
             if not LEAST_MS <= time < MOST_MS:
                 time = self.plan.time_reader.read(value)
-                if 0 <= time < END_OF_1970:
-                    self.plan.advice.time_in_1970(value)
+            if self.doubts_times and not YEAR_2000 <= time <= now + self.max_ahead:
+                self.doubts_times = self.plan.advice.odd_time(value)
         if time > now + self.max_ahead:
             ahead = format_duration(time - now)
             raise Rejected("future", f"its time is {ahead} ahead of the clock, past time.max_ahead")

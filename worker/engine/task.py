@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
+from worker.engine.admission import Admission
 from worker.engine.checkpointer import Checkpointer
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Record, Row
 from worker.engine.plan import Plan
@@ -111,6 +112,7 @@ class Task:
         counts = self._take_input_counts()
         if self.windowing:
             self.windowing.add_counts(counts)
+        counts.warnings = self.plan.advice.take()
         return counts
 
     def take_exports(self) -> Exports:
@@ -166,9 +168,9 @@ class SourceTask(Task):
 
     source: SourceReader
 
-    def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
-        super().__init__(plan, topic, partition)
-        self.source = SourceReader(plan, topic, partition, now)
+    def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
+        super().__init__(admission.plan, topic, partition)
+        self.source = SourceReader(admission, topic, partition, now)
         self._dead_letters = self.source.dead_letters
 
     @property
@@ -218,10 +220,11 @@ class Local(SourceTask):
     def __init__(
         self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
     ) -> None:
-        super().__init__(plan, topic, partition, now)
         self.windowing = Windowing(plan, shuffled=False, durable=durable)
+        admission = Admission(plan, self.windowing.remembered)
+        super().__init__(admission, topic, partition, now)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
-        self._pairs = list(zip(self.source.intakes, self.windowing.sets, strict=True))
+        self._pairs = list(zip(admission.intakes, self.windowing.sets, strict=True))
 
     def feed(self, records: list[Record], now: int) -> None:
         try:

@@ -3,18 +3,17 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
-from worker.engine.records import headers_of
 from worker.engine.task import Local
-from worker.errors import Pending, Rejected, TwostackError, Unavailable
-from worker.events.framed.decoder import FramedDecoder
+from worker.errors import Pending, TwostackError
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
-from worker.pipeline.model import RECORD_KEY, Pipeline
-from worker.values import Unusable, as_text, shown
+from worker.pipeline.model import Pipeline
+from worker.values import shown
 
 Sample = Mapping[Place, Sequence[Record]]
 
@@ -25,14 +24,19 @@ _ROW_WIDTH = 400
 _WAITS, _WAIT_SECONDS = 300, 0.1
 
 
-def try_sample(pipeline: Pipeline, sample: Sample, now: int) -> Iterator[str]:
+def try_sample(
+    pipeline: Pipeline, sample: Sample, now: int, tables: Mapping[str, dict[str, Any]] | None = None
+) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError if all the records are dead letters."""
     # Without `when`, there is a row to show even for an alert that does not fire.
-    plan = Plan(replace(pipeline, sink=replace(pipeline.sink, when=None)))
+    plan = Plan(replace(pipeline, sink=replace(pipeline.sink, when=None)), tables=tables)
+    plan.advice.take()  # what the file alone shows has been said
     counts, row = Counts(), None
+    homes: dict[str, list[Place]] = {}
     letters: dict[str, DeadLetter] = {}
     tasks = [Local(plan, *place, now, durable=False) for place in sample]
-    for task, records in zip(tasks, sample.values(), strict=True):
+    for task, (place, records) in zip(tasks, sample.items(), strict=True):
+        task.source.trace = partial(_note_home, homes, place)
         _feed(task, list(records), now)
     for task in tasks:
         task.finish()
@@ -43,11 +47,13 @@ def try_sample(pipeline: Pipeline, sample: Sample, now: int) -> Iterator[str]:
             letters.setdefault(letter.reason, letter)
 
     dead = counts.dead_letters.total()
-    counted = counts.records - counts.skipped - counts.filtered - dead
-    yield f"tried the newest {many(counts.records, 'record')}: {counted:,} counted in a window"
-    yield from _losses(counts, letters)
+    counted = counts.admitted - counts.duplicates
+    events = " events" * pipeline.source.is_reshaped
+    tried = many(counts.records, "record")
+    yield f"tried the newest {tried}: {counted:,}{events} counted in a window"
+    yield from _losses(pipeline, counts, letters)
     yield from (f"warning: {warning}" for warning in counts.warnings)
-    if not pipeline.regroups and (split := _split_key(plan, sample)):
+    if not pipeline.regroups and (split := _split_key(pipeline, homes)):
         yield f"warning: {split}"
     if row:
         text = row.decode()
@@ -66,11 +72,10 @@ def _feed(task: Local, records: list[Record], now: int) -> None:
     return task.feed(records, now)
 
 
-def _losses(counts: Counts, letters: Mapping[str, DeadLetter]) -> Iterator[str]:
+def _losses(pipeline: Pipeline, counts: Counts, letters: Mapping[str, DeadLetter]) -> Iterator[str]:
     if counts.skipped:
         yield f"tombstones or blank: {counts.skipped:,}"
-    if counts.filtered:
-        yield f"dropped by source.where: {counts.filtered:,}"
+    yield from (f"{why}: {count:,}" for why, count in counts.dropped(pipeline).items() if count)
     for reason, number in counts.dead_letters.most_common():
         first = letters[reason]
         yield (
@@ -82,40 +87,23 @@ def _losses(counts: Counts, letters: Mapping[str, DeadLetter]) -> Iterator[str]:
         yield f"warning: some are late for a window. With time.grace: {grace}, none would be."
 
 
-def _split_key(plan: Plan, sample: Sample) -> str | None:
+def _split_key(pipeline: Pipeline, homes: Mapping[str, list[Place]]) -> str | None:
     """A pipeline that does not regroup counts on each key having one partition."""
-    homes: dict[tuple[str, ...], Place] = {}
-    for place, records in sample.items():
-        for key in _keys(plan, place[0], records):
-            if (home := homes.setdefault(key, place)) != place:
-                fix = (
-                    "Remove source.partitioned_by_key"
-                    if plan.pipeline.source.partitioned_by_key
-                    else "Key by a field, not by $key"
-                )
-                return (
-                    f"the key {shown(', '.join(key))} is in {home[0]} partition {home[1]} and in "
-                    f"{place[0]} partition {place[1]}, so each would write its own rows for it. "
-                    f"{fix}, and the worker regroups."
-                )
+    for key, (home, *others) in homes.items():
+        for place in others:
+            fix = (
+                "Remove source.partitioned_by_key"
+                if pipeline.source.partitioned_by_key
+                else "Key by a field, not by $key"
+            )
+            return (
+                f"the key {shown(key)} is in {home[0]} partition {home[1]} and in "
+                f"{place[0]} partition {place[1]}, so each would write its own rows for it. "
+                f"{fix}, and the worker regroups."
+            )
     return None
 
 
-def _keys(plan: Plan, topic: str, records: Sequence[Record]) -> Iterator[tuple[str, ...]]:
-    """Of the records that have one."""
-    decoder: Any = plan.decoder
-    if is_framed := isinstance(decoder, FramedDecoder):
-        decoder = decoder.for_partition(topic)
-        decoder.since = 0  # the registry has been asked about all of them already
-    for record in records:
-        raw = record.key() if RECORD_KEY in plan.pipeline.key else None
-        headers = [headers_of(record)] if is_framed else []
-        try:
-            fields = decoder.decode(record.value() or b"", *headers)
-            own = None if raw is None else decoder.key(raw, *headers)
-            yield tuple(
-                as_text(own if path == RECORD_KEY else fields[plan.positions[path]])
-                for path in plan.pipeline.key
-            )
-        except (Rejected, Unusable, Unavailable):
-            continue
+def _note_home(homes: dict[str, list[Place]], place: Place, key: str, *_: Any) -> None:
+    if place not in homes.setdefault(key, []):
+        homes[key].append(place)

@@ -1,9 +1,11 @@
 """What every input format offers the engine, and the limits that all of them keep."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from worker.errors import Rejected
+from worker.values import shown
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 128
@@ -19,6 +21,9 @@ class Decoder(Protocol):
         Raises Rejected for a bad record, and Unavailable while its schema can't be had.
         """
 
+    def tree(self, value: bytes) -> Any:
+        """The record as a JSON value, cut down to the wanted fields, also inside arrays."""
+
     def key(self, key: bytes) -> str:
         """The text of a record's key. Raises Unavailable while its schema can't be had."""
 
@@ -31,6 +36,19 @@ def key_text(key: bytes) -> str:
         return key.decode()
     except UnicodeDecodeError:
         return "0x" + key.hex()
+
+
+def not_an_object(value: Any) -> Rejected:
+    if type(value) is list:
+        problem = "an array, not an object. For an event from each element, set"
+        return Rejected("undecodable", f"the record is {problem} source.explode: $value")
+    if type(value) is str and value.startswith("{"):
+        return Rejected(
+            "undecodable",
+            "the record is a string that holds JSON, not an object. It was encoded twice:"
+            " add fields: {event: 'parse_json($value)'}, and read its fields as event.NAME",
+        )
+    return Rejected("undecodable", f"not a JSON object: {shown(json.dumps(value)[:40])}")
 
 
 def too_long() -> Rejected:

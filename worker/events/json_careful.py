@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import Any
 
 from worker.errors import Rejected
-from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, too_deep, too_long
-from worker.events.paths import paths_in, pick
-from worker.values import MAX_DIGITS, shown
+from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, not_an_object, too_deep, too_long
+from worker.events.paths import WHOLE, Wanted, cut_down, paths_in
+from worker.values import MAX_DIGITS, pick, shown
 
 _SPACE = " \t\r\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -29,16 +29,15 @@ _parse_long = json.JSONDecoder(parse_int=_integer).raw_decode
 
 
 def decode_carefully(value: bytes, fields: Sequence[str]) -> tuple[Any, ...]:
-    """Damaged text matters only in the fields that are read."""
     record, is_utf8 = _parse(value)
-    found = [pick(record, path) for path in fields]
-    if not is_utf8:
-        for path, item in zip(fields, found, strict=True):
-            if _SURROGATE.search(json.dumps(item, ensure_ascii=False)):
-                raise Rejected("undecodable", f"the text of {shown(path)} is not UTF-8")
-    elif b"\\ud" in value or b"\\uD" in value:
-        found = [_mended(item) for item in found]
-    return tuple(found)
+    if type(record) is not dict:
+        raise not_an_object(record)
+    return tuple([_sound(pick(record, path), path, value, is_utf8) for path in fields])
+
+
+def tree_carefully(value: bytes, wanted: Wanted) -> Any:
+    record, is_utf8 = _parse(value)
+    return _sound(cut_down(record, wanted), WHOLE, value, is_utf8)
 
 
 def json_paths(value: bytes) -> list[str]:
@@ -67,7 +66,17 @@ def is_too_deep(value: bytes) -> bool:
     return False
 
 
-def _parse(value: bytes) -> tuple[dict[str, Any], bool]:
+def _sound(item: Any, path: str, value: bytes, is_utf8: bool) -> Any:
+    """Damaged text matters only in the fields that are read."""
+    if is_utf8:
+        return _mended(item) if b"\\ud" in value or b"\\uD" in value else item
+    if _SURROGATE.search(json.dumps(item, ensure_ascii=False)):
+        name = shown(path) if path else "a field that is read"
+        raise Rejected("undecodable", f"the text of {name} is not UTF-8")
+    return item
+
+
+def _parse(value: bytes) -> tuple[Any, bool]:
     """The record, and whether all of it is UTF-8."""
     if len(value) > MAX_RECORD_BYTES:
         raise too_long()
@@ -78,19 +87,19 @@ def _parse(value: bytes) -> tuple[dict[str, Any], bool]:
     except UnicodeDecodeError:
         text, is_utf8 = value.decode(errors="surrogateescape"), False
     text = text.removeprefix("\ufeff").strip(_SPACE)
-    if not text.startswith("{") or text.startswith("{\0"):
-        raise Rejected("undecodable", _why_no_object(value))
     try:
         record, end = (_parse_short if len(text) <= MAX_DIGITS else _parse_long)(text)
     except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-        raise Rejected("undecodable", f"not valid JSON: {problem}") from None
-    if end < len(text):
-        raise Rejected("undecodable", f"more follows the JSON object, from character {end + 1}")
-    return record, is_utf8
+        problem = f"not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}"
+    else:
+        if end == len(text):
+            return record, is_utf8
+        problem = f"more follows the JSON object, from character {end + 1}"
+    is_object = text.startswith(("{", "[{")) and not text.startswith("{\0")
+    raise Rejected("undecodable", problem if is_object else _why_no_json(value))
 
 
-def _why_no_object(value: bytes) -> str:
+def _why_no_json(value: bytes) -> str:
     if value.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"{\0", b"\0{")):
         return "the record looks like UTF-16, and JSON records must be UTF-8"
     if value.startswith(b"\0") and len(value) >= 5:
@@ -98,11 +107,8 @@ def _why_no_object(value: bytes) -> str:
             f"the record looks framed for Schema Registry (schema id {int.from_bytes(value[1:5])})."
             " Set schema_registry.url, and source.format to avro or protobuf unless it holds JSON"
         )
-    if value.startswith(b"["):
-        return "the record is an array, not a JSON object. Send each event as its own record"
-    if value.startswith(b'"{'):
-        return "the record is a string that holds JSON, not an object. It was encoded twice"
-    return f"not a JSON object: {shown(value.lstrip()[:40].decode(errors='replace'))}"
+    start = shown(value.lstrip()[:40].decode(errors="replace"))
+    return f"not a JSON object: {start}. If the records are plain text, set source.format: text"
 
 
 def _mended(item: Any) -> Any:

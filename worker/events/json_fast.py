@@ -8,21 +8,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from types import NoneType
-from typing import Any
+from typing import Any, TypedDict
 
 import cython
 import msgspec
 
 from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, key_text
-from worker.events.json_careful import decode_carefully, is_too_deep, json_paths
-from worker.events.paths import pick
-from worker.values import MAX_DIGITS
+from worker.events.json_careful import decode_carefully, is_too_deep, json_paths, tree_carefully
+from worker.events.paths import Wanted, wanted_for
+from worker.values import MAX_DIGITS, pick
 
 # A valid record no longer than this can break no limit.
 _SHORT = cython.declare(cython.Py_ssize_t, 2 * MAX_DEPTH)
 _ABSENT = cython.declare(object, msgspec.UNSET)
 _astuple: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
-_NO_OBJECT: Any = list | str | int | float | bool | NoneType
+_SCALAR: Any = str | int | float | bool | NoneType
+_NO_OBJECT: Any = list | _SCALAR
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * (MAX_DIGITS + 1)
 
@@ -83,15 +84,27 @@ class _Level:
         )
 
 
+def _tree_type(wanted: Wanted) -> Any:
+    """What msgspec decodes to no less than `cut_down` would keep."""
+    # In a TypedDict, it can take another name for one that is not ASCII.
+    if wanted is None or not "".join(wanted).isascii():
+        return Any
+    names = {name: _tree_type(inner) for name, inner in wanted.items()}
+    level: Any = TypedDict("Level", names, total=False)  # type: ignore[misc]
+    return level | list[level | _NO_OBJECT] | _SCALAR
+
+
 @cython.final
 @cython.cclass
 class JsonDecoder:
     _fields: tuple[str, ...]
+    _wanted: Any
+    _parse_tree: Any  # made when it is first needed
     _parse: Any  # None if msgspec can't spell one of the names
     _routes: list[_Route] | None  # None if the Struct's fields are just the wanted ones
 
     def __init__(self, fields: Sequence[str]) -> None:
-        self._fields = tuple(fields)
+        self._fields, self._wanted, self._parse_tree = tuple(fields), None, None
         flat = len(set(fields)) == len(fields) and "." not in "".join(fields)
         try:
             level = _Level(fields, None if flat else _ABSENT)
@@ -116,6 +129,17 @@ class JsonDecoder:
                     found.append(route.follow(struct))
                 return tuple(found)
         return decode_carefully(value, self._fields)
+
+    def tree(self, value: bytes) -> Any:
+        if self._parse_tree is None:
+            self._wanted = wanted_for(self._fields)
+            self._parse_tree = msgspec.json.Decoder(_tree_type(self._wanted)).decode
+        if len(value) <= _SHORT or _within_limits(value):
+            try:
+                return self._parse_tree(value)
+            except (ValueError, msgspec.DecodeError):
+                pass
+        return tree_carefully(value, self._wanted)
 
     def key(self, key: bytes) -> str:
         try:

@@ -2,20 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from worker.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES, key_text, too_long
+from worker.events.paths import WHOLE
 from worker.files.csv_cells import Ambiguous, CellReader, decimal_marks, identifier_reader
 from worker.files.csv_header import Header
+from worker.files.csv_roles import Roles
 from worker.files.text import Notify
-from worker.pipeline.model import Pipeline
 from worker.values import shown
 
-_OPS_ON_TEXT = ("distinct", "top_k")
-_OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _ROUNDED_TIME = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")
 
@@ -25,7 +24,7 @@ _Read = Callable[[str], Any]
 class CsvDecoder:
     def __init__(
         self,
-        pipeline: Pipeline,
+        roles: Roles,
         fields: Sequence[str],
         header: Header,
         sample: Sequence[bytes],
@@ -43,30 +42,33 @@ class CsvDecoder:
         widths = Counter(map(len, rows)).most_common(1)
         self._padded_width = widths[0][0] if widths else self._width
         samples = [[row[at] for row in rows if at < len(row)] for at in range(self._width)]
-        self._columns = [
-            (header.column_of(field), read)
-            for field, read in zip(fields, self._readers(pipeline, fields, samples), strict=True)
-        ]
+        columns = [(field, header.column_of(field)) for field in fields if field != WHOLE]
+        if WHOLE in fields:
+            named = {at for _, at in columns}
+            columns += [(name, at) for at, name in enumerate(header.names) if at not in named]
+            columns = [(name, at) for name, at in columns if name and not _NOT_UTF8.search(name)]
+        self._names = [name for name, _ in columns]
+        readers = self._readers(roles, columns, samples)
+        self._columns = [(at, read) for (_, at), read in zip(columns, readers, strict=True)]
 
     def _readers(
-        self, pipeline: Pipeline, fields: Sequence[str], samples: list[list[str]]
+        self, roles: Roles, columns: list[tuple[str, int | None]], samples: list[list[str]]
     ) -> list[_Read]:
-        identifiers = _identifiers(pipeline)
+        identifiers = [field for field in roles.identifiers if field]
         no_numbers = {self._header.column_of(field) for field in identifiers}
         others = decimal_marks(
             cell for at, cells in enumerate(samples) if at not in no_numbers for cell in cells
         )
         usual = "," if self._header.dialect.delimiter == ";" else "."
         readers: list[_Read] = []
-        for field in fields:
-            at = self._header.column_of(field)
+        for field, at in columns:
             if at is None or field in identifiers:
                 readers.append(identifier_reader(() if at is None else samples[at]))
-            elif field == pipeline.time.field and pipeline.time.format:
+            elif field in roles.times and roles.time_format:
                 readers.append(str)
             else:
                 read = CellReader(field, samples[at], others, usual, self._note).read
-                readers.append(_for_times(read) if field == pipeline.time.field else read)
+                readers.append(_for_times(read) if field in roles.times else read)
         return readers
 
     def decode(self, value: bytes) -> tuple[Any, ...]:
@@ -90,6 +92,10 @@ class CsvDecoder:
                     raise
         return tuple(found)
 
+    def tree(self, value: bytes) -> dict[str, Any]:
+        cells = zip(self._names, self.decode(value), strict=True)
+        return {name: cell for name, cell in cells if cell is not None}
+
     def _fit(self, cells: list[str]) -> None:
         if len(cells) < self._width:
             self._note("Some rows have fewer cells than the header. Their last ones are missing.")
@@ -106,15 +112,6 @@ class CsvDecoder:
 
     def paths(self, value: bytes) -> list[str]:
         return [name for name in self._header.names if not _NOT_UTF8.search(name)]
-
-
-def _identifiers(pipeline: Pipeline) -> Collection[str]:
-    """The fields that are compared as text, where 1.10 is not 1.1."""
-    aggregates = pipeline.aggregates.values()
-    texts = {*pipeline.key, *(each.field for each in aggregates if each.op in _OPS_ON_TEXT)}
-    texts -= {each.field for each in aggregates if each.op not in _OPS_ON_TEXT + _OPS_ON_ANYTHING}
-    texts -= {pipeline.time.field, *(each.by for each in aggregates)}
-    return {field for field in texts if field is not None}
 
 
 def _for_times(read: _Read) -> _Read:

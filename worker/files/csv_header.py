@@ -36,7 +36,7 @@ class Header:
         return columns[0] if columns else None
 
 
-def find_header(lines: Sequence[bytes], fields: Sequence[str]) -> Header | None:
+def find_header(lines: Sequence[bytes], fields: Sequence[str], least: int = 1) -> Header | None:
     """The first of the rows that name the most of `fields`; what stands above it is a title."""
     wanted = {_plain(field) for field in fields}
     best, best_score = None, (0, False)
@@ -46,7 +46,7 @@ def find_header(lines: Sequence[bytes], fields: Sequence[str]) -> Header | None:
             if header is not None:
                 named = len(wanted.intersection(map(_plain, header.names)))
                 score = named, len(header.names) > 1
-                if named and score > best_score:
+                if named >= least and score > best_score:
                     best, best_score = header, score
     return best
 

@@ -87,6 +87,8 @@ def _entry(letter: DeadLetter) -> dict[str, object]:
         "detail": letter.detail,
         "line": letter.offset,
     }
+    if letter.elements:
+        entry["elements"] = letter.elements
     if len(value) > MAX_RECORD_BYTES:
         value, entry["truncated"] = value[:_KEPT_OF_A_LONG_RECORD], True
     entry["record"] = value.decode(errors="backslashreplace")

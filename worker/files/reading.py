@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
+from typing import Literal, Protocol
 
 from worker.events.decoder import Decoder
 from worker.events.json_fast import JsonDecoder
+from worker.events.paths import WHOLE
+from worker.events.shaping.shape import Shape
+from worker.events.text import TextDecoder
 from worker.files.csv_decoder import CsvDecoder
 from worker.files.csv_header import Header, find_header, looks_delimited
+from worker.files.csv_roles import Roles
 from worker.files.json_values import REMARK_STARTS, JsonValues
 from worker.files.stream import UnsuitedFile
 from worker.files.text import Notify, NumberedRecords, Text, lines_in
 from worker.pipeline.hints import nearest
-from worker.pipeline.model import Pipeline
 from worker.values import shown
 
 _SAMPLE_BYTES = 2**18
@@ -20,22 +24,52 @@ _SAMPLE_LINES = 2000
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _CSV_SUFFIXES = {".csv", ".tsv"}
 _OBJECT_LINE = re.compile(rb"\s*\{.*\}\s*", re.DOTALL)
+_ARRAY_LINE = re.compile(rb"\s*\[.*\]\s*", re.DOTALL)
 _ARRAY_START = re.compile(rb'\[\s*(?:[\[\]{"]|(?:null|true|false|[-+.\deE]+)\s*[,\]]|$)')
+
+# What a record is: a JSON object or a CSV row; also any other JSON value; above all an array; or a
+# line of text.
+RecordKind = Literal["objects", "values", "arrays", "text"]
+
+
+def record_kind(shape: Shape) -> RecordKind:
+    source = shape.pipeline.source
+    if source.format == "text":
+        return "text"
+    if source.array_path == WHOLE:
+        return "arrays"
+    return "values" if shape.takes_any_value or source.is_reshaped else "objects"
+
+
+class RecordSource(Protocol):
+    def require(self, fields: Sequence[str]) -> None: ...
+    def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder: ...
+    def batches(self) -> Iterator[NumberedRecords]: ...
+
+
+def line_decoder(kind: RecordKind, fields: Sequence[str]) -> Decoder:
+    return TextDecoder(len(fields)) if kind == "text" else JsonDecoder(fields)
 
 
 class EventFile:
-    """JSON Lines, a JSON array, pretty-printed JSON objects, or CSV with a header."""
+    """JSON Lines, a JSON array, pretty-printed JSON objects, CSV with a header, or plain text."""
 
     def __init__(
-        self, chunks: Iterator[bytes], name: str, fields: Sequence[str], note: Notify
+        self,
+        chunks: Iterator[bytes],
+        name: str,
+        note: Notify,
+        fields: Sequence[str],
+        kind: RecordKind = "objects",
     ) -> None:
         """`fields` are the ones that will be read: a CSV header is the row that names them."""
         self._text = Text(chunks, note)
-        self._note = note
+        self._note, self._kind = note, kind
         self._header: Header | None = None
         self._sample: list[bytes] = []
         self._spans_lines = False
-        if not _OBJECT_LINE.fullmatch(self._text.head.lstrip().partition(b"\n")[0]):
+        first_line = self._text.head.lstrip().partition(b"\n")[0]
+        if kind != "text" and not _OBJECT_LINE.fullmatch(first_line):
             self._look_closer(set(PurePath(name.lower()).suffixes), fields)
 
     def _look_closer(self, suffixes: set[str], fields: Sequence[str]) -> None:
@@ -48,11 +82,15 @@ class EventFile:
         objects = sum(bool(_OBJECT_LINE.fullmatch(line)) for line in filled)
         if not suffixes & _CSV_SUFFIXES or not find_header(lines, fields):
             self._spans_lines = _spans_lines(filled, objects)
+            if self._has_value_lines(filled):
+                return
             mostly_objects = 2 * objects >= len(filled) or (objects and suffixes & _JSON_SUFFIXES)
             if self._spans_lines or mostly_objects:
                 return
         lines = self._text.as_utf8(lines)
-        self._header = find_header(lines, fields)
+        # What takes a whole value may give its fields other names than the file does.
+        is_table = bool(suffixes & _CSV_SUFFIXES) or looks_delimited(lines)
+        self._header = find_header(lines, fields, 0 if self._kind != "objects" and is_table else 1)
         if self._header is not None:
             self._sample = lines[self._header.line + self._header.length - 1 :]
         elif suffixes & _CSV_SUFFIXES or (
@@ -66,6 +104,23 @@ class EventFile:
                 " semicolons or tabs between its names, or use the file's names in the pipeline."
             )
 
+    def _has_value_lines(self, filled: list[bytes]) -> bool:
+        """Whether each line is a JSON array or string, which is then a record of its own."""
+        arrays = sum(bool(_ARRAY_LINE.fullmatch(line)) for line in filled)
+        first = filled[0] if filled else b""
+        # A lone line is likelier to be a whole file's array.
+        is_enough = 2 * arrays >= len(filled) and (arrays > 1 or self._kind == "arrays")
+        are_arrays = is_enough and bool(_ARRAY_LINE.fullmatch(first))
+        if self._kind != "objects" and (are_arrays or first.startswith(b'"{')):
+            self._spans_lines = False
+            return True
+        if are_arrays:
+            self._note(
+                "Each line is an array, and its elements are read as records. If a Kafka record"
+                " holds such an array, run needs source.explode: $value."
+            )
+        return False
+
     def require(self, fields: Sequence[str]) -> None:
         """Refuses a CSV file without a column that every event needs."""
         for field in fields:
@@ -78,16 +133,25 @@ class EventFile:
                     f" {', '.join(map(shown, names[:20]))}. {advice}"
                 )
 
-    def decoder(self, pipeline: Pipeline, fields: Sequence[str]) -> Decoder:
+    def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:
         if self._header is None:
-            return JsonDecoder(fields)
-        return CsvDecoder(pipeline, fields, self._header, self._sample, self._note)
+            return line_decoder(self._kind, fields)
+        return CsvDecoder(roles, fields, self._header, self._sample, self._note)
 
     def batches(self) -> Iterator[NumberedRecords]:
         chunks = self._text.chunks()
         batches = JsonValues(chunks).batches() if self._spans_lines else lines_in(chunks)
         batches = ((lines, self._text.as_utf8(records)) for lines, records in batches)
-        return batches if self._header is None else _rows_below(self._header, batches)
+        if self._header is not None:
+            return _rows_below(self._header, batches)
+        is_json_lines = self._kind != "text" and not self._spans_lines
+        return map(_without_nulls, batches) if is_json_lines else batches
+
+
+def _without_nulls(batch: NumberedRecords) -> NumberedRecords:
+    """That is how a tombstone is written to a file."""
+    lines, records = batch
+    return lines, [b"" if len(each) < 16 and each.strip() == b"null" else each for each in records]
 
 
 def _spans_lines(filled: list[bytes], objects: int) -> bool:

@@ -28,12 +28,14 @@ class Summary:
         dead = counts.dead_letters.total()
         totals = many(counts.rows.total(), "row"), many(dead, "dead letter")
         lines = [f"Read {many(counts.records, 'record')}: {', '.join(totals)}."]
+        if self._pipeline.source.is_reshaped:
+            lines.append(f"  events counted: {counts.admitted - counts.duplicates:,}")
         for reason, count in counts.dead_letters.most_common():
             first = self._examples[reason]
             lines.append(f"  {reason}: {count:,} (first on line {first.offset}: {first.detail})")
         others = {
-            "blank lines": counts.skipped,
-            "dropped by source.where": counts.filtered,
+            "tombstones and blank lines": counts.skipped,
+            **counts.dropped(self._pipeline),
             "rows dropped by sink.when": counts.suppressed,
             **{f"unusable values in {name}": count for name, count in counts.unusable.items()},
         }
@@ -55,10 +57,14 @@ class Summary:
             )
         if counts.records - counts.skipped == 1:
             for letter in self._examples.values():
-                if wrapped := _WRAPPED_EVENTS.match(letter.value or b"", 0, 2**16):
+                is_exploded = self._pipeline.source.explode and letter.reason != "too_large"
+                wrapped = _WRAPPED_EVENTS.match(letter.value or b"", 0, 2**16)
+                if wrapped and not is_exploded:
                     name = wrapped[1].decode()
+                    fix = f"set source.explode: {name}, and read their fields as {name}.FIELD"
+                    if letter.reason == "too_large":
+                        fix = f"pipe it through jq -c '.{name}[]', with - as the file"
                     advice.append(
-                        f"The file is one object. If its events are in {shown(name)}, pipe it"
-                        f" through jq -c '.{name}[]', with - as the file."
+                        f"The file is one object. If its events are in {shown(name)}, {fix}."
                     )
         return advice

@@ -19,7 +19,15 @@ RECORDS = MetricSpec(
 )
 SKIPPED = MetricSpec("twostack_skipped_records_total", "counter", "Tombstones and blank records.")
 FILTERED = MetricSpec(
-    "twostack_filtered_records_total", "counter", "Records that source.where dropped."
+    "twostack_filtered_records_total",
+    "counter",
+    "Events that source.where dropped, and records that source.transform did.",
+)
+EMPTY = MetricSpec(
+    "twostack_empty_arrays_total", "counter", "Arrays that source.explode found empty or missing."
+)
+DUPLICATES = MetricSpec(
+    "twostack_duplicates_total", "counter", "Events that source.dedupe dropped."
 )
 ROWS = MetricSpec("twostack_rows_total", "counter", "Rows committed to the sink.", ("window",))
 SUPPRESSED = MetricSpec("twostack_suppressed_rows_total", "counter", "Rows that sink.when dropped.")
@@ -86,5 +94,13 @@ UNPUBLISHED = MetricSpec(
 
 CATALOG = tuple(value for value in list(globals().values()) if isinstance(value, MetricSpec))
 
-DEAD_LETTER_REASONS = ("undecodable", "no_key", "bad_time", "future", "late", "too_large")
+DEAD_LETTER_REASONS = (
+    "undecodable",
+    "no_key",
+    "bad_time",
+    "future",
+    "late",
+    "too_large",
+    "transform",
+)
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)

@@ -58,17 +58,23 @@ class PipelineMetrics:
         self._period = _Period(self._turned_at, self._turned_at + _FIRST_REPORT_SECONDS)
         self._explained = ("", 0.0)
 
-    def turned(self, ready: bool) -> None:
-        """Call on every turn of the loop. `ready`: in the group, with every partition restored."""
+    def turned(self, ready: bool, obstacle: str | None = None) -> None:
+        """Call on every turn of the loop. `ready`: in the group, with every partition restored.
+
+        `obstacle` is why there are no rows, if the partitions can't show that.
+        """
         self.ready = ready
         self._turned_at = now = self._clock()
         if now >= self._period.end:
-            self._report(now)
+            self._report(now, obstacle)
+
+    def warn(self, warning: str) -> None:
+        _log.warning("%s", warning, extra={"pipeline": self.pipeline.name, "kind": warning})
 
     def committed(self, counts: Counts, seconds: float) -> None:
         """Call after each successful commit, with the sum of its tasks' counts."""
         for warning in counts.warnings:
-            _log.warning("%s", warning, extra={"pipeline": self.pipeline.name, "kind": warning})
+            self.warn(warning)
         if counts.warnings:
             counts = dataclasses.replace(counts, warnings=[])
         self._period.counts.add(counts)
@@ -112,7 +118,7 @@ class PipelineMetrics:
     def stalled(self) -> bool:
         return self._clock() - self._turned_at > _STALLED_SECONDS
 
-    def _report(self, now: float) -> None:
+    def _report(self, now: float, obstacle: str | None) -> None:
         period, self._period = self._period, _Period(now, now + _REPORT_SECONDS)
         partitions = list(self._partitions.values())
         line = progress_line(period.counts, now - period.start, partitions, int(now * 1000))
@@ -120,6 +126,8 @@ class PipelineMetrics:
         if period.counts.rows.total():
             return
         cause, text = why_no_rows(self.pipeline, period.counts, period.failures, partitions)
+        if obstacle:
+            cause = text = obstacle
         last_cause, last_at = self._explained
         if cause != last_cause or now - last_at >= _REPEAT_EXPLANATION_SECONDS:
             self._explained = (cause, now)
@@ -137,6 +145,8 @@ class PipelineMetrics:
             catalog.RECORDS: totals.records,
             catalog.SKIPPED: totals.skipped,
             catalog.FILTERED: totals.filtered,
+            catalog.EMPTY: totals.empty,
+            catalog.DUPLICATES: totals.duplicates,
             catalog.SUPPRESSED: totals.suppressed,
             catalog.KEYS: sum(status.keys for status in partitions),
             catalog.WAITING: sum(status.waiting for status in partitions),

@@ -24,6 +24,8 @@ def progress_line(
     ]
     if late := counts.late.total():
         parts.append(f"{late:,} late")
+    if counts.duplicates:
+        parts.append(many(counts.duplicates, "duplicate"))
     if dead := counts.dead_letters.total():
         parts.append(many(dead, "dead letter"))
     parts.append(many(sum(status.keys for status in partitions), "key"))
@@ -69,13 +71,15 @@ def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
     if counts.suppressed:
         return "when", f"sink.when dropped all {counts.suppressed:,} rows that were due"
     dead = counts.dead_letters.total()
-    if not counts.records or counts.skipped + counts.filtered + dead < counts.records:
-        return None
     causes = {
-        "filtered by source.where": counts.filtered,
+        f"filtered by {pipeline.source.filters}": counts.filtered,
+        "duplicates": counts.duplicates,
+        "empty or missing arrays": counts.empty,
         "tombstones or blank": counts.skipped,
         **counts.dead_letters,
     }
+    if counts.admitted > counts.duplicates or not 0 < counts.records <= sum(causes.values()):
+        return None
     listed = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
     text = f"none of {counts.records:,} records counted: {listed}"
     if counts.dead_letters["late"] and counts.grace_needed:

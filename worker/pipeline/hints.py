@@ -1,6 +1,8 @@
 """The "did you mean" part of a message."""
 
 import difflib
+import json
+import keyword
 from collections.abc import Iterable, Mapping
 
 from worker.values import shown
@@ -13,6 +15,31 @@ def quoted(text: str) -> str:
     literal = shown(text)
     plain = literal[0] == literal[-1] == "'" and '"' not in text and "'" not in text
     return f'"{literal[1:-1]}"' if plain else literal
+
+
+def spelled(name: str) -> str:
+    """What `key` or `field` calls a value, as an expression writes it."""
+    kind, _, header = name.partition(".")
+    if name == "$key":
+        return name
+    if kind == "$headers" and header:
+        return f"$headers[{json.dumps(header)}]"
+    parts = name.split(".")
+    is_plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+    is_plain = is_plain and name not in ("true", "false", "null") and "__" not in name
+    return name if is_plain else f"field({json.dumps(name)})"
+
+
+def in_yaml(text: str) -> str:
+    """The text as a YAML value, which is safe inside { } too."""
+    if text.replace(".", "_").isidentifier():
+        return text
+    text = text.replace("${", "$${")
+    return "'" + text.replace("'", "''") + "'" if text.isprintable() else json.dumps(text)
+
+
+def computed_as(name: str, formula: str) -> str:
+    return f"add fields: {{{in_yaml(name)}: {in_yaml(formula)}}}"
 
 
 def many(count: int, thing: str) -> str:

@@ -14,6 +14,7 @@ from worker.pipeline.checks.oauth import check_oauth
 from worker.pipeline.checks.references import Values, check_references
 from worker.pipeline.checks.scalars import NEVER
 from worker.pipeline.checks.schema import PIPELINE
+from worker.pipeline.checks.shaping import check_shaping
 from worker.pipeline.checks.windows import check_over, resolve_window
 from worker.pipeline.yaml.document import parse_yaml, read_text
 from worker.pipeline.yaml.nodes import Node, Problems, from_python
@@ -87,12 +88,17 @@ def _resolve(
     if oauth := values.get("oauth"):
         check_oauth(oauth, values.get("kafka") or {}, folder, problems)
     check_references(values, problems)
+    check_shaping(values, folder, problems)
     problems.check()
 
     source, time = values["source"], values.get("time", {})
     if time.get("idle") == NEVER:
         time["idle"] = None
+    if "dedupe" in source:
+        source["dedupe"] = model.Dedupe(**source["dedupe"])
+    tables = values.get("tables", {})
     resolved: Values = {
+        "tables": {name: model.LookupTable(**each) for name, each in tables.items()},
         "source": model.Source(topics=source.pop("topic"), **source),
         "time": model.Time(**time),
         "windows": windows,

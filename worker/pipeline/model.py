@@ -1,19 +1,22 @@
 """A validated pipeline, with defaults filled in. Durations and times are whole milliseconds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from worker.pipeline.expressions import Expression
+from worker.pipeline.expressions.facts import RECORD_KEY as RECORD_KEY
+from worker.pipeline.expressions.facts import WHOLE_VALUE as WHOLE_VALUE
+from worker.pipeline.expressions.facts import leaf_named
 
-RECORD_KEY = "$key"
 WINDOW_COLUMNS = ("window", "window_start", "window_end")
 DEFAULT_IDLE = 120_000
 MSK = "aws-msk-iam"
 
 WindowKind = Literal["tumbling", "hopping", "cumulative", "event", "session"]
+Format = Literal["json", "avro", "protobuf", "text"]
 
 
 def key_column(name: str) -> str:
@@ -25,13 +28,56 @@ def avro_name(column: str) -> str:
     return re.sub(r"^(?=\d)|\W", "_", column, flags=re.ASCII)
 
 
+def computed_prefix(path: str, computed: Container[str]) -> str | None:
+    """The computed field that a dotted path names, or lies inside."""
+    while path and path not in computed:
+        path = path.rpartition(".")[0]
+    return path or None
+
+
+@dataclass(frozen=True)
+class Dedupe:
+    by: tuple[str, ...]
+    within: int
+
+
 @dataclass(frozen=True)
 class Source:
     topics: tuple[str, ...]
-    format: Literal["json", "avro", "protobuf"] = "json"
+    format: Format = "json"
     start: Literal["earliest", "latest"] = "earliest"
     where: Expression | None = None
     partitioned_by_key: bool = False
+    transform: str | None = None  # "package.module:function"
+    explode: str | None = None
+    dedupe: Dedupe | None = None
+
+    @property
+    def array_path(self) -> str | None:
+        """What `explode` names: empty if that is the record itself."""
+        if self.explode == WHOLE_VALUE:
+            return ""
+        return self.explode and self.explode.removeprefix(f"{WHOLE_VALUE}.")
+
+    @property
+    def filters(self) -> str:
+        """What may drop events, for a message."""
+        return "source.transform or source.where" if self.transform else "source.where"
+
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether a record may give any number of events."""
+        return bool(self.transform or self.explode)
+
+
+@dataclass(frozen=True)
+class LookupTable:
+    """It has a `topic`, or else a `file` and its `key`."""
+
+    topic: str | None = None
+    format: Format = "json"
+    file: str | None = None
+    key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +151,8 @@ class Pipeline:
     schema_registry: Mapping[str, Any] | None = field(default=None, repr=False)
     folder: Path | None = None  # where users' code is imported from
     oauth: OAuth | None = None
+    fields: Mapping[str, Expression] = field(default_factory=dict)  # each may use earlier ones
+    tables: Mapping[str, LookupTable] = field(default_factory=dict)
 
     @property
     def regroups(self) -> bool:
@@ -120,3 +168,32 @@ class Pipeline:
     def columns(self) -> tuple[str, ...]:
         """A row's columns, in order."""
         return (*self.key_columns, *WINDOW_COLUMNS, *self.aggregates, *self.derive)
+
+    def names(self) -> dict[str, tuple[str, ...]]:
+        """The settings that name an event's fields, by their place in the file."""
+        dedupe = self.source.dedupe
+        single = {"time.field": self.time.field}
+        for name, aggregate in self.aggregates.items():
+            single[f"aggregates.{name}.field"] = aggregate.field
+            single[f"aggregates.{name}.by"] = aggregate.by
+        names = {"key": self.key} | {place: (name,) for place, name in single.items() if name}
+        return names | ({"source.dedupe.by": dedupe.by} if dedupe else {})
+
+    def conditions(self) -> dict[str, Expression]:
+        """Those that judge an event, by their place."""
+        found = {f"aggregates.{name}.where": each.where for name, each in self.aggregates.items()}
+        found = {"source.where": self.source.where} | found
+        return {place: each for place, each in found.items() if each}
+
+    def facts(self) -> set[str]:
+        """Those of the record that it reads."""
+        leaves = [leaf_named(name) for names in self.names().values() for name in names]
+        leaves += [leaf for each in self.expressions().values() for leaf in each.leaves]
+        return {name for kind, name in leaves if kind == "fact"}
+
+    def expressions(self) -> dict[str, Expression]:
+        """All of them, by their place."""
+        fields = {f"fields.{name}": each for name, each in self.fields.items()}
+        derived = {f"derive.{name}": each for name, each in self.derive.items()}
+        when = {"sink.when": self.sink.when} if self.sink.when else {}
+        return fields | self.conditions() | derived | when

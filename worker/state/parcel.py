@@ -1,6 +1,6 @@
 """What a worker sends to a shuffle partition: folded batches, and then its sources' watermarks."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -9,6 +9,14 @@ from worker.state.frames import chunks, frame, unframe
 from worker.state.frontier import Claim, Place
 from worker.state.head import Count, Time
 from worker.state.log import Section
+from worker.times import NEVER, NO_START
+
+# A time that an event may be moved to. Any later one would not fit in an item.
+_Bound = Annotated[int, msgspec.Meta(ge=NEVER, le=NO_START)]
+# The key, value, topic, partition and offset of a record that is late, unless it is a duplicate.
+_LateRecord = tuple[bytes | None, bytes | None, str, int, int]
+# With each unfolded event: its id for `dedupe`, and its stamp's watermark and ceiling.
+Notes = list[tuple[str | None, _Bound, _Bound, _LateRecord | None]]
 
 
 class Parcel(msgspec.Struct, array_like=True):

@@ -33,13 +33,17 @@ class Intake:
         self.first_due, self.panes = FOREVER, 0
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp, watermark: i64, ceiling: i64) -> bint:
+    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
         """False if the event is too late for every window, and so left out.
 
-        `values` are prepared, as in an event. `ceiling` is the earlier of the record's timestamp
-        and the wall clock. `stamp` may be changed.
+        `values` are prepared, as in an event. The stamp's time may be changed.
         """
         raise NotImplementedError
+
+    @cython.cfunc
+    def refuses(self, time: i64, watermark: i64) -> bint:
+        """Whether `add` would leave such an event out."""
+        return time < watermark and not self.clamp
 
     def take(self, watermark: int) -> Batch:
         """Hands over at least what the rows that are due at `watermark` need."""
@@ -55,14 +59,14 @@ class EventIntake(Intake):
         self.batch = Batch(items)
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp, watermark: i64, ceiling: i64) -> bint:
-        items = self.items
+    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+        items, watermark = self.items, stamp.watermark
         if stamp.time < watermark:
             self.late, self.was_late = [count + 1 for count in self.late], True
             if not self.clamp:
                 return False
         pulls_back = self.clamp and not items.folded
-        stamp.time = max(min(stamp.time, ceiling) if pulls_back else stamp.time, watermark)
+        stamp.time = max(min(stamp.time, stamp.ceiling) if pulls_back else stamp.time, watermark)
         item = self.batch.add(key, 1)
         words = self.batch.words.at
         words[item + TIME], words[item + ARRIVAL] = stamp.time, stamp.arrival
@@ -113,9 +117,9 @@ class PaneIntake(Intake):
         self.buckets, self.bucket = {}, None
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp, watermark: i64, ceiling: i64) -> bint:
+    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
         stamp.behind = stamp.in_order = False
-        bucket = self.bucket
+        bucket, watermark = self.bucket, stamp.watermark
         if bucket is None or not bucket.time <= stamp.time < bucket.due or bucket.due <= watermark:
             grid = self.grids[0]
             start, due = grid.floor(stamp.time), grid.after(stamp.time)
@@ -124,6 +128,13 @@ class PaneIntake(Intake):
             bucket = self.bucket = self.bucket_for(start, due, self.everyone)
         self.fold(bucket, key, values, stamp)
         return True
+
+    @cython.cfunc
+    def refuses(self, time: i64, watermark: i64) -> bint:
+        for grid in self.grids:
+            if grid.last_end(grid.floor(time)) > watermark:
+                return False
+        return not self.clamp
 
     def take(self, watermark: int) -> Batch:
         batch = Batch(self.items)

@@ -92,7 +92,8 @@ class Partition:
         self.placed = defaultdict(list)  # by (window, key)
         self.dead_letters = []  # (step, reason)
         self.late, self.clamped, self.unusable = Counter(), Counter(), Counter()
-        self.skipped = self.filtered = 0
+        self.skipped = self.filtered = self.duplicates = 0
+        self._taken = defaultdict(list)  # the times of each key and id
         self._quiet_since = self._skew = None
 
     def take(self, step):
@@ -136,11 +137,25 @@ class Partition:
             return
         stamp = record.now if record.timestamp is None else record.timestamp
         present = min(time, stamp, record.now)
-        if wanted:
-            self._place(event, key, time, present)
+        values = self._values(event) if wanted else None
+        if wanted and not self._is_duplicate(event, key):
+            self._place(values, key, time, present)
+            self._taken[key, self._id(event)].append(time)
         if present - self.grace > self.watermark:
             self.watermark = present - self.grace
             self._quiet_since, self._skew = record.now, time - stamp
+
+    def _id(self, event):
+        dedupe = self.pipeline["source"].get("dedupe")
+        return dedupe and lookup(event, dedupe["by"])
+
+    def _is_duplicate(self, event, key):
+        if not self._id(event):
+            return False
+        within = duration(self.pipeline["source"]["dedupe"]["within"])
+        found = any(self.watermark < time + within for time in self._taken[key, self._id(event)])
+        self.duplicates += found
+        return found
 
     def _time(self, event, record):
         time = record.timestamp
@@ -165,7 +180,17 @@ class Partition:
             raise Dead("too_large")
         return key
 
-    def _place(self, event, key, time, present):
+    def _values(self, event):
+        values = {}
+        for name, aggregate in self.aggregates.items():
+            try:
+                values[name] = aggregate.read(event)
+            except Unusable:
+                values[name] = None
+                self.unusable[name] += 1
+        return values
+
+    def _place(self, values, key, time, present):
         clamp = self.time.get("late") == "clamp"
         times = {}
         for name, window in self.windows.items():
@@ -177,13 +202,6 @@ class Partition:
                 self.clamped[name] += window.is_late(time, self.watermark)
             else:
                 self.late[name] += 1
-        values = {}
-        for name, aggregate in self.aggregates.items():
-            try:
-                values[name] = aggregate.read(event)
-            except Unusable:
-                values[name] = None
-                self.unusable[name] += 1
         if not times:
             raise Dead("late")
         arrival = (*self.name, len(self.watermarks))

@@ -9,11 +9,12 @@ import fastavro
 from fastavro import _read_py
 
 from worker.errors import Rejected
-from worker.events.decoder import too_deep
+from worker.events.decoder import not_an_object, too_deep
 from worker.events.framed.avro_schema import OWN, WriterSchema
 from worker.events.framed.registry import RegisteredSchema
 from worker.events.framed.values import Instant, decimal_number, misfit, plain
-from worker.events.paths import pick
+from worker.events.paths import cut_down, wanted_for
+from worker.values import pick
 
 _EPOCH = datetime(1970, 1, 1)
 _PER_MILLISECOND = {"millis": 1, "micros": 10**3, "nanos": 10**6}
@@ -64,7 +65,7 @@ class AvroReader:
         # The compiled reader would overflow the C stack on a deep enough record.
         self._is_recursive = writer.is_recursive
         self._read: Any = (_read_py if self._is_recursive else fastavro).schemaless_reader
-        self._fields = fields
+        self._fields, self._wanted = fields, wanted_for(fields)
         self._is_flat = "." not in "".join(fields)
 
     def whole(self, record: bytes, start: int) -> Any:
@@ -86,8 +87,13 @@ class AvroReader:
             plain(datum)  # checks the depth
         return datum
 
+    def tree(self, record: bytes, start: int) -> Any:
+        return cut_down(self.whole(record, start), self._wanted)
+
     def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
         datum = self.whole(record, start)
+        if type(datum) is list:
+            raise not_an_object(datum)
         if type(datum) is not dict:
             raise Rejected("undecodable", "the Avro value is not a record or a map")
         if self._is_flat:

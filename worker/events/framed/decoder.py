@@ -17,11 +17,12 @@ from worker.events.framed.frames import (
     id_in,
     unframed,
 )
+from worker.events.framed.json_schema import JsonReader
 from worker.events.framed.loading import PayloadReader, Subject
 from worker.events.framed.registry import Registry
 from worker.events.framed.schemas import Schemas
-from worker.events.framed.values import AS_THEY_ARE, Instant, in_unit, plain
-from worker.events.json_fast import JsonDecoder
+from worker.events.framed.values import AS_THEY_ARE, Instant, in_unit, plain, with_time_in_unit
+from worker.events.json_careful import json_paths
 from worker.events.paths import paths_in
 from worker.pipeline.model import Pipeline
 from worker.values import Unusable, as_text
@@ -38,7 +39,8 @@ class FramedDecoder:
         self._schemas = Schemas(Registry(pipeline.schema_registry, kind), kind, self._fields, clock)
         self.turn = self._schemas.turn
         self._time = pipeline.time
-        self._json = JsonDecoder(fields) if kind == "JSON" else None
+        self._time_path = None if pipeline.source.transform else pipeline.time.field
+        self._json = JsonReader(None, fields) if kind == "JSON" else None
         # JSON is read the same whatever schema a header names.
         self.needs_value_headers = self._json is None
         self._begin(pipeline.source.topics[0])
@@ -63,25 +65,36 @@ class FramedDecoder:
         return self.needs_value_headers and bool(header_frame(headers, VALUE_HEADER))
 
     def decode(self, value: bytes, headers: Headers = None) -> tuple[Any, ...]:
+        schema, value, start = self._payload(value, headers)
+        found = schema.fields(value, start)
+        if AS_THEY_ARE.issuperset(map(type, found)):
+            return found
+        return tuple(map(self._as_json, self._fields, found))
+
+    def tree(self, value: bytes, headers: Headers = None) -> Any:
+        schema, value, start = self._payload(value, headers)
+        tree = schema.tree(value, start)
+        if self._json is not None:
+            return tree
+        if self._time_path:
+            tree = with_time_in_unit(tree, self._time_path, self._time)
+        return plain(tree)
+
+    def _payload(self, value: bytes, headers: Headers) -> tuple[PayloadReader, bytes, int]:
+        """Its reader, the bytes that it is in, and where it starts."""
         if self._json is not None and value >= b"\2":  # no frame starts that high
-            return self._json.decode(value)
+            return self._json, value, 0
         if len(value) > MAX_RECORD_BYTES:
             raise too_long()
         if headers:
             value = header_frame(headers, VALUE_HEADER) + value
-        frame = value[:5]
-        schema = self._value_schemas.get(frame)
-        if schema is None:
-            frame = frame_of(value)
-            if not frame:
-                if self._json is None:
-                    raise unframed(value, headers)
-                return self._json.decode(value)
-            schema = self._schema(frame, self._values, self._value_schemas)
-        found = schema.fields(value, len(frame))
-        if AS_THEY_ARE.issuperset(map(type, found)):
-            return found
-        return tuple(map(self._as_json, self._fields, found))
+        if schema := self._value_schemas.get(value[:5]):
+            return schema, value, 5
+        if frame := frame_of(value):
+            return self._schema(frame, self._values, self._value_schemas), value, len(frame)
+        if self._json is None:
+            raise unframed(value, headers)
+        return self._json, value, 0
 
     def _as_json(self, field: str, value: Any) -> Any:
         if type(value) is Instant and field == self._time.field:
@@ -115,11 +128,11 @@ class FramedDecoder:
                 value = header_frame(headers, VALUE_HEADER) + value
             frame = frame_of(value)
             if not frame and self._json is not None:
-                return self._json.paths(value)
+                return json_paths(value)
             whole = self._value_schemas[frame].whole(value, len(frame))
         except (KeyError, Rejected):
             return []
-        return paths_in(whole) if type(whole) is dict else []
+        return paths_in(whole)
 
     def _schema(
         self,

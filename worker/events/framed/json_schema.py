@@ -5,15 +5,18 @@ from typing import Any
 
 from worker.events.framed.registry import RegisteredSchema
 from worker.events.json_fast import JsonDecoder
+from worker.events.paths import WHOLE
 
 
 class JsonReader:
-    def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
-        self._decode = JsonDecoder(fields).decode
-        self._decode_any = JsonDecoder(["value"]).decode
+    def __init__(self, registered: RegisteredSchema | None, fields: Sequence[str]) -> None:
+        self._decoder, self._whole = JsonDecoder(fields), JsonDecoder([WHOLE])
 
     def whole(self, record: bytes, start: int) -> Any:
-        return self._decode_any(b'{"value":%s}' % record[start:])[0]
+        return self._whole.tree(record[start:])
 
     def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
-        return self._decode(record[start:])
+        return self._decoder.decode(record[start:])
+
+    def tree(self, record: bytes, start: int) -> Any:
+        return self._decoder.tree(record[start:])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
@@ -12,8 +12,8 @@ from worker.errors import Rejected
 from worker.events.framed.proto_files import descriptors
 from worker.events.framed.registry import RegisteredSchema
 from worker.events.framed.values import Instant, decimal_number, misfit
-from worker.events.paths import pick
-from worker.values import as_text
+from worker.events.paths import Wanted, wanted_for
+from worker.values import as_text, pick
 
 _Get = Callable[[Any], Any]
 
@@ -38,6 +38,14 @@ _WELL_KNOWN: dict[str, _Get] = {
 }
 
 
+class _Kind(NamedTuple):
+    """What reads one type of message."""
+
+    parse: _Get
+    fields: _Get
+    tree: _Get
+
+
 class ProtobufReader:
     def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
         self._pool = descriptor_pool.DescriptorPool()
@@ -46,30 +54,33 @@ class ProtobufReader:
             self._pool.AddSerializedFile(file.SerializeToString())
         self._root = files[-1]
         self._fields = fields
-        # By the message indexes after the schema id: the parser, and the getter of all fields.
-        self._messages: dict[tuple[int, ...], tuple[_Get, _Get]] = {}
+        self._messages: dict[tuple[int, ...], _Kind] = {}  # by the indexes after the schema id
 
     def whole(self, record: bytes, start: int) -> Any:
         return _message_value(self._parse(record, start)[0])
 
     def fields(self, record: bytes, start: int) -> tuple[Any, ...]:
-        message, get_all = self._parse(record, start)
-        found: tuple[Any, ...] = get_all(message)
+        message, kind = self._parse(record, start)
+        found: tuple[Any, ...] = kind.fields(message)
         return found
 
-    def _parse(self, record: bytes, start: int) -> tuple[Any, _Get]:
+    def tree(self, record: bytes, start: int) -> Any:
+        message, kind = self._parse(record, start)
+        return kind.tree(message)
+
+    def _parse(self, record: bytes, start: int) -> tuple[Any, _Kind]:
         indexes: tuple[int, ...] = (0,)
         if record[start : start + 1] == b"\0":  # short for the file's first message
             start += 1
         else:
             indexes, start = _message_indexes(record, start)
-        parse, get_all = self._messages.get(indexes) or self._prepare(indexes)
+        kind = self._messages.get(indexes) or self._prepare(indexes)
         try:
-            return parse(record[start:]), get_all
+            return kind.parse(record[start:]), kind
         except (DecodeError, UnicodeDecodeError):
             raise misfit("Protobuf", "it is damaged, or nested over 100 levels deep") from None
 
-    def _prepare(self, indexes: tuple[int, ...]) -> tuple[_Get, _Get]:
+    def _prepare(self, indexes: tuple[int, ...]) -> _Kind:
         names, choices = [self._root.package], self._root.message_type
         for index in indexes:
             if not 0 <= index < len(choices):
@@ -77,9 +88,10 @@ class ProtobufReader:
             names.append(choices[index].name)
             choices = choices[index].nested_type
         kind = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
-        self._messages[indexes] = (
+        self._messages[indexes] = _Kind(
             message_factory.GetMessageClass(kind).FromString,
             _getter_of_all(kind, self._fields),
+            _tree_getter(kind, wanted_for(self._fields)),
         )
         return self._messages[indexes]
 
@@ -109,7 +121,7 @@ def _getter_of_all(kind: Any, paths: Sequence[str]) -> _Get:
 
 def _path_getter(kind: Any, path: str) -> _Get:
     name, _, rest = path.partition(".")
-    field = kind.fields_by_name.get(name) or kind.fields_by_camelcase_name.get(name)
+    field = _field_named(kind, name)
     if field is None:
         return lambda message: None
     inner, name = field.message_type, field.name
@@ -120,10 +132,29 @@ def _path_getter(kind: Any, path: str) -> _Get:
     return (lambda message: pick(get(message), rest)) if rest else get
 
 
+def _tree_getter(kind: Any, wanted: Wanted) -> _Get:
+    if wanted is None or kind.full_name in _WELL_KNOWN:
+        return _message_value
+    getters = []
+    for name, inner in wanted.items():
+        if field := _field_named(kind, name):
+            convert = field.message_type and _tree_getter(field.message_type, inner)
+            getters.append((name, _converting(field, convert or _converter(field))))
+    return lambda message: {name: get(message) for name, get in getters}
+
+
+def _field_named(kind: Any, name: str) -> Any:
+    return kind.fields_by_name.get(name) or kind.fields_by_camelcase_name.get(name)
+
+
 @lru_cache(maxsize=4096)
 def _field_getter(field: Any) -> _Get:
+    return _converting(field, _converter(field))
+
+
+def _converting(field: Any, convert: _Get | None) -> _Get:
     """A field that can tell that it is unset is then missing. Any other has its default."""
-    get, convert, name = attrgetter(field.name), _converter(field), field.name
+    get, name = attrgetter(field.name), field.name
     if field.message_type is not None and field.message_type.GetOptions().map_entry:
         of_value = _converter(field.message_type.fields_by_name["value"]) or _same
         return lambda message: {as_text(k): of_value(v) for k, v in sorted(get(message).items())}

@@ -5,11 +5,9 @@ from typing import Any
 from worker.errors import Rejected
 from worker.events.decoder import MAX_DEPTH, key_text, too_deep
 from worker.pipeline.model import Time
+from worker.values import scaled_number
 
 AS_THEY_ARE = frozenset({str, int, float, bool, type(None)})
-# With these, a decimal stays below the longest integer that the engine takes.
-_MOST_DECIMAL_BYTES = 1024
-_MOST_SCALE = 1000
 
 
 class Instant(int):
@@ -42,15 +40,21 @@ def in_unit(instant: Instant, time: Time) -> int | float:
     return ms * (1000 if time.unit == "us" else 10**6)
 
 
+def with_time_in_unit(value: Any, path: str, time: Time) -> Any:
+    """Applies `in_unit` at a path, in every array along it."""
+    if type(value) is list:
+        return [with_time_in_unit(element, path, time) for element in value]
+    if type(value) is Instant and not path:
+        return in_unit(value, time)
+    name, _, rest = path.partition(".")
+    if type(value) is dict and name in value:
+        return value | {name: with_time_in_unit(value[name], rest, time)}
+    return value
+
+
 def decimal_number(unscaled: bytes, scale: int) -> int | float | str:
-    """An exact integer if the decimal is whole, else the nearest float."""
-    if len(unscaled) > _MOST_DECIMAL_BYTES or abs(scale) > _MOST_SCALE:
-        return key_text(unscaled)
-    number: int = int.from_bytes(unscaled, signed=True) * 10 ** max(-scale, 0)
-    divisor: int = 10 ** max(scale, 0)
-    if number % divisor == 0 or abs(number) >> 1000 > divisor:
-        return number // divisor
-    return number / divisor
+    number = scaled_number(unscaled, scale)
+    return key_text(unscaled) if number is None else number
 
 
 def misfit(kind: str, problem: object) -> Rejected:

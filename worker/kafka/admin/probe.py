@@ -1,7 +1,7 @@
 """`validate --connect`: a look at a pipeline's topics and newest records. It writes nothing."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 
 from confluent_kafka import Message
@@ -9,10 +9,18 @@ from confluent_kafka import Message
 from worker.engine.messages import Place
 from worker.engine.trial import try_sample
 from worker.errors import TwostackError
-from worker.kafka.admin.topic_setup import check_settings, find_sources, lone_replica, new_replicas
+from worker.files.tables import Entries, HasRoom
+from worker.kafka.admin.topic_setup import (
+    check_settings,
+    find_sources,
+    find_tables,
+    lone_replica,
+    new_replicas,
+)
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.recent_records import RecentReader
+from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.topics import TopicNames
 from worker.pipeline.model import Pipeline
 
@@ -20,7 +28,9 @@ _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20
 
 
-def probe(pipeline: Pipeline) -> Iterator[str]:
+def probe(
+    pipeline: Pipeline, file_tables: Mapping[str, Entries], has_room: HasRoom
+) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError at one that would keep `run` from working."""
     names = TopicNames(pipeline)
     cluster = Cluster(Clients(pipeline))
@@ -39,11 +49,24 @@ def probe(pipeline: Pipeline) -> Iterator[str]:
         replicas = state.replicas if state else new_replicas(sources.values())
         if warning := lone_replica(names.state, replicas, cluster.brokers):
             yield f"warning: {warning}"
+        tables = {name: file_tables.get(name, {}) for name in pipeline.tables}
+        with closing(TopicTables(cluster, find_tables(cluster, names), tables)) as mirrored:
+            mirrored.load(has_room, _stall_check(mirrored))
+        for name in tables.keys() - file_tables.keys():
+            yield f"table {name}: {len(tables[name]):,} entries"
         sample = _sample(cluster, sources)
     if sample:
-        yield from try_sample(pipeline, sample, time.time_ns() // 1_000_000)
+        yield from try_sample(pipeline, sample, time.time_ns() // 1_000_000, tables)
     else:
         yield "there are no records to try the pipeline on"
+
+
+def _stall_check(tables: TopicTables) -> Callable[[], None]:
+    def check() -> None:
+        if time.monotonic() - tables.moved_at > REQUEST_SECONDS:
+            raise TwostackError(f"No record of the tables could be read in {REQUEST_SECONDS:g}s.")
+
+    return check
 
 
 def _shape(topic: Topic) -> str:

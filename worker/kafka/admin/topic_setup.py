@@ -32,12 +32,20 @@ _REFUSED = {*_SETTINGS_REFUSED, KafkaError.INVALID_PARTITIONS, KafkaError.TOPIC_
 
 
 def find_sources(cluster: Cluster, names: TopicNames) -> dict[str, Topic]:
-    found = cluster.topics(names.sources)
-    for name in names.sources:
+    return _find(cluster, names.sources, "source", "source.topic")
+
+
+def find_tables(cluster: Cluster, names: TopicNames) -> dict[str, Topic]:
+    return _find(cluster, names.tables, "table", "it under tables") if names.tables else {}
+
+
+def _find(cluster: Cluster, names: tuple[str, ...], role: str, setting: str) -> dict[str, Topic]:
+    found = cluster.topics(names)
+    for name in names:
         if name not in found:
             similar = nearest(name, cluster.known)
-            hint = f'Did you mean "{similar}"?' if similar else "Create it, or fix source.topic."
-            raise TwostackError(f'The source topic "{name}" does not exist. {hint}')
+            hint = f'Did you mean "{similar}"?' if similar else f"Create it, or fix {setting}."
+            raise TwostackError(f'The {role} topic "{name}" does not exist. {hint}')
     return found
 
 
@@ -46,6 +54,7 @@ def prepare_topics(cluster: Cluster) -> PipelineTopics:
     pipeline = cluster.clients.pipeline
     names = TopicNames(pipeline)
     sources = find_sources(cluster, names).values()
+    find_tables(cluster, names)
     width = max(topic.partitions for topic in sources)
     replicas = new_replicas(sources)
     wanted = {

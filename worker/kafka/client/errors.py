@@ -39,9 +39,9 @@ class ClientErrors:
         self.rejected = False  # the last complaint was about credentials or a certificate
         self.logged = False  # whether complaints go to the log; before that, the caller reports
         self.needs = (  # said when the broker denies something
-            f"The worker needs Read on the source topics and on group {name}, and Write on the"
-            f" sink. On the prefix {name}. it needs Read, Write and Delete for topics, and Write"
-            " for transactional ids."
+            f"The worker needs Read on the source and table topics and on group {name}, and Write"
+            f" on the sink. On the prefix {name}. it needs Read, Write and Delete for topics, and"
+            " Write for transactional ids."
         )
         self.login = "Check sasl.username, sasl.password and sasl.mechanism."  # if it is refused
         self.logger = log

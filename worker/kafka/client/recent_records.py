@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import is_denied
@@ -21,6 +21,7 @@ class RecentReader:
         starts, ends = cluster.starts(places), cluster.stable_ends(places)
         self._behind = {place: ends[place] for place in places if ends[place] > starts[place]}
         share = -(-count // max(1, len(self._behind)))
+        self._widths = {name: topic.partitions for name, topic in topics.items()}
         self._errors = cluster.clients.errors
         self._consumer = cluster.clients.reader(
             **{"auto.offset.reset": "earliest", "enable.partition.eof": True}
@@ -33,6 +34,14 @@ class RecentReader:
     def caught_up(self) -> bool:
         """Whether all that was there at the start has been given."""
         return not self._behind
+
+    def widen(self, topics: Mapping[str, Topic]) -> None:
+        """Also reads the partitions that its topics have gained, from their start."""
+        for name, known in self._widths.items():
+            if gained := range(known, topics[name].partitions):
+                self._widths[name] = gained.stop
+                added = [TopicPartition(name, number, OFFSET_BEGINNING) for number in gained]
+                self._consumer.incremental_assign(added)
 
     def read(self, seconds: float) -> list[Message]:
         """Waits out an outage. Raises KafkaException if the topics may not be read."""

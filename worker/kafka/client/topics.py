@@ -11,6 +11,7 @@ from worker.pipeline.model import Pipeline
 class TopicNames:
     def __init__(self, pipeline: Pipeline) -> None:
         self.sources = pipeline.source.topics
+        self.tables = tuple(each.topic for each in pipeline.tables.values() if each.topic)
         self.sink = pipeline.sink.topic
         self.state = f"{pipeline.name}.state"
         self.shuffle = f"{pipeline.name}.shuffle"
@@ -18,7 +19,7 @@ class TopicNames:
         shuffled = (self.shuffle,) if pipeline.regroups else ()
         self.inputs = (*self.sources, *shuffled)
         self.outputs = (self.sink, self.dead_letters, self.state, *shuffled)
-        self.all = tuple(dict.fromkeys(self.inputs + self.outputs))
+        self.all = tuple(dict.fromkeys(self.inputs + self.outputs + self.tables))
 
 
 def places_of(topics: Mapping[str, Topic]) -> list[Place]:

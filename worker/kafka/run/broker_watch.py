@@ -133,6 +133,11 @@ class BrokerWatch:
                         f"Topic {name} was deleted. Start the worker again, and it is created anew."
                     )
             elif found is None or found.id != known.id:
+                if name not in names.inputs + names.outputs:
+                    return TwostackError(
+                        f"Topic {name} was deleted, so its table is out of date. Start the worker"
+                        " again once the topic is back."
+                    )
                 return Refusal(f"Topic {name} was deleted while the worker ran.")
             elif name == names.shuffle and found.partitions != known.partitions:
                 return Refusal(f"{name} gained partitions, so keys would be split.")

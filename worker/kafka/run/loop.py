@@ -9,6 +9,7 @@ from worker.engine.messages import Place
 from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.kafka.client.clients import Clients
+from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.restore.refusals import listed
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
@@ -38,6 +39,7 @@ class Loop:
         assignment: Assignment,
         writer: Writer,
         shuffler: Shuffler,
+        tables: TopicTables,
         watch: BrokerWatch,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
@@ -46,6 +48,7 @@ class Loop:
         self._assignment = assignment
         self._working = assignment.working
         self._writer = writer
+        self._tables, self._tables_behind = tables, False
         self._watch = watch
         self._metrics = metrics
         self._clock = clock
@@ -68,6 +71,7 @@ class Loop:
         if self._assignment.restoring or self._assignment.unfitting:
             self._restore()
         backlog = self._assignment.fetcher.fetch(self._patience() / 1000, self._busy)
+        self._tables_behind = self._tables.follow(self._watch.topics.by_name)
         backlog = self._work() or backlog
         if self._full() or not self._schedule.left(self._clock(), backlog):
             began = self._clock()
@@ -158,7 +162,11 @@ class Loop:
 
     def _patience(self) -> int:
         """How long to wait for records."""
-        if self._assignment.rebuilding() or (self._busy and not self._full()):
+        if (
+            self._tables_behind
+            or self._assignment.rebuilding()
+            or (self._busy and not self._full())
+        ):
             return 0
         longest = _RESTORING_TURN_MS if self._assignment.restoring else _TURN_MS
         return min(longest, self._schedule.left(self._clock(), backlog=False))

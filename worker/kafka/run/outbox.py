@@ -36,8 +36,10 @@ def address_letter(letter: DeadLetter, limit: int) -> Letter:
         ("partition", str(letter.partition)),
         ("offset", str(letter.offset)),
     ]
+    if elements := ",".join(map(str, letter.elements)):
+        headers.append(("elements", elements))
     key, value = letter.key, letter.value
-    room = max(0, limit - _FRAMING_BYTES - len(detail) - len(letter.topic))
+    room = max(0, limit - _FRAMING_BYTES - len(detail) - len(letter.topic) - len(elements))
     size = len(key or b"") + len(value or b"")
     if size > room:
         headers.append(("truncated", str(size)))

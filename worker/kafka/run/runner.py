@@ -12,10 +12,12 @@ from worker.engine.plan import Plan
 from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.events.sink import row_encoder
+from worker.files.tables import TableFiles
 from worker.kafka.admin.topic_setup import prepare_topics
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of
+from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
@@ -49,7 +51,10 @@ class Runner:
         self._memory = memory
         self._clock = clock
         self._clients = Clients(pipeline)
-        self._plan = Plan(pipeline)
+        files = TableFiles(pipeline, metrics.warn, memory.has_room)
+        self._plan = Plan(pipeline, tables=files.own())
+        for warning in self._plan.advice.take():
+            metrics.warn(warning)
         self._loop: Loop | None = None
         self._watch: BrokerWatch | None = None
         self._give_up_at: float | None = None
@@ -57,6 +62,10 @@ class Runner:
     @property
     def keys(self) -> int:
         return self._loop.keys if self._loop else 0
+
+    @property
+    def table_sizes(self) -> dict[str, int]:
+        return {name: len(entries) for name, entries in self._plan.tables.items()}
 
     def run(self, failed: Callable[[Exception], None]) -> None:
         """`failed` hears of an error before the clients close, which can take a while."""
@@ -81,12 +90,14 @@ class Runner:
         cluster.connect(self._stop.is_set)
         topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
+        tables = self._patiently(lambda: TopicTables(cluster, topics.by_name, self._plan.tables))
+        stack.enter_context(closing(tables)).load(self._memory.has_room, self._loading)
         watch = self._watch = stack.enter_context(closing(BrokerWatch(cluster, topics, clock)))
         writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
         assignment = Assignment(cluster, topics, self._plan, encode, self._memory, metrics, clock)
         stack.callback(assignment.close)
         shuffler = Shuffler(self._plan, topics.shuffle_partitions)
-        loop = Loop(clients, assignment, writer, shuffler, watch, metrics, clock)
+        loop = Loop(clients, assignment, writer, shuffler, tables, watch, metrics, clock)
         return stack.enter_context(closing(loop))
 
     def _patiently(self, call: Callable[[], _Result]) -> _Result:
@@ -100,6 +111,11 @@ class Runner:
             self._metrics.turned(False)
             if self._stop.wait(_RETRY_SECONDS):
                 raise Stopped
+
+    def _loading(self) -> None:
+        self._metrics.turned(False, "a table's topic is being read to its end")
+        if self._stop.is_set():
+            raise Stopped
 
     def _waiting(self) -> None:
         """The writer is waiting for a broker."""

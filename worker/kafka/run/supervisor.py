@@ -47,7 +47,8 @@ def run_pipelines(
     while not stop.wait(_WATCH_SECONDS):
         if max_memory is not None and memory.is_exhausted():
             largest = max(runners, key=lambda runner: runner.keys)
-            fail(largest, _out_of_memory(largest.keys, max_memory))
+            tables = {name: n for each in runners for name, n in each.table_sizes.items()}
+            fail(largest, _out_of_memory(largest.keys, tables, max_memory))
     deadline = time.monotonic() + _LEAVE_SECONDS
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
@@ -55,9 +56,10 @@ def run_pipelines(
         raise failures[0]
 
 
-def _out_of_memory(keys: int, limit: int) -> TwostackError:
+def _out_of_memory(keys: int, tables: dict[str, int], limit: int) -> TwostackError:
+    held = "".join(f" The table {name} has {count:,} entries." for name, count in tables.items())
     return TwostackError(
         f"Stopped at the memory limit of {limit >> 20:,} MiB, with {keys:,} keys in this pipeline. "
         "Nothing is lost. Raise --max-memory, start more workers, or keep fewer keys or shorter "
-        "windows."
+        f"windows.{held}{' Every worker holds all of a table.' if held else ''}"
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from worker.pipeline.checks.names import advice_for, rejoined
 from worker.pipeline.hints import nearest, quoted, suggest
 from worker.pipeline.yaml import variables
 from worker.pipeline.yaml.nodes import Location, Node, Problems
@@ -77,7 +78,10 @@ class OneOrMany:
     def read(self, node: Node, at: Location, problems: Problems) -> tuple[Any, ...] | None:
         if isinstance(node.value, str):
             if "," in node.value and not variables.names_in(node.value):
-                fix = f"For several, write [{quoted(node.value)[1:-1]}]."
+                listed = quoted(node.value)[1:-1]
+                fix = f"For several, write [{listed if listed == node.value else 'a, b'}]."
+                if self.item.label == "a field" and re.search(r"\([^)]*,", node.value):
+                    fix = _computing(node.value)
                 problems.add(at, f"{quoted(node.value)} holds a comma. {fix}")
                 return None
             items = [self.item.read(node, at, problems)]
@@ -103,6 +107,14 @@ class OneOrMany:
         item = self.item.json_schema()
         many = {"type": "array", "items": item, "uniqueItems": True}
         return {"anyOf": [item, many if self.may_be_empty else {**many, "minItems": 1}]}
+
+
+def _computing(text: str) -> str:
+    """Advice for names, separated by commas, among which a call's commas are none of those."""
+    names = list(rejoined(tuple(part.strip() for part in text.split(","))))
+    if len(names) == 1:
+        return f"This takes names. {advice_for(text, 'computed')}"
+    return "This takes names. Compute each expression under fields, and list their names in [ ]."
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,22 @@ from collections.abc import Iterator
 from worker.aggregates.custom import load_custom
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks.laws import can_check
+from worker.pipeline.checks.names import name_warnings
 from worker.pipeline.checks.oauth import missing_tokens
 from worker.pipeline.durations import DAY, format_duration
+from worker.pipeline.expressions.syntax import holds_number
+from worker.pipeline.hints import quoted
 from worker.pipeline.model import Pipeline, Window
 
 
 def notes(pipeline: Pipeline) -> Iterator[str]:
+    yield from (f"warning: {warning}" for warning in name_warnings(pipeline))
+    for place, expression in pipeline.expressions().items():
+        for text in filter(holds_number, expression.ordered_texts()):
+            yield (
+                f"{place}: {quoted(text)} is in quotes, so other text is compared with it letter by"
+                f" letter. To compare numbers, write number({quoted(text)})."
+            )
     for name, window in pipeline.windows.items():
         yield f"window {name}: {_rows(window)}"
     if pipeline.regroups:

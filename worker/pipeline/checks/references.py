@@ -8,8 +8,8 @@ from typing import Any
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks.scalars import INTERNAL_TOPICS
 from worker.pipeline.expressions import Expression
-from worker.pipeline.hints import quoted, suggest
-from worker.pipeline.model import RECORD_KEY, WINDOW_COLUMNS, avro_name, key_column
+from worker.pipeline.hints import computed_as, quoted, suggest
+from worker.pipeline.model import WINDOW_COLUMNS, avro_name, key_column
 from worker.pipeline.yaml.nodes import Location, Problems
 
 Values = dict[str, Any]
@@ -49,7 +49,7 @@ def _check_topics(values: Values, problems: Problems) -> None:
 def _check_registry(values: Values, problems: Problems) -> None:
     for section in ("source", "sink"):
         encoding = _get(values, section, "format")
-        if encoding not in ("json", None) and "schema_registry" not in values:
+        if encoding in ("avro", "protobuf") and "schema_registry" not in values:
             fix = "Add schema_registry: {url: ...}."
             problems.add((section, "format"), f"{encoding} needs a Schema Registry. {fix}")
 
@@ -59,7 +59,7 @@ def _columns(values: Values, problems: Problems) -> list[str]:
     owners = dict.fromkeys(WINDOW_COLUMNS, "a column of every row")
     for name in map(key_column, values["key"] or ()):
         if name in owners:
-            fix = f"Key by {RECORD_KEY} or by another field."
+            fix = f"Give it another name: {computed_as(f'{name}_name', name)}, and key by that."
             problems.add(("key",), f"{quoted(name)} is already {owners[name]}. {fix}")
         owners[name] = "a column of the key"
     for section, role in {"aggregates": "an aggregate", "derive": "a derived column"}.items():

@@ -2,16 +2,18 @@
 
 import math
 import re
-import zoneinfo
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from worker import usercode
 from worker.pipeline.checks.kinds import JsonSchema, Scalar
+from worker.pipeline.checks.names import advice_for, as_expression
 from worker.pipeline.durations import parse_duration
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import nearest, quoted, suggest
-from worker.pipeline.model import RECORD_KEY
+from worker.pipeline.model import RECORD_KEY, WHOLE_VALUE
+from worker.pipeline.zones import checked_zone
 
 NEVER = "never"
 INTERNAL_TOPICS = (".state", ".shuffle", ".dead-letters")
@@ -117,37 +119,40 @@ def _text(text: str) -> str:
     return text
 
 
-def _key_field(text: str) -> str:
+def _field(text: str) -> str:
     if text.startswith("$."):
-        raise ValueError(f"{quoted(text)} is JSONPath. Write {quoted(text[2:])}.")
+        path = text[2:]
+        fix = (
+            advice_for(path, "computed")
+            if "[" in path and as_expression(path)
+            else f"Write {quoted(path)}."
+        )
+        raise ValueError(f"{quoted(text)} is JSONPath. {fix}")
     if text != RECORD_KEY and text.lower() == RECORD_KEY:
         raise ValueError(f"unknown {quoted(text)}. Did you mean {RECORD_KEY}?")
     return _text(text)
 
 
-def _field(text: str) -> str:
-    if text == RECORD_KEY:
-        raise ValueError(f"only key can read {RECORD_KEY}. Name a field of the event.")
-    return _key_field(text)
+def _array_path(text: str) -> str:
+    bare = re.sub(r"^\$?\.|\[\*?\]", "", text)
+    if bare != text:
+        raise ValueError(f"{quoted(text)} marks its arrays. Write {quoted(bare or WHOLE_VALUE)}.")
+    return _text(text)
+
+
+def _function(text: str) -> str:
+    if not re.fullmatch(usercode.REFERENCE, text):
+        fix = "Write module:function, for a function in module.py beside this file."
+        raise ValueError(f"{quoted(text)} names no function. {fix}")
+    return text
 
 
 def _condition(text: str) -> Expression:
-    condition = Expression(text, condition=True)
+    condition = Expression(text)
     for lone in condition.lone_texts():
         fix = 'Remove its quotes, or write field("a-b") for a field, or x in ["a", "b"].'
         raise ValueError(f"the text {quoted(lone)} is compared with no field. {fix}")
     return condition
-
-
-def _zone(text: str) -> str:
-    try:
-        return text if text == "UTC" else zoneinfo.ZoneInfo(text).key
-    except (KeyError, ValueError, OSError):
-        zones = sorted(zoneinfo.available_timezones())
-    cities = {zone.rpartition("/")[2].lower().replace("_", " "): zone for zone in zones}
-    match = nearest(text, zones, {**cities, "utc": "UTC", "z": "UTC"})
-    fix = f"Did you mean {quoted(match)}?" if match else "Write one such as Europe/Paris."
-    raise ValueError(f"{quoted(text)} is not a known time zone. {fix}")
 
 
 def _strptime(text: str) -> str:
@@ -189,9 +194,10 @@ EVERY = _span_or("event", "record", "message", "row", "per event", "each")
 NAME = _topic_name("a name", _MAX_TOPIC - max(map(len, INTERNAL_TOPICS)))
 TOPIC = _topic_name("a topic", _MAX_TOPIC)
 FIELD = Scalar("a field", _field)
-KEY_FIELD = Scalar("a field", _key_field)
+ARRAY_PATH = Scalar(f"a field, or {WHOLE_VALUE}", _array_path)
+FUNCTION = Scalar("module:function", _function)
 COLUMN = Scalar("a column", _text)
-ZONE = Scalar("a time zone", _zone)
+ZONE = Scalar("a time zone", checked_zone)
 STRPTIME = Scalar("a strptime pattern", _strptime)
 EXPRESSION = Scalar("an expression", Expression)
 CONDITION = Scalar("an expression", _condition)

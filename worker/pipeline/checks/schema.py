@@ -14,6 +14,36 @@ from worker.pipeline.hints import aliases
 
 _TIME = model.Time()
 _COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)
+_FORMAT = choice(
+    *("json", "avro", "protobuf", "text"),
+    synonyms=aliases(protobuf="proto", text="string raw plain line"),
+)
+
+DEDUPE = SettingGroup(
+    "{by: event_id, within: 1h}",
+    {
+        "by": Setting(
+            OneOrMany("a field or a list of fields", scalars.FIELD),
+            "Tells an event from the others of its key.",
+            required=True,
+        ),
+        "within": Setting(
+            scalars.SPAN, "How long an event is remembered, in event time.", required=True
+        ),
+    },
+    aliases(by="field id key on", within="for window ttl size"),
+)
+
+TABLE = SettingGroup(
+    "{file: plans.csv, key: id}",
+    {
+        "topic": Setting(scalars.TOPIC, "Each record key's latest value is an entry."),
+        "format": Setting(_FORMAT, "How the topic's records are encoded. Without it, `json`."),
+        "file": Setting(scalars.TEXT, "CSV, JSON Lines or a JSON array, beside the pipeline file."),
+        "key": Setting(scalars.FIELD, "The file's column that `lookup` searches."),
+    },
+    aliases(file="path csv", key="by id column"),
+)
 
 SOURCE = SettingGroup(
     "{topic: page-views}",
@@ -22,7 +52,7 @@ SOURCE = SettingGroup(
             OneOrMany("a topic or a list of topics", scalars.TOPIC), "What to read.", required=True
         ),
         "format": Setting(
-            choice("json", "avro", "protobuf", synonyms={"proto": "protobuf"}),
+            _FORMAT,
             "How records are encoded. `avro` and `protobuf` need `schema_registry`.",
             model.Source.format,
         ),
@@ -35,14 +65,27 @@ SOURCE = SettingGroup(
             "Where the first run starts. Later runs resume.",
             model.Source.start,
         ),
+        "transform": Setting(
+            scalars.FUNCTION, "Your own Python, which makes each decoded value into events."
+        ),
+        "explode": Setting(scalars.ARRAY_PATH, "Gives an event for each element of this array."),
         "where": Setting(scalars.CONDITION, "Keeps only the events for which this is true."),
+        "dedupe": Setting(DEDUPE, "Drops the events that repeat an earlier one."),
         "partitioned_by_key": Setting(
             scalars.BOOLEAN,
             "Promises that a key never spans partitions, which saves regrouping.",
             model.Source.partitioned_by_key,
         ),
     },
-    aliases(topic="name", where="filter when", start="from offset"),
+    aliases(
+        topic="name",
+        where="filter when",
+        start="from offset",
+        explode="flatten unnest split",
+        dedupe="dedup deduplicate distinct unique",
+        transform="map",
+    ),
+    dict.fromkeys(("fields", "tables"), "It belongs at the top level, beside source."),
 )
 
 TIME = SettingGroup(
@@ -169,8 +212,16 @@ PIPELINE = SettingGroup(
         "oauth": Setting(OAuthKind(), "Supplies the tokens that every client signs in with."),
         "schema_registry": Setting(RegistryProperties(), "How to reach the Schema Registry."),
         "source": Setting(SOURCE, "The input.", required=True),
+        "tables": Setting(
+            Named("{plans: {file: plans.csv, key: id}}", TABLE, may_be_empty=True),
+            "What `lookup` reads. Every worker holds each one whole.",
+        ),
+        "fields": Setting(
+            Named("{notional: price * qty}", scalars.EXPRESSION, may_be_empty=True),
+            "More fields of each event, each computed from its own and those above.",
+        ),
         "key": Setting(
-            OneOrMany("a field, a list of fields, $key or []", scalars.KEY_FIELD, True),
+            OneOrMany("a field, a list of fields, $key or []", scalars.FIELD, True),
             "Each key has its own windows. `$key` is the record's key, and `[]` one global key.",
             required=True,
         ),
@@ -195,7 +246,14 @@ PIPELINE = SettingGroup(
         ),
         "export": Setting(EXPORT, "Also shows each key's newest values as Prometheus metrics."),
     },
-    aliases(source="input", sink="output", key="group_by", aggregates="aggs metrics"),
+    aliases(
+        source="input",
+        sink="output",
+        key="group_by",
+        aggregates="aggs metrics",
+        fields="computed let",
+        tables="lookups",
+    ),
     {
         **{
             key: f"Indent it under {name}."

@@ -1,4 +1,4 @@
-"""The language of `where`, `when` and `derive`."""
+"""The language of `fields`, `where`, `when` and `derive`."""
 
 from worker.pipeline.expressions.expression import Expression
 

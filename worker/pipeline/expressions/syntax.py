@@ -1,18 +1,24 @@
 """Cuts Python's expression syntax down to a small tree. Whatever is not listed here is refused."""
 
 import ast
-import keyword
 import math
 import re
 import warnings
 from typing import Any
 
-from worker.pipeline.expressions.operators import FUNCTIONS, INT_LIMIT, number
-from worker.pipeline.hints import quoted, suggest
+from worker.pipeline.expressions.facts import FACTS, HEADERS, RECORD_KEY, WHOLE_VALUE
+from worker.pipeline.expressions.functions import CLOCK_FUNCTIONS, FUNCTIONS, PATTERN_FUNCTIONS
+from worker.pipeline.expressions.mistakes import FUNCTION_SYNONYMS, REFUSALS, fix_for
+from worker.pipeline.expressions.operators import INT_LIMIT
+from worker.pipeline.expressions.patterns import check_pattern
+from worker.pipeline.hints import nearest, quoted, suggest
+from worker.pipeline.zones import checked_zone
+from worker.values import Unusable, as_number
 
-# ("field", path), ("value", literal), ("list", *literals), or (operator or function, *trees).
-# A list that holds more than literals is ("any of", *trees).
+# ("field", path), ("fact", name), ("value", literal), ("list", *literals), or else
+# (operator or function, *trees). A list that holds more than literals is ("any of", *trees).
 Tree = tuple[Any, ...]
+LEAVES = ("field", "fact")
 
 MAX_LENGTH = 65_536
 MAX_DEPTH = 64
@@ -36,31 +42,8 @@ _SYMBOLS: dict[type[ast.AST], str] = {
     ast.UAdd: "positive",
 }
 _JSON_LITERALS = {"true": True, "false": False, "null": None}
-_REFUSALS: dict[type[ast.AST], str] = {
-    ast.Pow: "** is not allowed. Write x * x, or sqrt(x).",
-    ast.BitAnd: "& is not allowed. Write and.",
-    ast.BitOr: "| is not allowed. Write or.",
-    ast.Invert: "~ is not allowed. Write not.",
-    ast.IfExp: "if and else are not allowed. Use and, or, or coalesce(x, y).",
-    ast.Subscript: 'indexing is not allowed. Write a.b, or field("a.b-c") for an odd name.',
-    **dict.fromkeys((ast.List, ast.Tuple, ast.Set), "a list can only follow in or not in."),
-}
-# Spellings from SQL and C, tried in order on text that Python can't parse.
-_FOREIGN = (
-    (r"#", "It can't hold a comment."),
-    (r"&&|\bAND\b", "Write and."),
-    (r"\|\||\bOR\b", "Write or."),
-    (r"===|!==|<>", "Compare with == or !=."),
-    (r"(?<![=!<>:])=(?!=)", "Compare with ==."),
-    (r"\bIS\b", "Write is None, or is not None."),
-    (r"!(?!=)|\bNOT\b", "Write not."),
-    (r"\bIN\b", "Write in."),
-    (r"(?i)\blike\b", 'Use startswith(x, "a"), endswith(x, "a") or "a" in x.'),
-    (r"[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
-    (r"\$key", "The record's key is the column key in when and derive; where can't read it."),
-    (r"[0-9]\s*%\s*(?:$|\)|and\b|or\b)", "Write a percentage as a fraction, such as 0.05."),
-)
-_STRING = re.compile(r"""("[^"]*"|'[^']*')""")
+# A string that is never closed runs to the end, so that no text is searched twice.
+_STRING = r"(\"\"\"|'''|\"|')(?:\\.|(?!\1).)*+\1?"
 
 
 def parse(text: str) -> Tree:
@@ -70,12 +53,18 @@ def parse(text: str) -> Tree:
     source = re.sub(r"[\r\n\f]", " ", text).strip()
     if not source:
         raise ValueError("the expression is empty.")
+    # Python has no $ in names. An underscore is as long, so the names can be read from the source.
+    masked = re.sub(rf"{_STRING}|\$", lambda found: found[0] if found[1] else "_", source)
+    code = re.sub(_STRING, '""', source)
+    if hyphened := re.search(rf"\{HEADERS}\.(\w[\w.]*(?:-[^\W\d][\w.]*)+)", code):
+        fix = f"Write {HEADERS}[{quoted(hyphened[1])}], or put spaces around a minus."
+        raise ValueError(f"in {quoted(source)}, a header's name holds a hyphen. {fix}")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            body = ast.parse(source, mode="eval").body
+            body = ast.parse(masked, mode="eval").body
     except (SyntaxError, ValueError) as error:
-        raise ValueError(f"{quoted(source)} is not an expression. {_fix(source, error)}") from None
+        raise ValueError(f"{quoted(source)} is not an expression. {fix_for(code, error)}") from None
     except (RecursionError, MemoryError):
         raise ValueError(f"the expression nests deeper than {MAX_DEPTH} levels.") from None
     encoded = source.encode()
@@ -88,19 +77,15 @@ def parse(text: str) -> Tree:
         raise ValueError(f"in {quoted(source)}, {error}") from None
 
 
-def _fix(source: str, error: Exception) -> str:
-    code = _STRING.sub('""', source)
-    for pattern, fix in _FOREIGN:
-        if re.search(pattern, code):
-            return fix
-    for word in re.findall(r"[\w.@$]+", code):
-        reserved = any(map(keyword.iskeyword, word.split(".")))
-        if word not in {"and", "or", "not", "in", "is", "None", "True", "False"} and (
-            reserved or re.match(r"[@$]\w|[0-9]+[a-df-z_]", word)
-        ):
-            return f"If {quoted(word)} is a field, write field({quoted(word)})."
-    detail = error.msg if isinstance(error, SyntaxError) else "it holds an invalid character"
-    return f"Python says: {detail.rstrip('.')}."
+def is_text(tree: Tree) -> bool:
+    return tree[0] == "value" and isinstance(tree[1], str)
+
+
+def holds_number(text: str) -> bool:
+    try:
+        return as_number(text) is not None
+    except Unusable:
+        return False
 
 
 class _Reader:
@@ -117,7 +102,11 @@ class _Reader:
             case ast.Name(name) if name in _JSON_LITERALS:
                 return ("value", _JSON_LITERALS[name])
             case ast.Name() | ast.Attribute():
-                return ("field", self._path(node))
+                return self._dotted(node, depth)
+            case ast.Subscript():
+                return self._subscript(node, depth)
+            case ast.IfExp(test, then, otherwise):
+                return ("if", *(self.read(part, depth) for part in (test, then, otherwise)))
             case ast.UnaryOp(ast.Not(), operand):
                 return ("not", self.read(operand, depth))
             case ast.UnaryOp(sign, operand):
@@ -140,7 +129,7 @@ class _Reader:
         return self._source[node.col_offset : node.end_col_offset].decode()
 
     def _refusal(self, part: ast.AST, node: ast.expr) -> ValueError:
-        return ValueError(_REFUSALS.get(type(part), f"{quoted(self._text(node))} is not allowed."))
+        return ValueError(REFUSALS.get(type(part), f"{quoted(self._text(node))} is not allowed."))
 
     def _symbol(self, op: ast.AST, node: ast.expr) -> str:
         if type(op) not in _SYMBOLS:
@@ -160,26 +149,46 @@ class _Reader:
 
     def _operand(self, node: ast.expr, depth: int) -> Tree:
         tree = self.read(node, depth)
-        if tree[0] == "value" and isinstance(tree[1], str) and number(tree[1]) is None:
-            raise ValueError(f"arithmetic needs numbers, and {quoted(tree[1])} is text.")
+        if is_text(tree) and not holds_number(tree[1]):
+            fix = "To join texts, write concat(a, b)."
+            raise ValueError(f"arithmetic needs numbers, and {quoted(tree[1])} is text. {fix}")
         return tree
 
-    def _path(self, node: ast.expr) -> str:
+    def _dotted(self, node: ast.expr, depth: int) -> Tree:
         # Names come from the source because Python normalises them: µs would become μs.
         names = []
         while isinstance(node, ast.Attribute):
             names.append(self._source[node.value.end_col_offset : node.end_col_offset].decode())
             node = node.value
-        if not isinstance(node, ast.Name):
+        if not isinstance(node, ast.Name | ast.Call | ast.Subscript | ast.IfExp | ast.BoolOp):
             raise ValueError('only names can be joined by dots. Write field("a.b-c").')
         if len(names) > MAX_DEPTH:
             raise ValueError(f"a field nests deeper than {MAX_DEPTH} levels.")
-        names.append(self._text(node))
+        if isinstance(node, ast.Name):
+            names.append(self._text(node))
         path = [name.replace(")", "").replace(".", "").strip() for name in reversed(names)]
+        dotted = ".".join(path)
         if any(name.startswith("__") and name.endswith("__") for name in path):
-            dotted = quoted(".".join(path))
-            raise ValueError(f"attributes are not allowed. For a field, write field({dotted}).")
-        return ".".join(path)
+            fix = (
+                f"field({quoted(dotted)})" if isinstance(node, ast.Name) else f"x[{quoted(dotted)}]"
+            )
+            raise ValueError(f"attributes are not allowed. For a field, write {fix}.")
+        if not isinstance(node, ast.Name):
+            return ("member", self.read(node, depth), ("value", dotted))
+        return _fact(path[0], ".".join(path[1:])) if dotted.startswith("$") else ("field", dotted)
+
+    def _subscript(self, node: ast.Subscript, depth: int) -> Tree:
+        outer = self.read(node.value, depth)
+        match node.slice:
+            case ast.Slice(lower, upper, None):
+                bounds = [self._operand(bound, depth) for bound in (lower, upper) if bound]
+                return ("slice", outer, *([] if lower else [("value", 0)]), *bounds)
+            case ast.Slice():
+                raise ValueError("a slice takes no step. Write x[first:end].")
+        which = self.read(node.slice, depth)
+        if outer == ("fact", HEADERS) and is_text(which) and which[1]:
+            return _fact(HEADERS, which[1])
+        return ("element", outer, which)
 
     def _comparison(self, node: ast.Compare, depth: int) -> Tree:
         # The middle of a < b < c appears twice in the tree, so nested chains would double it.
@@ -190,7 +199,7 @@ class _Reader:
         left = self.read(node.left, depth)
         for op, operand in zip(node.ops, node.comparators, strict=True):
             if left[0] == "list":
-                raise ValueError(_REFUSALS[ast.List])
+                raise ValueError(REFUSALS[ast.List])
             if isinstance(op, ast.In | ast.NotIn):
                 right = self._container(operand, depth)
                 link = ("in", left, right)
@@ -226,8 +235,11 @@ class _Reader:
                 pass
             case ast.Attribute(attr=name) if name in FUNCTIONS:
                 raise ValueError(f"methods are not allowed. Write {FUNCTIONS[name].usage}.")
+            case ast.Name("substr" | "substring" | "left" as name):
+                raise ValueError(f"{quoted(name)} is not a function. Write a slice, as in x[0:4].")
             case ast.Name(name) | ast.Attribute(attr=name):
-                raise ValueError(f"{quoted(name)} is not a function. {suggest(name, names)}")
+                fix = suggest(name, names, FUNCTION_SYNONYMS)
+                raise ValueError(f"{quoted(name)} is not a function. {fix}")
             case _:
                 raise self._refusal(node, node)
         if name == "field":
@@ -238,4 +250,36 @@ class _Reader:
         function = FUNCTIONS[name]
         if node.keywords or not function.fewest <= len(node.args) <= function.most:
             raise ValueError(f"{name} is called as {function.usage}.")
-        return (name, *(self.read(argument, depth) for argument in node.args))
+        arguments = [self.read(argument, depth) for argument in node.args]
+        _check_literals(name, arguments)
+        return (name, *arguments)
+
+
+def _check_literals(name: str, arguments: list[Tree]) -> None:
+    first, *texts = (tree[1] if is_text(tree) else None for tree in arguments)
+    if name == "lookup" and first is None:
+        raise ValueError('lookup takes its table\'s name in quotes, as in lookup("plans", id).')
+    if name in PATTERN_FUNCTIONS:
+        if texts[0] is None:
+            raise ValueError(f'{name} takes its pattern in quotes, as in "[0-9]+".')
+        check_pattern(texts[0], texts[-1] if name == "replace" else None)
+    if name in CLOCK_FUNCTIONS and texts and texts[0] is not None:
+        checked_zone(texts[0])
+    if name == "split" and texts[0] == "":
+        raise ValueError("split needs a separator. For one character, write x[0].")
+
+
+def _fact(name: str, rest: str) -> Tree:
+    if name not in FACTS:
+        meant = nearest(name, FACTS)
+        fix = f"Did you mean {meant}? " if meant else f"Those are {', '.join(FACTS)}. "
+        own = f"For the event's own, write field({quoted(f'{name}.{rest}' if rest else name)})."
+        raise ValueError(f"{quoted(name)} is no fact of the record. {fix}{own}")
+    if not rest:
+        return ("fact", name)
+    if name == HEADERS:
+        return ("fact", f"{name}.{rest}")
+    if name == WHOLE_VALUE:
+        return ("member", ("fact", name), ("value", rest))
+    fix = f" If it holds JSON, write parse_json({name}).{rest}." if name == RECORD_KEY else ""
+    raise ValueError(f"{name} is no object, and so has no {quoted(rest)}.{fix}")

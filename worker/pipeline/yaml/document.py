@@ -28,6 +28,8 @@ _SLIPS = (
     (r":[\xa0\u2000-\u200b\u3000]", "The colon is followed by a special space. Use a plain one."),
     (r"[{\[].*(?<![\"'])\$\{", 'Inside { } or [ ], put a variable in quotes: "${NAME}".'),
     (r"\{.*\bin\s*\[", "Inside { }, put an expression that holds a list in quotes."),
+    (r"\{.*[\w)]\[", "Inside { }, put an expression that holds [ ] in quotes."),
+    (r"""^[^:#]*:\s+\w.*["'].*:\s""", "Put quotes around the whole value, since it holds a colon."),
     (r"""^[^:#]*:\s+(["']).*\1[^"']*[^\s"',}]""", "Put quotes around the whole value."),
     (r":\s+[@`%*&!|>]", "Put quotes around a value that starts with a symbol."),
     (r"^\s*[\w.]+\s*=", "Write key: value, not key=value."),

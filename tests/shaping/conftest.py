@@ -1,0 +1,1 @@
+from tests.events.conftest import registry  # noqa: F401

@@ -1,0 +1,37 @@
+"""What a pipeline does with each column, which decides how its cells are read."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from worker.pipeline.model import Pipeline
+
+_OPS_ON_TEXT = ("distinct", "top_k")
+_OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max")
+
+
+@dataclass(frozen=True)
+class Roles:
+    identifiers: Collection[str] = ()  # compared as text, where 1.10 is not 1.1
+    times: Collection[str] = ()
+    time_format: str | None = None
+
+
+def roles_in(pipeline: Pipeline) -> Roles:
+    aggregates, dedupe = pipeline.aggregates.values(), pipeline.source.dedupe
+    texts = [*pipeline.key, *(each.field for each in aggregates if each.op in _OPS_ON_TEXT)]
+    texts += dedupe.by if dedupe else ()
+    texts += [name for each in pipeline.conditions().values() for name in each.read_as_text()]
+    numbers = [each.field for each in aggregates if each.op not in _OPS_ON_TEXT + _OPS_ON_ANYTHING]
+    numbers += [pipeline.time.field, *(each.by for each in aggregates)]
+    identifiers = _columns(pipeline, texts, as_text=True) - _columns(pipeline, numbers)
+    return Roles(identifiers, _columns(pipeline, [pipeline.time.field]), pipeline.time.format)
+
+
+def _columns(pipeline: Pipeline, names: Iterable[str | None], as_text: bool = False) -> set[str]:
+    """Those whose cells reach these names unchanged or, if `as_text`, reach any text function."""
+    found = {name for name in names if name is not None}
+    for name, expression in reversed(list(pipeline.fields.items())):
+        if name in found:
+            found = found - {name} | set(expression.passed_on())
+        found.update(expression.read_as_text() if as_text else ())
+    return found

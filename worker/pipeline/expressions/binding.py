@@ -1,0 +1,111 @@
+"""Makes an expression's tree into terms that run."""
+
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+
+from worker.pipeline.expressions import operators, patterns, terms
+from worker.pipeline.expressions.functions import (
+    CLOCK_FUNCTIONS,
+    FUNCTIONS,
+    OPERATIONS,
+    PATTERN_FUNCTIONS,
+    millis,
+)
+from worker.pipeline.expressions.scope import Scope
+from worker.pipeline.expressions.syntax import LEAVES, Tree, is_text
+from worker.pipeline.expressions.terms import Probe, Term
+
+# These give null for a misspelling just as for an event that rightly has nothing. The number is
+# the place of the argument that they search in, or for.
+_SEARCHES = {"extract": 1, "lookup": 2, "find": 1, "member": 1, "parse_json": 1}
+
+
+@dataclass(frozen=True)
+class Search:
+    """A call that may find nothing, and the argument that would show why."""
+
+    tree: Tree
+    result: Probe
+    argument: Probe
+
+
+class Binder:
+    def __init__(
+        self, scope: Scope, leaf: Callable[[Tree], Term], times: Container[Tree] = ()
+    ) -> None:
+        """`times` are the leaves that hold epoch milliseconds, whatever `time.unit` says."""
+        self._scope, self._leaf, self._times = scope, leaf, times
+        self.searches: list[Search] = []
+
+    def bind(self, tree: Tree) -> Term:
+        match tree:
+            case (kind, _) if kind in LEAVES:
+                return self._leaf(tree)
+            case ("value", literal):
+                return terms.Constant(literal)
+            case ("in", item, ("list", *literals)):
+                return terms.AmongLiterals(self._scope, self.bind(item), literals)
+        parts = [self.bind(child) for child in tree[1:]]
+        if tree[0] not in _SEARCHES:
+            return self._operator(tree, parts) or self._call(tree, parts)
+        at = _SEARCHES[tree[0]] - 1
+        argument = parts[at] = Probe(parts[at])
+        self.searches.append(Search(tree, Probe(self._call(tree, parts)), argument))
+        return self.searches[-1].result
+
+    def is_time(self, tree: Tree) -> bool:
+        """Whether it is sure to give epoch milliseconds."""
+        match tree:
+            case ("coalesce" | "min" | "max", *parts) | ("if", _, *parts):
+                return all(map(self.is_time, parts))
+            case ("+" | "-", time, span):
+                return self.is_time(time) and not self.is_time(span)
+        return tree[0] == "millis" or (tree[0] in LEAVES and tree in self._times)
+
+    def _operator(self, tree: Tree, parts: list[Term]) -> Term | None:
+        name, scope = tree[0], self._scope
+        if name in operators.ARITHMETIC:
+            return terms.Arithmetic(scope, operators.ARITHMETIC[name], *parts)
+        if name in operators.ORDERINGS:
+            (left, right), as_text = parts, any(map(is_text, tree[1:]))
+            return terms.Ordering(scope, operators.ORDERINGS[name], left, right, as_text)
+        match name:
+            case "==":
+                return terms.Equality(scope, operators.equal, *parts)
+            case "!=":
+                return terms.Not(terms.Equality(scope, operators.equal, *parts))
+            case "in":
+                return terms.Call(operators.contained, scope, parts)
+            case "any of":
+                return terms.Call(lambda _, *values: list(values), scope, parts)
+            case "not":
+                return terms.Not(*parts)
+            case "and" | "or":
+                return terms.Logic(parts, name == "or")
+            case "if":
+                return terms.Choice(*parts)
+        return None
+
+    def _call(self, tree: Tree, parts: list[Term]) -> Term:
+        name, scope = tree[0], self._scope
+        match tree:
+            case ("coalesce", *_):
+                return terms.Coalesce(parts)
+            case ("member", _, ("value", path)):
+                return terms.Within(parts[0], path)
+            case ("lookup", ("value", table), _):
+                return terms.Lookup(scope.tables[table], parts[1])
+            case ("millis", time) if self.is_time(time):
+                return parts[0]
+            case ("replace", _, ("value", pattern), ("value", str(text))):
+                return terms.Memo(patterns.replace_with_groups, scope, parts[0], [pattern, text])
+        function = OPERATIONS.get(name) or FUNCTIONS[name].call
+        if name in PATTERN_FUNCTIONS and name != "replace":
+            return terms.Memo(function, scope, parts[0], [tree[2][1]])
+        if name in CLOCK_FUNCTIONS and not self.is_time(tree[1]):
+            parts[0] = terms.Call(millis, scope, parts[:1])
+        return terms.Call(function, scope, parts)
+
+
+def by_position(positions: Mapping[str, int]) -> Callable[[Tree], Term]:
+    return lambda leaf: terms.Cell(positions[leaf[1]])
