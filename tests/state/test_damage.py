@@ -106,6 +106,15 @@ def test_a_number_past_64_bits_is_refused_anywhere_in_a_head():
             open_local(STATE | {b"head/in/0": frame(pack(head))})
 
 
+def test_a_watermark_past_the_end_of_time_is_refused():
+    head = unpack(unframe(STATE[b"head/in/0"]))
+    head["clock"][0] = 2**62
+    task = open_local(STATE | {b"head/in/0": frame(pack(head))})
+    with pytest.raises(StateError, match="out of range"):
+        for _ in range(100):
+            task.rows(1000)
+
+
 def test_a_number_past_64_bits_is_refused_in_a_shuffle_record():
     pieces = list(with_a_huge_number(unpack(unframe(STORED["regrouped"]["shuffle"][0][0]))))
     assert len(pieces) == 3

@@ -7,6 +7,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.errors import StateError
 from worker.times import FOREVER
 from worker.words.array import Words
 from worker.words.word import Block, move
@@ -41,8 +42,10 @@ class Agenda:
 
     @cython.cfunc
     def pop(self) -> i64:
-        """Gives the first entry's id. There must be one."""
+        """Gives the first entry's id."""
         run, heap, width = self.run, self.heap, self.width
+        if not (run.size or heap.size):  # only a watermark past FOREVER makes that seem due
+            raise StateError("a stored time is out of range")
         if self.heap_is_first():
             move(self.entry.at, 0, heap.at, 0, width)
             self.fill_root()
