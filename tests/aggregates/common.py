@@ -5,7 +5,7 @@ import pytest
 
 from worker.aggregates.registry import OPS
 
-REQUIRED = {"q": 0.9, "k": 3}
+REQUIRED = {"q": 0.9, "k": 3, "half_life": 2000, "buckets": [-1, 0.5, 100]}
 
 
 def options_of(name, **options):
@@ -31,6 +31,9 @@ def result(monoid, values):
 def assert_same(a, b):
     if isinstance(a, float) and math.isnan(a):
         assert math.isnan(b)
+    elif isinstance(a, list):
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
     elif isinstance(a, float):
         assert b == pytest.approx(a, rel=1e-9, abs=1e-9)
     else:

@@ -17,8 +17,9 @@ NUMERIC = ["sum", "mean", "min", "max", "variance", "stddev", "quantile"]
 
 @pytest.mark.parametrize("name", OPS)
 def test_over_no_values(name):
-    expected = {"count": 0, "sum": 0, "distinct": 0, "top_k": []}.get(name)
-    assert result(build(name), []) == expected
+    expected = dict.fromkeys(("count", "sum", "distinct", "increase"), 0)
+    expected |= {"top_k": [], "last_k": [], "largest_k": [], "histogram": [0, 0, 0, 0]}
+    assert result(build(name), []) == expected.get(name)
 
 
 def test_integer_sums_are_exact_at_any_size():

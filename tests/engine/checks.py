@@ -70,16 +70,19 @@ def _quantile(values, spec):
 FRESH_SKETCHES = {"distinct": _distinct, "quantile": _quantile}
 
 
-def assert_accounted_for(runners, expected: Expected):
-    """Dead letters and counts agree with the oracle's and with the rows."""
+def assert_accounted_for(runners, expected: Expected, owners=()):
+    """Dead letters and counts agree with the oracle's. Any `owners` judge what is late."""
     for runner, partition in zip(runners, expected.partitions.values(), strict=True):
         runner.collect()
         counts = runner.counts
-        assert [
-            (dead.offset, dead.reason) for dead in runner.dead_letters
-        ] == partition.dead_letters
-        assert +counts.dead_letters == Counter(reason for _, reason in partition.dead_letters)
+        letters = [dead for dead in partition.dead_letters if not (owners and dead[1] == "late")]
+        assert [(dead.offset, dead.reason) for dead in runner.dead_letters] == letters
+        assert +counts.dead_letters == Counter(reason for _, reason in letters)
         assert counts.records == sum(hasattr(step, "value") for step in runner.history)
         assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
-        assert +counts.late == partition.late + partition.clamped
+        assert owners or +counts.late == partition.late + partition.clamped
         assert +counts.unusable == partition.unusable
+    if owners and not any(partition.undecided for partition in expected.partitions.values()):
+        late = sum((owner.counts.late for owner in owners), Counter())
+        assert late == expected.count("late") + expected.count("clamped")
+        assert not any(owner.dead_letters for owner in owners)

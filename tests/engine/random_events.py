@@ -23,7 +23,7 @@ KEYS = ("a", 42, 'q"\né', "b", 42.0, "42", "", 1.5, True)
 BAD_RECORDS = (None, b"", b"  ", b"{", b"[1]", b"\xff\xfe", {"k": "a"}, {"ts": "soon", "k": "a"})
 
 
-def random_steps(rng, unit, count, *, exact=False, disorder=None):
+def random_steps(rng, unit, count, *, exact=False, disorder=None, start=None):
     """Events and ticks. Either a backlog, or a live stream whose clocks sometimes run ahead.
 
     `disorder` is the furthest, in units, that an event falls behind.
@@ -37,7 +37,7 @@ def random_steps(rng, unit, count, *, exact=False, disorder=None):
     stragglers = rng.choice((0, 0.1, 0.5))
     disorder = rng.choice((2, 6, 60)) if disorder is None else disorder
     users = rng.choice((3, 12, 200))
-    present = rng.choice(STARTS)
+    present = rng.choice(STARTS) if start is None else start
     steps = []
     for index in range(count):
         if rng.random() < 0.02:
@@ -64,7 +64,7 @@ def random_steps(rng, unit, count, *, exact=False, disorder=None):
         key = str(value["k"])
         if rng.random() < untidy:
             value, key = _spoil(rng, value, key)
-        now = present + (rng.choice((0, 0, unit)) if live else 10**6 * unit)
+        now = present + (rng.choice((0, 0, unit)) if live else min(10**6 * unit, 10**12))
         timestamp = present - rng.choice((0, 0, 0, rng.randrange(4 * unit)))  # producers differ
         steps.append(Event(value, key, timestamp if stamped and timestamp > 0 else None, now))
     return steps

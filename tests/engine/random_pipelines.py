@@ -84,9 +84,9 @@ def random_time(rng, unit):
     }
 
 
-def random_pipeline(rng, kind, unit, regroups=False):
+def random_pipeline(rng, kind, unit, regroups=False, others=KINDS):
     """The first window is of `kind`, and others may share its panes or its events."""
-    kinds = [kind, *(rng.choice((kind, *KINDS)) for _ in range(rng.choice((0, 0, 1, 2))))]
+    kinds = [kind, *(rng.choice((kind, *others)) for _ in range(rng.choice((0, 0, 1, 2))))]
     windows = {f"w{n}": random_window(rng, each, unit) for n, each in enumerate(kinds)}
     sink = {"topic": "out"}
     if any(each in STEPPED for each in kinds):

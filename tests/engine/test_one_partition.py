@@ -39,7 +39,12 @@ def check(rng, pipeline, steps, ops):
     runner.drain(rng.choice((1, 7, 1000)))
 
     expected = recompute(pipeline, runner.history, ops=ops)
-    assert_on_time(moments, expected)
+    if "revise" not in pipeline["time"]:
+        assert_on_time(moments, expected)
+    elif drained := [moment for moment in moments if moment[2] is not None]:
+        step, _, written = rng.choice(drained)
+        so_far = recompute(pipeline, runner.history[: step + 1], finish=False, ops=ops)
+        assert_rows(runner.rows[:written], so_far)
     assert_rows(runner.rows, expected)
     assert_accounted_for([runner], expected)
     assert +runner.counts.rows == Counter(json.loads(row)["window"] for _, row in runner.rows)
@@ -49,7 +54,7 @@ def check(rng, pipeline, steps, ops):
 def assert_on_time(moments, expected):
     """At every moment the watermark is right, and exactly the rows that are due are written."""
     (partition,) = expected.partitions.values()
-    rows = [(row.step, row.columns["window_end"]) for row in expected.rows]
+    rows = [(row.step, row.due) for row in expected.rows]
     for step, watermark, written in moments:
         watermark = -math.inf if watermark is None else watermark
         assert watermark == partition.watermarks[step], f"the watermark after step {step}"

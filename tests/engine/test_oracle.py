@@ -22,7 +22,23 @@ def load(case):
 @pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir() if path.is_dir()))
 def test_gives_the_rows_of_a_worked_example(case):
     pipeline, events, rows = load(case)
-    assert_rows(rows, recompute(pipeline, events))
+    expected = recompute(pipeline, events)
+    if "revise" in pipeline["time"]:  # the example has each row's last version, less this column
+        flags = [row.columns["revised"] for row in expected.rows]
+        assert flags == [True, True, False]
+        rows = [row | {"revised": flag} for row, flag in zip(rows, flags, strict=True)]
+    assert_rows(rows, expected)
+
+
+def test_notices_a_revision_that_is_missing_or_out_of_turn():
+    pipeline, events, rows = load("revise")
+    expected = recompute(pipeline, events)
+    last = [row | {"revised": row["n"] == 2} for row in rows]
+    first = rows[0] | {"n": 1, "sum": 1, "revised": False}
+    assert_rows([first, *last], expected)
+    for spoiled in ([first, *last[1:]], [*last, first], [first, first, *last]):
+        with pytest.raises(AssertionError):
+            assert_rows(spoiled, expected)
 
 
 SPOILERS = {

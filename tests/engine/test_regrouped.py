@@ -46,9 +46,12 @@ def check(rng, pipeline, steps, ops):
     group.finish()
     expected = recompute_regrouped(pipeline, group.histories, ops=ops)
     assert_rows(group.rows, expected)
-    assert_accounted_for(group.senders.values(), expected)
+    has_sessions = any("gap" in window for window in pipeline["windows"].values())
+    owners = group.receivers if has_sessions else ()
+    assert_accounted_for(group.senders.values(), expected, owners)
     for receiver in group.receivers:
-        assert (receiver.dead_letters, receiver.task.keys, receiver.task.waiting) == ([], 0, 0)
+        assert (receiver.task.keys, receiver.task.waiting) == (0, 0)
+        assert has_sessions or not receiver.dead_letters
 
 
 @pytest.mark.parametrize("late", ["reject", "clamp"])

@@ -7,6 +7,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,13 @@ def files(tmp_path):
 @pytest.mark.parametrize("case", sorted((ROOT / "tests/cases").iterdir()), ids=lambda at: at.name)
 def test_the_worked_examples(case):
     def in_order(lines):
-        return sorted(parsed(lines), key=lambda row: (row["window"], str(row.get("k"))))
+        rows = parsed(lines)
+        if case.name == "revise":  # the example has each row's last version, less that column
+            rows = {row["window_end"]: row | {"revised": None} for row in rows}.values()
+        return sorted(rows, key=lambda row: str([*takewhile(is_text, row.values())]))
+
+    def is_text(value):
+        return isinstance(value, str | None)
 
     result = run(case / "pipeline.yaml", case / "events.jsonl")
     assert result.returncode == 0

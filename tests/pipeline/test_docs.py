@@ -48,6 +48,8 @@ def examples():
 
 def completed(fragment):
     whole = yaml.safe_load(BASE)
+    if "rollup" in fragment or {"top", "emit"} & set(fragment.get("sink", ())):
+        whole["windows"] = {"w": {"size": "1m"}}
     for name, section in fragment.items():
         whole[name] = whole[name] | section if name in ("source", "sink") else section
     return whole

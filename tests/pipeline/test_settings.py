@@ -104,7 +104,7 @@ def test_a_wrong_window_gets_its_fix(text, message):
         ("{op: quantile, field: x}", ".q: is missing"),
         ("{op: distinct, field: x, precision: 19}", "from 4 to 18"),
         ("{op: sum}", ".field: is missing"),
-        ("{op: sum, field: x, k: 3}", "It is for top_k."),
+        ("{op: sum, field: x, k: 3}", "It is for top_k, last_k and largest_k."),
         ("{op: arg_min, field: x}", ".by: is missing"),
         ("{field: x}", ".op: is missing"),
         ("count", "Write {op: count}."),

@@ -19,8 +19,53 @@ from worker.state.frames import FORMAT
 HERE = Path(__file__).parent
 START = 1_767_225_600_000
 TARGETS = 2
-# Each fixture's format, and whether its pipeline has `dedupe`.
-FIXTURES = [(1, False), *itertools.product(range(2, FORMAT + 1), (False, True))]
+_STEPPED = {
+    "hopping": {"size": "6s", "every": "1s"},
+    "zoned": {"size": "2s", "zone": "Asia/Kathmandu"},
+}
+_LISTS = {
+    "n": {"op": "count"},
+    "ewma": {"op": "ewma", "field": "v", "half_life": "2s"},
+    "histogram": {"op": "histogram", "field": "v", "buckets": [0, 5]},
+    "last_k": {"op": "last_k", "field": "u", "k": 2},
+    "largest_k": {"op": "largest_k", "field": "v", "k": 2},
+}
+_READINGS = {op: {"op": op, "field": "v"} for op in ("increase", "time_weighted_mean")}
+_IN_ORDER = {"field": "ts", "grace": "3s", "idle": "never"}
+_ALERTS = {"when": "n < 2", "emit": "transitions", "for": "2s"}
+# The sections that each has in place of the plain pipeline's.
+VARIANTS = {
+    "plain": {},
+    "dedupe": {},
+    "revise": {
+        "time": {"field": "ts", "grace": "0s", "idle": "never", "revise": "4s"},
+        "rollup": [[]],
+        "windows": _STEPPED,
+        "aggregates": _LISTS,
+        "sink": {"topic": "out"},
+    },
+    "alerts": {
+        "time": _IN_ORDER,
+        "windows": _STEPPED,
+        "aggregates": _LISTS | _READINGS,
+        "sink": {"topic": "out", "on_empty": "fill", "fill_for": "4s", **_ALERTS},
+    },
+    "top": {
+        "time": _IN_ORDER,
+        "windows": _STEPPED,
+        "aggregates": _LISTS,
+        "sink": {"topic": "out", "top": {"n": 3, "by": "n", "per": "k"}},
+    },
+    "per-event": {
+        "windows": {
+            "panes": {"size": "9s", "every": "event", "panes": 4, "current": "exclude"},
+            "at_once": {"size": "5s", "every": "event", "at_once": True},
+        },
+        "aggregates": _LISTS,
+        "sink": {"topic": "out", "include": "u"},
+    },
+}
+FIXTURES = [(1, "plain"), *itertools.product(range(2, FORMAT + 1), VARIANTS)]
 EVENTS = [
     {
         "ts": START + 200 * n - (n * n % 7) * 400,
@@ -49,8 +94,8 @@ class Trail:
         return list(partial)
 
 
-def pipeline(regroup, dedupe=False):
-    ids = {"dedupe": {"by": "u", "within": "12s"}} if dedupe else {}
+def pipeline(regroup, variant="plain"):
+    ids = {"dedupe": {"by": "u", "within": "12s"}} if variant == "dedupe" else {}
     numeric = ("sum", "mean", "min", "max", "variance", "stddev", "first", "last")
     return {
         "name": "sample",
@@ -77,17 +122,17 @@ def pipeline(regroup, dedupe=False):
             "trail": {"op": "tests.state.sample:Trail", "field": "u"},
         },
         "sink": {"topic": "out", "emit": "changes", "on_empty": "row"},
-    }
+    } | VARIANTS[variant]
 
 
-def plan(regroup, dedupe=False):
-    return Plan(parse_pipeline(pipeline(regroup, dedupe)))
+def plan(regroup, variant="plain"):
+    return Plan(parse_pipeline(pipeline(regroup, variant)))
 
 
-def stopped_halfway(dedupe):
+def stopped_halfway(variant):
     """State with a snapshot in it and rows still due, unread shuffle records, and rows so far."""
-    local, local_log, local_rows = Local(plan(False, dedupe), "in", 0, NOW), Log(), []
-    regrouping, log, shuffle, rows = plan(True, dedupe), Log(), [[] for _ in range(TARGETS)], []
+    local, local_log, local_rows = Local(plan(False, variant), "in", 0, NOW), Log(), []
+    regrouping, log, shuffle, rows = plan(True, variant), Log(), [[] for _ in range(TARGETS)], []
     sender = Sender(regrouping, "in", 0, NOW)
     receivers = [Receiver(regrouping, "sample.shuffle", n, NOW) for n in range(TARGETS)]
     for offset in range(HALF):
@@ -108,15 +153,15 @@ def stopped_halfway(dedupe):
     }
 
 
-def fixture_path(version, dedupe):
-    return HERE / f"format-{version}{'-dedupe' * dedupe}.msgpack.gz"
+def fixture_path(version, variant):
+    return HERE / f"format-{version}-{variant}.msgpack.gz".replace("-plain", "")
 
 
-def read_fixture(version, dedupe=False):
-    return msgpack.decode(gzip.decompress(fixture_path(version, dedupe).read_bytes()))
+def read_fixture(version, variant="plain"):
+    return msgpack.decode(gzip.decompress(fixture_path(version, variant).read_bytes()))
 
 
 if __name__ == "__main__":
-    for dedupe in (False, True):
-        if not (path := fixture_path(FORMAT, dedupe)).exists():
-            path.write_bytes(gzip.compress(msgpack.encode(stopped_halfway(dedupe)), mtime=0))
+    for variant in VARIANTS:
+        if not (path := fixture_path(FORMAT, variant)).exists():
+            path.write_bytes(gzip.compress(msgpack.encode(stopped_halfway(variant)), mtime=0))

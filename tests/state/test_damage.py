@@ -17,13 +17,13 @@ STORED = sample.read_fixture(FORMAT)
 STATE = STORED["local"]["state"]
 SEEDS = seeds(100)
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
-formats = pytest.mark.parametrize(("version", "dedupe"), sample.FIXTURES)
+formats = pytest.mark.parametrize(("version", "variant"), sample.FIXTURES)
 ODD = [None, True, -1, 0, 1, 2**31, 2**62, -(2**63), 10**30, 0.5, float("nan")]
 ODD += ["", "x", b"", b"\xff" * 3, [], [None], {}, {"a": 1}]
 
 
-def open_local(state, dedupe=False):
-    return restored(Local(sample.plan(False, dedupe), "in", 0, NOW), state)
+def open_local(state, variant="plain"):
+    return restored(Local(sample.plan(False, variant), "in", 0, NOW), state)
 
 
 @pytest.mark.parametrize("key", [min(STATE), max(STATE)])
@@ -129,8 +129,8 @@ def framed(version, payload):
 
 
 @formats
-def test_nonsense_under_a_valid_checksum(version, dedupe):
-    refused, state = 0, sample.read_fixture(version, dedupe)["local"]["state"]
+def test_nonsense_under_a_valid_checksum(version, variant):
+    refused, state = 0, sample.read_fixture(version, variant)["local"]["state"]
     for seed in SEEDS:
         rng = random.Random(seed)
         key = b"head/in/0" if seed % 4 == 0 else rng.choice(sorted(state))
@@ -138,7 +138,7 @@ def test_nonsense_under_a_valid_checksum(version, dedupe):
         flag = 0 if key.startswith(b"head") else 1
         try:
             record = framed(version, payload[:flag] + damaged(payload[flag:], rng))
-            task = open_local(state | {key: record}, dedupe)
+            task = open_local(state | {key: record}, variant)
         except TwostackError:
             refused += 1
             continue
@@ -148,11 +148,11 @@ def test_nonsense_under_a_valid_checksum(version, dedupe):
 
 
 @formats
-def test_nonsense_in_the_shuffle(version, dedupe):
+def test_nonsense_in_the_shuffle(version, variant):
     refused, plan, sent = (
         0,
-        sample.plan(True, dedupe),
-        sample.read_fixture(version, dedupe)["regrouped"]["shuffle"][0][:20],
+        sample.plan(True, variant),
+        sample.read_fixture(version, variant)["regrouped"]["shuffle"][0][:20],
     )
     for seed in SEEDS:
         rng = random.Random(seed)

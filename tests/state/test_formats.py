@@ -1,5 +1,7 @@
 """State and shuffle records of every released format open, and the work goes on from them."""
 
+from functools import partial
+
 import pytest
 
 from tests.state import sample
@@ -7,25 +9,37 @@ from tests.state.common import NOW, drain, records, restored, shipped
 from tests.support.oracle import assert_rows, recompute, recompute_regrouped
 from worker.engine.tasks import Local, Receiver, Sender
 
-formats = pytest.mark.parametrize(("version", "dedupe"), sample.FIXTURES)
+formats = pytest.mark.parametrize(("version", "variant"), sample.FIXTURES)
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
 
 
+def expected_of(version, outcome):
+    """The worker of format 1 left every event behind the watermark out of sessions."""
+    expected = outcome(sample.EVENTS)
+    if version == 1:
+        (partition,) = expected.partitions.values()
+        pairs = zip(sample.EVENTS[: sample.HALF], partition.watermarks, strict=False)
+        taken = [event for event, watermark in pairs if event["ts"] >= watermark]
+        series = outcome(taken + sample.EVENTS[sample.HALF :]).series
+        expected.series |= {name: rows for name, rows in series.items() if name[0] == "session"}
+    return expected
+
+
 @formats
-def test_one_partition(version, dedupe):
-    stored = sample.read_fixture(version, dedupe)["local"]
-    task = restored(Local(sample.plan(False, dedupe), "in", 0, NOW), stored["state"])
-    assert (task.offset, task.rows_due) == (sample.HALF, True)
+def test_one_partition(version, variant):
+    stored = sample.read_fixture(version, variant)["local"]
+    task = restored(Local(sample.plan(False, variant), "in", 0, NOW), stored["state"])
+    assert task.offset == sample.HALF
+    assert task.rows_due or variant != "plain"
     task.feed(REST, NOW)
     task.finish()
-    assert_rows(
-        stored["rows"] + drain(task), recompute(sample.pipeline(False, dedupe), sample.EVENTS)
-    )
+    outcome = partial(recompute, sample.pipeline(False, variant))
+    assert_rows(stored["rows"] + drain(task), expected_of(version, outcome))
 
 
 @formats
-def test_regrouped(version, dedupe):
-    stored, plan = sample.read_fixture(version, dedupe)["regrouped"], sample.plan(True, dedupe)
+def test_regrouped(version, variant):
+    stored, plan = sample.read_fixture(version, variant)["regrouped"], sample.plan(True, variant)
     sender = restored(Sender(plan, "in", 0, NOW), stored["state"])
     sender.feed(REST, NOW)
     sender.finish()
@@ -36,6 +50,8 @@ def test_regrouped(version, dedupe):
         receiver = restored(Receiver(plan, "sample.shuffle", target, NOW), stored["state"])
         receiver.feed(records(sent, 0)[receiver.offset :], NOW)
         rows += drain(receiver)
-    assert_rows(
-        rows, recompute_regrouped(sample.pipeline(True, dedupe), {("in", 0): sample.EVENTS})
-    )
+
+    def outcome(events):
+        return recompute_regrouped(sample.pipeline(True, variant), {("in", 0): events})
+
+    assert_rows(rows, expected_of(version, outcome))

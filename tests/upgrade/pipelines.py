@@ -59,7 +59,9 @@ PUNCTUAL = [
     {"windows": STEPPED, "aggregates": EXACT, "sink": {"emit": "changes", "on_empty": "row"}},
 ]
 # Not for regrouping, under which a straggler has more than one right outcome.
+# Nor for sessions, where format 1's worker refused stragglers that are now taken.
+NO_SESSION = {name: window for name, window in EVERY_WINDOW.items() if "gap" not in window}
 WITH_STRAGGLERS = [
-    {"windows": EVERY_WINDOW, "aggregates": EXACT, "time": {"late": late}}
+    {"windows": NO_SESSION, "aggregates": EXACT, "time": {"late": late}}
     for late in ("clamp", "reject")
 ]

@@ -3,41 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import cython
 import msgspec
+from cython import bint
 from cython import longlong as i64
 
 from worker import usercode
+from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.packing import pack_exactly, unpack
 from worker.errors import ConfigError, TwostackError
 from worker.values import Unusable, shown
-from worker.words.word import Block, put, value_of, word_of
+from worker.words.word import Block, value_of
 
 _METHODS = ("empty", "unit", "combine", "finalize")
-_STAMP = itemgetter(0, 1, 2)
 
 
 @cython.cclass
-class Custom(Monoid):
-    """A partial is `(total,)`, boxed because a user's own partial may be None.
-
-    Where order matters, an open partial is instead a list of (time, origin, arrival, unit), which
-    `seal` sorts and combines.
-    """
-
+class Custom(InOrder):
     monoid: Any
     name: str
+    fields: i64  # how many values `unit` gets as a list; 0 for one by itself
 
-    def __init__(self, monoid: Any, op: str, args: Mapping[str, Any], name: str) -> None:
+    def __init__(
+        self, monoid: Any, op: str, args: Mapping[str, Any], name: str, fields: int = 0
+    ) -> None:
         super().__init__(op, dict(args), bool(getattr(monoid, "commutative", False)))
-        self.monoid = monoid
+        self.monoid, self.name, self.fields = monoid, name, fields
         self.commutative = self.identity[2]
-        self.name = name
 
     def unit(self, value: Any) -> Any:
         try:
@@ -46,12 +42,10 @@ class Custom(Monoid):
             raise Unusable(f"unit({shown(value)}) raised {shown(error, 200)}") from error
 
     def combine(self, a: Any, b: Any) -> Any:
-        if a is None or b is None:
-            return b if a is None else a
-        return (self._call("combine", self._sealed(a)[0], self._sealed(b)[0]),)
+        return a if b is None else self.joined(self.sealed(a), self.sealed(b))
 
     def finalize(self, partial: Any) -> Any:
-        total = self._call("empty") if partial is None else self._sealed(partial)[0]
+        total = self._call("empty") if partial is None else self.sealed(partial)[0]
         result = self._call("finalize", total)
         if result is None or type(result) in (int, float, bool):
             return result
@@ -62,72 +56,40 @@ class Custom(Monoid):
 
     def stored(self, partial: Any) -> Any:
         """The partial as a restore would give it back."""
-        return None if partial is None else self.from_data(self._pack(partial[0]))
+        return None if partial is None else self.from_data(self.total_data(partial[0]))
 
     @cython.cfunc
     def prepare(self, value: Any) -> Any:
         return self.unit(value)
 
     @cython.cfunc
+    def finite(self, value: Any) -> bint:
+        values = value if self.fields else [value]
+        return False not in [Monoid.finite(self, each) for each in values]
+
+    @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
-        unit = value_of(values[source])
-        if not (self.commutative or stamp.in_order):
-            # Values that missed their pane's close follow its others, in order of arrival alone.
-            unit = [(0 if stamp.behind else stamp.time, stamp.origin, stamp.arrival, *unit)]
-        put(into, at, word_of(self._joined(value_of(into[at]), unit)))
+        self.add_unit(into, at, value_of(values[source]), stamp)
 
     @cython.cfunc
-    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
-        put(into, at, word_of(self._joined(value_of(into[at]), value_of(other[source]))))
-
-    @cython.cfunc
-    def seal(self, into: Block, at: i64) -> None:
-        put(into, at, word_of(self._sealed(value_of(into[at]))))
+    def join(self, older: Any, newer: Any) -> Any:
+        return self._call("combine", older, newer)
 
     @cython.cfunc
     def result(self, block: Block, at: i64) -> Any:
         return self.finalize(value_of(block[at]))
 
     @cython.cfunc
-    def to_data(self, block: Block, at: i64) -> Any:
-        partial = value_of(block[at])
-        if type(partial) is list:
-            return [(*entry[:3], self._pack(entry[3])) for entry in partial]
-        return self._pack(partial[0])
-
-    @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        if type(data) is not list:
-            return (self._unpack(data),)
-        self.require(bool(data))
-        return [(int(t), int(origin), int(n), self._unpack(unit)) for t, origin, n, unit in data]
-
-    @cython.cfunc
-    def _joined(self, partial: Any, other: Any) -> Any:
-        if type(other) is not list or type(partial) is tuple:
-            return self.combine(partial, other)
-        units = partial or []
-        units += other
-        return units
-
-    @cython.cfunc
-    def _sealed(self, partial: Any) -> Any:
-        if type(partial) is not list:
-            return partial
-        total = None
-        for entry in sorted(partial, key=_STAMP):
-            total = self.combine(total, entry[3:])
-        return total
-
-    def _pack(self, total: Any) -> bytes:
+    def total_data(self, total: Any) -> Any:
         data = self._call("encode", total) if hasattr(self.monoid, "encode") else total
         try:
             return pack_exactly(data)
         except (TypeError, ValueError, RecursionError) as error:
             raise self._failure("its partial can't be stored:", error) from error
 
-    def _unpack(self, packed: Any) -> Any:
-        data = unpack(packed)
+    @cython.cfunc
+    def checked_total(self, data: Any) -> Any:
+        data = unpack(data)
         return self._call("decode", data) if hasattr(self.monoid, "decode") else data
 
     def _call(self, method: str, *arguments: Any) -> Any:
@@ -143,7 +105,9 @@ class Custom(Monoid):
         )
 
 
-def load_custom(op: str, args: Mapping[str, Any], folder: Path | None, name: str = "") -> Custom:
+def load_custom(
+    op: str, args: Mapping[str, Any], folder: Path | None, name: str = "", field: Any = None
+) -> Custom:
     make = usercode.find(op, folder)
     try:
         monoid = make(**args)
@@ -153,4 +117,5 @@ def load_custom(op: str, args: Mapping[str, Any], folder: Path | None, name: str
     missing = [m for m in (*_METHODS, *paired) if not callable(getattr(monoid, m, None))]
     if missing:
         raise ConfigError(f"the object that {op} gives needs the methods {', '.join(missing)}.")
-    return Custom(monoid, op, args, name or op.partition(":")[2])
+    fields = len(field) if isinstance(field, tuple) else 0
+    return Custom(monoid, op, args, name or op.partition(":")[2], fields)

@@ -14,6 +14,7 @@ from worker.values import as_number
 from worker.words.array import Words
 from worker.words.word import Block, put, value_of, word_of
 
+LATEST_TIME: Final = 2**58
 MOST_EVENTS: Final = 2**53  # a stored count is below this, so that adding counts can't overflow
 
 
@@ -27,13 +28,16 @@ class Stamp:
     origin: i64  # ranks the source's topic and partition
     arrival: i64  # rises with the offset
     behind: bint  # its pane had closed when it came
+    is_stale: bint  # likewise, even if it has been moved to a later time
+    is_future: bint  # past time.max_ahead, so that only windows that are `at_once` take it
     in_order: bint  # whatever is folded after it will be later
     watermark: i64  # of its partition, just before it
     ceiling: i64  # the earlier of its record's timestamp and the wall clock
 
     def __init__(self) -> None:
         self.time = self.origin = self.arrival = self.watermark = self.ceiling = 0
-        self.behind, self.in_order = False, True
+        self.behind = self.is_stale = self.is_future = False
+        self.in_order = True
 
 
 @cython.cclass
@@ -41,7 +45,7 @@ class Monoid:
     """A partial is `width()` value words, from `at` on in a block. It is empty if the first is.
 
     A subclass gives `merge` and `from_data`, and whatever else differs from the defaults. With a
-    width of one, an event's prepared value is itself a partial.
+    width of one, an event's prepared value is itself a partial, unless it says otherwise.
     """
 
     # Names the partial in stored state. Monoids with one identity share their partials.
@@ -50,11 +54,14 @@ class Monoid:
     commutative: bint
     small: bint  # False if a partial grows with its values
     subtracts: bint  # whether it has `leave`, which must be exact. If not, the two stacks run it.
+    is_numeric: bint  # whether it reads its values as numbers
+    value_is_partial: bint  # with a width of one
+    lookback: i64  # if not 0, it has `result_after`, and needs its values in order
 
     def __init__(self, *identity: Any) -> None:
         self.identity = self.prepares = identity
-        self.commutative = self.small = True
-        self.subtracts = False
+        self.commutative = self.small = self.value_is_partial = True
+        self.subtracts, self.is_numeric, self.lookback = False, False, 0
 
     # The public four. Their partials are the stored form, which is checked whenever it is read.
 
@@ -62,13 +69,18 @@ class Monoid:
         return None
 
     def unit(self, value: Any) -> Any:
+        return self.unit_at(value, 0)
+
+    def unit_at(self, value: Any, time: int) -> Any:
+        stamp = Stamp()
+        stamp.time = time
         prepared = None if value is None else self.prepare(value)
         if prepared is None:
             return None
         words = Words(self.width() + 2, True)
         for index in range(self.arity()):
             words.at[index] = word_of(prepared[index] if self.arity() > 1 else prepared)
-        self.fold(words.at, 2, words.at, 0, Stamp())
+        self.fold(words.at, 2, words.at, 0, stamp)
         return self.save(words.at, 2)
 
     def combine(self, a: Any, b: Any) -> Any:
@@ -123,6 +135,17 @@ class Monoid:
     def result(self, block: Block, at: i64) -> Any:
         return value_of(block[at])
 
+    # For those that look back.
+
+    @cython.cfunc
+    def result_after(self, block: Block, at: i64, earlier: Any, start: i64, end: i64) -> Any:
+        """Over a row's bounds. `earlier` is the partial of what came just before it, or None."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def last_time(self, partial: Any) -> i64:
+        raise NotImplementedError
+
     # For those that subtract. A running total starts empty, and `result` reads it as a partial.
 
     @cython.cfunc
@@ -132,6 +155,14 @@ class Monoid:
     @cython.cfunc
     def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
         raise NotImplementedError
+
+    @cython.cfunc
+    def move_value(self, total: Block, at: i64, values: Block, source: i64, sign: i64) -> None:
+        """Has one event's prepared value enter, or leave."""
+        if sign > 0:
+            self.enter(total, at, values, source)
+        else:
+            self.leave(total, at, values, source)
 
     @cython.cfunc
     def grow(self, total: Block, at: i64, block: Block, old: i64, extra: i64) -> None:
@@ -155,7 +186,13 @@ class Monoid:
     @cython.cfunc
     def checked_value(self, data: Any, index: i64) -> Any:
         """One word of a stored event's prepared value."""
-        return self.from_data(data) if self.width() == 1 else self.number(data)
+        return self.from_data(data) if self.stores_values() else self.number(data)
+
+    @final
+    @cython.cfunc
+    def stores_values(self) -> bint:
+        """Whether an event's prepared value is stored as a partial is."""
+        return self.value_is_partial and self.width() == 1
 
     @final
     @cython.cfunc
@@ -188,6 +225,21 @@ class Monoid:
 
     @final
     @cython.cfunc
+    def time(self, data: Any) -> Any:
+        self.require(type(data) is int and -LATEST_TIME < data < LATEST_TIME)
+        return data
+
+    @final
+    @cython.cfunc
+    def real(self, number: Any) -> float:
+        """As a float, where an integer too large for one is infinite."""
+        try:
+            return float(number)
+        except OverflowError:
+            return inf if number > 0 else -inf
+
+    @final
+    @cython.cfunc
     def count(self, data: Any) -> Any:
         self.require(type(data) is int)
         count: i64 = data
@@ -201,7 +253,7 @@ class Numeric(Monoid):
 
     def __init__(self, *identity: Any) -> None:
         super().__init__(*identity)
-        self.prepares = ("number",)
+        self.prepares, self.is_numeric = ("number",), True
 
     @cython.cfunc
     def prepare(self, value: Any) -> Any:
@@ -210,12 +262,3 @@ class Numeric(Monoid):
     @cython.cfunc
     def finite(self, value: Any) -> bint:
         return Monoid.finite(self, Numeric.prepare(self, value))
-
-    @final
-    @cython.cfunc
-    def real(self, number: Any) -> float:
-        """As a float, where an integer too large for one is infinite."""
-        try:
-            return float(number)
-        except OverflowError:
-            return inf if number > 0 else -inf

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Option:
-    kind: type[int] | type[float] | type[bool]
+    # A duration is in milliseconds, and bounds are a list of rising numbers.
+    kind: type[int] | type[float] | type[bool] | Literal["duration", "bounds"]
     summary: str
     default: int | float | bool | None = None  # None: required
     minimum: float | None = None  # both bounds are inclusive
@@ -19,7 +20,15 @@ class Option:
 class Op:
     build: Callable[..., Any]  # takes the options by name, and gives the monoid
     summary: str
-    result: Literal["integer", "number", "any", "top_k"] = "number"
+    result: Literal["integer", "number", "any", "top_k", "counts", "numbers", "values"] = "number"
     needs_field: bool = True
     needs_by: bool = False
     options: Mapping[str, Option] = default(default_factory=dict)
+
+    @property
+    def gives_list(self) -> bool:
+        return self.result not in ("integer", "number", "any")
+
+    @property
+    def looks_back(self) -> bool:
+        return "lookback" in self.options

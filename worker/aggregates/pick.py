@@ -100,6 +100,14 @@ class Last(Pick):
 
 
 @cython.cclass
+class Carried(Pick):
+    """No aggregate, but a value that an event carries along as it is."""
+
+    def __init__(self) -> None:
+        super().__init__("carried")
+
+
+@cython.cclass
 class Arg(Pick):
     """Takes pairs of (value, by), and prepares them as (rank, value)."""
 

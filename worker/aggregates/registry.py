@@ -2,13 +2,19 @@
 
 from worker.aggregates import (
     count,
+    ewma,
     extreme,
+    histogram,
     hyperloglog,
+    increase,
+    largest_k,
+    last_k,
     mean,
     multiset,
     pick,
     quantile,
     sum,
+    time_weighted_mean,
     variance,
 )
 from worker.aggregates.op import Op
@@ -28,4 +34,10 @@ OPS: dict[str, Op] = {
     "distinct": hyperloglog.DISTINCT,
     "quantile": quantile.QUANTILE,
     "top_k": multiset.TOP_K,
+    "last_k": last_k.LAST_K,
+    "largest_k": largest_k.LARGEST_K,
+    "histogram": histogram.HISTOGRAM,
+    "ewma": ewma.EWMA,
+    "increase": increase.INCREASE,
+    "time_weighted_mean": time_weighted_mean.TIME_WEIGHTED_MEAN,
 }

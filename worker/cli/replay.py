@@ -65,9 +65,9 @@ def replay(
     from worker.files.output import dead_letter_file, progress_bar, write_rows
     from worker.files.reading import EventFile
     from worker.files.replayer import Replayer
+    from worker.files.report import ReplayReport
     from worker.files.stand_ins import StandIns, check_stand_ins
     from worker.files.stream import opened
-    from worker.files.summary import Summary
     from worker.files.tables import TableFiles
     from worker.kafka.restore.memory_limit import Memory, default_limit
     from worker.pipeline.load import load_pipeline
@@ -82,7 +82,7 @@ def replay(
             noted.add(text)
             _tell([text], logging.WARNING)
 
-    summary = Summary(loaded)
+    summary = ReplayReport(loaded)
     files = TableFiles(loaded, note, Memory(default_limit()).has_room)
     tables = files.own(but=paths) | {name: files.stand_in(name, at) for name, at in paths.items()}
     stand_ins = StandIns(loaded, key_field, time_field, note)

@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Final
 
 import cython
@@ -10,11 +11,14 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
 from worker.engine.messages import Counts
-from worker.engine.plan import Plan, StorePlan
+from worker.engine.plan import Plan
+from worker.engine.routing import rolled_up
+from worker.engine.stores import StorePlan
 from worker.pipeline.durations import format_duration
 from worker.state.batch import Batch
 from worker.times import FOREVER
-from worker.windows.intake import EventIntake, Intake, PaneIntake
+from worker.windows.intake import AtOnceIntake, EventIntake, Intake, SessionIntake
+from worker.windows.pane_intake import PaneIntake
 from worker.windows.remembered import Remembered
 from worker.words.word import Block
 
@@ -25,10 +29,15 @@ DUPLICATE: Final = 2
 
 
 def make_intake(plan: Plan, store: StorePlan) -> Intake:
-    clamp = plan.pipeline.time.late == "clamp"
-    if store.items.panes:
-        return PaneIntake(store.items, [window.grid for window in store.windows], clamp)
-    return EventIntake(store.items, len(store.windows), clamp)
+    time, items, shape = plan.pipeline.time, store.items, store.windows[0].definition
+    clamp = time.late == "clamp"
+    if items.panes:
+        return PaneIntake(items, [window.grid for window in store.windows], clamp, time.revise)
+    if items.folded:
+        return SessionIntake(items, clamp, shape.size)
+    if shape.at_once:
+        return AtOnceIntake(items, len(store.windows))
+    return EventIntake(items, len(store.windows), clamp)
 
 
 def lateness(behind: int) -> str:
@@ -39,17 +48,25 @@ def lateness(behind: int) -> str:
 class Admission:
     plan: Any
     intakes: list[Intake]
+    sets: list[Any]  # the windows of each, if they are here
+    readings: list[Any]  # the aggregates that need their values in order, and where those are
     remembered: Remembered | None
     within: i64
     grace: i64
     # Since the counts were last taken.
+    stale: Any
     duplicates: i64
     grace_needed: i64
 
-    def __init__(self, plan: Plan, remembered: Remembered | None) -> None:
+    def __init__(self, plan: Plan, windowing: Any) -> None:
+        """`windowing` is None for a source partition whose events are regrouped."""
         dedupe = plan.pipeline.source.dedupe
         self.plan, self.intakes = plan, [make_intake(plan, store) for store in plan.stores]
-        self.remembered, self.within = remembered, dedupe.within if dedupe else 0
+        self.sets = [family[0] for family in windowing.families] if windowing else []
+        slots = dict(zip(plan.pipeline.aggregates, plan.aggregates, strict=True))
+        self.readings = [(name, slots[name].slot.value_at) for name in plan.readings]
+        self.remembered, self.stale = windowing and windowing.remembered, Counter()
+        self.within = dedupe.within if dedupe else 0
         self.grace, self.duplicates, self.grace_needed = plan.pipeline.time.grace, 0, 0
 
     @cython.cfunc
@@ -63,19 +80,49 @@ class Admission:
                 self.duplicates += 1
                 return DUPLICATE
         fate: i64 = LATE
+        is_stale = False
         for intake in self.intakes:
             stamp.time, intake.was_late = time, False
-            if intake.add(key, values, stamp):
-                fate = TAKEN
+            if (intake.takes_future or not stamp.is_future) and intake.add(key, values, stamp):
+                fate, is_stale = TAKEN, is_stale or stamp.is_stale
             if intake.was_late:
-                self.grace_needed = max(self.grace_needed, watermark - time + self.grace)
+                needed = watermark - time - intake.patience + self.grace
+                self.grace_needed = max(self.grace_needed, needed)
+        if is_stale and self.readings:
+            self.note_stale(values)
         if name is not None and remembered is not None and fate == TAKEN:
-            remembered.keep(name, time + self.within)
+            remembered.keep(name, (stamp.ceiling if stamp.is_future else time) + self.within)
         return fate
+
+    @cython.cfunc
+    def note_stale(self, values: Block) -> None:
+        at: i64
+        for name, at in self.readings:
+            if values[at]:
+                self.stale[name] += 1
+                self.plan.advice.warn(
+                    f"stale {name}",
+                    f"{name}: a reading came after the watermark had passed its pane, and would"
+                    " look like a reset. Such readings are skipped and counted as unusable."
+                    " A longer time.grace keeps them.",
+                )
+
+    def catch_up(self, watermark: int) -> None:
+        """Tells the intakes of their windows, which are at this watermark."""
+        for intake, windows in zip(self.intakes, self.sets, strict=False):
+            intake.follow(windows, watermark)
+
+    def take(self, index: int, watermark: int) -> list[Batch]:
+        """From one intake: for its own store, and then for each of its roll-ups."""
+        batch = self.intakes[index].take(watermark)
+        return [batch, *[rolled_up(batch, each.part) for each in self.plan.stores[index].rollups]]
 
     def take_all(self) -> list[Batch]:
         """One for each store that the plan ships."""
-        return [intake.take(FOREVER) for intake in self.intakes]
+        batches: list[Batch] = []
+        for index in range(len(self.intakes)):
+            batches += self.take(index, FOREVER)
+        return batches
 
     def add_counts(self, counts: Counts) -> None:
         for store, intake in zip(self.plan.stores, self.intakes, strict=True):
@@ -83,6 +130,8 @@ class Admission:
                 if late:
                     counts.late[window.name] += late
             intake.late = [0] * len(intake.late)
+        counts.unusable.update(self.stale)
+        self.stale.clear()
         counts.duplicates += self.duplicates
         counts.grace_needed = max(counts.grace_needed, self.grace_needed)
         self.duplicates = self.grace_needed = 0

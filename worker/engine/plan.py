@@ -1,17 +1,15 @@
 """A pipeline, worked out once into what all its tasks share: fields, slots and stable ids."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from xxhash import xxh3_64_hexdigest
-
 from worker.aggregates.custom import load_custom
 from worker.aggregates.monoid import Monoid
-from worker.aggregates.pick import First
+from worker.aggregates.pick import Carried
 from worker.aggregates.registry import OPS
 from worker.engine.advice import Advice
+from worker.engine.stores import StorePlan, key_part, plan_stores, plan_windows, stable_id
 from worker.events.formats import Decoder, make_decoder
 from worker.events.shaping.shape import Shape, new_scope
 from worker.events.timestamps import TimeReader
@@ -19,14 +17,6 @@ from worker.pipeline import model
 from worker.pipeline.expressions.binding import Binder, by_position
 from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
-from worker.windows.grid import Grid
-
-MOST_SHARERS = 56  # windows of one store: each has a bit in a pane
-
-
-def stable_id(*definition: Any) -> str:
-    """Stored state is found by this, so it must never change for a given definition."""
-    return xxh3_64_hexdigest(json.dumps(definition, sort_keys=True, default=str).encode())
 
 
 @dataclass
@@ -42,30 +32,6 @@ class AggregatePlan:
     monoid: Monoid
     slot: Slot
     over: int | None
-
-
-@dataclass(frozen=True)
-class WindowPlan:
-    id: str
-    name: str
-    definition: model.Window
-
-    @property
-    def grid(self) -> Grid:
-        shape = self.definition
-        return Grid(shape.size, shape.every, shape.offset, shape.kind == "cumulative")
-
-
-@dataclass(frozen=True)
-class StorePlan:
-    """Windows that share their items. With no windows, it stands for unfolded events."""
-
-    items: Items
-    windows: list[WindowPlan]
-
-    @property
-    def ids(self) -> list[str]:
-        return [window.id for window in self.windows]
 
 
 class Plan:
@@ -84,26 +50,33 @@ class Plan:
         self._bind_rows()
         self.slots: dict[str, SlotPlan] = {}
         self.aggregates = [self._add_aggregate(*item) for item in pipeline.aggregates.items()]
-        self.slot_ids = list(self.slots)
-        self.windows: list[WindowPlan] = []
-        for name, window in pipeline.windows.items():
-            self._add_window(name, window)
-        self.stores = self._stores()
-        slots = [each.slot for each in self.slots.values()]
-        note = Slot("note", First(), "note", slots)  # which holds any value as it is
-        self.unfolded = StorePlan(Items([*slots, note], "events", False), [])
+        self.included = [
+            self._add_slot(Carried(), model.Aggregate("", field=name), name)
+            for name in pipeline.sink.include
+        ]
+        self.readings = [
+            name
+            for name, each in zip(pipeline.aggregates, self.aggregates, strict=True)
+            if each.monoid.lookback
+        ]
+        self.slot_ids, slots = list(self.slots), [each.slot for each in self.slots.values()]
+        self.windows = plan_windows(pipeline)
+        self.stores = plan_stores(pipeline, self.windows, slots)
+        self.all_stores = [each for store in self.stores for each in (store, *store.rollups)]
+        self._plan_shuffle(slots)
         dedupe = pipeline.source.dedupe
-        self.shipped = [self.unfolded] if dedupe else self.stores  # when regrouping
         self.dedupe_id = dedupe and stable_id("dedupe", *map(self.shape.definition, dedupe.by))
         self.decoder = decoder_factory(pipeline, self.shape.decoded)
         self.time_reader = TimeReader(self.shape.time)
         self.advice = Advice(self.shape)
+        shared = pipeline.owned_together
         # State can't carry over a change of any of these.
         self.identity: dict[str, Any] = {
             "source.topic": sorted(pipeline.source.topics),
             "key": [self._shown(name) for name in pipeline.key],
             "time.field": self._shown(pipeline.time.field),
             "regrouping": pipeline.regroups,
+            "the part of the key that it regroups by": None if shared is None else list(shared),
         }
         kinds = {id: store.items.kind for store in self.stores for id in store.ids}
         names = {id: each.slot.monoid.identity[0] for id, each in self.slots.items()}
@@ -121,53 +94,47 @@ class Plan:
         if aggregate.op in OPS:
             monoid = OPS[aggregate.op].build(**aggregate.options)
         else:
-            monoid = load_custom(aggregate.op, aggregate.options, self.pipeline.folder, name)
-        where = self.shape.condition_definition(aggregate.where)
-        reads = (*map(self.shape.definition, (aggregate.field, aggregate.by)), where, aggregate.nan)
-        slot_id = stable_id(monoid.identity, *reads)
-        if slot_id not in self.slots:
-            is_plain = aggregate.field is None and where is None
-            value_id = None if is_plain else stable_id(monoid.prepares, *reads)
-            slot = Slot(slot_id, monoid, value_id, [each.slot for each in self.slots.values()])
-            self.slots[slot_id] = SlotPlan(slot, aggregate)
-        self.slots[slot_id].names.append(name)
+            monoid = load_custom(
+                aggregate.op, aggregate.options, self.pipeline.folder, name, aggregate.field
+            )
+        slot = self._add_slot(monoid, aggregate, name)
         # Options at their defaults are left out, so that a later release can add options.
         defaults = OPS[aggregate.op].options if aggregate.op in OPS else {}
         options = {
-            option: float(value)
+            option: list(map(float, value)) if isinstance(value, tuple) else float(value)
             for option, value in aggregate.options.items()
             if option in defaults and value != defaults[option].default
         }
-        aggregate_id = stable_id(slot_id, aggregate.op, options, aggregate.over)
-        return AggregatePlan(aggregate_id, monoid, self.slots[slot_id].slot, aggregate.over)
+        aggregate_id = stable_id(slot.id, aggregate.op, options, aggregate.over)
+        return AggregatePlan(aggregate_id, monoid, slot, aggregate.over)
 
-    def _add_window(self, name: str, window: model.Window) -> None:
-        kind = "hopping" if window.kind == "tumbling" else window.kind
-        shape = (kind, window.size, window.every, window.offset, window.max_events)
-        twins = 0
-        while stable_id(shape, twins) in (other.id for other in self.windows):
-            twins += 1
-        self.windows.append(WindowPlan(stable_id(shape, twins), name, window))
+    def _add_slot(self, monoid: Monoid, aggregate: model.Aggregate, name: str) -> Slot:
+        define, where = self.shape.definition, self.shape.condition_definition(aggregate.where)
+        is_list = isinstance(aggregate.field, tuple)
+        field = list(map(define, aggregate.fields)) if is_list else define(aggregate.field)  # type: ignore[arg-type]
+        reads = (field, define(aggregate.by), where, aggregate.nan)
+        slot_id = stable_id(monoid.identity, *reads)
+        if slot_id not in self.slots:
+            value_id = (
+                None if field is None and where is None else stable_id(monoid.prepares, *reads)
+            )
+            slot = Slot(slot_id, monoid, value_id, [each.slot for each in self.slots.values()])
+            self.slots[slot_id] = SlotPlan(slot, aggregate)
+        self.slots[slot_id].names.append(name)
+        return self.slots[slot_id].slot
 
-    def _stores(self) -> list[StorePlan]:
-        sharers: dict[tuple[Any, ...], list[WindowPlan]] = {}
-        for window in self.windows:
-            shape = window.definition
-            if shape.kind == "event":
-                name: tuple[Any, ...] = ("events",)
-            elif shape.kind == "session":
-                name = ("sessions", window.id)
-            elif shape.kind == "cumulative":  # its closed panes collapse, which suits no other
-                name = ("panes", shape.every, shape.offset, shape.size)
-            else:
-                name = ("panes", shape.every, shape.offset % shape.every)
-            sharers.setdefault(name, []).append(window)
-        slots, one_source = [each.slot for each in self.slots.values()], not self.pipeline.regroups
-        return [
-            StorePlan(Items(slots, name[0], one_source), windows[first : first + MOST_SHARERS])
-            for name, windows in sharers.items()
-            for first in range(0, len(windows), MOST_SHARERS)
-        ]
+    def _plan_shuffle(self, slots: list[Slot]) -> None:
+        pipeline, shared = self.pipeline, self.pipeline.owned_together
+        note = Slot("note", Carried(), "note", slots)
+        self.unfolded = StorePlan(Items([*slots, note], "events", False), [])
+        # Whether only a key's owner can tell what becomes of an event.
+        self.unfolds = bool(pipeline.source.dedupe) or any(
+            window.kind == "session" for window in pipeline.windows.values()
+        )
+        self.shipped = [self.unfolded] if self.unfolds else self.all_stores
+        self.owner_part = None if shared is None else key_part(pipeline.key, shared)
+        # For `top`: None if all keys are one group.
+        self.group_of = None if shared == () else self.owner_part or str
 
     def _shown(self, name: str | None) -> str | None:
         """A name, with its definition if it is computed."""

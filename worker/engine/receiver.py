@@ -12,6 +12,7 @@ from worker.engine.task import Task
 from worker.engine.unfolded import Receiving
 from worker.engine.windowing import Windowing
 from worker.errors import StateError
+from worker.pipeline.model import Window
 from worker.state.batch import Batch
 from worker.state.frames import reading
 from worker.state.frontier import Frontier, bits_of
@@ -20,6 +21,10 @@ from worker.state.parcel import Parcel, decode_piece
 from worker.times import FOREVER, NEVER
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
+
+
+def _patience(window: Window) -> int:
+    return FOREVER if window.at_once else 0 if window.kind == "event" else window.size
 
 
 class Receiver(Task):
@@ -32,7 +37,7 @@ class Receiver(Task):
         super().__init__(plan, topic, partition)
         self.windowing = Windowing(plan, shuffled=True, durable=True)
         self.checkpointer = Checkpointer(self.windowing, topic, partition)
-        self._admission = Receiving(plan, self.windowing.remembered)
+        self._admission = Receiving(plan, self.windowing)
         self._frontier = Frontier()
         self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
         self._position = -1
@@ -40,7 +45,7 @@ class Receiver(Task):
         self._watermark = self._seen = NEVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
-        self._reporter = max(plan.windows, key=lambda w: w.definition.every and w.definition.size)
+        self._reporter = max(plan.windows, key=lambda each: _patience(each.definition))
 
     @property
     def offset(self) -> int:
@@ -102,10 +107,16 @@ class Receiver(Task):
             for windows, own in self.windowing.sharing(section.windows):
                 self._screen(windows, windows.read(section.data, parcel.slots, own), own, offset)
             if not section.windows:
-                self._post(self._admission.admit_all(section.data, parcel.slots))
-                batches = self._admission.take_all()
-                for windows, batch in zip(self.windowing.sets, batches, strict=True):
-                    self._screen(windows, batch, windows.views, offset)
+                self._admit(section.data, parcel.slots, offset)
+
+    def _admit(self, data: bytes, slots: list[str], offset: int) -> None:
+        late: dict[str, int] = {}
+        self._admission.catch_up(self._watermark)
+        self._post(self._admission.admit_all(data, slots, late))
+        self._report(late, offset)
+        sets = [windows for family in self.windowing.families for windows in family]
+        for windows, batch in zip(sets, self._admission.take_all(), strict=True):
+            self._screen(windows, batch, windows.views, offset)
 
     def _screen(
         self, windows: WindowSet, batch: Batch, views: Sequence[View | None], offset: int

@@ -14,8 +14,10 @@ from worker.engine.plan import Plan
 from worker.errors import Rejected
 from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Term
+from worker.times import NEVER
 from worker.values import Unusable, as_text
 from worker.windows.view import Output
+from worker.words.word import Block, value_of
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 to_json_lines: Any = cython.declare(object, msgspec.json.Encoder().encode_lines)
@@ -41,6 +43,9 @@ class RowWriter(Output):
     suppressed: i64
 
     key_count: i64
+    is_array: bint  # whether a key is a JSON array
+    included: list[Any]  # where each is among an event's values
+    first_included: i64
     first_derived: i64
     derive: list[Term]
     when: Term | None
@@ -50,7 +55,7 @@ class RowWriter(Output):
     sink_key: list[Any] | None  # positions in the row, as is `exported`
     exported: list[Any]
 
-    def __init__(self, plan: Plan, window: str, exports: Exports | None) -> None:
+    def __init__(self, plan: Plan, window: str, exports: Exports | None, is_rollup: bool) -> None:
         pipeline = plan.pipeline
         sink, columns = pipeline.sink, pipeline.columns
         positions = {column: index for index, column in enumerate(columns)}
@@ -58,10 +63,15 @@ class RowWriter(Output):
         self.exports = exports if pipeline.export else None
         self.written = self.suppressed = 0
         self.key_count = len(pipeline.key)
-        self.first_value = self.key_count + 3
+        self.is_array = is_rollup or self.key_count > 1
+        self.included = [slot.value_at for slot in plan.included]
+        self.first_included = positions["window_end"] + 1
+        self.first_value = self.first_included + len(self.included)
         self.first_derived = self.first_value + len(pipeline.aggregates)
         self.row = [None] * len(columns)
-        self.row[self.key_count] = window
+        self.row[positions["window"]] = window
+        if pipeline.time.revise:
+            self.row[positions["revised"]] = False
         self.derive, self.when = plan.derive, plan.when
         self.scope, self.advice = plan.shape.scope, plan.advice
         read = {
@@ -80,13 +90,19 @@ class RowWriter(Output):
         return [(keys[index], lines[index]) for index in range(len(keys))]
 
     @cython.cfunc
+    def copy_fields(self, ring: Block, values: i64) -> None:
+        for index in range(len(self.included)):
+            at: i64 = self.included[index]
+            self.row[self.first_included + index] = value_of(ring[values + at])
+
+    @cython.cfunc
     def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
         row = self.row
-        if self.key_count == 1:
-            row[0] = key
-        elif self.key_count:
+        if self.is_array:
             row[: self.key_count] = from_json(key)
-        row[self.key_count + 1], row[self.key_count + 2] = start, end
+        elif self.key_count:
+            row[0] = key
+        row[self.first_included - 2], row[self.first_included - 1] = start, end
         self.scope.room = ROOM
         for index in range(len(self.derive)):
             try:
@@ -94,7 +110,7 @@ class RowWriter(Output):
             except Rejected as problem:
                 row[self.first_derived + index] = None
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
-        if self.exports is not None:
+        if self.exports is not None and expires != NEVER:
             self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
 
     @cython.cfunc

@@ -28,12 +28,8 @@ NEWS_PER_SECOND = 400
 
 def makes_rows_due(plan: Plan, old: int, new: int) -> bool:
     """Whether a row can be due at one watermark and not at the other."""
-    for window in plan.windows:
-        shape = window.definition
-        step, offset = (shape.every, shape.offset) if shape.every else (1, 0)
-        if (old - offset) // step != (new - offset) // step:
-            return True
-    return False
+    waiting = (window for window in plan.windows if not window.definition.at_once)
+    return any(w.grid.crosses(old, new) if w.definition.every else old != new for w in waiting)
 
 
 class Standing(NamedTuple):
@@ -46,7 +42,7 @@ class Sender(SourceTask):
     sends = True
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
-        admission = Forwarding(plan, topic, partition) if plan.dedupe_id else Admission(plan, None)
+        admission = Forwarding(plan, topic, partition) if plan.unfolds else Admission(plan, None)
         super().__init__(admission, topic, partition, now)
         self.bit = bits_of([(topic, partition)], plan.identity["source.topic"])
         self.sealed = Standing(NEVER, False, NEVER)  # as of the last checkpoint
@@ -115,7 +111,10 @@ class Shuffler:
         senders = [task for task in tasks if isinstance(task, Sender)]
         news = _gather(senders)
         to_all = self._is_worth_telling(news, now)
-        shares = [split(each, self._targets) for each in zip(*folded.values(), strict=True)]
+        shares = [
+            split(each, self._targets, self._plan.owner_part)
+            for each in zip(*folded.values(), strict=True)
+        ]
         shares = shares or [{} for _ in self._codecs]
         targets = range(self._targets) if to_all else sorted(set().union(*shares))
         if not (targets and senders):

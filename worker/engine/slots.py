@@ -9,7 +9,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Numeric
+from worker.aggregates.monoid import Monoid
 from worker.engine.plan import Plan, SlotPlan
 from worker.pipeline.expressions.terms import Term
 from worker.values import Unusable, as_number
@@ -26,6 +26,7 @@ class SlotReader:
     names: list[str]
     field: i64  # -1 for none, as is `by`
     by: i64
+    several: list[Any] | None  # positions, in place of `field`
     where: Term | None
     number_name: Any  # the field that it reads as a number, if any
     zone: Any  # in which it reads that, if a time; None for UTC, which a monoid assumes
@@ -37,10 +38,12 @@ class SlotReader:
         aggregate, slot, shape = planned.definition, planned.slot, plan.shape
         self.monoid, self.names = slot.monoid, []
         self.at, self.arity = slot.value_at, slot.arity
-        self.field = -1 if aggregate.field is None else shape.position(aggregate.field)
+        positions = [shape.position(name) for name in aggregate.fields]
+        self.field = positions[0] if positions else -1
+        self.several = positions if isinstance(aggregate.field, tuple) else None
         self.by = -1 if aggregate.by is None else shape.position(aggregate.by)
         self.where = shape.condition(aggregate.where)
-        self.number_name = aggregate.field if isinstance(slot.monoid, Numeric) else aggregate.by
+        self.number_name = aggregate.field if slot.monoid.is_numeric else aggregate.by
         self.zone = shape.scope.zone if self.number_name and shape.time.zone != "UTC" else None
         self.finite_only = aggregate.nan == "skip"
 
@@ -91,6 +94,10 @@ class Slots:
     def read_value(self, reader: SlotReader, value: Any, fields: list[Any], counts: Any) -> Any:
         if value is None or (reader.where is not None and not reader.where.holds(fields)):
             return None
+        if reader.several is not None:
+            value = [fields[position] for position in reader.several]
+            if None in value:
+                return None
         try:
             if reader.by >= 0:
                 value = (value, reader.in_zone(fields[reader.by]))

@@ -38,6 +38,11 @@ NO_TIME: Final = -(1 << 62)
 LISTED_ELEMENTS: Final = 100
 
 
+def ahead_of_the_clock(by: int) -> Rejected:
+    ahead = format_duration(by)
+    return Rejected("future", f"its time is {ahead} ahead of the clock, past time.max_ahead")
+
+
 @cython.cfunc
 @cython.inline
 def is_blank(value: bytes) -> bint:
@@ -78,7 +83,9 @@ class SourceReader:
     time_field: i64
     plain_ms: bint
     max_ahead: i64
-    clamps: bint
+    clamps: bint  # whether a window may move an event's time
+    any_at_once: bint
+    all_at_once: bint
     watching: bint
     doubts_times: bint
     # A record's timestamp is slow to get, so the watermark catches up only when it matters.
@@ -106,7 +113,9 @@ class SourceReader:
         self.plan_shaping(shape)
         self.time_field = -1 if time.field is None else shape.position(time.field)
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
-        self.max_ahead, self.clamps = time.max_ahead, time.late == "clamp"
+        self.any_at_once = True in [window.at_once for window in pipeline.windows.values()]
+        self.max_ahead, self.clamps = time.max_ahead, time.late == "clamp" or self.any_at_once
+        self.all_at_once = pipeline.is_at_once
         self.watching = self.doubts_times = True
         self.stamp = Stamp()
         self.records, self.times, self.taken, self.observed, self.bound = [], Words(0), 0, 0, 0
@@ -252,6 +261,9 @@ class SourceReader:
         self.compute(self.other_steps)
         key = self.keys.read(record, fields)
         time = stamp.time = self.read_time(record, now)
+        stamp.is_future = time > now + self.max_ahead
+        if stamp.is_future and not self.any_at_once:
+            raise ahead_of_the_clock(time - now)
         id = self.keys.read_id(fields)
         if time < self.bound or self.clamps or id is not None:
             self.catch_up(now)
@@ -262,7 +274,12 @@ class SourceReader:
         fate = self.admission.admit(
             key, id, self.slots.values.at, stamp, None if is_element else record
         )
-        watermark.newest = max(watermark.newest, time)
+        is_moved_back = stamp.is_future or self.all_at_once
+        watermark.newest = max(
+            watermark.newest, min(time, stamp.ceiling) if is_moved_back else time
+        )
+        if stamp.is_future and not self.all_at_once:
+            raise ahead_of_the_clock(time - now)  # for the other windows
         self.note_time(record, time, now)
         if fate == LATE:
             raise Rejected("late", lateness(stamp.watermark - time))
@@ -275,9 +292,11 @@ class SourceReader:
         self.counts.filtered += 1
         try:
             self.compute(self.time_steps)
-            self.note_time(record, self.read_time(record, now), now)
+            time = self.read_time(record, now)
         except Rejected:
             return  # unwanted anyway, so no dead letter
+        if time <= now + self.max_ahead or self.all_at_once:
+            self.note_time(record, time, now)
 
     @cython.cfunc
     def read_facts(self, record: Any) -> None:
@@ -352,9 +371,6 @@ class SourceReader:
                 time = self.plan.time_reader.read(value)
             if self.doubts_times and not YEAR_2000 <= time <= now + self.max_ahead:
                 self.doubts_times = self.plan.advice.odd_time(value)
-        if time > now + self.max_ahead:
-            ahead = format_duration(time - now)
-            raise Rejected("future", f"its time is {ahead} ahead of the clock, past time.max_ahead")
         return time
 
     @cython.cfunc

@@ -51,12 +51,12 @@ class Task:
     @property
     def keys(self) -> int:
         """In the store that has the most."""
-        return max(each.store.count for each in self.windowing.sets) if self.windowing else 0
+        return max(each.store.count for each in self.windowing.keyed) if self.windowing else 0
 
     @property
     def waiting(self) -> int:
         """Panes and events held for rows that are not yet written."""
-        return sum(each.store.waiting for each in self.windowing.sets) if self.windowing else 0
+        return sum(each.store.waiting for each in self.windowing.keyed) if self.windowing else 0
 
     @property
     def rows_due(self) -> bool:
@@ -221,10 +221,14 @@ class Local(SourceTask):
         self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
     ) -> None:
         self.windowing = Windowing(plan, shuffled=False, durable=durable)
-        admission = Admission(plan, self.windowing.remembered)
+        admission = Admission(plan, self.windowing)
         super().__init__(admission, topic, partition, now)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
-        self._pairs = list(zip(admission.intakes, self.windowing.sets, strict=True))
+        admission.catch_up(NEVER)
+
+    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
+        yield from super().restore(records)
+        self.source.admission.catch_up(NEVER)
 
     def feed(self, records: list[Record], now: int) -> None:
         try:
@@ -246,8 +250,10 @@ class Local(SourceTask):
 
     def _hand_on(self, watermark: int) -> None:
         """Panes that no due row needs stay in their intake, where folding is cheapest."""
-        for intake, windows in self._pairs:
-            if intake.panes > OPEN_PANES:
-                windows.absorb(intake.take(FOREVER))
-            elif intake.first_due <= watermark:
-                windows.absorb(intake.take(watermark))
+        admission = self.source.admission
+        for index, intake in enumerate(admission.intakes):
+            reached = FOREVER if intake.panes > OPEN_PANES else watermark
+            if intake.first_due <= reached:
+                batches = admission.take(index, reached)
+                for windows, batch in zip(self.windowing.families[index], batches, strict=True):
+                    windows.absorb(batch)

@@ -1,5 +1,5 @@
 # cython: nonecheck=False
-"""With `dedupe`, only a key's owner can admit its events. So they cross the shuffle one by one.
+"""With `dedupe` or sessions, only a key's owner can admit its events. So they are shuffled singly.
 
 Each is an item with one more value, its note: what its own partition knew when it was read.
 """
@@ -10,6 +10,7 @@ from typing import Any
 
 import cython
 import msgspec
+from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
@@ -20,7 +21,6 @@ from worker.sliding.items import ARRIVAL, ORIGIN, TIME
 from worker.state.batch import Batch
 from worker.state.codec import Codec
 from worker.state.parcel import Notes
-from worker.windows.remembered import Remembered
 from worker.words.array import Words
 from worker.words.word import Block, put, share, value_of, word_of
 
@@ -30,11 +30,13 @@ class Forwarding(Admission):
     """A source partition's side."""
 
     place: tuple[str, int]
+    has_sessions: bint
     batch: Batch
 
     def __init__(self, plan: Plan, topic: str, partition: int) -> None:
         super().__init__(plan, None)
         self.place, self.batch = (topic, partition), Batch(plan.unfolded.items)
+        self.has_sessions = "sessions" in [store.items.kind for store in plan.stores]
 
     @cython.cfunc
     def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
@@ -44,16 +46,17 @@ class Forwarding(Admission):
                 break
         else:
             # A record's elements may have many owners, and it is to be a dead letter only once.
-            if id is None or record is None:
+            if not self.has_sessions and (id is None or record is None):
                 return Admission.admit(self, key, None, values, stamp, record)
-            late = [record.key(), record.value(), *self.place, record.offset()]
+            if record is not None:
+                late = [record.key(), record.value(), *self.place, record.offset()]
         items, item = self.batch.items, self.batch.add(key, 1)
         words, note = self.batch.words.at, items.width - 1
         words[item + TIME], words[item + ARRIVAL] = stamp.time, stamp.arrival
         words[item + ORIGIN] = stamp.origin
         for word in range(items.plain, note):
             words[item + word] = share(values[word - items.plain])
-        words[item + note] = word_of([id, stamp.watermark, stamp.ceiling, late])
+        words[item + note] = word_of([id, stamp.watermark, stamp.ceiling, late, stamp.is_future])
         return TAKEN
 
     def take_all(self) -> list[Batch]:
@@ -67,11 +70,12 @@ class Receiving(Admission):
 
     codec: Codec
 
-    def __init__(self, plan: Plan, remembered: Remembered | None) -> None:
-        super().__init__(plan, remembered)
+    def __init__(self, plan: Plan, windowing: Any) -> None:
+        super().__init__(plan, windowing)
         self.codec = Codec(plan.unfolded.items)
 
-    def admit_all(self, data: bytes, slots: list[str]) -> list[DeadLetter]:
+    def admit_all(self, data: bytes, slots: list[str], late: dict[str, int]) -> list[DeadLetter]:
+        """`late` counts, by key, the late events that came without their record."""
         batch: Batch = self.codec.decode(data, slots)
         items, words, count = batch.items, batch.words.at, len(batch.keys)
         stamp, values, letters = Stamp(), Words(items.width - items.plain - 1, True), []
@@ -81,11 +85,20 @@ class Receiving(Admission):
         notes = msgspec.convert(notes, Notes)
         for index in range(count):
             item = index * items.width
-            id, stamp.watermark, stamp.ceiling, late = notes[index]
+            key, note = batch.keys[index], notes[index]
+            stamp.watermark, stamp.ceiling, stamp.is_future = (
+                note.watermark,
+                note.ceiling,
+                note.is_future,
+            )
             stamp.time, stamp.arrival = words[item + TIME], words[item + ARRIVAL]
             stamp.origin, behind = words[item + ORIGIN], stamp.watermark - stamp.time
             for word in range(values.size):
                 put(values.at, word, share(words[item + items.plain + word]))
-            if self.admit(batch.keys[index], id, values.at, stamp, None) == LATE and late:
-                letters.append(DeadLetter("late", lateness(behind), *late))
+            if self.admit(key, note.id, values.at, stamp, None) != LATE or note.is_future:
+                continue
+            if note.late:
+                letters.append(DeadLetter("late", lateness(behind), *note.late))
+            else:
+                late[key] = late.get(key, 0) + 1
         return letters

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from worker.pipeline.model import Pipeline
 
 _OPS_ON_TEXT = ("distinct", "top_k")
-_OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max")
+_OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max", "last_k")
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,14 @@ class Roles:
 
 def roles_in(pipeline: Pipeline) -> Roles:
     aggregates, dedupe = pipeline.aggregates.values(), pipeline.source.dedupe
-    texts = [*pipeline.key, *(each.field for each in aggregates if each.op in _OPS_ON_TEXT)]
+    texts: list[str | None] = [
+        *pipeline.key,
+        *(each.fields[0] for each in aggregates if each.op in _OPS_ON_TEXT),
+    ]
     texts += dedupe.by if dedupe else ()
     texts += [name for each in pipeline.conditions().values() for name in each.read_as_text()]
-    numbers = [each.field for each in aggregates if each.op not in _OPS_ON_TEXT + _OPS_ON_ANYTHING]
+    numeric = [each for each in aggregates if each.op not in _OPS_ON_TEXT + _OPS_ON_ANYTHING]
+    numbers: list[str | None] = [name for each in numeric for name in each.fields]
     numbers += [pipeline.time.field, *(each.by for each in aggregates)]
     identifiers = _columns(pipeline, texts, as_text=True) - _columns(pipeline, numbers)
     return Roles(identifiers, _columns(pipeline, [pipeline.time.field]), pipeline.time.format)

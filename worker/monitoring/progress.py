@@ -68,6 +68,8 @@ def moment(ms: int) -> str:
 
 
 def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
+    if counts.suppressed and pipeline.sink.emit == "transitions":
+        return "calm", "with emit: transitions, no incident has begun or ended"
     if counts.suppressed:
         return "when", f"sink.when dropped all {counts.suppressed:,} rows that were due"
     dead = counts.dead_letters.total()

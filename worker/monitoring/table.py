@@ -15,11 +15,12 @@ from rich.text import Text
 
 from worker.monitoring.logs import printable
 from worker.monitoring.progress import moment
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, key_column
 
 DecodedRow = Mapping[str, Any]
 _RowId = tuple[tuple[str, ...], int]  # a key's parts, and the window's position
 
+_ALL = "(all)"  # in a roll-up's row
 _KEPT_ROWS = 50_000
 _CELL_WIDTH = 40
 _GAP = 2
@@ -44,6 +45,11 @@ class RowTable:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._values = (*pipeline.aggregates, *pipeline.derive)
+        # Shown before the values, since a narrow terminal loses columns from the right.
+        self._labels = (
+            *filter(None, [pipeline.mark_column]),
+            *map(key_column, pipeline.sink.include),
+        )
         self._order = {name: position for position, name in enumerate(pipeline.windows)}
         # The most recently written last.
         self._rows: OrderedDict[_RowId, DecodedRow] = OrderedDict()
@@ -54,8 +60,10 @@ class RowTable:
         window, end = row.get("window"), row.get("window_end")
         if not isinstance(window, str) or window not in self._order or not isinstance(end, int):
             return
-        key = tuple(str(row.get(column)) for column in self._pipeline.key_columns)
-        row_id = (key, self._order[window])
+        parts = map(row.get, self._pipeline.key_columns)
+        row_id = (tuple(_ALL if part is None else str(part) for part in parts), self._order[window])
+        if row_id in self._rows and end < self._rows[row_id]["window_end"]:
+            return  # a revision of an older row
         self._rows[row_id] = row
         self._rows.move_to_end(row_id)
         if len(self._rows) > _KEPT_ROWS:
@@ -98,6 +106,8 @@ class RowTable:
         columns.append(_Cells("window", (row["window"] for row in rows)))
         ends = (moment(row["window_end"]).partition("T")[2].removesuffix("Z") for row in rows)
         columns.append(_Cells("to (UTC)", ends, "dim"))
+        for name in self._labels:
+            columns.append(_Cells(name, (_cell(row.get(name)) for row in rows)))
         for name in self._values:
             columns.append(_Cells(name, (_cell(row.get(name)) for row in rows), justify="right"))
         return columns
@@ -114,6 +124,9 @@ class RowTable:
     def _choose(self, room: int) -> tuple[list[_RowId], list[str]]:
         """The rows to show, in order, and notes on how they were chosen."""
         rows = self._rows
+        if self._pipeline.sink.top:
+            ranked = sorted(rows, key=self._place)
+            return ranked[:room], [f"{room} of {len(rows):,} rows"] * (len(rows) > room)
         if len(rows) <= room:
             return sorted(rows), []
         shown = f"{room} of {len(rows):,} rows"
@@ -123,12 +136,20 @@ class RowTable:
         highest = heapq.nlargest(room, rows, key=lambda row_id: _rank(rows[row_id].get(first)))
         return sorted(highest), [f"{shown}: those with the highest {first}"]
 
+    def _place(self, row_id: _RowId) -> tuple[object, ...]:
+        row, top = self._rows[row_id], self._pipeline.sink.top
+        group = [str(row.get(key_column(name))) for name in (top.per if top else ())]
+        return row_id[1], group, _rank(row.get("rank"))
+
     def _forget_expired(self) -> None:
-        # Under `emit: changes`, an old row may well be current.
-        if self._pipeline.sink.emit == "changes":
+        sink, windows = self._pipeline.sink, self._pipeline.windows
+        if sink.emit != "all":  # an old row may then well be current
             return
-        windows = self._pipeline.windows
-        oldest = {name: end - windows[name].size for name, end in self._newest_end.items()}
+        # Ranks of different ends don't go together.
+        oldest = {
+            name: end - windows[name].size * (not sink.top)
+            for name, end in self._newest_end.items()
+        }
         for row_id, row in list(self._rows.items()):
             if row["window_end"] < oldest[row["window"]]:
                 del self._rows[row_id]

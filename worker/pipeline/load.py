@@ -10,6 +10,7 @@ from worker.aggregates.registry import OPS
 from worker.errors import ConfigError
 from worker.pipeline import model
 from worker.pipeline.checks.clients import PropertyCheck
+from worker.pipeline.checks.combinations import Combinations
 from worker.pipeline.checks.oauth import check_oauth
 from worker.pipeline.checks.references import Values, check_references
 from worker.pipeline.checks.scalars import NEVER
@@ -83,12 +84,13 @@ def _resolve(
     for name, settings in (values["aggregates"] or {}).items():
         if settings and settings.get("over"):
             check_over(settings["over"], windows, ("aggregates", name, "over"), problems)
-        if settings and (finding := _try_custom(settings, folder, check)):
+        if settings and (finding := _try_custom(settings, folder, check, "rollup" in values)):
             problems.add(("aggregates", name, "op"), finding)
     if oauth := values.get("oauth"):
         check_oauth(oauth, values.get("kafka") or {}, folder, problems)
     check_references(values, problems)
     check_shaping(values, folder, problems)
+    Combinations(values, windows, problems).check()
     problems.check()
 
     source, time = values["source"], values.get("time", {})
@@ -103,21 +105,31 @@ def _resolve(
         "time": model.Time(**time),
         "windows": windows,
         "aggregates": {name: _aggregate(each) for name, each in values["aggregates"].items()},
-        "sink": model.Sink(**values["sink"]),
+        "sink": _sink(values["sink"]),
         "export": model.Export(**values["export"]) if "export" in values else None,
     }
     return model.Pipeline(**(values | resolved), folder=folder)
 
 
-def _try_custom(settings: Values, folder: Path | None, check: AggregateCheck | None) -> str | None:
+def _try_custom(
+    settings: Values, folder: Path | None, check: AggregateCheck | None, is_rolled_up: bool
+) -> str | None:
     op, args = settings["op"], settings.get("args", {})
     if op is None or op in OPS or args is None:
         return None
     try:
-        custom = load_custom(op, args, folder)
+        custom = load_custom(op, args, folder, field=settings["field"])
     except ConfigError as error:
         return str(error)
+    if is_rolled_up and not custom.commutative:
+        problem = "a roll-up combines keys in no order, so it needs a commutative aggregate."
+        return f"{problem} If order does not matter to this one, give it commutative = True."
     return check(custom) if check else None
+
+
+def _sink(settings: Values) -> model.Sink:
+    top = model.Top(**settings.pop("top")) if "top" in settings else None
+    return model.Sink(hold_for=settings.pop("for", 0), top=top, **settings)
 
 
 def _aggregate(settings: Values) -> model.Aggregate:

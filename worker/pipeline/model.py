@@ -23,6 +23,12 @@ def key_column(name: str) -> str:
     return "key" if name == RECORD_KEY else name
 
 
+def mark_column(emit: str | None, ranks: bool, revises: bool) -> str | None:
+    """A row's last column. No two of these features go together."""
+    marks = {"state": emit == "transitions", "rank": ranks, "revised": revises}
+    return next(filter(marks.get, marks), None)
+
+
 def avro_name(column: str) -> str:
     """Avro allows only ASCII letters, digits and underscores, and no digit first."""
     return re.sub(r"^(?=\d)|\W", "_", column, flags=re.ASCII)
@@ -90,27 +96,44 @@ class Time:
     idle: int | None = DEFAULT_IDLE  # None: never
     late: Literal["reject", "clamp"] = "reject"
     max_ahead: int = 3_600_000
+    revise: int = 0
 
 
 @dataclass(frozen=True)
 class Window:
     kind: WindowKind
-    size: int  # a session's gap
+    size: int  # a session's gap. It and `every` may be Months.
     every: int = 0  # stepped kinds only; equal to size when tumbling
-    offset: int = 0  # at least 0, and below size
+    offset: int = 0  # at least 0 and below size, unless that is in months
     max_events: int | None = None  # makes an "event" window a last-N one
     algorithm: Literal["two_stack", "daba"] = "two_stack"
+    zone: str | None = None
+    at_once: bool = False
+    current: Literal["include", "exclude"] = "include"
+    panes: int | None = None
 
 
 @dataclass(frozen=True)
 class Aggregate:
     op: str  # a name in the registry, or "package.module:name"
     options: Mapping[str, Any] = field(default_factory=dict)  # every option, or a user's `args`
-    field: str | None = None
+    field: str | tuple[str, ...] | None = None  # a tuple only for a user's own
     by: str | None = None
     where: Expression | None = None
     over: int | None = None
     nan: Literal["propagate", "skip"] = "propagate"
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (self.field,) if isinstance(self.field, str) else self.field or ()
+
+
+@dataclass(frozen=True)
+class Top:
+    n: int
+    by: str
+    per: tuple[str, ...] = ()
+    order: Literal["desc", "asc"] = "desc"
 
 
 @dataclass(frozen=True)
@@ -119,8 +142,12 @@ class Sink:
     format: Literal["json", "avro"] = "json"
     key: tuple[str, ...] | None = None  # column names
     when: Expression | None = None
-    emit: Literal["all", "changes"] = "all"
-    on_empty: Literal["nothing", "row"] = "nothing"
+    emit: Literal["all", "changes", "transitions"] = "all"
+    on_empty: Literal["nothing", "row", "fill"] = "nothing"
+    hold_for: int = 0  # `for`
+    fill_for: int = 0
+    include: tuple[str, ...] = ()
+    top: Top | None = None
 
 
 @dataclass(frozen=True)
@@ -153,12 +180,30 @@ class Pipeline:
     oauth: OAuth | None = None
     fields: Mapping[str, Expression] = field(default_factory=dict)  # each may use earlier ones
     tables: Mapping[str, LookupTable] = field(default_factory=dict)
+    rollup: tuple[tuple[str, ...], ...] = ()
 
     @property
     def regroups(self) -> bool:
         """Whether one key's events may sit in several partitions."""
         by_record_key = self.key == (RECORD_KEY,) and len(self.source.topics) == 1
-        return not (by_record_key or self.source.partitioned_by_key)
+        across_keys = bool(self.rollup or self.sink.top)
+        return across_keys or not (by_record_key or self.source.partitioned_by_key)
+
+    @property
+    def owned_together(self) -> tuple[str, ...] | None:
+        """The fields of the key that decide its owner, unless all of them do."""
+        parts = [self.sink.top.per] if self.sink.top else self.rollup if self.source.dedupe else ()
+        shared = tuple(name for name in self.key if all(name in part for part in parts))
+        return None if shared == self.key else shared
+
+    @property
+    def is_at_once(self) -> bool:
+        """Whether no row waits for a watermark."""
+        return all(window.at_once for window in self.windows.values())
+
+    @property
+    def mark_column(self) -> str | None:
+        return mark_column(self.sink.emit, bool(self.sink.top), bool(self.time.revise))
 
     @property
     def key_columns(self) -> tuple[str, ...]:
@@ -167,17 +212,20 @@ class Pipeline:
     @property
     def columns(self) -> tuple[str, ...]:
         """A row's columns, in order."""
-        return (*self.key_columns, *WINDOW_COLUMNS, *self.aggregates, *self.derive)
+        own = (*self.key_columns, *WINDOW_COLUMNS, *map(key_column, self.sink.include))
+        return (*own, *self.aggregates, *self.derive, *filter(None, [self.mark_column]))
 
     def names(self) -> dict[str, tuple[str, ...]]:
         """The settings that name an event's fields, by their place in the file."""
         dedupe = self.source.dedupe
-        single = {"time.field": self.time.field}
+        names = {"key": self.key, "time.field": tuple(filter(None, [self.time.field]))}
         for name, aggregate in self.aggregates.items():
-            single[f"aggregates.{name}.field"] = aggregate.field
-            single[f"aggregates.{name}.by"] = aggregate.by
-        names = {"key": self.key} | {place: (name,) for place, name in single.items() if name}
-        return names | ({"source.dedupe.by": dedupe.by} if dedupe else {})
+            names[f"aggregates.{name}.field"] = aggregate.fields
+            names[f"aggregates.{name}.by"] = tuple(filter(None, [aggregate.by]))
+        return names | {
+            "source.dedupe.by": dedupe.by if dedupe else (),
+            "sink.include": self.sink.include,
+        }
 
     def conditions(self) -> dict[str, Expression]:
         """Those that judge an event, by their place."""

@@ -25,11 +25,13 @@ RING_WORDS: Final = 4
 
 # The plain words of an item.
 TIME: Final = 0
-DUE: Final = 1  # of a pane: the end of the first row that it counts in
+DUE: Final = 1  # of a pane: the end of the first new row that it counts in
 WINDOWS: Final = 2  # of a pane: a bit for each window that sees it
+FIRST_ROW: Final = 3  # of a pane under `revise`: before DUE, if it counts in rows already written
 ARRIVAL: Final = 1  # of an event, or of a session's last one
 ORIGIN: Final = 2  # likewise, but left out where there is only one source
 SINCE: Final = 3  # of a session: the time of its first event, or NO_START for one not yet taken
+UNTIL: Final = 4  # of a session: the time of its last event, which is before TIME for a straggler
 
 # Most keys hold few items, so a ring this small grows by one at a time.
 SMALL_RING: Final = 8
@@ -57,6 +59,10 @@ class Slot:
         shared = [slot.value_at for slot in earlier if slot.value_id == value_id]
         self.value_at = shared[0] if shared else value_words(earlier)
 
+    def read_as(self, other: Slot) -> None:
+        """Finds its value in the events of another layout."""
+        self.value_at = other.value_at
+
 
 def value_words(slots: list[Slot]) -> int:
     return max([0] + [slot.value_at + slot.arity for slot in slots])
@@ -71,14 +77,17 @@ class Items:
     kind: str  # panes, events or sessions
     panes: bint
     folded: bint
+    revises: bint
     plain: i64  # words
     width: i64
     stamp: Stamp  # of the event being folded
 
-    def __init__(self, slots: list[Slot], kind: str, one_source: bool) -> None:
-        self.slots, self.kind = slots, kind
+    def __init__(
+        self, slots: list[Slot], kind: str, one_source: bool, revises: bool = False
+    ) -> None:
+        self.slots, self.kind, self.revises = slots, kind, revises and kind == "panes"
         self.panes, self.folded = kind == "panes", kind != "events"
-        self.plain = {"panes": 3, "events": 2 if one_source else 3, "sessions": 4}[kind]
+        self.plain = {"panes": 3 + revises, "events": 2 if one_source else 3, "sessions": 5}[kind]
         partial_words = sum([slot.monoid.width() for slot in slots])
         self.width = self.plain + (partial_words if self.folded else value_words(slots))
         self.stamp = Stamp()
@@ -92,11 +101,49 @@ class Items:
         return block[item + ORIGIN] if self.plain > ORIGIN else 0
 
     @cython.cfunc
+    def first_row(self, block: Block, pane: i64) -> i64:
+        """The end of the first row that a pane counts in."""
+        return block[pane + (FIRST_ROW if self.revises else DUE)]
+
+    @cython.cfunc
+    def set_rows(self, block: Block, pane: i64, first_row: i64, due: i64) -> None:
+        block[pane + DUE] = due
+        if self.revises:
+            block[pane + FIRST_ROW] = first_row
+
+    @cython.cfunc
     def fold(self, into: Block, item: i64, values: Block, stamp: Stamp) -> None:
         """Adds an event's prepared values to a folded item."""
         for slot in self.slots:
             if not slot.arity or values[slot.value_at]:
                 slot.monoid.fold(into, item + self.plain + slot.at, values, slot.value_at, stamp)
+
+    @cython.cfunc
+    def fold_event(self, into: Block, item: i64, events: Items, ring: Block, event: i64) -> None:
+        """Adds a stored event to a folded item. Its slots have the places of theirs in an event."""
+        stamp, values = events.stamp_of(ring, event), event + events.plain
+        for slot in self.slots:
+            if not slot.arity or ring[values + slot.value_at]:
+                slot.monoid.fold(
+                    into, item + self.plain + slot.at, ring, values + slot.value_at, stamp
+                )
+
+    @cython.cfunc
+    def stamp_of(self, ring: Block, event: i64) -> Stamp:
+        stamp = self.stamp
+        stamp.time, stamp.arrival = ring[event + TIME], ring[event + ARRIVAL]
+        stamp.origin = self.origin(ring, event)
+        return stamp
+
+    @cython.cfunc
+    def forget_readings(self, block: Block, item: i64) -> bint:
+        """Empties the slots that need their values in order. Gives whether any had one."""
+        found = False
+        for slot in self.slots:
+            if slot.monoid.lookback and block[item + self.offset(slot)]:
+                clear(block, item + self.offset(slot), 1)
+                found = True
+        return found
 
     @cython.cfunc
     def merge(self, into: Block, item: i64, other: Block, source: i64) -> None:

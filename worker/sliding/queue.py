@@ -16,7 +16,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
-from worker.sliding.items import ARRIVAL, TIME, WINDOWS, Items, Slot
+from worker.sliding.items import WINDOWS, Items, Slot
 from worker.words.array import Words
 from worker.words.word import Block, as_block, as_word, clear, free_block, int_word, new_block
 
@@ -53,7 +53,6 @@ class Queue:
     items: Items
     word: i64  # where a ring keeps its cache
     window: i64  # its bit among a pane's WINDOWS
-    span: i64  # no item is older than this
     few: i64
     parts: list[Part]  # of every slot that it serves, in the order given
     stacked: list[Part]
@@ -62,11 +61,8 @@ class Queue:
     width: i64
     gathered: Words  # a row, and then the value 1, for the parts that count every item
 
-    def __init__(
-        self, items: Items, slots: list[Slot], word: int, window: int, span: int, few: int
-    ) -> None:
+    def __init__(self, items: Items, slots: list[Slot], word: int, window: int, few: int) -> None:
         self.items, self.word, self.window, self.few = items, word, window, few
-        self.span = span
         self.stacked, self.subtracted, self.width = [], [], 0
         parts = {}
         for subtracts in (False, True):
@@ -232,7 +228,9 @@ class Queue:
                 block, source = ring, item + part.source
                 if part.always:
                     block, source = self.gathered.at, self.width
-                if block[source] and sign > 0:
+                if block[source] and not self.items.folded:
+                    part.monoid.move_value(cache, TOTALS + part.at, block, source, sign)
+                elif block[source] and sign > 0:
                     part.monoid.enter(cache, TOTALS + part.at, block, source)
                 elif block[source]:
                     part.monoid.leave(cache, TOTALS + part.at, block, source)
@@ -248,9 +246,7 @@ class Queue:
         """Adds an item to a row."""
         items = self.items
         if not items.folded:
-            stamp = items.stamp
-            stamp.time, stamp.arrival = ring[item + TIME], ring[item + ARRIVAL]
-            stamp.origin = items.origin(ring, item)
+            stamp = items.stamp_of(ring, item)
             for part in parts:
                 if part.always or ring[item + part.source]:
                     part.monoid.fold(into, row + part.at, ring, item + part.source, stamp)

@@ -65,7 +65,7 @@ class Stacks(Queue):
             cache[POURED] = min(cache[POURED], cache[SPLIT] - 1 - number)
         elif extra >= 0:
             for part in self.stacked:
-                if not part.monoid.commutative:
+                if not part.monoid.commutative and number < cache[END] - 1:
                     return False
             self.add(self.stacked, cache, TOTALS, ring, extra)
         return True

@@ -13,7 +13,7 @@ from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
-from worker.sliding.items import Items, Slot
+from worker.sliding.items import DUE, FIRST_ROW, TIME, UNTIL, Items, Slot
 from worker.state.batch import Batch
 from worker.words.word import Block, put, small_word_of, value_of
 
@@ -25,16 +25,18 @@ LIMIT: Final = 1 << 58
 @cython.cclass
 class Codec:
     items: Items
+    among: list[str] | None  # the ids of all the slots, if the items have only some of them
 
     def __init__(self, items: Items) -> None:
-        self.items = items
+        self.items, self.among = items, None
 
     @cython.ccall
     def encode(self, batch: Batch) -> bytes:
         items, words, count = self.items, batch.words.at, len(batch.keys)
         plain = [self.steps(words, word, items.width, count) for word in range(items.plain)]
         plain.append(self.steps(batch.events.at, 0, 1, count if items.panes else 0))
-        return pack([batch.keys, plain, [self.column(batch, slot) for slot in items.slots]])
+        columns = {slot.id: self.column(batch, slot) for slot in items.slots}
+        return pack([batch.keys, plain, [columns.get(id) for id in self.among or columns]])
 
     @cython.ccall
     def decode(self, data: bytes, stored_slots: list[str]) -> Batch:
@@ -47,13 +49,22 @@ class Codec:
             batch.add(key, 1)
         count = len(batch.keys)
         for word in range(items.plain):
-            self.read_steps(plain[word], batch.words.at, word, items.width, count)
+            steps = plain[self.stored_word(word, len(plain) - 1)]
+            self.read_steps(steps, batch.words.at, word, items.width, count)
         if items.panes:
-            self.read_steps(plain[items.plain], batch.events.at, 0, 1, count)
+            self.read_steps(plain[len(plain) - 1], batch.events.at, 0, 1, count)
         for slot in items.slots:
-            if slot.id in stored_slots:
+            if slot.id in stored_slots and columns[stored_slots.index(slot.id)] is not None:
                 self.read_column(columns[stored_slots.index(slot.id)], batch, slot)
         return batch
+
+    @cython.cfunc
+    def stored_word(self, word: i64, stored: i64) -> i64:
+        """Which of so many stored plain words gives one of ours."""
+        items = self.items
+        if items.panes and word == (FIRST_ROW if items.revises else DUE):
+            return FIRST_ROW if stored > FIRST_ROW else DUE
+        return TIME if word == UNTIL and stored <= UNTIL else word
 
     @cython.cfunc
     def steps(self, words: Block, first: i64, stride: i64, count: i64) -> list[Any]:
@@ -82,7 +93,7 @@ class Codec:
     def column(self, batch: Batch, slot: Slot) -> list[Any]:
         items, monoid, words = self.items, slot.monoid, batch.words.at
         column: list[Any] = []
-        at, is_partial = items.offset(slot), items.folded or (slot.arity and monoid.width() == 1)
+        at, is_partial = items.offset(slot), items.folded or (slot.arity and monoid.stores_values())
         for _ in range(len(batch.keys)):
             if is_partial:
                 column.append(monoid.save(words, at))

@@ -8,9 +8,11 @@ import msgspec
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
 from worker.state.frames import frame, reading, unframe
-from worker.times import FOREVER, NEVER
+from worker.times import FOREVER, NEVER, NO_START
 
 Time = Annotated[int, msgspec.Meta(ge=2 * NEVER, le=2 * FOREVER)]
+# One that an item may be given. Any later one would not fit there.
+ItemTime = Annotated[int, msgspec.Meta(ge=NEVER, le=NO_START)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2 * FOREVER)]
 Offset = Annotated[int, msgspec.Meta(ge=-1, le=2 * FOREVER)]
 

@@ -3,15 +3,16 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Any, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import COUNT, DUE, TIME, WINDOWS
+from worker.state.batch import Batch
 from worker.state.store import CLOSED, Store
-from worker.words.word import Block
+from worker.words.word import Block, move
 
 
 @cython.cclass
@@ -19,7 +20,7 @@ class PaneStore(Store):
     """Waiting panes are sorted by when they are due, then by time.
 
     A pane is seen by some of the store's windows, and nearly always by all. No window sees two
-    closed panes of one time, or two waiting ones that are also due together: those are merged.
+    closed panes of one time, or two waiting ones that also count in the same rows: they merge.
     """
 
     @cython.cfunc
@@ -63,6 +64,30 @@ class PaneStore(Store):
 
     @final
     @cython.cfunc
+    def reopen(self, id: i64, due: i64) -> list[Any]:
+        """Of the waiting panes due then, makes each due at its first row, if that is earlier.
+
+        Gives those rows' ends, each with its pane's time.
+        """
+        items, ring, moved = self.items, self.ring(id), Batch(self.items)
+        for index in range(ring[COUNT] - 1, ring[CLOSED] - 1, -1):
+            item = items.place(ring, index)
+            if ring[item + DUE] < due:
+                break
+            if ring[item + DUE] == due and items.first_row(ring, item) < due:
+                copy = moved.add("", 0)
+                items.transfer(moved.words.at, copy, ring, item)
+                self.remove_item(ring, index)
+        found = []
+        for index in range(len(moved.keys) - 1, -1, -1):
+            words, item = moved.words.at, index * items.width
+            words[item + DUE] = items.first_row(words, item)
+            found.append((words[item + DUE], words[item + TIME]))
+            self.add(id, words, item)
+        return found
+
+    @final
+    @cython.cfunc
     def hide(self, id: i64, start: i64, end: i64, windows: i64) -> None:
         """Takes a key's panes of some times from some windows. All its panes must be waiting."""
         ring = self.ring(id)
@@ -80,6 +105,7 @@ class PaneStore(Store):
             ring[item + TIME] == block[source + TIME]
             and ring[item + DUE] == block[source + DUE]
             and ring[item + WINDOWS] == block[source + WINDOWS]
+            and self.items.first_row(ring, item) == self.items.first_row(block, source)
         )
 
     @final
@@ -89,17 +115,17 @@ class PaneStore(Store):
         items, ring = self.items, self.ring(id)
         source = items.place(ring, extra)
         time, due, windows = ring[source + TIME], ring[source + DUE], ring[source + WINDOWS]
+        first_row = items.first_row(ring, source)
         for index in range(after - 1, (0 if closed else ring[CLOSED]) - 1, -1):
             item = items.place(ring, index)
             if ring[item + TIME] != time or not (closed or ring[item + DUE] == due):
                 break
+            if not closed and items.first_row(ring, item) != first_row:
+                continue
             common = ring[item + WINDOWS] & windows
             if common and common != ring[item + WINDOWS]:
                 ring[item + WINDOWS] &= ~common
-                ring, extra = (
-                    self.add_pane(id, index, time, ring[item + DUE], common, closed),
-                    extra + 1,
-                )
+                ring, extra = self.add_pane(id, index, index, common, closed), extra + 1
                 items.merge(ring, items.place(ring, index), ring, items.place(ring, index + 1))
                 after += 1
                 if closed:
@@ -108,18 +134,18 @@ class PaneStore(Store):
                 self.merge_pane(ring, index, extra, False)
                 windows &= ~common
         if windows:
-            ring, extra = self.add_pane(id, after, time, due, windows, closed), extra + 1
+            ring, extra = self.add_pane(id, after, extra, windows, closed), extra + 1
             self.merge_pane(ring, after, extra, True)
         self.remove_item(ring, extra)
 
     @final
     @cython.cfunc
-    def add_pane(
-        self, id: i64, index: i64, time: i64, due: i64, windows: i64, closed: bint
-    ) -> Block:
+    def add_pane(self, id: i64, index: i64, like: i64, windows: i64, closed: bint) -> Block:
+        """An empty one, with the time and rows of the pane that was at `like`, at or after it."""
         ring = self.insert_item(id, index, closed)
         item = self.items.place(ring, index)
-        ring[item + TIME], ring[item + DUE], ring[item + WINDOWS] = time, due, windows
+        move(ring, item, ring, self.items.place(ring, like + 1), self.items.plain)
+        ring[item + WINDOWS] = windows
         return ring
 
     @final
@@ -130,5 +156,7 @@ class PaneStore(Store):
             for queue in self.queues:
                 queue.will_merge(ring, index, source, is_new)
         self.items.merge(ring, item, ring, source)
+        if ring[source + DUE] < ring[item + DUE]:  # or after a restore, a revision would miss it
+            self.items.set_rows(ring, item, ring[source + DUE], ring[source + DUE])
         if index < ring[CLOSED]:
             self.items.seal(ring, item)

@@ -1,22 +1,30 @@
 """What a worker sends to a shuffle partition: folded batches, and then its sources' watermarks."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from worker.aggregates.packing import pack, unpack
 from worker.state.frames import chunks, frame, unframe
 from worker.state.frontier import Claim, Place
-from worker.state.head import Count, Time
+from worker.state.head import Count, ItemTime, Time
 from worker.state.log import Section
-from worker.times import NEVER, NO_START
 
-# A time that an event may be moved to. Any later one would not fit in an item.
-_Bound = Annotated[int, msgspec.Meta(ge=NEVER, le=NO_START)]
-# The key, value, topic, partition and offset of a record that is late, unless it is a duplicate.
+# The key, value and place of a record that is late, unless its key's owner finds otherwise.
 _LateRecord = tuple[bytes | None, bytes | None, str, int, int]
-# With each unfolded event: its id for `dedupe`, and its stamp's watermark and ceiling.
-Notes = list[tuple[str | None, _Bound, _Bound, _LateRecord | None]]
+
+
+class Note(msgspec.Struct, array_like=True):
+    """What goes with an unfolded event: its id for `dedupe`, and the rest of its stamp."""
+
+    id: str | None
+    watermark: ItemTime
+    ceiling: ItemTime
+    late: _LateRecord | None
+    is_future: bool = False
+
+
+Notes = list[Note]
 
 
 class Parcel(msgspec.Struct, array_like=True):

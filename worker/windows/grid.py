@@ -8,7 +8,6 @@ from cython import bint
 from cython import longlong as i64
 
 
-@cython.final
 @cython.cclass
 class Grid:
     size: i64
@@ -40,3 +39,16 @@ class Grid:
     def last_end(self, pane: i64) -> i64:
         """The end of the last window that covers the step that starts at `pane`."""
         return (self.start(pane + 1) if self.cumulative else pane) + self.size
+
+    def crosses(self, old: int, new: int) -> bool:
+        """Whether a bound lies after one time and not after the other."""
+        return self.floor(old) != self.floor(new)
+
+
+@cython.cclass
+class Rounded(Grid):
+    """For a per-event window with `panes`, whose end is anywhere: it starts where a pane does."""
+
+    @cython.cfunc
+    def start(self, end: i64) -> i64:
+        return self.floor(end - self.size)

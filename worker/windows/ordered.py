@@ -27,18 +27,21 @@ STAMP_WORDS: Final = 3  # time, origin and arrival
 @cython.cclass
 class Ordered(WindowSet):
     events: EventStore
-    size: i64  # of the longest window
+    size: i64  # how long any window needs an item
     # 1 after a shuffle, where another partition may yet send an earlier event of the same time.
     margin: i64
     pending: Agenda  # the stamp of every waiting event
     # For each key with closed items, a stamp that was its newest. Only sessions need more of it
     # than the time, since they give rows in this order.
     expiry: Agenda
+    order_word: i64  # the first of the stamp by which events are taken
+    age_word: i64  # and of that by which a key expires
     cursor: Words  # the stamp of the last event taken
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items)
-        self.size, self.margin = max([view.size for view in views]), shuffled
+        self.size, self.margin = max([view.reach for view in views]), shuffled
+        self.order_word = self.age_word = TIME
         self.pending = Agenda(STAMP_WORDS + 1)
         self.expiry = Agenda(STAMP_WORDS + 1 if items.folded else 2)
         self.cursor = self.as_stamp([NEVER, 0, 0])
@@ -58,7 +61,7 @@ class Ordered(WindowSet):
 
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
-        self.schedule(self.pending, id, batch.words.at, index * batch.items.width)
+        self.await_event(id, batch.words.at, index * batch.items.width)
         self.events.add(id, batch.words.at, index * batch.items.width)
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
@@ -71,7 +74,8 @@ class Ordered(WindowSet):
                     counts[batch.keys[index]] = counts.get(batch.keys[index], 0) + 1
                 if not clamp:
                     continue
-                words[item + TIME] = least
+                words[item + TIME] = words[item + self.age_word] = least
+                self.stale_readings += batch.items.forget_readings(words, item)
             kept.take(batch, index)
         return kept
 
@@ -84,7 +88,7 @@ class Ordered(WindowSet):
         work: i64 = 0
         while work < most:
             has_event = self.has_event(reached)
-            now = self.pending.first_time if has_event else reached
+            now = self.next_time() if has_event else reached
             if self.expiry.first_time + self.size <= now:
                 self.check_expiry(self.expiry.pop())
                 work += 1
@@ -98,10 +102,15 @@ class Ordered(WindowSet):
             self.done = reached
         return work
 
+    @cython.cfunc
+    def next_time(self) -> i64:
+        """The watermark that the next event waits for."""
+        return self.pending.first_time
+
     @final
     @cython.cfunc
     def has_event(self, watermark: i64) -> bint:
-        return self.pending.first_time < min(watermark + 1 - self.margin, FOREVER)
+        return self.next_time() < min(watermark + 1 - self.margin, FOREVER)
 
     @final
     @cython.cfunc
@@ -111,22 +120,26 @@ class Ordered(WindowSet):
         ring, stamp = self.events.in_order(id), self.pending.entry.at
         item = self.events.items.place(ring, ring[CLOSED])
         # An event that came twice is stored once, and its second entry finds another or none.
-        if ring[CLOSED] < ring[COUNT] and self.compare(ring, item, stamp) == 0:
+        if ring[CLOSED] < ring[COUNT] and self.compare(ring, item, self.order_word, stamp) == 0:
             move(self.cursor.at, 0, stamp, 0, STAMP_WORDS)
             if not ring[CLOSED]:
-                self.schedule(self.expiry, id, ring, item)
+                self.await_expiry(id, ring, item)
             self.events.close_next(ring)
             self.take(id, ring)
 
     @final
     @cython.cfunc
     def check_expiry(self, id: i64) -> None:
-        ring = self.events.ring(id)
+        if not (self.events.is_live(id) and self.events.ring(id)[CLOSED]):
+            return
+        ring, entry = self.events.ring(id), self.expiry.entry.at
         newest = self.events.items.place(ring, ring[CLOSED] - 1)
-        entry, is_stamp = self.expiry.entry.at, self.expiry.width > STAMP_WORDS
-        if ring[newest + TIME] != entry[0] or (is_stamp and self.compare(ring, newest, entry)):
-            self.schedule(self.expiry, id, ring, newest)
-        else:
+        newer_by = ring[newest + self.age_word] - entry[0]
+        if self.expiry.width > STAMP_WORDS:
+            newer_by = self.compare(ring, newest, self.age_word, entry)
+        if newer_by > 0:
+            self.await_expiry(id, ring, newest)
+        elif newer_by == 0:
             self.expire(id, ring)
             self.drop(id, ring[CLOSED])
 
@@ -140,20 +153,30 @@ class Ordered(WindowSet):
 
     @final
     @cython.cfunc
-    def schedule(self, agenda: Agenda, id: i64, block: Block, item: i64) -> None:
+    def await_event(self, id: i64, block: Block, item: i64) -> None:
+        self.schedule(self.pending, id, block, item, self.order_word)
+
+    @final
+    @cython.cfunc
+    def await_expiry(self, id: i64, block: Block, item: i64) -> None:
+        self.schedule(self.expiry, id, block, item, self.age_word)
+
+    @final
+    @cython.cfunc
+    def schedule(self, agenda: Agenda, id: i64, block: Block, item: i64, word: i64) -> None:
         entry = agenda.entry.at
-        entry[0], entry[agenda.width - 1] = block[item + TIME], id
+        entry[0], entry[agenda.width - 1] = block[item + word], id
         if agenda.width > STAMP_WORDS:
             entry[1], entry[2] = self.events.items.origin(block, item), block[item + ARRIVAL]
         agenda.push()
 
     @final
     @cython.cfunc
-    def compare(self, block: Block, item: i64, stamp: Block) -> i64:
+    def compare(self, block: Block, item: i64, word: i64, stamp: Block) -> i64:
         """Negative, zero or positive as the item is before, at or after the stamp."""
         origin = self.events.items.origin(block, item)
         return (
-            block[item + TIME] - stamp[0] or origin - stamp[1] or block[item + ARRIVAL] - stamp[2]
+            block[item + word] - stamp[0] or origin - stamp[1] or block[item + ARRIVAL] - stamp[2]
         )
 
     # Storing. An event that is stored twice is loaded once, so a snapshot drops nothing.
@@ -171,7 +194,7 @@ class Ordered(WindowSet):
         for index in range(len(batch.keys)):
             words, item = batch.words.at, index * batch.items.width
             self.events.warm(batch.keys, index)
-            is_taken = self.compare(words, item, self.cursor.at) <= 0
+            is_taken = self.compare(words, item, self.order_word, self.cursor.at) <= 0
             if not is_taken or self.horizon(words[item + TIME]) > self.done:
                 self.events.add(self.events.find_or_add(batch.keys[index]), words, item)
 
@@ -179,14 +202,14 @@ class Ordered(WindowSet):
     def settle_key(self, id: i64) -> None:
         store, items, ring = self.events, self.events.items, self.events.in_order(id)
         for index in range(ring[COUNT]):
-            if self.compare(ring, items.place(ring, index), self.cursor.at) <= 0:
+            if self.compare(ring, items.place(ring, index), self.order_word, self.cursor.at) <= 0:
                 store.close_next(ring)
             else:
-                self.schedule(self.pending, id, ring, items.place(ring, index))
+                self.await_event(id, ring, items.place(ring, index))
         self.drop(id, self.retake(ring))
         if store.is_live(id) and store.ring(id)[CLOSED]:
             ring = store.ring(id)
-            self.schedule(self.expiry, id, ring, items.place(ring, ring[CLOSED] - 1))
+            self.await_expiry(id, ring, items.place(ring, ring[CLOSED] - 1))
 
     @cython.cfunc
     def retake(self, ring: Block) -> i64:

@@ -8,7 +8,7 @@ from typing import Any, final
 import cython
 from cython import longlong as i64
 
-from worker.sliding.items import CAPACITY, COUNT
+from worker.sliding.items import CAPACITY, COUNT, TIME
 from worker.state.batch import Batch
 from worker.state.store import CLOSED
 from worker.windows.ordered import Ordered
@@ -28,13 +28,17 @@ class PerEvent(Ordered):
 
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
-        key, time = self.events.key(id), self.cursor.at[0]
+        items, key = self.events.items, self.events.key(id)
+        event = items.place(ring, ring[CLOSED] - 1)
+        time = ring[event + TIME]
         for view in self.views:
             # Times are whole milliseconds, so (t - size, t] is [start, end).
-            start, output = time - view.size + 1, view.output
             is_written = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
-            if start >= view.complete_from and not is_written:
-                view.evaluate(ring, start, time + 1)
+            has_row = view.start_for(time + 1) >= view.complete_from and not is_written
+            view.take(key, ring, ring[CLOSED], time + 1, has_row)
+            if has_row:
+                output = view.output
+                output.copy_fields(ring, event + items.plain)
                 output.complete(key, time - view.size, time, time + view.size)
                 if output.is_wanted():
                     output.write(key)
@@ -48,7 +52,7 @@ class PerEvent(Ordered):
         for index in range(closed):
             age = time - items.time(ring, index)
             for view in self.views:
-                if age < view.size and closed - index <= view.most:
+                if age < view.reach and closed - index <= view.most:
                     return index
         return closed
 

@@ -1,6 +1,7 @@
 """Session windows. Events are taken in time order, so a key has at most one open session.
 
 That is its closed item, with the stamp of its last event. An event that waits is a session of one.
+A straggler is taken in its turn too: its stamp has the watermark that it came at, and not its time.
 """
 
 from __future__ import annotations
@@ -8,9 +9,10 @@ from __future__ import annotations
 from typing import Any, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import SINCE, TIME, Items
+from worker.sliding.items import COUNT, SINCE, TIME, UNTIL, Items
 from worker.state.store import CLOSED
 from worker.times import FOREVER, NEVER, NO_START
 from worker.windows.ordered import STAMP_WORDS, Ordered
@@ -27,12 +29,35 @@ class Sessions(Ordered):
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items, shuffled)
-        self.last_closed = self.as_stamp([NEVER, 0, 0])
+        self.age_word, self.last_closed = UNTIL, self.as_stamp([NEVER, 0, 0])
 
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
+        event = self.events.items.place(ring, ring[CLOSED] - 1)
+        is_straggler = ring[event + UNTIL] < ring[event + TIME]
         self.extend(ring, ring[CLOSED] - 1)
+        if is_straggler and self.margin and ring[CLOSED] > 1:
+            # It may leave the session's end as it was, and give it a stamp that comes sooner.
+            self.await_expiry(id, ring, event)
         self.events.drop(id, ring[CLOSED] - 1)
+
+    @final
+    @cython.cfunc
+    def has_session_near(self, key: str, time: i64, watermark: i64) -> bint:
+        """Whether one that is not due at the watermark starts less than a gap after the time."""
+        id = self.events.find(key)
+        if id < 0:
+            return False
+        items, ring, since, until = self.events.items, self.events.in_order(id), FOREVER, NEVER
+        for index in range(ring[COUNT]):
+            item = items.place(ring, index)
+            if ring[item + TIME] > watermark:
+                break
+            if ring[item + TIME] - until >= self.size:
+                since = FOREVER
+            since = min(since, ring[item + SINCE], ring[item + UNTIL])
+            until = max(until, ring[item + UNTIL])
+        return until + self.size > watermark and since - time < self.size
 
     @final
     @cython.cfunc
@@ -42,8 +67,10 @@ class Sessions(Ordered):
         event, session = items.place(ring, index), items.place(ring, max(index - 1, 0))
         if ring[event + SINCE] != NO_START:  # from a snapshot, so it has all that came before
             return
-        ring[event + SINCE] = ring[event + TIME]
-        if index and ring[event + TIME] - ring[session + TIME] < self.size:
+        ring[event + SINCE] = ring[event + UNTIL]
+        if index and ring[event + TIME] - ring[session + UNTIL] < self.size:
+            ring[session + SINCE] = min(ring[session + SINCE], ring[event + UNTIL])
+            ring[session + UNTIL] = max(ring[session + UNTIL], ring[event + UNTIL])
             items.merge(ring, session, ring, event)
             items.release(ring, event)
             move(ring, session, ring, event, STAMP_WORDS)
@@ -53,11 +80,11 @@ class Sessions(Ordered):
     def expire(self, id: i64, ring: Block) -> None:
         move(self.last_closed.at, 0, self.expiry.entry.at, 0, STAMP_WORDS)
         view, session = self.views[0], self.events.items.place(ring, 0)
-        start, end = ring[session + SINCE], ring[session + TIME] + self.size
+        start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         # One that starts within a gap of unseen time may be the tail of a longer session.
         if start - self.size + 1 >= view.complete_from:
             key = self.events.key(id)
-            view.evaluate(ring, start, end)
+            view.evaluate(ring, start, end, ring[CLOSED])
             view.output.complete(key, start, end, end + self.size)
             if view.output.is_wanted():
                 view.output.write(key)
@@ -80,4 +107,4 @@ class Sessions(Ordered):
         for index in range(closed):
             self.extend(ring, index)
         newest = self.events.items.place(ring, max(closed - 1, 0))
-        return closed - (closed > 0 and self.compare(ring, newest, self.last_closed.at) > 0)
+        return closed - (closed > 0 and self.compare(ring, newest, UNTIL, self.last_closed.at) > 0)

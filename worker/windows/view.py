@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import cython
 from cython import bint
@@ -13,9 +13,10 @@ from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import Items, Slot
 from worker.sliding.queue import Part, Queue
 from worker.sliding.two_stack import Stacks
-from worker.state.store import CACHES, CLOSED
+from worker.state.store import CACHES
 from worker.times import FOREVER, NEVER
-from worker.words.word import Block
+from worker.windows.grid import Grid
+from worker.words.word import Block, value_of
 
 # Up to this many items are simply combined for each row. Panes can hold large sketches.
 FEW_PANES = 4
@@ -31,8 +32,16 @@ class Output:
     uses_bounds: bint  # whether an expression reads window_start or window_end
 
     @cython.cfunc
+    def copy_fields(self, ring: Block, values: i64) -> None:
+        """Copies what the row shows of its own event, whose values begin at that place."""
+        raise NotImplementedError
+
+    @cython.cfunc
     def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
-        """Fills in the row around its aggregates. Its values hold until the watermark `expires`."""
+        """Fills in the row around its aggregates.
+
+        They are the key's newest until the watermark `expires`. With NEVER, they are not even now.
+        """
         raise NotImplementedError
 
     @cython.cfunc
@@ -44,16 +53,49 @@ class Output:
         raise NotImplementedError
 
     @cython.cfunc
+    def write_as(self, key: str, mark: Any) -> None:
+        """With a value for the last column: its `state`, or that it is `revised`."""
+        last = len(self.row) - 1
+        usual, self.row[last] = self.row[last], mark
+        self.write(key)
+        self.row[last] = usual
+
+    @cython.cfunc
+    def end_group(self) -> None:
+        """Hears that it has been given all the rows that are ranked together."""
+
+    @cython.cfunc
     def comparable(self) -> list[Any]:
         """The row's values, equal where they are written alike: NaN is null, and true is not 1."""
         values = self.row[self.first_value :]
         for index in range(len(values)):
             value = values[index]
-            if type(value) is float and value - value != 0:
-                values[index] = None
-            elif type(value) is bool:
-                values[index] = b"true" if value else b"false"
+            if type(value) is float or type(value) is bool or type(value) is list:
+                values[index] = as_written(value)
         return values
+
+
+@cython.cfunc
+def as_written(value: Any) -> Any:
+    if type(value) is list:
+        return [as_written(inner) for inner in value]
+    if type(value) is bool:
+        return b"true" if value else b"false"
+    return None if type(value) is float and value - value != 0 else value
+
+
+@cython.final
+@cython.cclass
+class Stretch:
+    """The part of a window that some of its columns cover: all of it, or what `over` says."""
+
+    grid: Grid | None  # which gives its start; None if that is the window's
+    start: i64  # in the row in hand
+    queue: Queue
+    earlier: Queue | None  # totals what lies before it, for the columns that look back
+
+    def __init__(self, grid: Grid | None) -> None:
+        self.grid, self.start, self.earlier = grid, NEVER, None
 
 
 @cython.final
@@ -63,47 +105,64 @@ class Column:
 
     monoid: Monoid
     slot: Slot
-    span: i64  # its `over`
+    stretch: Stretch
     part: Part | None
+    earlier: Part | None
     complete_from: i64  # it has missed events before this time, so such rows show null
 
-    def __init__(self, monoid: Monoid, slot: Slot, over: int | None) -> None:
-        self.monoid, self.slot, self.span = monoid, slot, FOREVER if over is None else over
-        self.part, self.complete_from = None, NEVER
+    def __init__(self, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
+        self.monoid, self.slot, self.stretch = monoid, slot, stretch
+        self.part, self.earlier, self.complete_from = None, None, NEVER
 
 
-@cython.final
 @cython.cclass
 class View:
     id: str
     size: i64  # a session's gap
+    lookback: i64  # how long before its start a row may need an item
+    reach: i64  # how long a per-event window needs an event
     most: i64  # items
+    excludes: bint  # the row's own event
+    shift: i64  # 1 if a row's bounds, (start, end], are each 1 ms before those of its items
     daba: bint
     bit: i64  # among a pane's WINDOWS
     output: Output
     columns: list[Column]
-    queues: list[Queue]  # one for each span
+    stretches: list[Stretch]
     complete_from: i64  # it has missed events before this time, so it writes no such rows
     ahead: Any  # its stored progress, while that is past the other windows'; or else None
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
+        self.lookback = max([0] + [column.monoid.lookback for column in columns])
+        self.reach, self.shift = self.size + self.lookback, shape.kind == "event"
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
-        self.queues, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
+        self.excludes = shape.current == "exclude"
+        self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
         self.bit = 1 << number if items.panes else 0
-        kind, few = SpreadStacks if self.daba else Stacks, FEW_PANES if items.panes else FEW_EVENTS
-        for span in dict.fromkeys([column.span for column in self.columns]):
-            columns = [column for column in self.columns if column.span == span]
-            slots = list(dict.fromkeys([column.slot for column in columns]))
-            queue: Queue = kind(items, slots, CACHES + len(queues), self.bit, span, few)
+        self.stretches = list(dict.fromkeys([column.stretch for column in self.columns]))
+        for stretch in self.stretches:
+            columns = [column for column in self.columns if column.stretch is stretch]
+            stretch.queue, parts = self.new_queue(items, columns, queues)
             for column in columns:
-                column.part = queue.parts[slots.index(column.slot)]
-            self.queues.append(queue)
-            queues.append(queue)
+                column.part = parts[column.slot]
+            if columns := [column for column in columns if column.monoid.lookback]:
+                stretch.earlier, parts = self.new_queue(items, columns, queues)
+                for column in columns:
+                    column.earlier = parts[column.slot]
 
+    def new_queue(self, items: Items, columns: list[Column], queues: list[Queue]) -> Any:
+        """Also gives its part for each slot."""
+        kind, few = SpreadStacks if self.daba else Stacks, FEW_PANES if items.panes else FEW_EVENTS
+        slots = list(dict.fromkeys([column.slot for column in columns]))
+        queue: Queue = kind(items, slots, CACHES + len(queues), self.bit, few)
+        queues.append(queue)
+        return queue, dict(zip(slots, queue.parts, strict=True))
+
+    @final
     @cython.cfunc
     def is_filling(self, start: i64) -> bint:
         """Whether the window or a column is new, so that rows change just by time passing."""
@@ -112,18 +171,60 @@ class View:
                 return True
         return start < self.complete_from
 
+    @final
     @cython.cfunc
-    def evaluate(self, ring: Block, start: i64, end: i64) -> None:
-        """Puts the aggregates of the closed items from `start` on into the output's row."""
-        closed, row, at = ring[CLOSED], self.output.row, self.output.first_value
-        for queue in self.queues:
-            queue.gather(ring, max(start, end - queue.span), max(0, closed - self.most), closed)
+    def evaluate(self, ring: Block, start: i64, end: i64, count: i64) -> None:
+        """Puts into the output's row the aggregates of the first `count` items, from `start` on."""
+        self.gather(ring, start, end, count)
+        self.fill(end)
+
+    @final
+    @cython.cfunc
+    def gather(self, ring: Block, start: i64, end: i64, count: i64) -> None:
+        for stretch in self.stretches:
+            stretch.start = start if stretch.grid is None else stretch.grid.start(end)
+            stretch.queue.gather(ring, stretch.start, max(0, count - self.most), count)
+            if stretch.earlier is not None:
+                before = stretch.queue.items.first_from(ring, stretch.start, count)
+                stretch.earlier.gather(ring, NEVER, 0, before)
+
+    @final
+    @cython.cfunc
+    def fill(self, end: i64) -> None:
+        """After `gather`."""
+        row, at = self.output.row, self.output.first_value
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
-            if max(start, end - column.span) < column.complete_from:
+            if column.stretch.start - column.monoid.lookback < column.complete_from:
                 row[at] = None
-            else:
+            elif column.earlier is None:
                 row[at] = column.monoid.result(part.block, part.found)
+            else:
+                row[at] = self.looking_back(column, part, column.earlier, end)
             at += 1
-        for queue in self.queues:
-            queue.release()
+        for stretch in self.stretches:
+            stretch.queue.release()
+            if stretch.earlier is not None:
+                stretch.earlier.release()
+
+    @final
+    @cython.cfunc
+    def looking_back(self, column: Column, part: Part, earlier: Part, end: i64) -> Any:
+        monoid, start = column.monoid, column.stretch.start
+        before = value_of(earlier.block[earlier.found])
+        if before is not None and monoid.last_time(before) < start - monoid.lookback:
+            before = None
+        start, end = start - self.shift, end - self.shift
+        return monoid.result_after(part.block, part.found, before, start, end)
+
+    # For a per-event window. The event in hand is the last of the ring's `count` closed ones.
+
+    @cython.cfunc
+    def start_for(self, end: i64) -> i64:
+        return end - self.size
+
+    @cython.cfunc
+    def take(self, key: str, ring: Block, count: i64, end: i64, has_row: bint) -> None:
+        """Evaluates its row, if it is to have one."""
+        if has_row:
+            self.evaluate(ring, end - self.size, end, count - self.excludes)

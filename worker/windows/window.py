@@ -36,6 +36,7 @@ class WindowSet:
     store: Store
     codec: Codec
     journal: Any  # a Journal, or None if nothing is ever stored
+    stale_readings: i64  # that `screen` has left out, since this was last cleared
     done: i64  # every row that is due at this watermark has been written
 
     def __init__(self, views: list[View], items: Items) -> None:
@@ -44,6 +45,7 @@ class WindowSet:
             view.attach(items, number, queues)
         self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
         self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
+        self.stale_readings = 0
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         raise NotImplementedError

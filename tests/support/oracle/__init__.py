@@ -3,7 +3,7 @@
     expected = recompute(yaml.safe_load(text), events)
     assert_rows(rows, expected)
 
-`placing` decides where each event counts, and `rows` recomputes every row from its events.
+`placing` decides where each event counts, and `series` recomputes every row from its events.
 """
 
 from tests.support.oracle.compare import assert_rows

@@ -2,24 +2,18 @@
 
 import functools
 import importlib
+import itertools
 import math
 import statistics
 from collections import Counter
-from dataclasses import dataclass
 from fractions import Fraction
 
 from tests.support.oracle.expressions import evaluate
-from tests.support.oracle.values import Unusable, duration, finite, lookup, number, text
+from tests.support.oracle.timed import READINGS, TIMED
+from tests.support.oracle.values import Near, Unusable, duration, finite, lookup, number, text
 
-NUMERIC = {"sum", "mean", "min", "max", "variance", "stddev", "quantile"}
-
-
-@dataclass(frozen=True)
-class Near:
-    """A result that may be off by `error`."""
-
-    value: float
-    error: float
+NUMERIC = {"sum", "mean", "min", "max", "variance", "stddev", "quantile", *TIMED}
+LISTS_OF_NUMBERS = {"histogram", "largest_k"}
 
 
 class Aggregate:
@@ -28,13 +22,13 @@ class Aggregate:
     def __init__(self, spec, ops):
         self.spec = spec
         self.op = spec["op"]
-        self.over = duration(spec["over"]) if "over" in spec else None
+        self.lookback = duration(spec.get("lookback", "5m")) if self.op in READINGS else None
         self.monoid = None
-        if self.op not in ops:
+        if self.op not in ops | TIMED:
             module, name = self.op.split(":")
             self.monoid = getattr(importlib.import_module(module), name)(**spec.get("args", {}))
         else:
-            self._function = ops[self.op]
+            self._function = (ops | TIMED)[self.op]
 
     @property
     def in_pane_order(self):
@@ -46,10 +40,14 @@ class Aggregate:
             return None
         if "field" not in self.spec:
             return True
-        value = lookup(event, self.spec["field"])
+        if isinstance(self.spec["field"], list):
+            value = [lookup(event, name) for name in self.spec["field"]]
+            value = None if None in value else value
+        else:
+            value = lookup(event, self.spec["field"])
         if value is None or (self.spec.get("nan") == "skip" and not finite(value)):
             return None
-        if self.op in NUMERIC:
+        if self.op in NUMERIC | LISTS_OF_NUMBERS:
             return self._number(value)
         if self.op in ("distinct", "top_k"):
             return text(value)
@@ -63,12 +61,19 @@ class Aggregate:
                 raise Unusable from None
         return value
 
+    def timed_result(self, pairs, before, end):
+        if self.op not in TIMED:
+            return self.result([value for _, value in pairs])
+        if any(value != value for _, value in pairs):
+            return math.nan
+        return self._function(pairs, before, end, self.spec)
+
     def result(self, values):
         if self.monoid is not None:
             units = map(self.monoid.unit, values)
             partial = functools.reduce(self.monoid.combine, units, self.monoid.empty())
             return self.monoid.finalize(partial)
-        if not values:
+        if not values and self.op not in (*LISTS_OF_NUMBERS, "last_k"):
             return {"count": 0, "sum": 0, "distinct": 0, "top_k": []}.get(self.op)
         if self.op in NUMERIC and any(value != value for value in values):
             return math.nan
@@ -134,6 +139,16 @@ def top_k(values, spec):
     return [{"value": value, "count": count} for value, count in ranked[: spec["k"]]]
 
 
+def histogram(values, spec):
+    up_to = [sum(value <= bound for value in values) for bound in spec["buckets"]]
+    return [high - low for low, high in itertools.pairwise([0, *up_to, len(values)])]
+
+
+def largest_k(values, spec):
+    numbers = sorted((value for value in values if value == value), reverse=True)
+    return [*(value for value in values if value != value), *numbers][: spec["k"]]
+
+
 OPS = {
     "count": lambda values, spec: len(values),
     "sum": total,
@@ -149,4 +164,7 @@ OPS = {
     "distinct": distinct,
     "quantile": quantile,
     "top_k": top_k,
+    "histogram": histogram,
+    "largest_k": largest_k,
+    "last_k": lambda values, spec: values[::-1][: spec["k"]],
 }

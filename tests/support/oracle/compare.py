@@ -4,8 +4,8 @@ import json
 import math
 from collections import defaultdict
 
-from tests.support.oracle.aggregates import Near
-from tests.support.oracle.rows import ANYTHING, plain, same
+from tests.support.oracle.series import ANYTHING
+from tests.support.oracle.values import Near, plain, same
 
 
 def assert_rows(rows, expected):
@@ -22,7 +22,9 @@ def assert_rows(rows, expected):
         found[columns["window"], key].append((columns, record_key))
     for series in sorted(found.keys() | expected.series.keys(), key=repr):
         wanted = expected.series.get(series, [])
-        if wanted is not None:
+        if wanted and wanted[0].versions:
+            _assert_versions(found[series], wanted)
+        elif wanted is not None:
             _assert_series(found[series], wanted)
 
 
@@ -41,12 +43,40 @@ def _assert_series(found, wanted):
         if all(differences(columns, each) for each in [row.columns, *row.alternatives] if each):
             wrong = differences(columns, row.columns)
             raise AssertionError(f"wrong {wrong}\n  found  {columns}\n  wanted {row.columns}")
-        for key in record_key:
-            key = key.decode() if isinstance(key, bytes) else key
-            assert key == row.record_key, f"record key of {columns}"
+        _assert_record_key(record_key, row)
         position += 1
     if position < len(found):
         raise AssertionError(f"unexpected row\n  {found[position][0]}")
+
+
+def _assert_versions(found, wanted):
+    """Revisions may be skipped or repeated, but never go back, and the last is always written."""
+    by_end = defaultdict(list)
+    for columns, record_key in found:
+        by_end[columns["window_end"]].append((columns, record_key))
+    for row in wanted:
+        written, left = by_end.pop(row.columns["window_end"], []), row.versions
+        assert all(columns["revised"] for columns, _ in written[1:]), f"repeated\n  {written}"
+        for columns, record_key in written:
+            _assert_record_key(record_key, row)
+            while left and not _is_version(columns, left[0]):
+                left = left[1:]
+            assert left, f"wrong version\n  found  {columns}\n  wanted one of {row.versions}"
+        if last := row.versions[-1]:
+            assert written, f"missing row\n  {last}"
+            columns = written[-1][0]
+            assert _is_version(columns, last), f"last version\n  found  {columns}\n  wanted {last}"
+    assert not by_end, f"unexpected rows\n  {by_end}"
+
+
+def _is_version(columns, version):
+    return version is ANYTHING or (version is not None and not differences(columns, version))
+
+
+def _assert_record_key(found, row):
+    for key in found:
+        key = key.decode() if isinstance(key, bytes) else key
+        assert key == row.record_key, f"record key of {row.columns}"
 
 
 def differences(found, wanted):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tests.support.oracle.expressions import evaluate
+from tests.support.oracle.sessions import Sessions
 from tests.support.oracle.values import Unusable, duration, lookup, milliseconds, text
 
 
@@ -35,7 +36,7 @@ class Disturb:
     now: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placed:
     """An event as one window sees it."""
 
@@ -43,35 +44,7 @@ class Placed:
     arrival: tuple  # (topic, partition, step)
     watermark: float  # when it arrived
     values: dict  # by aggregate
-
-
-class Window:
-    def __init__(self, spec):
-        self.size = duration(spec.get("size") or spec["gap"])
-        self.max_events = spec.get("max_events")
-        self.cumulative = spec.get("cumulative", False)
-        self.offset = duration(spec.get("offset", "0s"))
-        self.session = "gap" in spec
-        self.per_event = spec.get("every") == "event"
-        self.stepped = not (self.session or self.per_event)
-        self.every = duration(spec.get("every", spec["size"])) if self.stepped else None
-
-    def start(self, end):
-        if self.cumulative:
-            return (end - 1 - self.offset) // self.size * self.size + self.offset
-        return end - self.size
-
-    def pane_end(self, time):
-        return ((time - self.offset) // self.every + 1) * self.every + self.offset
-
-    def ends(self, time):
-        """The ends of the stepped windows that cover `time`."""
-        first = self.pane_end(time)
-        last = self.start(first) + self.size if self.cumulative else time + self.size
-        return range(first, last + 1, self.every)
-
-    def is_late(self, time, watermark):
-        return self.ends(time)[-1] <= watermark if self.stepped else time < watermark
+    fields: dict
 
 
 class Dead(Exception):
@@ -81,15 +54,19 @@ class Dead(Exception):
 class Partition:
     """Takes one partition's steps in order, and keeps every event that it places."""
 
-    def __init__(self, pipeline, windows, aggregates, name):
+    def __init__(self, pipeline, windows, aggregates, name, regrouped):
         self.pipeline, self.windows, self.aggregates = pipeline, windows, aggregates
-        self.name = name
+        self.name, self.regrouped = name, regrouped
         self.time = {"unit": "auto", "grace": "5s", "idle": "2m", "max_ahead": "1h"}
         self.time |= pipeline.get("time", {})
         self.grace, self.max_ahead = duration(self.time["grace"]), duration(self.time["max_ahead"])
+        self.revise = duration(self.time.get("revise", "0s"))
+        self.at_once = [name for name, window in windows.items() if window.at_once]
         self.watermark = -math.inf
         self.watermarks = []  # after each step
         self.placed = defaultdict(list)  # by (window, key)
+        self.undecided = set()  # the (window, key) of sessions where only the owner can judge
+        self._sessions = {}
         self.dead_letters = []  # (step, reason)
         self.late, self.clamped, self.unusable = Counter(), Counter(), Counter()
         self.skipped = self.filtered = self.duplicates = 0
@@ -135,12 +112,19 @@ class Partition:
             if wanted:
                 raise
             return
+        is_future = time > record.now + self.max_ahead and len(self.at_once) < len(self.windows)
+        if is_future and not (wanted and self.at_once):
+            if wanted:
+                raise Dead("future")
+            return
         stamp = record.now if record.timestamp is None else record.timestamp
         present = min(time, stamp, record.now)
         values = self._values(event) if wanted else None
         if wanted and not self._is_duplicate(event, key):
-            self._place(values, key, time, present)
+            self._place(event, values, key, time, present, is_future)
             self._taken[key, self._id(event)].append(time)
+        if is_future:
+            raise Dead("future")
         if present - self.grace > self.watermark:
             self.watermark = present - self.grace
             self._quiet_since, self._skew = record.now, time - stamp
@@ -166,8 +150,6 @@ class Partition:
                 time = None
         if time is None:
             raise Dead("bad_time")
-        if time > record.now + self.max_ahead:
-            raise Dead("future")
         return time
 
     def _key(self, event, record):
@@ -190,23 +172,48 @@ class Partition:
                 self.unusable[name] += 1
         return values
 
-    def _place(self, values, key, time, present):
+    def _place(self, event, values, key, time, present, is_future):
         clamp = self.time.get("late") == "clamp"
-        times = {}
-        for name, window in self.windows.items():
+        times, stale = {}, set()
+        for name in self.at_once if is_future else self.windows:
+            window = self.windows[name]
+            if window.at_once:
+                previous = [each.time for each in self.placed[name, key][-1:]]
+                times[name] = max(present, self.watermark, *previous)
+                continue
             own = present if clamp and window.per_event else time
-            if not window.is_late(own, self.watermark):
+            if not self._is_late(name, key, own):
                 times[name] = own
             elif clamp:
                 times[name] = self.watermark
-                self.clamped[name] += window.is_late(time, self.watermark)
+                self.clamped[name] += self._is_late(name, key, time)
             else:
                 self.late[name] += 1
+                continue
+            if (window.pane_end(time) if window.stepped else time + 1) <= self.watermark:
+                stale.add(name)
         if not times:
             raise Dead("late")
+        readings = [name for name, each in self.aggregates.items() if each.lookback is not None]
+        self.unusable.update(name for name in readings if stale and values[name] is not None)
         arrival = (*self.name, len(self.watermarks))
         for name, own in times.items():
-            self.placed[name, key].append(Placed(own, arrival, self.watermark, values))
+            usable = values | dict.fromkeys(readings) if name in stale else values
+            placed = Placed(own, arrival, self.watermark, usable, event)
+            self.placed[name, key].append(placed)
+            if self.windows[name].session:
+                self._sessions[name, key].add(placed)
+
+    def _is_late(self, name, key, time):
+        window = self.windows[name]
+        if window.stepped:
+            return window.ends(time)[-1] + self.revise <= self.watermark
+        if window.per_event:
+            return time < self.watermark
+        sessions = self._sessions.setdefault((name, key), Sessions(window.size))
+        if self.regrouped and time + window.size <= self.watermark:
+            self.undecided.add((name, key))
+        return sessions.is_late(time, self.watermark)
 
 
 def key_paths(pipeline):

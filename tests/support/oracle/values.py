@@ -4,11 +4,21 @@ import datetime
 import json
 import math
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 
-UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+UNITS["mo"] = 30 * UNITS["d"]  # only to count one span of months in another
 MISSING_NUMBERS = ("", "-", "NA", "N/A", "null")
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+@dataclass(frozen=True)
+class Near:
+    """A result that may be off by `error`."""
+
+    value: float
+    error: float
 
 
 class Unusable(Exception):
@@ -16,7 +26,7 @@ class Unusable(Exception):
 
 
 def duration(text):
-    parts = re.findall(r"(\d+) ?(ms|s|m|h|d)", text)
+    parts = re.findall(r"(\d+) ?(ms|mo|s|m|h|d|w)", text)
     assert parts, f"not a duration: {text!r}"
     return sum(int(count) * UNITS[unit] for count, unit in parts)
 
@@ -74,3 +84,21 @@ def milliseconds(value, unit):
     if unit == "ms":
         return math.floor(amount)
     return Fraction(str(amount)) * 1000 // {"s": 1, "us": 10**6, "ns": 10**9}[unit]
+
+
+def plain(value):
+    """The value as strict JSON."""
+    if isinstance(value, Near):
+        return plain(value.value)
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    return value if finite(value) else None
+
+
+def same(left, right):
+    """Equality of JSON values: 1 is 1.0, but not true."""
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return left == right and isinstance(left, bool) == isinstance(right, bool)

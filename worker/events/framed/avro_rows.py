@@ -11,34 +11,42 @@ import msgspec
 
 from worker.aggregates.registry import OPS
 from worker.events.framed.registry import Registry
-from worker.pipeline.model import Pipeline, avro_name
+from worker.pipeline.model import Pipeline, avro_name, key_column
 
 _TOP_VALUE = {
     "type": "record",
     "name": "TopValue",
     "fields": [{"name": "value", "type": "string"}, {"name": "count", "type": "long"}],
 }
+_ANY = ["boolean", "long", "double", "string"]
 _TYPES: dict[str, list[Any]] = {
     "integer": ["long"],
     "number": ["double"],
-    "any": ["boolean", "long", "double", "string"],
+    "any": _ANY,
     "top_k": [{"type": "array", "items": "TopValue"}],
+    "counts": [{"type": "array", "items": "long"}],
+    "numbers": [{"type": "array", "items": ["null", "double"]}],
+    "values": [{"type": "array", "items": ["null", *_ANY]}],
+    "state": ["string"],
+    "rank": ["long"],
+    "revised": ["boolean"],
 }
 
 
 def row_schema(pipeline: Pipeline) -> dict[str, Any]:
     """Every value has a default, so that adding or removing a column is a compatible change."""
-    types = dict.fromkeys((*pipeline.key_columns, "window"), "string")
-    types |= {"window_start": "long", "window_end": "long"}
-    fields: list[dict[str, Any]] = [
-        {"name": avro_name(column), "type": kind} for column, kind in types.items()
-    ]
+    types: dict[str, Any] = dict.fromkeys(
+        pipeline.key_columns, ["null", "string"] if pipeline.rollup else "string"
+    )
+    types |= {"window": "string", "window_start": "long", "window_end": "long"}
+    fields = {column: {"type": kind} for column, kind in types.items()}
     first_top = [{"type": "array", "items": _TOP_VALUE}]  # a named type is spelled out just once
     for column, result in _results(pipeline).items():
         branches = [first_top.pop()] if result == "top_k" and first_top else _TYPES[result]
-        fields.append({"name": avro_name(column), "type": ["null", *branches], "default": None})
+        fields[column] = {"type": ["null", *branches], "default": None}
+    named = [{"name": avro_name(column), **fields[column]} for column in pipeline.columns]
     namespace = f"twostack.{avro_name(pipeline.name)}"
-    return {"type": "record", "name": "Row", "namespace": namespace, "fields": fields}
+    return {"type": "record", "name": "Row", "namespace": namespace, "fields": named}
 
 
 def make_encoder(pipeline: Pipeline) -> Callable[[bytes], bytes]:
@@ -69,7 +77,8 @@ def _results(pipeline: Pipeline) -> dict[str, str]:
         name: OPS[each.op].result if each.op in OPS else "any"
         for name, each in pipeline.aggregates.items()
     }
-    return results | dict.fromkeys(pipeline.derive, "any")
+    results |= dict.fromkeys((*map(key_column, pipeline.sink.include), *pipeline.derive), "any")
+    return results | {mark: mark for mark in [pipeline.mark_column] if mark}
 
 
 # A (type, value) pair names the union's branch, which saves fastavro from trying each.
@@ -89,4 +98,6 @@ _FITS: dict[str, Callable[[Any], Any]] = {
     "integer": lambda number: ("long", number),
     "number": _as_double,
     "any": _as_any,
+    "numbers": lambda numbers: [None if each is None else _as_double(each) for each in numbers],
+    "values": lambda values: [None if each is None else _as_any(each) for each in values],
 }

@@ -231,6 +231,7 @@ class Loop:
         for place in senders:
             partition = self._working[place]
             ahead = partition.lead.too_far(least, len(views))
+            ahead = ahead and not partition.task.plan.pipeline.is_at_once  # nothing waits in memory
             if ahead and not partition.ahead and self._may_repeat("ahead"):
                 self._metrics.log.info(
                     "%s partition %d is far ahead in event time, and waits for the others", *place

@@ -9,7 +9,17 @@ from worker import usercode
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks import scalars
-from worker.pipeline.checks.kinds import JsonSchema, Scalar, Setting, SettingGroup, misshapen
+from worker.pipeline.checks.kinds import (
+    JsonSchema,
+    Kind,
+    Listed,
+    OneOrMany,
+    Scalar,
+    Setting,
+    SettingGroup,
+    misshapen,
+)
+from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 
@@ -28,6 +38,9 @@ _OP_SYNONYMS = aliases(
     distinct="uniq unique nunique cardinality hll count_distinct approx_count_distinct",
     quantile="pct percentile",
     top_k="top mode",
+    increase="rate delta counter",
+    time_weighted_mean="twap twa time_weighted_avg",
+    ewma="ema",
 )
 _KEY_SYNONYMS = aliases(
     op="type function fn func agg operation",
@@ -36,6 +49,7 @@ _KEY_SYNONYMS = aliases(
     over="window",
     q="p percentile quantile",
     k="n limit",
+    buckets="bounds bins le",
     args="params options",
 )
 _LITERALS = {"true": True, "false": False, ".inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
@@ -92,12 +106,13 @@ _OP = Scalar(
     _op,
     {"anyOf": [{"enum": list(OPS)}, {"type": "string", "pattern": "^[^:]+:[^:]+$"}]},
 )
+_ONE_FIELD = {"properties": {"field": scalars.FIELD.json_schema()}}
 COMMON = {
     "op": Setting(_OP, "What to compute.", required=True),
     "field": Setting(scalars.FIELD, "The field to read."),
     "where": Setting(scalars.CONDITION, "Counts only the events for which this is true."),
     "over": Setting(
-        scalars.SPAN, "Narrows it to the newest part of a hopping or per-event window."
+        scalars.WINDOW_SPAN, "Narrows it to the newest part of a hopping or per-event window."
     ),
     "nan": Setting(
         scalars.choice("propagate", "skip", synonyms={"ignore": "skip", "drop": "skip"}),
@@ -107,13 +122,39 @@ COMMON = {
 }
 _NEEDED_FIELD = {"field": replace(COMMON["field"], required=True)}
 _BY = Setting(scalars.FIELD, "The field whose extreme picks the event.", required=True)
-CUSTOM = {**_NEEDED_FIELD, "args": Setting(_Arguments(), "Keyword arguments for `name`.")}
+_BOUNDS = Listed(
+    "a list of rising numbers",
+    Scalar("a number", scalars.any_number, {"type": "number"}),
+    200,
+    True,
+)
+
+
+class _Fields(OneOrMany):
+    """One field by itself is a name, and a list of them is a tuple, even of one."""
+
+    def read(self, node: Node, at: Location, problems: Problems) -> Any:
+        kind = self.item.read if isinstance(node.value, str) else super().read
+        return kind(node, at, problems)
+
+
+CUSTOM = {
+    "field": Setting(
+        _Fields("a field or a list of fields", scalars.FIELD),
+        "What `unit` gets: a value, or a list of them.",
+        required=True,
+    ),
+    "args": Setting(_Arguments(), "Keyword arguments for `name`."),
+}
 
 
 def _option(option: Option) -> Setting:
+    kinds: dict[object, Kind] = {bool: scalars.BOOLEAN, "duration": scalars.SPAN, "bounds": _BOUNDS}
     numeric = scalars.number(option.kind is int, option.minimum, option.maximum)
-    kind = scalars.BOOLEAN if option.kind is bool else numeric
-    return Setting(kind, option.summary, option.default, required=option.default is None)
+    default: str | float | None = option.default
+    if option.kind == "duration" and option.default:
+        default = format_duration(int(option.default))
+    return Setting(kinds.get(option.kind, numeric), option.summary, default, default is None)
 
 
 def own_settings(op: Op) -> dict[str, Setting]:
@@ -130,7 +171,10 @@ def _section(own: dict[str, Setting]) -> SettingGroup:
     for name, op in OPS.items():
         for key in own_settings(op):
             owners.setdefault(key, []).append(name)
-    elsewhere = {key: f"It is for {' and '.join(names)}." for key, names in owners.items()}
+    elsewhere = {
+        key: f"It is for {' and '.join(filter(None, [', '.join(others), last]))}."
+        for key, (*others, last) in owners.items()
+    }
     return SettingGroup("{op: sum, field: amount}", {**COMMON, **own}, _KEY_SYNONYMS, elsewhere)
 
 
@@ -172,6 +216,7 @@ class AggregateKind:
                 {
                     "if": {"properties": {"op": op}, "required": ["op"]},
                     "then": {
+                        **({} if section is self._custom else _ONE_FIELD),
                         "propertyNames": {"enum": list(section.settings)},
                         "required": section.json_schema()["required"],
                     },

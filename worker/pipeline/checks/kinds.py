@@ -6,6 +6,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Protocol
 
 from worker.pipeline.checks.names import advice_for, rejoined
@@ -115,6 +116,35 @@ def _computing(text: str) -> str:
     if len(names) == 1:
         return f"This takes names. {advice_for(text, 'computed')}"
     return "This takes names. Compute each expression under fields, and list their names in [ ]."
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A list whose order, or whose own lists, may matter."""
+
+    label: str
+    item: Kind
+    most: int
+    rising: bool = False
+
+    def read(self, node: Node, at: Location, problems: Problems) -> tuple[Any, ...] | None:
+        if not isinstance(node.value, list):
+            misshapen(node, at, problems, self.label)
+            return None
+        if not 0 < len(node.value) <= self.most:
+            problems.add(at, f"takes {self.label}, with 1 to {self.most:,} entries.")
+            return None
+        items = tuple(self.item.read(each, (*at, i), problems) for i, each in enumerate(node.value))
+        if None in items:
+            return None
+        if self.rising and any(a >= b for a, b in pairwise(items)):
+            problems.add(at, f"each must be above the last. Write {sorted(set(items))}.")
+            return None
+        return items
+
+    def json_schema(self) -> JsonSchema:
+        items = self.item.json_schema()
+        return {"type": "array", "items": items, "minItems": 1, "maxItems": self.most}
 
 
 @dataclass(frozen=True)

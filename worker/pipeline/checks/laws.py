@@ -51,7 +51,11 @@ def can_check(custom: Custom) -> bool:
 def _accepted(custom: Custom) -> Iterator[list[Any]]:
     for samples in _SAMPLES:
         values = []
-        for value in samples:
+        lists = [
+            list((samples * (custom.fields + 1))[at : at + custom.fields])
+            for at in range(len(samples))
+        ]
+        for value in lists if custom.fields else samples:
             with suppress(Exception):
                 custom.monoid.unit(value)
                 values.append(value)

@@ -7,7 +7,7 @@ from worker.aggregates.registry import OPS
 from worker.pipeline.checks.laws import can_check
 from worker.pipeline.checks.names import name_warnings
 from worker.pipeline.checks.oauth import missing_tokens
-from worker.pipeline.durations import DAY, format_duration
+from worker.pipeline.durations import DAY, Months, format_duration
 from worker.pipeline.expressions.syntax import holds_number
 from worker.pipeline.hints import quoted
 from worker.pipeline.model import Pipeline, Window
@@ -22,8 +22,19 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
                 f" letter. To compare numbers, write number({quoted(text)})."
             )
     for name, window in pipeline.windows.items():
-        yield f"window {name}: {_rows(window)}"
-    if pipeline.regroups:
+        yield f"window {name}: {_rows(window, pipeline.sink.fill_for)}"
+    yield from _on_the_calendar(pipeline)
+    if pipeline.sink.when and pipeline.sink.emit == "changes":
+        yield (
+            "With emit: changes, an incident whose values are those of the last one is hidden."
+            " For alerts, use emit: transitions."
+        )
+    if (shared := pipeline.owned_together) is not None:
+        keys = f"the keys with one {', '.join(shared)}" if shared else "all keys"
+        yield f"Events are regrouped through {pipeline.name}.shuffle, and one worker gets {keys}."
+    elif pipeline.rollup or pipeline.sink.top:
+        yield f"Events are regrouped through {pipeline.name}.shuffle, as rows across keys need."
+    elif pipeline.regroups:
         yield (
             f"Events are regrouped by key through {pipeline.name}.shuffle. If a key never spans "
             "partitions, source.partitioned_by_key: true saves that work."
@@ -37,7 +48,9 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
     for name, aggregate in pipeline.aggregates.items():
         if aggregate.op in OPS:
             continue
-        if can_check(load_custom(aggregate.op, aggregate.options, pipeline.folder)):
+        if can_check(
+            load_custom(aggregate.op, aggregate.options, pipeline.folder, name, aggregate.field)
+        ):
             yield f"aggregate {name}: passed spot checks of associativity, identity and encoding."
         else:
             yield f"aggregate {name}: not checked, as its unit refuses all of the sample values."
@@ -50,13 +63,28 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
         yield f"Tokens come from {oauth.provider}{region}. Only --connect asks it for one."
 
 
-def _rows(window: Window) -> str:
+def _on_the_calendar(pipeline: Pipeline) -> Iterator[str]:
+    for name, window in pipeline.windows.items():
+        if not window.every or window.zone:
+            continue
+        if pipeline.time.zone != "UTC":
+            fix = f"For that zone's clock, give it zone: {pipeline.time.zone}."
+            yield f"window {name}: time.zone does not move windows. {fix}"
+        period = window.size if window.kind == "cumulative" else window.every
+        if period % (7 * DAY) == 0 and not window.offset:
+            fix = "With a zone, such as zone: UTC, it starts on Monday."
+            yield f"window {name}: a plain week starts on Thursday, as 1970 did. {fix}"
+
+
+def _rows(window: Window, fill_for: int) -> str:
     if window.kind == "event":
         return "one row for each event."
     if window.kind == "session":
         return f"one row for each session, so at most {_daily(window.size)}."
-    steps = window.size // window.every
-    lone = {"hopping": f"{steps:,}", "cumulative": f"up to {steps:,}"}.get(window.kind)
+    longest = window.size.count * 31 * DAY if isinstance(window.size, Months) else window.size
+    is_daily = isinstance(window.size, Months) and not isinstance(window.every, Months)
+    steps = (longest if is_daily else window.size) // window.every + fill_for // window.every
+    lone = f"{'up to ' * (window.kind == 'cumulative')}{steps:,}" if steps > 1 else ""
     return f"at most {_daily(window.every)}." + (
         f" A lone event gives {lone} rows." if lone else ""
     )

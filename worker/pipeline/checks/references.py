@@ -8,8 +8,8 @@ from typing import Any
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks.scalars import INTERNAL_TOPICS
 from worker.pipeline.expressions import Expression
-from worker.pipeline.hints import computed_as, quoted, suggest
-from worker.pipeline.model import WINDOW_COLUMNS, avro_name, key_column
+from worker.pipeline.hints import computed_as, quoted, spelled, suggest
+from worker.pipeline.model import WINDOW_COLUMNS, avro_name, key_column, mark_column
 from worker.pipeline.yaml.nodes import Location, Problems
 
 Values = dict[str, Any]
@@ -24,7 +24,10 @@ def check_references(values: Values, problems: Problems) -> None:
     # Without these, any name might be a column.
     if all(values.get(section, {}) is not None for section in ("key", "aggregates", "derive")):
         _check_uses(values, columns, problems)
-        _check_export(values, problems)
+        for name in _get(values, "export", "columns") or ():
+            _check_number(values, name, ("export", "columns"), "a metric holds", problems)
+        if by := (_get(values, "sink", "top") or {}).get("by"):
+            _check_number(values, by, ("sink", "top", "by"), "rows are ranked by", problems)
 
 
 def _get(values: Values, section: str, key: str) -> Any:
@@ -62,6 +65,18 @@ def _columns(values: Values, problems: Problems) -> list[str]:
             fix = f"Give it another name: {computed_as(f'{name}_name', name)}, and key by that."
             problems.add(("key",), f"{quoted(name)} is already {owners[name]}. {fix}")
         owners[name] = "a column of the key"
+    for name in map(key_column, _get(values, "sink", "include") or ()):
+        if name in owners:
+            problems.add(
+                ("sink", "include"), f"{quoted(name)} is already {owners[name]}. Remove it."
+            )
+        owners.setdefault(name, "a column from sink.include")
+    if (mark := _mark(values)) in owners:
+        problem = f"this pipeline's rows get a column {quoted(mark or '')} of their own."
+        at = ("key",) if owners[mark] == "a column of the key" else ("sink", "include")
+        problems.add(at, f"{problem} Give the field another name, under fields.")
+    if mark:
+        owners[mark] = "the last column of this pipeline's rows"
     for section, role in {"aggregates": "an aggregate", "derive": "a derived column"}.items():
         for name in values.get(section) or ():
             if name in owners:
@@ -70,6 +85,11 @@ def _columns(values: Values, problems: Problems) -> list[str]:
                 )
             owners.setdefault(name, role)
     return list(owners)
+
+
+def _mark(values: Values) -> str | None:
+    sink = values["sink"] or {}
+    return mark_column(sink.get("emit"), "top" in sink, bool(_get(values, "time", "revise")))
 
 
 def _check_avro_names(columns: list[str], problems: Problems) -> None:
@@ -90,12 +110,13 @@ def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:
 
     known = set(columns)
     derive: dict[str, Expression | None] = values.get("derive") or {}
-    pending = [name for name in derive if name not in values["aggregates"]]
+    last = list(filter(None, [_mark(values)]))
+    pending = [name for name in derive if name not in values["aggregates"]] + last
     for name, expression in derive.items():
         check(expression.fields if expression else (), ("derive", name), pending)
         pending = [other for other in pending if other != name]
     if when := _get(values, "sink", "when"):
-        check(when.fields, ("sink", "when"), [])
+        check(when.fields, ("sink", "when"), last)
     check(_get(values, "sink", "key") or (), ("sink", "key"), [])
 
 
@@ -107,14 +128,13 @@ def _fix(name: str, at: Location, columns: list[str]) -> str:
     return suggest(name, [column for column in columns if ("derive", column) != at])
 
 
-def _check_export(values: Values, problems: Problems) -> None:
+def _check_number(values: Values, name: str, at: Location, use: str, problems: Problems) -> None:
     measures = {**(values.get("derive") or {}), **values["aggregates"]}
-    for name in _get(values, "export", "columns") or ():
-        op = OPS.get((values["aggregates"].get(name) or {}).get("op", ""))
-        if name not in measures:
-            message = f"is not an aggregate or a derived column. {suggest(name, measures)}"
-        elif op is not None and op.result == "top_k":
-            message = "is a list, and a metric holds a number. Remove it."
-        else:
-            continue
-        problems.add(("export", "columns"), f"{quoted(name)} {message}")
+    op = OPS.get((values["aggregates"].get(name) or {}).get("op", ""))
+    if name not in measures:
+        fix = suggest(name, measures)
+        problems.add(at, f"{quoted(name)} is not an aggregate or a derived column. {fix}")
+    elif op is not None and op.gives_list:
+        first = f"{spelled(name)}[0]{'.count' * (op.result == 'top_k')}"
+        fix = f"Name a column that derive takes from it, such as {first}."
+        problems.add(at, f"{quoted(name)} is a list, and {use} a number. {fix}")

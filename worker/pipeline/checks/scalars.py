@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
 from worker import usercode
 from worker.pipeline.checks.kinds import JsonSchema, Scalar
 from worker.pipeline.checks.names import advice_for, as_expression
-from worker.pipeline.durations import parse_duration
+from worker.pipeline.durations import parse_duration, parse_span
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import nearest, quoted, suggest
 from worker.pipeline.model import RECORD_KEY, WHOLE_VALUE
@@ -39,6 +39,12 @@ def _boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
         raise ValueError(f"{quoted(text)} is neither true nor false.")
     return _BOOLEANS[text.lower()]
+
+
+def any_number(text: str) -> float:
+    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
+        raise ValueError(f"{quoted(text)} is not a number.")
+    return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def number(whole: bool, minimum: float | None = None, maximum: float | None = None) -> Scalar:
@@ -72,19 +78,23 @@ def percentile(text: str) -> str | None:
     return f"{percent / 100:f}"
 
 
-def _span(text: str) -> int:
-    if (ms := parse_duration(text)) == 0:
+def _span(text: str, parse: Callable[[str], int] = parse_duration) -> int:
+    if (ms := parse(text)) == 0:
         raise ValueError(f"{quoted(text)} is too short. It must be at least 1ms.")
     return ms
 
 
-def _span_or(word: str, *synonyms: str) -> Scalar:
+def _window_span(text: str) -> int:
+    return _span(text, parse_span)
+
+
+def _span_or(span: Callable[[str], int], word: str, *synonyms: str) -> Scalar:
     def parse(text: str) -> int | str:
         if text == word:
             return word
         if text.lower() in synonyms or nearest(text, [word]):
             raise ValueError(f"unknown {quoted(text)}. Did you mean {quoted(word)}?")
-        return _span(text)
+        return span(text)
 
     return Scalar(f"a duration or {word}", parse, {"anyOf": [_DURATION, {"const": word}]})
 
@@ -188,9 +198,10 @@ BOOLEAN = Scalar("true or false", _boolean, {"type": "boolean"})
 COUNT = number(whole=True, minimum=1)
 DURATION = Scalar("a duration", parse_duration, _DURATION)
 SPAN = Scalar("a duration", _span, _DURATION)
+WINDOW_SPAN = Scalar("a duration, or months", _window_span, _DURATION)
 OFFSET = Scalar("a duration, which may be negative", _offset, _DURATION)
-IDLE = _span_or(NEVER, "none", "off", "no", "false", "inf", "infinite", "forever", "0", "-1")
-EVERY = _span_or("event", "record", "message", "row", "per event", "each")
+IDLE = _span_or(_span, NEVER, "none", "off", "no", "false", "inf", "infinite", "forever", "0", "-1")
+EVERY = _span_or(_window_span, "event", "record", "message", "row", "per event", "each")
 NAME = _topic_name("a name", _MAX_TOPIC - max(map(len, INTERNAL_TOPICS)))
 TOPIC = _topic_name("a topic", _MAX_TOPIC)
 FIELD = Scalar("a field", _field)

@@ -6,14 +6,16 @@ from worker.pipeline import model
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.aggregates import AggregateKind
 from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
-from worker.pipeline.checks.kinds import JsonSchema, Named, OneOrMany, Setting, SettingGroup
+from worker.pipeline.checks.kinds import JsonSchema, Listed, Named, OneOrMany, Setting, SettingGroup
 from worker.pipeline.checks.oauth import OAUTH, OAuthKind
 from worker.pipeline.checks.scalars import choice
+from worker.pipeline.checks.windows import MAX_PANES
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import aliases
 
 _TIME = model.Time()
 _COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)
+_KEY_PART = OneOrMany("a field or a list of fields", scalars.FIELD, True)
 _FORMAT = choice(
     *("json", "avro", "protobuf", "text"),
     synonyms=aliases(protobuf="proto", text="string raw plain line"),
@@ -124,6 +126,9 @@ TIME = SettingGroup(
             "A late event becomes a dead letter, or is counted at the watermark.",
             _TIME.late,
         ),
+        "revise": Setting(
+            scalars.DURATION, "For this long after its end, a straggler makes a stepped row again."
+        ),
         "max_ahead": Setting(
             scalars.DURATION,
             "An event further ahead of the clock than this becomes a dead letter.",
@@ -136,15 +141,30 @@ TIME = SettingGroup(
 WINDOW = SettingGroup(
     "{size: 1m, every: 10s}",
     {
-        "size": Setting(scalars.SPAN, "How much time a row covers. A multiple of `every`."),
+        "size": Setting(scalars.WINDOW_SPAN, "How much time a row covers. A multiple of `every`."),
         "every": Setting(
             scalars.EVERY, "How often a row is written. Without it, once for each `size`."
         ),
         "cumulative": Setting(
             scalars.BOOLEAN, "Rows cover the time since the last multiple of `size`.", False
         ),
-        "offset": Setting(scalars.OFFSET, "Shifts the boundaries, which count from the epoch."),
+        "offset": Setting(scalars.OFFSET, "Shifts the boundaries."),
+        "zone": Setting(
+            scalars.ZONE, "Puts the boundaries on this zone's clock, and allows months."
+        ),
         "max_events": Setting(scalars.COUNT, "With `every: event`, keeps only the newest events."),
+        "at_once": Setting(
+            scalars.BOOLEAN, "With `every: event`, a row waits for no watermark.", False
+        ),
+        "current": Setting(
+            choice("include", "exclude"),
+            "With `every: event`, whether a row holds its own event.",
+            model.Window.current,
+        ),
+        "panes": Setting(
+            scalars.number(True, 1, MAX_PANES),
+            "With `every: event`, keeps about this many partials in place of the events.",
+        ),
         "algorithm": Setting(
             choice("two_stack", "daba"),
             "With `every: event`, `daba` bounds the work of the slowest event.",
@@ -157,11 +177,23 @@ WINDOW = SettingGroup(
         every="slide step hop advance period interval",
         max_events="count last",
         gap="timeout session",
+        zone="timezone tz",
     ),
     {
         **dict.fromkeys(("type", "kind"), "Remove it: the kind follows from size, every and gap."),
         "grace": "It belongs under time.",
     },
+)
+
+TOP = SettingGroup(
+    "{n: 10, by: p99_ms}",
+    {
+        "n": Setting(scalars.number(True, 1, 100_000), "How many rows to keep.", required=True),
+        "by": Setting(scalars.COLUMN, "The number that ranks them.", required=True),
+        "per": Setting(_KEY_PART, "Keeps `n` for each value of these fields of the key."),
+        "order": Setting(choice("desc", "asc"), "`desc` keeps the greatest.", model.Top.order),
+    },
+    aliases(n="k limit count", by="order_by sort column", per="group_by partition_by"),
 )
 
 SINK = SettingGroup(
@@ -177,17 +209,25 @@ SINK = SettingGroup(
             replace(_COLUMNS, may_be_empty=True),
             "Makes the record's key. Without it, the pipeline's key does.",
         ),
+        "include": Setting(
+            _KEY_PART, "In per-event windows, copies these fields of each row's own event."
+        ),
         "when": Setting(scalars.CONDITION, "Writes only the rows for which this is true."),
         "emit": Setting(
-            choice("all", "changes"),
-            "In stepped windows, `changes` drops a row that repeats the last one's values.",
+            choice("all", "changes", "transitions"),
+            "In stepped windows, `changes` drops a row that repeats the last one's values, and"
+            " `transitions` writes only those at which `when` starts and stops holding.",
             model.Sink.emit,
         ),
+        "for": Setting(scalars.DURATION, "With `transitions`, how long `when` must hold first."),
         "on_empty": Setting(
-            choice("nothing", "row"),
-            "In stepped windows, `row` writes one closing row when a key's window empties.",
+            choice("nothing", "row", "fill"),
+            "When a key's stepped window empties, `row` writes one closing row, and `fill` goes on"
+            " writing empty ones.",
             model.Sink.on_empty,
         ),
+        "fill_for": Setting(scalars.SPAN, "With `fill`, for how long."),
+        "top": Setting(TOP, "In stepped windows, keeps the first few rows of each end."),
     },
     aliases(topic="name", when="where filter having if"),
 )
@@ -224,6 +264,10 @@ PIPELINE = SettingGroup(
             OneOrMany("a field, a list of fields, $key or []", scalars.FIELD, True),
             "Each key has its own windows. `$key` is the record's key, and `[]` one global key.",
             required=True,
+        ),
+        "rollup": Setting(
+            Listed("a list of lists, such as [[service], []]", _KEY_PART, 32),
+            "Adds stepped rows for each of these subsets of the key.",
         ),
         "time": Setting(TIME, "How time is read, and how long rows wait."),
         "windows": Setting(

@@ -116,7 +116,10 @@ def _names(values: Values) -> Iterator[tuple[Location, str | None]]:
         yield ("source", "dedupe", "by"), name
     for name, aggregate in (values["aggregates"] or {}).items():
         for setting in ("field", "by"):
-            yield ("aggregates", name, setting), (aggregate or {}).get(setting)
+            named = (aggregate or {}).get(setting)
+            for each in named if isinstance(named, tuple) else [named]:
+                yield ("aggregates", name, setting), each
+    yield from ((("sink", "include"), name) for name in (values["sink"] or {}).get("include") or ())
 
 
 def _of_events(values: Values) -> list[tuple[Location, Expression]]:

@@ -11,7 +11,7 @@ from worker.values import shown
 _WRAPPED_EVENTS = re.compile(rb'\s*\{[^\[]*?"(\w{1,80})"\s*:\s*\[\s*\{')
 
 
-class Summary:
+class ReplayReport:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._counts = Counts()

@@ -1,0 +1,201 @@
+# cython: nonecheck=False
+"""Per-event windows with `panes`, which keep each of their spans as panes and not as events."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import COUNT, TIME, WINDOWS, Items
+from worker.sliding.queue import Queue
+from worker.state.batch import Batch
+from worker.state.log import Journal
+from worker.state.pane_store import PaneStore
+from worker.state.snapshot import Extent
+from worker.state.store import CLOSED, Store
+from worker.times import FOREVER, NEVER
+from worker.windows.agenda import Agenda
+from worker.windows.grid import Grid
+from worker.windows.paned import Paned
+from worker.windows.view import Column, Output, View
+from worker.words.word import Block
+
+MOST_UNSAVED: Final = 4096
+
+
+@cython.cclass
+class Summary(Paned):
+    """One span's panes. Its one view has that span's columns, and writes no rows of its own.
+
+    An event joins its key's newest pane as its row is made, so every pane is closed.
+    """
+
+    expiry: Agenda  # one entry for each key, at a time no later than its newest pane's horizon
+    unit: Batch  # the event in hand, as a pane
+    unsaved: Batch  # what has been folded since the journal last heard
+    unsaved_at: dict[str, Any]  # the index there of each key's newest pane
+
+    def __init__(self, view: View, items: Items, grid: Grid) -> None:
+        self.bounds = grid
+        super().__init__([view], items)
+        self.expiry, self.unit = Agenda(2), Batch(items)
+        self.unit.add("", 0)
+        self.unsaved, self.unsaved_at = Batch(items), {}
+
+    def new_store(self, items: Items, queues: list[Queue]) -> Store:
+        self.panes = PaneStore(items, queues, 0)
+        return self.panes
+
+    @final
+    @cython.cfunc
+    def open(self, key: str, end: i64) -> i64:
+        """Gives the key's id, with just the panes that a row up to `end` covers."""
+        store = self.panes
+        id = store.find(key)
+        if id < 0:
+            id = store.find_or_add(key)
+            self.schedule(id, end)
+        ring, start = store.ring(id), self.bounds.start(end)
+        gone: i64 = 0
+        while gone < ring[CLOSED] and store.items.time(ring, gone) < start:
+            gone += 1
+        store.drop(id, gone)
+        return id
+
+    @final
+    @cython.cfunc
+    def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64) -> None:
+        items, pane = self.panes.items, self.bounds.floor(ring[event + TIME])
+        if self.journal is not None:
+            item = self.unsaved_pane(key, pane)
+            items.fold_event(self.unsaved.words.at, item, events, ring, event)
+        self.begin_pane(self.unit.words.at, 0, pane)
+        items.fold_event(self.unit.words.at, 0, events, ring, event)
+        self.panes.add(id, self.unit.words.at, 0)
+        self.panes.close(id, FOREVER, FOREVER)
+        items.release(self.unit.words.at, 0)
+
+    @final
+    @cython.cfunc
+    def unsaved_pane(self, key: str, pane: i64) -> i64:
+        found = self.unsaved_at.get(key)
+        item: i64 = -1 if found is None else found
+        if item < 0 or self.unsaved.words.at[item + TIME] != pane:
+            if len(self.unsaved.keys) >= MOST_UNSAVED:
+                self.save()
+            item = self.unsaved.add(key, 0)
+            self.unsaved_at[key] = item
+            self.begin_pane(self.unsaved.words.at, item, pane)
+        return item
+
+    @final
+    @cython.cfunc
+    def begin_pane(self, block: Block, item: i64, time: i64) -> None:
+        block[item + TIME], block[item + WINDOWS] = time, 1
+        self.panes.items.set_rows(block, item, self.bounds.after(time), self.bounds.after(time))
+
+    @final
+    @cython.cfunc
+    def schedule(self, id: i64, time: i64) -> None:
+        self.expiry.entry.at[0], self.expiry.entry.at[1] = time, id
+        self.expiry.push()
+
+    def is_due(self, watermark: int) -> bool:
+        return self.store.count > 0 and self.expiry.first_time <= watermark
+
+    def advance(self, watermark: int, limit: int) -> int:
+        """Its window goes first, and leaves some of the limit only once it has every event."""
+        work = 0
+        while work < limit and self.is_due(watermark):
+            id = self.expiry.pop()
+            if self.needed_until(id) <= watermark:
+                self.store.forget(id)
+            else:
+                self.schedule(id, self.needed_until(id))
+            work += 1
+        if limit > 0:
+            self.done = max(self.done, watermark)
+        return work
+
+    @final
+    @cython.cfunc
+    def needed_until(self, id: i64) -> i64:
+        ring = self.panes.ring(id)
+        return self.horizon(self.panes.items.time(ring, ring[COUNT] - 1)) if ring[COUNT] else NEVER
+
+    # Storing.
+
+    def save(self) -> None:
+        self.record(self.unsaved)
+        self.unsaved, self.unsaved_at = Batch(self.store.items), {}
+
+    def take_journal(self) -> Journal:
+        self.save()
+        return super().take_journal()
+
+    def snapshot(self, batch: Batch, extent: Extent) -> None:
+        self.save()  # the snapshot holds all that, and drops only what comes before it
+        super().snapshot(batch, extent)
+
+    @cython.cfunc
+    def horizon(self, time: i64) -> i64:
+        return self.bounds.after(time) - 1 + self.bounds.size
+
+    def progress(self, view: View) -> list[Any]:
+        return [self.done]
+
+    def resume(self, progress: dict[View, list[Any]]) -> None:
+        (self.done,) = progress[self.views[0]]
+
+    @cython.cfunc
+    def settle_key(self, id: i64) -> None:
+        self.panes.close(id, FOREVER, FOREVER)
+        self.schedule(id, self.needed_until(id))
+
+
+@cython.cclass
+class SummedView(View):
+    """The window itself. Its store holds just the events that wait, and each key's last."""
+
+    grid: Grid
+    events: Items
+    summaries: list[Summary]
+
+    def __init__(
+        self,
+        id: str,
+        shape: Any,
+        columns: list[Column],
+        output: Output,
+        grid: Grid,
+        summaries: list[Summary],
+    ) -> None:
+        super().__init__(id, shape, columns, output)
+        self.grid, self.summaries, self.reach, self.most = grid, summaries, 1, 1
+
+    def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
+        self.events = items
+        self.stretches = [summary.views[0].stretches[0] for summary in self.summaries]
+
+    @cython.cfunc
+    def start_for(self, end: i64) -> i64:
+        return self.grid.start(end)
+
+    @cython.cfunc
+    def take(self, key: str, ring: Block, count: i64, end: i64, has_row: bint) -> None:
+        event = self.events.place(ring, count - 1)
+        for summary in self.summaries:
+            id = summary.open(key, end)
+            if not self.excludes:
+                summary.fold(id, key, self.events, ring, event)
+            if has_row:
+                panes = summary.panes.ring(id)
+                summary.views[0].gather(panes, summary.bounds.start(end), end, panes[CLOSED])
+        if has_row:
+            self.fill(end)
+        if self.excludes:
+            for summary in self.summaries:
+                summary.fold(summary.panes.find(key), key, self.events, ring, event)
