@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../pipeline.schema.json
-# A row only while an endpoint's error rate is high over both the last hour and the last five
-# minutes. The hour ignores a blip; the five minutes end the alert soon after the fault does.
+# One row when an endpoint's error rate is high over both the last hour and the last five minutes,
+# and one when that ends. The hour ignores a blip, and the five minutes soon notice a recovery.
 # Event: {"ts": 1767225600000, "endpoint": "/pay", "status": 503}
 name: endpoint-alerts
 kafka:
@@ -25,3 +25,5 @@ derive:
 sink:
   topic: endpoint-alerts
   when: error_rate_1h > 0.02 and error_rate_5m > 0.02 and requests_5m >= 20
+  emit: transitions
+  for: 30s

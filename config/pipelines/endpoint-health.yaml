@@ -1,14 +1,14 @@
 # yaml-language-server: $schema=../pipeline.schema.json
-# Latency, error rate and unique users of each endpoint, over three spans of time.
-# Event: {"ts": 1767225600000, "endpoint": "/pay", "status": 200, "ms": 41.5, "user": "u-17"}
+# Latency, error rate and unique users of each endpoint, each service and the whole site.
+# Event: {"ts": 1767225600000, "service": "shop", "endpoint": "/pay", "status": 200, "ms": 41.5,
+#         "user": "u-17"}
 name: endpoint-health
 kafka:
   bootstrap.servers: ${KAFKA_BOOTSTRAP:-localhost:9092}
 source:
   topic: requests
-  # If the topic is keyed by endpoint, this saves a trip through a second topic:
-  # partitioned_by_key: true
-key: endpoint
+key: [service, endpoint]
+rollup: [[service], []]
 time:
   field: ts
   grace: 5s

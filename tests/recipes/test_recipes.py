@@ -75,6 +75,7 @@ def test_endpoint_health_closes_each_window_when_traffic_stops(rng):
     requests = [
         {
             "ts": ts,
+            "service": "shop",
             "endpoint": rng.choice(("/pay", "/search")),
             "status": rng.choices((200, 404, 503), (90, 5, 5))[0],
             "ms": rng.lognormvariate(4, 1),
@@ -83,8 +84,9 @@ def test_endpoint_health_closes_each_window_when_traffic_stops(rng):
         for ts in times(rng, 2000, MIDNIGHT, 70 * MINUTE, 4 * SECOND)
     ]
     rows = run("endpoint-health", requests, rng)
-    last = {(row["endpoint"], row["window"]): row for row in rows}
-    assert last.keys() == set(itertools.product(("/pay", "/search"), ("1m", "5m", "1h")))
+    last = {((row["service"], row["endpoint"]), row["window"]): row for row in rows}
+    keys = ("shop", "/pay"), ("shop", "/search"), ("shop", None), (None, None)
+    assert last.keys() == set(itertools.product(keys, ("1m", "5m", "1h")))
     for row in last.values():
         assert (row["requests"], row["users"], row["p99_ms"], row["error_rate"]) == (
             0,
@@ -103,9 +105,63 @@ def test_endpoint_alerts_ignore_a_blip_and_end_soon_after_an_outage():
         for endpoint in failing
     ]
     rows = run("endpoint-alerts", requests, random.Random(1))
-    assert {row["endpoint"] for row in rows} == {"/pay"}
-    assert outage.start < rows[0]["window_end"] <= outage.start + 90 * SECOND
+    states = [(row["endpoint"], row["state"]) for row in rows]
+    assert states == [("/pay", "firing"), ("/pay", "resolved")]
+    assert outage.start < rows[0]["window_end"] <= outage.start + 2 * MINUTE
     assert outage.stop < rows[-1]["window_end"] <= outage.stop + 5 * MINUTE
+
+
+def test_slowest_endpoints_are_ranked_within_each_service(rng):
+    requests = [
+        {"ts": ts, "service": service, "endpoint": f"/{n}", "ms": 10 * 1.5**n}
+        for ts in range(MIDNIGHT, MIDNIGHT + MINUTE, 3 * SECOND)
+        for service, count in (("shop", 12), ("blog", 2))
+        for n in range(count)
+    ]
+    rows = [row for row in run("slowest-endpoints", requests, rng) if row["rank"] in (1, 10, 11)]
+    assert {(row["service"], row["endpoint"], row["rank"]) for row in rows} == {
+        ("shop", "/11", 1),
+        ("shop", "/2", 10),
+        ("blog", "/1", 1),
+    }
+
+
+def test_active_users_follow_new_yorks_days_and_count_late_uploads(rng):
+    march_7 = MIDNIGHT + 65 * 24 * HOUR + 5 * HOUR
+    visits = [
+        {"ts": ts, "app": rng.choice(("ios", "web")), "user": f"u-{rng.randrange(9)}"}
+        for ts in times(rng, 300, march_7, 90 * HOUR, 0)
+    ]
+    visits.insert(200, {"ts": march_7 + 30 * HOUR, "app": "ios", "user": "offline"})
+    rows = run("active-users", visits, rng)
+    last = {(row["app"], row["window"], row["window_end"]): row for row in rows}
+    short_day = last[None, "day", march_7 + 47 * HOUR]
+    assert (short_day["window_start"], short_day["users"]) == (march_7 + 24 * HOUR, 10)
+    assert last["web", "month", march_7 + 71 * HOUR]["window_start"] == march_7 - 6 * 24 * HOUR
+
+
+def readings():
+    """One every 50 s. The device is off for the second hour, and its meter starts again."""
+    for ts in range(0, 3 * HOUR, 50 * SECOND):
+        if not HOUR <= ts < 2 * HOUR:
+            total = ts % (2 * HOUR) // SECOND + (7 if ts > HOUR else 900)
+            yield {"ts": MIDNIGHT + ts, "device": "d-7", "total_wh": total, "celsius": 20.5}
+
+
+def test_device_usage_adds_up_through_a_reset(rng):
+    rows = run("device-usage", list(readings()), rng)
+    assert sum(row["used_wh"] for row in rows) == 3550 + 7 + 3550
+    assert {row["mean_celsius"] for row in rows} == {20.5}
+
+
+def test_device_silence_is_one_incident_each_time(rng):
+    rows = run("device-silence", list(readings()), rng)
+    assert [(row["state"], (row["window_end"] - MIDNIGHT) // MINUTE) for row in rows] == [
+        ("firing", 65),
+        ("resolved", 121),
+        ("firing", 185),
+        ("expired", 181 + 7 * 24 * 60),
+    ]
 
 
 def transactions(rng):

@@ -1,4 +1,4 @@
-"""The soak's pipelines, four for each group protocol.
+"""The soak's pipelines, seven for each group protocol.
 
 A topic is keyed by shop, so those keyed by item regroup.
 """
@@ -7,6 +7,7 @@ from itertools import product
 
 PARTITIONS = 6
 GRACE, PANE = 2000, 5000
+KEY_FIELDS = ("shop", "item")
 BULK, SAMPLE = "orders", "sampled-orders"
 
 # Every event goes through these. Sums of ids would show an event lost and another repeated.
@@ -38,21 +39,34 @@ SAMPLE_WORK = {
         "trail": {"op": "tests.engine.monoids:Trail", "field": "id"},
     },
 }
+_TOTALS = {"orders": {"op": "count"}, "ids": {"op": "sum", "field": "id"}}
+_STEPS = {"windows": {"hopping": {"size": "20s", "every": "10s"}}, "aggregates": _TOTALS}
+_ALERTS = {"when": "orders < 2", "emit": "transitions", "for": "10s"}
+# Each takes the sample, by its key. With no grace, many events revise a row.
+FEATURES = {
+    "revisions": ("item", {"time": {"grace": "0s", "revise": "10s"}, "rollup": [[]]}),
+    "top": ("item", {"sink": {"top": {"n": 50, "by": "ids"}}}),
+    "alerts": ("shop", {"sink": {"on_empty": "fill", "fill_for": "30s", **_ALERTS}}),
+}
 PROTOCOLS = {"classic": {"session.timeout.ms": 6000}, "consumer": {"group.protocol": "consumer"}}
 
 
 def pipelines(bootstrap, protocol):
     kafka = {"bootstrap.servers": bootstrap, "transaction.timeout.ms": 6000} | PROTOCOLS[protocol]
-    for (topic, work), key in product([(BULK, BULK_WORK), (SAMPLE, SAMPLE_WORK)], ["shop", "item"]):
-        name = f"{topic}-by-{key}-{protocol}"
-        yield {
+    works = [
+        (f"{topic}-by-{key}", topic, key, work)
+        for (topic, work), key in product([(BULK, BULK_WORK), (SAMPLE, SAMPLE_WORK)], KEY_FIELDS)
+    ]
+    works += [(name, SAMPLE, key, _STEPS | more) for name, (key, more) in FEATURES.items()]
+    for label, topic, key, work in works:
+        name = f"{label}-{protocol}"
+        yield work | {
             "name": name,
             "kafka": kafka,
             # The last record of each partition only moves the watermark.
             "source": {"topic": topic, "partitioned_by_key": key == "shop", "where": "id >= 0"},
             "key": key,
-            "time": {"field": "ts", "grace": f"{GRACE}ms", "idle": "never"},
-            **work,
-            "sink": {"topic": name},
+            "time": {"field": "ts", "grace": f"{GRACE}ms", "idle": "never"} | work.get("time", {}),
+            "sink": {"topic": name} | work.get("sink", {}),
             "commit_every": "500ms",
         }

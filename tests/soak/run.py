@@ -1,5 +1,6 @@
 """Traffic, faults, and then every row and dead letter against recomputation."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -85,10 +86,9 @@ class Soak:
         expected = {pipeline["name"]: self._expected(pipeline) for pipeline in self.pipelines}
         for name, outcome in expected.items():
             count = len(outcome.rows)
-            with Reader(self.broker, name, keep=lambda record: None) as sink:
-                self._wait(
-                    fleet, lambda n=count, sink=sink: len(sink.poll()) >= n, f"rows of {name}"
-                )
+            identity = _row_identity if name.startswith("revisions") else _record_identity
+            with Reader(self.broker, name, keep=identity) as sink:
+                self._wait(fleet, partial(_has_rows, sink, count), f"rows of {name}")
         # With the workers stopped, a row written twice can't still be on its way.
         for worker in fleet.workers:
             worker.stop()
@@ -111,6 +111,18 @@ class Soak:
         expected = recompute_regrouped(pipeline, self.traffic.sample)
         assert None not in expected.series.values()
         return expected
+
+
+def _record_identity(record):
+    return record.offset() * 1000 + record.partition()
+
+
+def _row_identity(record):
+    return record.key(), json.loads(record.value())["window_end"]
+
+
+def _has_rows(sink, count):
+    return len(found := sink.poll()) >= count and len(set(found)) >= count
 
 
 def _has_committed(group, topic, ends):

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from tests.soak.pipelines import BULK_WINDOWS, PANE
-from tests.support.oracle.rows import Expected, Row
+from tests.support.oracle.rows import Expected
+from tests.support.oracle.series import Row
 
 
 class Pane:
