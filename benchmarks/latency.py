@@ -16,7 +16,7 @@ from benchmarks.load import writer
 from benchmarks.results import Latency
 from benchmarks.streams import Events, Stream
 from benchmarks.systems.twostack import Twostack, is_ready
-from benchmarks.workloads import PER_EVENT
+from benchmarks.workloads import Workload
 
 LEAD_SECONDS, WARM_UP_SECONDS, MEASURED_SECONDS = 2, 3, 12
 TIMED_ROWS = 16  # one in so many
@@ -26,10 +26,10 @@ class Row(msgspec.Struct):
     window_end: int  # the event's time
 
 
-def measure(cluster: Cluster, rate: float, scale: float) -> Latency:
+def measure(cluster: Cluster, workload: Workload, rate: float, scale: float) -> Latency:
     """Event times follow the schedule, so a producer that falls behind adds to the latency."""
     count = int(rate * (WARM_UP_SECONDS + MEASURED_SECONDS * scale))
-    workload = replace(PER_EVENT, grace=0)
+    workload = replace(workload, grace=0)
     with (
         jobs.topic(cluster) as source,
         jobs.job(cluster, workload, source) as job,

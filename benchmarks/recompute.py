@@ -64,6 +64,8 @@ class History:
     def held(self, window: Window, number: int, end: int) -> Column:
         """The positions of the events in the window's row of this number and end."""
         if window.every is None:
-            return self._positions[np.searchsorted(self._ts, end - window.size + 1) : number + 1]
+            pane = window.size // window.panes if window.panes else 1
+            oldest = (end - window.size + 1) // pane * pane
+            return self._positions[np.searchsorted(self._ts, oldest) : number + 1]
         covered = slice(*np.searchsorted(self._ts, [end - window.size, end]))
         return self._positions[covered][self._watermarks[covered] < end]

@@ -43,6 +43,11 @@ class Latency(Struct):
     rows_checked: int
 
 
+class Ranking(Struct):
+    keys: int
+    peak_bytes: int
+
+
 class QueueTiming(Struct):
     queue: str
     window: int
@@ -92,6 +97,8 @@ class Results(Struct):
     failed: dict[str, str] = field(default_factory=dict)
     memory: Memory | None = None
     latency: Latency | None = None
+    at_once: Latency | None = None
+    ranking: Ranking | None = None
     engine: Engine | None = None
     queues: list[QueueTiming] = field(default_factory=list)
     widths: list[Width] = field(default_factory=list)

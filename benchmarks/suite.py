@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import engine, jobs, latency, memory, outages, queues, throughput, width
+from benchmarks import engine, jobs, latency, memory, outages, queues, ranking, throughput, width
 from benchmarks.cluster import Cluster, cluster
 from benchmarks.results import Results, Run
 from benchmarks.streams import Stream
@@ -24,13 +24,16 @@ from benchmarks.systems.kafka_streams import KafkaStreams
 from benchmarks.systems.quix import Quix
 from benchmarks.systems.twostack import Floor, Twostack
 from benchmarks.workloads import (
+    AT_ONCE,
     DETAILS,
+    FEATURES,
     FLAT,
     FLOOD,
     FORMATS,
     HOP,
     LENGTHS,
     MAIN,
+    MONTHS,
     PER_EVENT,
     SHAPED,
     THREE_WINDOWS,
@@ -51,6 +54,10 @@ PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     **{f"flat-{kind}": (list(pair), _WITH_FLOOR) for kind, pair in FLAT.items()},
     **{workload.name: ([workload], _WITH_FLOOR) for workload in DETAILS.values()},
     "shaping": ([HOP, *SHAPED], _WITH_FLOOR),
+    **{workload.name: ([base, workload], _WITH_FLOOR) for workload, base in FEATURES},
+    "months": (list(MONTHS), _ALONE),
+    "top": ([], _ALONE),
+    AT_ONCE.name: ([], _ALONE),
     THREE_WINDOWS.name: ([HOP, THREE_WINDOWS], _WITH_FLOOR),
     **{workload.name: ([HOP, workload], _ALONE) for workload in (*FORMATS, FLOOD)},
     "latency": ([PER_EVENT], _ALONE),  # which tells what full load is
@@ -143,8 +150,18 @@ class Suite:
             results.latency = None
             with self._step("latency"):
                 full_load = results.throughput[f"twostack/{PER_EVENT.name}"].wall_rate
-                results.latency = latency.measure(broker, full_load / 2, self._scale)
+                results.latency = latency.measure(broker, PER_EVENT, full_load / 2, self._scale)
                 self._say(str(results.latency))
+        if AT_ONCE.name in parts:
+            results.at_once = None
+            with self._step(AT_ONCE.name):
+                results.at_once = latency.measure(broker, AT_ONCE, 10_000, self._scale)
+                self._say(str(results.at_once))
+        if "top" in parts:
+            results.ranking = None
+            with self._step("top"):
+                results.ranking = ranking.measure(self._scale)
+                self._say(str(results.ranking))
         if "memory" in parts:
             results.memory = None
             with self._step("memory"):

@@ -4,7 +4,19 @@ from collections.abc import Callable, Iterable, Sequence
 
 from benchmarks.results import Results, Throughput
 from benchmarks.targets import cost, targets
-from benchmarks.workloads import DETAILS, FLAT, FLOOD, FORMATS, HOP, LENGTHS, MAIN, SHAPED, Workload
+from benchmarks.workloads import (
+    DETAILS,
+    FEATURES,
+    FLAT,
+    FLOOD,
+    FORMATS,
+    HOP,
+    LENGTHS,
+    MAIN,
+    MONTHS,
+    SHAPED,
+    Workload,
+)
 
 LABELS = {
     "twostack": "twostack",
@@ -193,6 +205,40 @@ def shaping(results: Results) -> str:
     return table(header, rows, 2)
 
 
+def features(results: Results) -> str:
+    rows = [
+        [
+            workload.name,
+            f"{base.name}, with {workload.summary}",
+            _cell(results, f"twostack/{workload.name}", lambda found: rounded(found.rate)),
+            f"{ratio:.2f}x" if (ratio := cost(results, workload, base)) else "not measured",
+            _cell(results, f"twostack/{workload.name}", lambda it: rounded(it.peak_bytes / 1e6)),
+        ]
+        for workload, base in FEATURES
+    ]
+    header = ["Workload", "What", "Events per CPU-second", "Cost against that", "Peak MB"]
+    return table(header, rows, 2)
+
+
+def months(results: Results) -> str:
+    rows = [
+        [
+            workload.summary,
+            _cell(results, f"twostack/{workload.name}", lambda found: rounded(found.rate)),
+            _cell(results, f"twostack/{workload.name}", lambda it: rounded(it.peak_bytes / 1e6)),
+        ]
+        for workload in MONTHS
+    ]
+    return table(["In the window", "Events per CPU-second", "Peak MB"], rows)
+
+
+def ranking(results: Results) -> str:
+    if not (found := results.ranking):
+        return "Not measured."
+    each = found.peak_bytes / found.keys
+    return f"Ranking {found.keys:,} keys under `top` allocates at most {each:.0f} B for each."
+
+
 def flat(results: Results) -> str:
     rows = [[kind, *(_against(results, w, "floor") for w in pair)] for kind, pair in FLAT.items()]
     return table(["Speed against the floor", "30 panes", "3,600 panes"], rows)
@@ -208,13 +254,13 @@ def state(results: Results) -> str:
 
 
 def latency(results: Results) -> str:
-    if not (found := results.latency):
-        return "Not measured."
-    row = [
-        rounded(found.rate),
-        *(f"{ms:,.0f} ms" for ms in (found.p50_ms, found.p99_ms, found.max_ms)),
+    rows = [
+        [name, rounded(it.rate), *(f"{ms:,.0f} ms" for ms in (it.p50_ms, it.p99_ms, it.max_ms))]
+        for name, it in (("per-event", results.latency), ("at_once, regrouped", results.at_once))
+        if it
     ]
-    return table(["Events a second", "p50", "p99", "Slowest"], [row], text_columns=0)
+    header = ["Workload", "Events a second", "p50", "p99", "Slowest"]
+    return table(header, rows) if rows else "Not measured."
 
 
 def widths(results: Results) -> str:

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.results import Results
-from benchmarks.workloads import DETAILS, FLAT, HOP, SHAPED, THREE_WINDOWS, Workload
+from benchmarks.workloads import (
+    DETAILS,
+    FEATURES,
+    FLAT,
+    HOP,
+    MONTHS,
+    SHAPED,
+    THREE_WINDOWS,
+    Workload,
+)
 
 SHARE_OF_FLOOR = {
     "tumble": 0.65,
@@ -23,6 +32,7 @@ TIMES_PEERS = {
 }
 FLAT_KINDS = {"plain": "plain aggregates", "sketches": "sketches", "late": "5% of events late"}
 MOST_FOR_SHAPING = {"computed": 1.15, "pattern": 1.3, "lookup": 1.3}
+MOST_FOR_FEATURE = {"revise": 1.1, "zone": 1.05, "rollups": 1.3}
 PERCENT, TIMES = "{:.0%}", "{:,.2f}x"
 
 
@@ -81,6 +91,12 @@ def _speed(results: Results) -> Iterator[Target]:
         if most := MOST_FOR_SHAPING.get(workload.name):
             subject = f"{workload.name}: cost against hop"
             yield Target(subject, cost(results, workload, HOP), TIMES, at_most=most)
+    for workload, base in FEATURES:
+        if most := MOST_FOR_FEATURE.get(workload.name):
+            subject = f"{workload.name}: cost against {base.name}"
+            yield Target(subject, cost(results, workload, base), TIMES, at_most=most)
+    p99 = results.at_once.p99_ms if results.at_once else None
+    yield Target("Produce to committed row, at once and regrouped", p99, "{:,.0f} ms", at_most=500)
     subject = "A flood of bad records: speed against hop"
     yield versus(subject, "twostack/flood", "twostack/hop", PERCENT, at_least=0.1)
     p99 = results.latency.p99_ms if results.latency else None
@@ -112,5 +128,8 @@ def _memory(results: Results) -> Iterator[Target]:
         yield Target(f"{name}: peak memory", peak, "{:,.0f} MB", at_most=megabytes)
     growth = memory.tenfold_bytes / memory.once_bytes if memory else None
     yield Target("Peak memory after ten times the events", growth, TIMES, at_most=1.05)
+    few, many = (results.throughput.get(f"twostack/{workload.name}") for workload in MONTHS)
+    growth = many.peak_bytes / few.peak_bytes if few and many else None
+    yield Target("With `panes`: peak memory for ten times the events", growth, TIMES, at_most=1.05)
     restore = memory.restore_cpu_seconds if memory else None
     yield Target("Restoring 1,000,000 keys", restore, "{:.1f} CPU-s", at_most=3)

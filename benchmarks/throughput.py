@@ -22,6 +22,7 @@ from benchmarks.turns import FLOOR, TURNS, FloorTurns, floor_turns
 from benchmarks.watch import Sample, Watch
 from benchmarks.workloads import SECOND, SPANS, Workload
 
+PAUSE_SECONDS = 2
 SLACK = 10 * SECOND  # of event time, before a row that is due counts as missing
 
 
@@ -44,7 +45,7 @@ def measure(
 
 def _is_timed_whole(system: System, workload: Workload) -> bool:
     """Regrouping has two halves, and one runs ahead: only at the input's end are they level."""
-    return isinstance(system, Twostack) and workload.stream.spread
+    return isinstance(system, Twostack) and workload.regroups
 
 
 def _joined(runs: list[Throughput]) -> Throughput:
@@ -124,13 +125,18 @@ def _spans(
 
 
 def _after_last_row(cluster: Cluster, job: Job, events: Events, process: Process) -> Sample:
-    workload, ends = job.workload, [len(members) for members in events.members]
-    [window] = workload.windows
-    assert window.every
-    watermark = events.time_reached(ends) - workload.grace
-    rows = (watermark - workload.stream.start) // window.every * workload.stream.keys
-    jobs.wait_for(lambda: cluster.committed_length(job.sink) >= rows, "rows", process, 60)
-    return Sample(ends, process.cpu_seconds(), process.wall_seconds())
+    """When the sink last grew, before a pause. The check of its rows would notice any missing."""
+    ends, rows = [len(members) for members in events.members], -1
+    last = Sample(ends, process.cpu_seconds(), process.wall_seconds())
+
+    def has_paused() -> bool:
+        nonlocal last, rows
+        if (written := cluster.committed_length(job.sink)) != rows:
+            last, rows = Sample(ends, process.cpu_seconds(), process.wall_seconds()), written
+        return process.wall_seconds() > last.wall + PAUSE_SECONDS
+
+    jobs.wait_for(has_paused, "the last row", process, 120, interval=0.05)
+    return last
 
 
 def _figures(samples: list[Sample], steady: bool, peak: int, state: int, rows: int) -> Throughput:

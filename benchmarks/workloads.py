@@ -7,6 +7,7 @@ from benchmarks.streams import Stream
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 SPANS = 3
+REGROUPED = {"partitioned_by_key": False}
 # Input beyond the last span, so that reading ahead goes on to the end of it.
 SPARE_EVENTS = 600_000
 
@@ -16,6 +17,7 @@ class Window:
     name: str
     size: int
     every: int | None  # None: a row on every event
+    panes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,14 @@ class Workload:
     # Events in a measured span: whole windows where possible, so that each holds its pours.
     span: int
     grace: int = SECOND
-    recipe: str | None = None  # the file in config/pipelines that twostack runs
+    file: str | None = None  # in benchmarks/pipelines, if twostack runs one
     yardstick: "Workload | None" = None  # what the floor runs beside it, if not the same
-    # Settings for twostack that shape its events, and leave its rows as they would be without.
-    shaping: dict[str, Any] = field(default_factory=dict, hash=False)
+    # More settings for twostack, which leave the rows of its keys as they would be without.
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def regroups(self) -> bool:
+        return self.stream.spread or self.settings.get("source", {}) == REGROUPED
 
     @property
     def fill_time(self) -> int:
@@ -100,7 +106,20 @@ CARDS = Workload(
     FRAUD,
     500_000,
     grace=0,
-    recipe="card-activity.yaml",
+    file="fraud.yaml",
+)
+ENDPOINTS = Workload(
+    "sre",
+    "1 m and 5 m every 10 s, 1 h every 1 m; p50, p99, error rate, distinct; Zipf keys",
+    REQUESTS,
+    (
+        Window("1m", MINUTE, 10 * SECOND),
+        Window("5m", 5 * MINUTE, 10 * SECOND),
+        Window("1h", HOUR, MINUTE),
+    ),
+    SRE,
+    3_600_000,
+    file="sre.yaml",
 )
 MAIN = (
     replace(
@@ -117,19 +136,7 @@ MAIN = (
         summary="60 s every 1 s; count, distinct",
         columns=("requests", "users"),
     ),
-    Workload(
-        "sre",
-        "1 m and 5 m every 10 s, 1 h every 1 m; p50, p99, error rate, distinct; Zipf keys",
-        REQUESTS,
-        (
-            Window("1m", MINUTE, 10 * SECOND),
-            Window("5m", 5 * MINUTE, 10 * SECOND),
-            Window("1h", HOUR, MINUTE),
-        ),
-        SRE,
-        3_600_000,
-        recipe="endpoint-health.yaml",
-    ),
+    ENDPOINTS,
     PER_EVENT,
     CARDS,
     replace(
@@ -188,8 +195,8 @@ DETAILS = {
 }
 
 SHAPED = tuple(
-    replace(HOP, name=name, summary=summary, shaping=shaping, yardstick=HOP, span=span)
-    for name, summary, span, shaping in [
+    replace(HOP, name=name, summary=summary, settings=settings, yardstick=HOP, span=span)
+    for name, summary, span, settings in [
         ("computed", "one arithmetic field", HOP.span, {"fields": {"ms": "ms * 1"}}),
         (
             "pattern",
@@ -219,6 +226,48 @@ SHAPED = tuple(
             {"source": {"transform": "unchanged:event"}},
         ),
     ]
+)
+
+
+def _with(base: Workload, name: str, summary: str, **settings: Any) -> Workload:
+    settings = base.settings | settings
+    yardstick = base.yardstick or base
+    return replace(base, name=name, summary=summary, settings=settings, yardstick=yardstick)
+
+
+_IN_PARIS = {"60s": {"size": "60s", "every": "1s", "zone": "Europe/Paris"}}
+_BY_SERVICE = _with(
+    replace(ENDPOINTS, stream=replace(REQUESTS, name="service-requests"), span=100_000),
+    "sre-services",
+    "a key of two fields, regrouped",
+    fields={"service": 'extract(page, "^/p/(.)")'},
+    key=["service", "page"],
+    source=REGROUPED,
+    sink={"key": "page"},
+)
+# Each, and the workload that it adds to.
+FEATURES = (
+    (_with(HOP, "revise", "`revise: 1m`, and no stragglers", time={"revise": "1m"}), HOP),
+    (_with(HOP, "zone", "a `zone`", windows=_IN_PARIS), HOP),
+    (_with(_BY_SERVICE, "rollups", "two roll-ups", rollup=[["service"], []]), _BY_SERVICE),
+)
+MONTHS = tuple(
+    Workload(
+        f"month-{each}",
+        f"{each:,} events a key",
+        Stream(f"month-{each}", keys=100, rate=100 * each * SECOND / (30 * DAY)),
+        (Window("30d", 30 * DAY, None, panes=720),),
+        PLAIN,
+        400_000,
+    )
+    for each in (3600, 36_000)
+)
+AT_ONCE = _with(
+    PER_EVENT,
+    "at-once",
+    "`at_once`, regrouped",
+    source=REGROUPED,
+    windows={"30s": {"size": "30s", "every": "event", "at_once": True}},
 )
 
 FORMATS = (

@@ -29,12 +29,13 @@ AGGREGATES = {
 def pipeline_file(job: Job) -> str:
     workload, stream = job.workload, job.workload.stream
     pipeline: dict[str, Any]
-    if workload.recipe:
-        pipeline = yaml.safe_load((ROOT / "config/pipelines" / workload.recipe).read_text())
+    if workload.file:
+        pipeline = yaml.safe_load((ROOT / "benchmarks/pipelines" / workload.file).read_text())
     else:
         pipeline = {
             "windows": {
                 w.name: {"size": f"{w.size}ms", "every": f"{w.every}ms" if w.every else "event"}
+                | ({"panes": w.panes} if w.panes else {})
                 for w in workload.windows
             },
             "aggregates": {column: AGGREGATES[column] for column in workload.columns},
@@ -47,9 +48,10 @@ def pipeline_file(job: Job) -> str:
         pipeline["schema_registry"] = {"url": job.registry}
     pipeline.setdefault("time", {}).update(field="ts", grace=f"{workload.grace}ms", idle="never")
     pipeline.setdefault("sink", {})["topic"] = job.sink
-    for section, settings in workload.shaping.items():
-        pipeline[section] = pipeline.get(section, {}) | settings
-    if workload.shaping:
+    for section, settings in workload.settings.items():
+        adds = isinstance(settings, dict)
+        pipeline[section] = pipeline.get(section, {}) | settings if adds else settings
+    if workload.settings:
         pages = map(stream.key_text, range(stream.keys))
         job.write("pages.csv", "id,path\n" + "".join(f"{page},{page}\n" for page in pages))
         job.write("unchanged.py", "def event(value):\n    return value\n")
