@@ -29,7 +29,8 @@ def try_sample(
 ) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError if all the records are dead letters."""
     # Without `when`, there is a row to show even for an alert that does not fire.
-    plan = Plan(replace(pipeline, sink=replace(pipeline.sink, when=None)), tables=tables)
+    sink = replace(pipeline.sink, when=None, emit="all", key=None)
+    plan = Plan(replace(pipeline, sink=sink), tables=tables)
     plan.advice.take()  # what the file alone shows has been said
     counts, row = Counts(), None
     homes: dict[str, list[Place]] = {}

@@ -30,7 +30,8 @@ class Ruler:
     """Local times that lie a span apart, numbered from a Monday that began a year."""
 
     def __init__(self, span: Any, offset: int) -> None:  # compiled, `int` would drop `Months`
-        self._span, self._zero = span, _MONDAY_MS + offset
+        self._span: int = int(span)
+        self._zero = _MONDAY_MS + offset
         self._months = span.count if isinstance(span, Months) else 0
 
     def at(self, number: int) -> int:
