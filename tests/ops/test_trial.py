@@ -81,3 +81,10 @@ def test_a_sample_with_nothing_usable_is_a_failure():
 def test_a_window_of_very_many_steps_is_not_played_to_its_end():
     windows = {"11d": {"size": "11d", "every": "1s"}}
     assert '"window":"11d"' in findings([view(str(n)) for n in range(500)], windows=windows)
+
+
+def test_an_alert_that_does_not_fire_shows_a_row_with_no_state():
+    sink = {"topic": "out", "when": "views > 9", "emit": "transitions", "key": "state"}
+    found = findings([view()], sink=sink)
+    assert '"views":1' in found
+    assert "state" not in found

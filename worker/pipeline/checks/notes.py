@@ -22,7 +22,10 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
                 f" letter. To compare numbers, write number({quoted(text)})."
             )
     for name, window in pipeline.windows.items():
-        yield f"window {name}: {_rows(window, pipeline.sink.fill_for)}"
+        if pipeline.sink.emit == "transitions":
+            yield f"window {name}: two rows for each incident."
+        else:
+            yield f"window {name}: {_rows(window, pipeline.sink.fill_for)}"
     yield from _on_the_calendar(pipeline)
     if pipeline.sink.when and pipeline.sink.emit == "changes":
         yield (
