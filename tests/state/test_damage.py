@@ -109,6 +109,9 @@ def test_a_number_past_64_bits_is_refused_anywhere_in_a_head():
 def test_a_watermark_past_the_end_of_time_is_refused():
     head = unpack(unframe(STATE[b"head/in/0"]))
     head["clock"][0] = 2**62
+    with pytest.raises(StateError, match="damaged"):
+        open_local(STATE | {b"head/in/0": frame(pack(head))})
+    head["clock"][0] = 2**61 + 2**50
     task = open_local(STATE | {b"head/in/0": frame(pack(head))})
     with pytest.raises(StateError, match="out of range"):
         for _ in range(100):

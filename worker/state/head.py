@@ -10,7 +10,8 @@ from worker.errors import StateError
 from worker.state.frames import frame, reading, unframe
 from worker.times import FOREVER, NEVER, NO_START
 
-Time = Annotated[int, msgspec.Meta(ge=2 * NEVER, le=2 * FOREVER)]
+# With room for a window's size to be added, and for the sum to fit a word.
+Time = Annotated[int, msgspec.Meta(ge=NEVER - NO_START, le=FOREVER + NO_START)]
 # One that an item may be given. Any later one would not fit there.
 ItemTime = Annotated[int, msgspec.Meta(ge=NEVER, le=NO_START)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2 * FOREVER)]
