@@ -11,6 +11,7 @@ from cython import longlong as i64
 
 from worker.engine.messages import Exports, Row
 from worker.engine.plan import Plan
+from worker.engine.stores import key_fields
 from worker.errors import Rejected
 from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Term
@@ -21,7 +22,6 @@ from worker.words.word import Block, value_of
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 to_json_lines: Any = cython.declare(object, msgspec.json.Encoder().encode_lines)
-from_json: Any = cython.declare(object, msgspec.json.Decoder().decode)
 
 
 def row_maker(columns: tuple[str, ...]) -> Any:
@@ -99,7 +99,7 @@ class RowWriter(Output):
     def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
         row = self.row
         if self.is_array:
-            row[: self.key_count] = from_json(key)
+            row[: self.key_count] = key_fields(key, self.key_count)
         elif self.key_count:
             row[0] = key
         row[self.first_included - 2], row[self.first_included - 1] = start, end

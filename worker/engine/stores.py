@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from worker.errors import StateError
 from worker.pipeline import model
 from worker.pipeline.durations import Months
 from worker.pipeline.zones import zone_named
@@ -15,6 +16,7 @@ from worker.sliding.items import Items, Slot
 from worker.windows.calendar import Calendar
 from worker.windows.grid import Grid, Rounded
 
+_FIELDS = msgspec.json.Decoder(list[str | None])
 MOST_SHARERS = 56  # windows of one store: each has a bit in a pane
 
 KeyPart = Callable[[str], str]
@@ -25,16 +27,29 @@ def stable_id(*definition: Any) -> str:
     return xxh3_64_hexdigest(json.dumps(definition, sort_keys=True, default=str).encode())
 
 
+def key_fields(text: str, count: int) -> list[str | None]:
+    """Of a key that is a JSON array."""
+    try:
+        if len(fields := _FIELDS.decode(text)) == count:
+            return fields
+    except msgspec.DecodeError:
+        pass
+    raise StateError("a stored key does not have the pipeline's key fields")
+
+
 def key_part(key: Sequence[str], kept: Sequence[str]) -> KeyPart:
     """What makes a key's text into a JSON array with null for the fields that are not kept."""
     keeps = [name in kept for name in key]
-    encode, decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(list[str]).decode
+    encode = msgspec.json.Encoder().encode
     if not any(keeps):
         nothing = encode([None] * len(key)).decode()
         return lambda text: nothing
-    return lambda text: encode(
-        [part if keep else None for part, keep in zip(decode(text), keeps, strict=True)]
-    ).decode()
+
+    def part(text: str) -> str:
+        fields = zip(key_fields(text, len(key)), keeps, strict=True)
+        return encode([field if keep else None for field, keep in fields]).decode()
+
+    return part
 
 
 @dataclass(frozen=True)
