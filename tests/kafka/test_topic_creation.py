@@ -99,9 +99,9 @@ def test_a_lone_state_replica_draws_a_warning_if_there_are_more_brokers(
 
     monkeypatch.setattr(Cluster, "connect", connect_and_count)
     job = deploy()
-    before = "\n".join(probe(load_pipeline(job.file)))
+    before = "\n".join(probe(load_pipeline(job.file), {}, lambda *_: True))
     prepare_topics(strict(job))
-    after = "\n".join(probe(load_pipeline(job.file)))
+    after = "\n".join(probe(load_pipeline(job.file), {}, lambda *_: True))
     warning = f"one replica of {job.name}.state on a cluster of {brokers} brokers"
     assert [warning in text for text in (before, caplog.text, after)] == [brokers > 1] * 3
 
