@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.support.topics import new_consumer
 from tests.support.waiting import wait_until
+from tests.support.workers import running
 from worker.kafka.client.clients import Clients
 from worker.kafka.run.membership import Membership
 from worker.pipeline.load import parse_pipeline
@@ -135,3 +136,25 @@ def test_a_worker_has_not_joined_until_a_broker_says_so(settings):
         with closing(Member(nobody, "in", settings)) as member:
             member.membership.poll()
             assert not member.membership.joined
+
+
+def test_a_member_whose_commits_are_always_refused_joins_afresh(
+    deploy, broker, monkeypatch, caplog
+):
+    job = deploy()
+    with closing(new_consumer(broker, job.name, **CLASSIC)) as former:
+        former.subscribe([job.source])
+        wait_until(lambda: former.poll(0) or former.assignment(), "a former member")
+        forgotten = former.consumer_group_metadata()
+    genuine, members = Membership.credentials, []
+
+    def credentials(membership):
+        members.append(membership.member_id)
+        return forgotten if members[-1] == members[0] else genuine(membership)
+
+    monkeypatch.setattr(Membership, "credentials", credentials)
+    monkeypatch.setattr("worker.kafka.run.membership._JOIN_MS", 3000)
+    job.send(300)
+    with running(job.file) as failures:
+        wait_until(lambda: failures or min(job.committed().values()) > 0, "a commit")
+    assert caplog.text.count("refusing this worker's commits") == 1

@@ -143,8 +143,8 @@ class Loop:
         audit, membership = self._watch.audit, self._membership
         places = self._assignment.places()
         held = Share(membership.member_id, frozenset(places)) if membership.joined else None
-        if held and held == audit.outdated:
-            self._metrics.log.warning("an assignment did not arrive, so the worker joins afresh")
+        if held and (fault := self._fault_of(held)):
+            self._metrics.log.warning("%s, so the worker joins afresh", fault)
             self.lost(places)
             membership.rejoin()
             held = None
@@ -153,6 +153,14 @@ class Loop:
             if self._settled:
                 self._assignment.forget_kept()
         audit.held, audit.awaited = held, bool(held) and not self._settled
+
+    def _fault_of(self, held: Share) -> str | None:
+        if held == self._watch.audit.outdated:
+            return "an assignment did not arrive"
+        since = self._committer.waiting_since
+        if since and self._writer.is_disowned and self._membership.is_shut_out(since):
+            return "the group goes on refusing this worker's commits"
+        return None
 
     def _restore(self) -> None:
         for partition, checkpoint in self._assignment.restore_some():

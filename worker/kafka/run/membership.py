@@ -70,6 +70,13 @@ class Membership:
             self._clients.log.warning("the group has not answered, so the worker joins it afresh")
             self._join()
 
+    def is_shut_out(self, refused_since: int) -> bool:
+        """Whether commits have been refused for longer than any rebalance takes.
+
+        A coordinator that reloads can forget a member, whose client then never finds out.
+        """
+        return self._clock() - max(refused_since, self._outside_since) > self._patience
+
     @property
     def member_id(self) -> str:
         return self._consumer.memberid() or ""

@@ -66,6 +66,7 @@ class Writer:
         self, clients: Clients, topics: PipelineTopics, waiting: Callable[[], None]
     ) -> None:
         self.state_ends: dict[int, int] = {}  # each state partition is at least this long
+        self.is_disowned = False  # the group refused the last commit as a stale member's
         self._clients = clients
         self._names = topics.names
         self._waiting = waiting
@@ -96,7 +97,7 @@ class Writer:
             aborted = error.txn_requires_abort() and self._abort()
             self._abandon(error)
             return Outcome.ABORTED if aborted else Outcome.UNKNOWN
-        self._failure, self._was_throttled = None, False
+        self._failure, self._was_throttled, self.is_disowned = None, False, False
         return Outcome.COMMITTED
 
     def obstacle(self) -> str:
@@ -210,7 +211,8 @@ class Writer:
             raise errors.failure("commit", error)
         self._failure = errors.scrub(error.str()).rstrip(".")
         self._clients.log.info("a commit failed: %s", self._failure)
-        if error.code() not in _REBALANCED or not self._abort():
+        self.is_disowned = error.code() in _REBALANCED
+        if not (self.is_disowned and self._abort()):
             self.close()
             self._open()  # which ends the old producer's transaction
 
