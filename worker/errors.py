@@ -17,6 +17,10 @@ class StateError(TwostackError):
     """Stored or shuffled state is damaged, too new, or belongs to another pipeline definition."""
 
 
+class NewerFormat(StateError):
+    """The state is sound, and this worker is too old for it."""
+
+
 class Unavailable(TwostackError):
     """Something that decoding needs is down or unusable. The record is fine: try it again later."""
 

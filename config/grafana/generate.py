@@ -24,6 +24,7 @@ def worker_health() -> dashboard.Dashboard:
         "Throughput": throughput(),
         "Keeping up": keeping_up(),
         "Input that was not counted": rejected(),
+        "After a change of the pipeline file": changes(),
         "Commits and the group": group(),
         "State and resources": resources(),
     }.items():
@@ -130,6 +131,30 @@ def rejected() -> list[timeseries.Panel]:
             summed(rate("skipped_records"), note="skipped"),
             summed(rate("duplicates"), note="duplicates"),
             summed(rate("empty_arrays"), note="empty arrays"),
+        ),
+    ]
+
+
+def changes() -> list[timeseries.Panel]:
+    by_pipeline = "max by (pipeline)"
+    until = f"max by (pipeline, window) (twostack_incomplete_until_timestamp_seconds{CHOSEN})"
+    now = f"min by (pipeline) (twostack_watermark_timestamp_seconds{CHOSEN})"
+    none = f"0 * {by_pipeline} (twostack_pipeline_info{CHOSEN})"
+    return [
+        chart(
+            "Incomplete windows",
+            "Event time left until a window writes whole rows again. `twostack rebuild` fills it.",
+            "s",
+            (
+                f"({until} - on (pipeline) group_left {now}) or on (pipeline) {none}",
+                "{{pipeline}} {{window}}",
+            ),
+        ),
+        chart(
+            "Rebuilds",
+            "Source records still to read again. Rows go on once they are read.",
+            "short",
+            summed(f"twostack_rebuild_remaining_records{CHOSEN}", "instance"),
         ),
     ]
 

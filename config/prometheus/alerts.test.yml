@@ -112,6 +112,23 @@ tests:
               summary: pages rejects 5% of its records as late.
               runbook: docs/runbook.md#twostackdeadletters
 
+  - name: a window that is incomplete, until the latest time that any worker gives
+    interval: 1m
+    input_series:
+      - {series: 'twostack_incomplete_until_timestamp_seconds{pipeline="cards", window="30d", instance="a"}', values: 1767225000x5}
+      - {series: 'twostack_incomplete_until_timestamp_seconds{pipeline="cards", window="30d", instance="b"}', values: 1767225600x5}
+    alert_rule_test:
+      - alertname: TwostackWindowIncomplete
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: cards, window: 30d}
+            exp_annotations:
+              summary: cards withholds rows or columns of window 30d until 2026-01-01 00:00:00 +0000 UTC.
+              runbook: docs/runbook.md#twostackwindowincomplete
+      - alertname: TwostackWindowIncomplete
+        eval_time: 15m
+        exp_alerts: []
+
   - name: commits that keep failing, but not one failure on a quiet pipeline
     interval: 1m
     input_series:

@@ -62,6 +62,14 @@ groups:
           summary: "{{ $labels.pipeline }} rejects {{ $value | humanizePercentage }} of its records as {{ $labels.reason }}."
           runbook: docs/runbook.md#twostackdeadletters
 
+      - alert: TwostackWindowIncomplete
+        expr: max by (pipeline, window) (twostack_incomplete_until_timestamp_seconds)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} withholds rows or columns of window {{ $labels.window }} until {{ $value | humanizeTimestamp }}."
+          runbook: docs/runbook.md#twostackwindowincomplete
+
       # A rebalance may cost a commit or two, which are retried.
       - alert: TwostackCommitsFailing
         expr: |

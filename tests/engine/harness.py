@@ -74,6 +74,7 @@ class Runner:
         self.counts.add(self.task.take_counts())
 
     def commit(self):
+        self.rows += self.task.rows_at_once()
         self.collect()
         checkpoint = self.task.checkpoint()
         assert checkpoint.records[-1][0] == self.task.head_key

@@ -4,7 +4,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from tests.ops.helpers import AWKWARD_KEYS, ROOT, Clock, pages, promtool, run, scrape
-from worker.engine.messages import Counts
+from worker.engine.messages import Counts, Incomplete
 from worker.monitoring.catalog import CATALOG
 from worker.monitoring.metrics import Metrics, PartitionStatus
 
@@ -19,7 +19,8 @@ def everything(metrics):
     """Metrics in which every series is present."""
     metrics.memory_limit = 1 << 30
     one = metrics.pipeline(pages(export={"columns": ["views"]}))
-    one.set_partitions([PartitionStatus("views", 0, lag=1, watermark=1000)])
+    gaps = [Incomplete("1m", 2000)]
+    one.set_partitions([PartitionStatus("views", 0, lag=1, watermark=1000, incomplete=gaps)])
     one.export("views", 0, {("1m", key): (2000, (1,)) for key in AWKWARD_KEYS}, 1000)
     return metrics
 

@@ -126,3 +126,22 @@ def test_a_flood_of_dead_letters_logs_one_of_each_reason_a_period(caplog):
         "dead letter (undecodable) at offset 0 of views partition 3: why",
         "dead letter (late) at offset 0 of views partition 3: why",
     ]
+
+
+@pytest.mark.parametrize(
+    ("field", "late", "expected"),
+    [
+        ("ts", 10, None),
+        ("ts", 11, "11 of the last 1,000 events (1.1%) came late for window 1m. time.grace: 42s"),
+        ("window_end", 660, "name it in source.follows"),
+    ],
+)
+def test_over_one_percent_of_late_events_draws_a_warning(caplog, field, late, expected):
+    one, clock = watched(time={"field": field})
+    lost = {"late": Counter({"1m": late}), "dead_letters": Counter(late=late)}
+    one.committed(Counts(records=1000, admitted=1000 - late, grace_needed=41_200, **lost), 0.01)
+    clock.now += 10
+    one.turned(True)
+    warnings = [each.message for each in caplog.records if each.levelno == logging.WARNING]
+    assert [expected in each for each in warnings] == [True] * bool(expected)
+    assert ("source.follows" in caplog.text) == (field == "window_end")

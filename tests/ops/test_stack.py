@@ -63,7 +63,7 @@ def has_data(stack, target, query):
         found = ask(stack, "query_range", query=query, start=now - 900, end=now, step=1)["result"]
         points = [point for series in found for point in series["values"]]
         labels = re.findall(r"{{(\w+)}}", target["legendFormat"])
-        legends = {tuple(series["metric"][label] for label in labels) for series in found}
+        legends = {tuple(series["metric"].get(label) for label in labels) for series in found}
         assert len(legends) == len(found), query
     return any(math.isfinite(float(value)) for _, value in points)
 

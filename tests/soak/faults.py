@@ -77,6 +77,8 @@ class Fleet:
     def kill_all_brokers(self):
         self._any_broker()
         self._let_connect()
+        # After a crash of them all, Kafka may elect a replica that lacks committed records.
+        self.broker.wait_until_in_sync()
         self.broker.kill()
         self.broker.start()
 

@@ -58,6 +58,12 @@ class InOrder(Monoid):
         put(into, at, word_of(self.sealed(value_of(into[at]))))
 
     @cython.cfunc
+    def unseal(self, into: Block, at: i64, time: i64) -> None:
+        partial = value_of(into[at])
+        if type(partial) is tuple and not self.commutative:
+            put(into, at, word_of([(time, -1, 0, *partial)]))
+
+    @cython.cfunc
     def to_data(self, block: Block, at: i64) -> Any:
         partial = value_of(block[at])
         if type(partial) is list:

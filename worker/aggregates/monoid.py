@@ -132,6 +132,10 @@ class Monoid:
         """Hears that a pane has closed, and so will seldom change again."""
 
     @cython.cfunc
+    def unseal(self, into: Block, at: i64, time: i64) -> None:
+        """Hears that the pane of that time becomes part of a wider one, which may be open."""
+
+    @cython.cfunc
     def result(self, block: Block, at: i64) -> Any:
         return value_of(block[at])
 

@@ -14,7 +14,7 @@ import typer
 from worker.errors import TwostackError
 from worker.monitoring.logs import LogFormat, printable, set_up_logging
 
-COMMANDS = ("demo", "run", "replay", "validate", "schema", "tail", "status", "reset")
+COMMANDS = ("demo", "run", "replay", "validate", "schema", "tail", "status", "rebuild", "reset")
 
 _HELP = """Per-key sliding windows over Kafka, exactly once.
 

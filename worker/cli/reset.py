@@ -1,12 +1,12 @@
 """`twostack reset`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from worker.errors import ConfigError, Rejected, TwostackError
+from worker.cli.asking import YesOption, confirm
+from worker.errors import ConfigError, Rejected
 from worker.values import shown
 
 if TYPE_CHECKING:
@@ -23,11 +23,12 @@ def reset(
             "records' Kafka timestamps.  [default: the pipeline's source.start]",
         ),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")] = False,
+    yes: YesOption = False,
 ) -> None:
     """Drop a pipeline's state and move its offsets. Stop its workers first.
 
-    Rows already written stay in the sink, and input that is read again gives its rows again.
+    Rows already written stay in the sink, and input that is read again gives its rows again. To
+    repeat none, use `twostack rebuild`.
 
     \b
     Examples:
@@ -46,7 +47,7 @@ def reset(
     with cluster.attempt(f"reset {loaded.name}"):
         check_unused(cluster)
         if not yes:
-            _confirm(f"Drop all the state of {loaded.name}, and start again from {to}?")
+            confirm(f"Drop all the state of {loaded.name}, and start again from {to}?", "reset")
         offsets = reset_pipeline(cluster, target)
     print(f"Dropped the state of {loaded.name}. It starts again from:")
     for (topic, partition), offset in sorted(offsets.items()):
@@ -67,12 +68,3 @@ def _target(to: str, zone: str) -> "Target":
         raise ConfigError(
             f"--to: {shown(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
         ) from None
-
-
-def _confirm(question: str) -> None:
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
-    if not answer:
-        raise ConfigError("\nNothing was changed. Add --yes to reset without being asked.")
-    if answer.strip().lower() not in ("y", "yes"):
-        raise TwostackError("Nothing was changed.")

@@ -13,6 +13,8 @@ _HEADINGS = ("TOPIC", "PARTITION", "OFFSET", "LAG", "WATERMARK", "MEMBER")
 def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> None:
     """Show a pipeline's members, and each partition's lag and watermark as last committed.
 
+    It also says what is withheld as incomplete, and how far a rebuild has come.
+
     \b
     Examples:
       twostack status pages.yaml
@@ -20,6 +22,7 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     from worker.kafka.admin.status import report
     from worker.kafka.client.clients import Clients
     from worker.kafka.client.cluster import Cluster
+    from worker.monitoring.incomplete import REMEDIES, describe
     from worker.monitoring.logs import printable
     from worker.pipeline.load import load_pipeline
 
@@ -35,12 +38,17 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     table: list[tuple[str, ...]] = [_HEADINGS]
     for each in partitions:
         offset = "-" if each.offset is None else each.offset
-        cells = (*each.place, offset, each.lag, _time(each.watermark))
+        cells = (*each.place, offset, each.lag, _time(each.pointer.watermark))
         table.append((*map(str, cells), numbers.get(each.member or "", "-")))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print()
     for row in table:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+    left = sum(x.pointer.rereads_to - (x.offset or 0) for x in partitions if x.pointer.rereads_to)
+    if left:
+        print(f"\nrebuilding: {left:,} source records to go")
+    if gaps := [gap for each in partitions for gap in each.pointer.incomplete]:
+        print("", *map(printable, describe(loaded, gaps, True)), REMEDIES, sep="\n")
 
 
 def _time(watermark: int | None) -> str:

@@ -14,7 +14,11 @@ SecondsOption = Annotated[
 
 
 def tail(
-    pipeline: Annotated[Path, typer.Argument(show_default=False)], seconds: SecondsOption = None
+    pipeline: Annotated[Path, typer.Argument(show_default=False)],
+    seconds: SecondsOption = None,
+    dead_letters: Annotated[
+        bool, typer.Option("--dead-letters", help="Show dead letters and their reasons, not rows.")
+    ] = False,
 ) -> None:
     """Watch a deployed pipeline's rows, as a live table.
 
@@ -25,10 +29,11 @@ def tail(
     Examples:
       twostack tail pages.yaml
       twostack tail pages.yaml --seconds 60 | jq 'select(.errors > 0)'
+      twostack tail pages.yaml --dead-letters
     """
     stop = stop_on_signals()
 
     from worker.cli.watching import watch
     from worker.pipeline.load import load_pipeline
 
-    watch(load_pipeline(pipeline), stop, seconds)
+    watch(load_pipeline(pipeline), stop, seconds, dead_letters)

@@ -18,8 +18,8 @@ def validate(
         bool,
         typer.Option(
             "--connect",
-            help="Also check the brokers and topics, and try the pipeline on the newest records. "
-            "Writes nothing.",
+            help="Also check the brokers and topics, say what the file would change in the "
+            "deployed state, and try it on the newest records. Writes nothing.",
         ),
     ] = False,
 ) -> None:

@@ -15,11 +15,13 @@ import msgspec
 from rich.console import Console
 from rich.live import Live
 
+from worker.cli.dead_letters import decode_letter, show_letters
 from worker.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.recent_records import Message, RecentReader
+from worker.kafka.client.topics import TopicNames
 from worker.monitoring.table import DecodedRow, RowTable
 from worker.pipeline.model import Pipeline, avro_name
 
@@ -31,29 +33,35 @@ _REDRAW_SECONDS = 0.5
 _RETRY_SECONDS = 1.0
 
 
-def watch(pipeline: Pipeline, stop: threading.Event, seconds: float | None) -> None:
+def watch(
+    pipeline: Pipeline, stop: threading.Event, seconds: float | None, dead_letters: bool = False
+) -> None:
     """Show the sink's recent rows and then its new ones, until `stop` or for `seconds`."""
-    topic = pipeline.sink.topic
+    topic = TopicNames(pipeline).dead_letters if dead_letters else pipeline.sink.topic
     cluster = Cluster(Clients(pipeline))
     cluster.clients.errors.needs = "To watch the rows, this login needs Read on that topic."
     with cluster.attempt(f"read {topic}"):
         found = cluster.topics([topic])
         if not found:
+            role = "dead-letter" if dead_letters else "sink"
             raise TwostackError(
-                f'The sink topic "{topic}" does not exist. `twostack run` creates it.'
+                f'The {role} topic "{topic}" does not exist. `twostack run` creates it.'
             )
         with closing(RecentReader(cluster, found, _RECENT_ROWS)) as reader:
             deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-            batches = _batches(reader, _row_decoder(pipeline), stop, deadline)
-            if sys.stdout.isatty():
-                _draw(pipeline, batches)
-            else:
+            decode = decode_letter if dead_letters else _row_decoder(pipeline)
+            batches = _batches(reader, decode, stop, deadline)
+            if not sys.stdout.isatty():
                 _write_lines(batches)
+            elif dead_letters:
+                show_letters(batches, topic)
+            else:
+                _draw(pipeline, batches)
 
 
 def _batches(
     reader: RecentReader,
-    decode: Callable[[bytes], DecodedRow],
+    decode: Callable[[Message], DecodedRow],
     stop: threading.Event,
     deadline: float,
 ) -> Iterator[list[DecodedRow]]:
@@ -65,7 +73,7 @@ def _batches(
         while unread:
             record = unread[0]
             try:
-                rows.append(decode(record.value() or b""))
+                rows.append(decode(record))
             except Rejected as error:
                 where = (record.offset(), record.partition())
                 _log.warning("offset %s of partition %s holds no row: %s", *where, error)
@@ -77,19 +85,19 @@ def _batches(
         yield rows
 
 
-def _row_decoder(pipeline: Pipeline) -> Callable[[bytes], DecodedRow]:
+def _row_decoder(pipeline: Pipeline) -> Callable[[Message], DecodedRow]:
     if pipeline.sink.format == "json":
         return _json_row
     columns = pipeline.columns
     source = dataclasses.replace(pipeline.source, format="avro", topics=(pipeline.sink.topic,))
     fields = [avro_name(column) for column in columns]
     decoder = make_decoder(dataclasses.replace(pipeline, source=source), fields)
-    return lambda value: dict(zip(columns, decoder.decode(value), strict=True))
+    return lambda record: dict(zip(columns, decoder.decode(record.value() or b""), strict=True))
 
 
-def _json_row(value: bytes) -> DecodedRow:
+def _json_row(record: Message) -> DecodedRow:
     try:
-        return msgspec.json.decode(value, type=dict[str, Any])
+        return msgspec.json.decode(record.value() or b"", type=dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise Rejected("undecodable", str(error)) from None
 

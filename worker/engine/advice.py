@@ -9,12 +9,22 @@ from worker.events.shaping.shape import Origin, Shape
 from worker.pipeline.checks.names import misread_names, name_warnings
 from worker.pipeline.expressions.terms import Probe
 from worker.pipeline.hints import quoted
+from worker.pipeline.model import Pipeline
 from worker.values import Unusable
 
 # A value counts as never appearing after this many records, or this long after the first.
 RECORDS_TO_WATCH = 1000
 WATCH_FOR = 60_000
 _PATHS_FROM_EVERY = 50
+
+
+def follows_hint(pipeline: Pipeline) -> str:
+    """To end a message about late events, if they look like another pipeline's rows."""
+    if pipeline.source.follows or pipeline.time.field not in ("window_start", "window_end"):
+        return ""
+    return (
+        " If the source is another pipeline's sink, name it in source.follows: no row is then late."
+    )
 
 
 class Advice:

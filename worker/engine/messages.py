@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
@@ -40,6 +40,14 @@ class DeadLetter:
     elements: tuple[int, ...] = ()  # of a record that gave several events: the first that failed
 
 
+class Incomplete(NamedTuple):
+    """A window, or one column of it, lacks events in the rows that end before `until`."""
+
+    window: str
+    until: int
+    column: str | None = None
+
+
 @dataclass(slots=True)
 class Counts:
     """What a task did since its counts were last taken."""
@@ -57,6 +65,7 @@ class Counts:
     dead_letters: Counter[str] = field(default_factory=Counter)  # by reason
     grace_needed: int = 0  # the grace that would have kept every late event
     warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
+    incomplete: list[Incomplete] = field(default_factory=list)  # newly so
 
     def dropped(self, pipeline: Pipeline) -> dict[str, int]:
         """What the pipeline left out on purpose, in words."""
@@ -80,6 +89,7 @@ class Counts:
         self.dead_letters.update(other.dead_letters)
         self.grace_needed = max(self.grace_needed, other.grace_needed)
         self.warnings += other.warnings
+        self.incomplete += other.incomplete
 
 
 @dataclass(frozen=True, slots=True)

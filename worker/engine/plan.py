@@ -18,6 +18,9 @@ from worker.pipeline.expressions.binding import Binder, by_position
 from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
 
+OWNER_PART = "the part of the key that it regroups by"
+_RECORD_STRIDE = 1 << 17  # more than a record may have events
+
 
 @dataclass
 class SlotPlan:
@@ -28,7 +31,7 @@ class SlotPlan:
 
 @dataclass(frozen=True)
 class AggregatePlan:
-    id: str
+    id: str  # as format 1 knew it
     monoid: Monoid
     slot: Slot
     over: int | None
@@ -63,6 +66,11 @@ class Plan:
         self.windows = plan_windows(pipeline)
         self.stores = plan_stores(pipeline, self.windows, slots)
         self.all_stores = [each for store in self.stores for each in (store, *store.rollups)]
+        self.all_windows = [window for store in self.all_stores for window in store.windows]
+        self.outlines = {window.id: window.outline for window in self.all_windows}
+        self.has_at_once = any(window.at_once for window in pipeline.windows.values())
+        # Events are numbered by their offset, so that reading them again gives the same order.
+        self.stride = _RECORD_STRIDE if pipeline.source.is_reshaped else 1
         self._plan_shuffle(slots)
         dedupe = pipeline.source.dedupe
         self.dedupe_id = dedupe and stable_id("dedupe", *map(self.shape.definition, dedupe.by))
@@ -76,11 +84,12 @@ class Plan:
             "key": [self._shown(name) for name in pipeline.key],
             "time.field": self._shown(pipeline.time.field),
             "regrouping": pipeline.regroups,
-            "the part of the key that it regroups by": None if shared is None else list(shared),
+            OWNER_PART: None if shared is None else list(shared),
         }
         kinds = {id: store.items.kind for store in self.stores for id in store.ids}
         names = {id: each.slot.monoid.identity[0] for id, each in self.slots.items()}
-        self.format1 = Format1(self.identity, kinds, names)
+        own_slots = {each.id: each.slot.id for each in self.aggregates}
+        self.format1 = Format1(self.identity, kinds, names, own_slots)
 
     def _bind_rows(self) -> None:
         pipeline = self.pipeline

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 
-import msgspec
-
-from worker.aggregates.packing import unpack
 from worker.engine.checkpointer import Checkpointer
+from worker.engine.inheritance import Horizon, find_donor
 from worker.engine.messages import Counts, DeadLetter, Place, Record
+from worker.engine.parcels import Parcels
 from worker.engine.plan import Plan
 from worker.engine.task import Task
 from worker.engine.unfolded import Receiving
 from worker.engine.windowing import Windowing
-from worker.errors import StateError
 from worker.pipeline.model import Window
 from worker.state.batch import Batch
 from worker.state.frames import reading
 from worker.state.frontier import Frontier, bits_of
-from worker.state.head import Head, check_identity
-from worker.state.parcel import Parcel, decode_piece
+from worker.state.head import Head, WindowHead, check_identity
+from worker.state.parcel import Parcel
 from worker.times import FOREVER, NEVER
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -39,9 +37,8 @@ class Receiver(Task):
         self.checkpointer = Checkpointer(self.windowing, topic, partition)
         self._admission = Receiving(plan, self.windowing)
         self._frontier = Frontier()
-        self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
+        self._parcels = Parcels(plan.format1)
         self._position = -1
-        self._taken_to = 0  # every parcel that ends before this offset has been taken
         self._watermark = self._seen = NEVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
@@ -50,7 +47,7 @@ class Receiver(Task):
     @property
     def offset(self) -> int:
         """Pieces of an unfinished parcel are not stored, but read again."""
-        return min([self._position, *(first for first, _ in self._unfinished.values())])
+        return min([self._position, *self._parcels.unfinished])
 
     def expect(self, sources: Iterable[Place]) -> None:
         self._frontier.expect(bits_of(sources, self.plan.identity["source.topic"]))
@@ -58,8 +55,9 @@ class Receiver(Task):
     def feed(self, records: list[Record], now: int) -> None:
         for record in records:
             offset = record.offset() or 0
-            with reading():
-                self._take(record.value() or b"", offset)
+            if parcel := self._parcels.take(record.value() or b"", offset):
+                with reading():
+                    self._take(parcel, offset)
             self.skip_to(offset + 1)
 
     def skip_to(self, offset: int) -> None:
@@ -68,46 +66,42 @@ class Receiver(Task):
     def finish(self) -> None:
         self._watermark = FOREVER
 
-    def _take(self, record: bytes, offset: int) -> None:
-        piece = decode_piece(record)
-        sender = piece.topic, piece.partition
-        first, pieces = self._unfinished.pop(sender, (offset, []))
-        if piece.number != len(pieces):
-            if offset < self._taken_to:  # the tail of one that was taken
-                return
-            raise StateError("a shuffle record is missing")
-        pieces.append(piece.data)
-        if len(pieces) < piece.total:
-            self._unfinished[sender] = first, pieces
-        elif offset >= self._taken_to:
-            data = unpack(b"".join(pieces))
-            if record[0] == 1:
-                parcel = self.plan.format1.parcel(data, sender)
-            else:
-                parcel = msgspec.convert(data, Parcel)
-            check_identity(parcel.identity, self.plan.identity)
-            self._absorb(parcel, offset)
-            for claim in parcel.claims:
-                self._frontier.hear(claim)
-            self._watermark = max(self._watermark, self._frontier.least)
-            self._taken_to = offset + 1
+    def _take(self, parcel: Parcel, offset: int) -> None:
+        check_identity(parcel.identity, self.plan.identity)
+        self._absorb(parcel, offset)
+        for claim in parcel.claims:
+            self._frontier.hear(claim)
+        self._watermark = max(self._watermark, self._frontier.least)
 
     def _absorb(self, parcel: Parcel, offset: int) -> None:
         """The sender may run another version of the pipeline, which lacks parts of this one."""
         self._seen = max(self._seen, parcel.seen)
-        for aggregate in self.plan.aggregates:
-            if aggregate.slot.id not in parcel.slots:
-                self.windowing.aggregate_missed(aggregate.id, self._missed(parcel))
-        views = self.windowing.views
-        served = {id for section in parcel.sections for id in section.windows or views}
-        for id in views.keys() - served:
-            views[id].complete_from = max(views[id].complete_from, self._missed(parcel))
+        heirs = self._heirs(parcel)
+        for topic, partition, keys in parcel.homes if self.windowing.mute else ():
+            self.windowing.mute.note_home((topic, partition), keys)  # type: ignore[union-attr]
         for section in (each for each in parcel.sections if each.data):
             self._changed = True
-            for windows, own in self.windowing.sharing(section.windows):
-                self._screen(windows, windows.read(section.data, parcel.slots, own), own, offset)
+            for windows, bits, views in self.windowing.heirs_of(section.windows, heirs):
+                self._screen(windows, windows.read(section.data, parcel.slots, bits), views, offset)
             if not section.windows:
                 self._admit(section.data, parcel.slots, offset)
+
+    def _heirs(self, parcel: Parcel) -> dict[str, list[str]]:
+        """Which of our windows take each of the sender's, whose pipeline file may be another."""
+        # Clamping here can move a parcel's events up to this partition's watermark.
+        seen = max(parcel.seen, self._watermark)
+        ids = [*parcel.outlines] or [id for section in parcel.sections for id in section.windows]
+        donors = {id: WindowHead(0, NEVER, "", 0, [], parcel.outlines.get(id)) for id in ids}
+        heirs: dict[str, list[str]] = {}
+        missed = {}
+        for id, outline in self.plan.outlines.items():
+            found = find_donor(id, outline, donors, Horizon(seen, seen, False))
+            missed[id] = found.complete_from if found else seen + 1
+            heirs.setdefault(found.donor if found else "", []).append(id)
+        slots = dict.fromkeys(set(self.plan.slot_ids) - set(parcel.slots), seen + 1)
+        if self.windowing.completeness.miss(missed, slots):
+            self.windowing.reconsider(self._watermark)
+        return heirs
 
     def _admit(self, data: bytes, slots: list[str], offset: int) -> None:
         late: dict[str, int] = {}
@@ -118,21 +112,15 @@ class Receiver(Task):
         for windows, batch in zip(sets, self._admission.take_all(), strict=True):
             self._screen(windows, batch, windows.views, offset)
 
-    def _screen(
-        self, windows: WindowSet, batch: Batch, views: Sequence[View | None], offset: int
-    ) -> None:
+    def _screen(self, windows: WindowSet, batch: Batch, views: Sequence[View], offset: int) -> None:
         clamp = self.plan.pipeline.time.late == "clamp"
-        late: Late = {view: {} for view in views if view}
+        late: Late = {view: {} for view in views}
         windows.absorb(windows.screen(batch, self._watermark, clamp, late))
         for planned in self.plan.windows:
             if counts := late.get(self.windowing.views[planned.id]):
                 self._counts.late[planned.name] += sum(counts.values())
                 if planned is self._reporter and not clamp:
                     self._report(counts, offset)
-
-    def _missed(self, parcel: Parcel) -> int:
-        """Clamping here can move a parcel's events up to this partition's watermark."""
-        return max(parcel.seen, self._watermark) + 1
 
     def _report(self, late: dict[str, int], offset: int) -> None:
         for key, count in late.items():
@@ -155,12 +143,12 @@ class Receiver(Task):
 
     def _save(self, head: Head) -> list[Batch]:
         head.clock = [self._watermark, self._seen]
-        head.claims, head.taken_to = self._frontier.save(), self._taken_to
+        head.claims, head.taken_to = self._frontier.save(), self._parcels.taken_to
         return []
 
-    def _load(self, head: Head) -> int:
-        self.plan.format1.upgrade_head(head)
-        self._position, self._taken_to = head.offset, head.taken_to
+    def _load(self, head: Head) -> Horizon:
+        self._position, self._parcels.taken_to = head.offset, head.taken_to
         self._watermark, self._seen = head.clock
         self._frontier.load(head.claims)
-        return self._seen
+        seen = max(self._seen, self._watermark)
+        return Horizon(seen, seen, True)

@@ -13,19 +13,25 @@ from worker.state.batch import Batch
 from worker.words.word import move
 
 
-def split(batches: tuple[Batch, ...], targets: i64, part: Any) -> dict[int, Batch]:
+@cython.ccall
+def owner_of(key: str, targets: i64, part: Any) -> i64:
     """By a hash of the key, or of its `part` if that is not None.
 
     The hash is part of the format: state can't follow a key that moves.
     """
+    hashed: str = key if part is None else part(key)
+    digest: cython.ulonglong = xxh3_64_intdigest(hashed.encode())
+    target: i64 = digest % cython.cast(cython.ulonglong, targets)
+    return target
+
+
+def split(batches: tuple[Batch, ...], targets: i64, part: Any) -> dict[int, Batch]:
     shares: dict[int, Batch] = {}
     batch: Batch
     for batch in batches:
         for index in range(len(batch.keys)):
             key: str = batch.keys[index]
-            hashed: str = key if part is None else part(key)
-            digest: cython.ulonglong = xxh3_64_intdigest(hashed.encode())
-            target: i64 = digest % cython.cast(cython.ulonglong, targets)
+            target = owner_of(key, targets, part)
             share: Batch | None = shares.get(target)
             if share is None:
                 share = shares[target] = Batch(batch.items)

@@ -56,6 +56,7 @@ class RowWriter(Output):
     exported: list[Any]
 
     def __init__(self, plan: Plan, window: str, exports: Exports | None, is_rollup: bool) -> None:
+        super().__init__()
         pipeline = plan.pipeline
         sink, columns = pipeline.sink, pipeline.columns
         positions = {column: index for index, column in enumerate(columns)}
@@ -120,11 +121,13 @@ class RowWriter(Output):
                 return True
         except Rejected as problem:
             self.advice.warn("when", f"sink.when counts as false for a row, because {problem}.")
-        self.suppressed += 1
+        self.suppressed += not self.muted
         return False
 
     @cython.cfunc
     def write(self, key: str) -> None:
+        if self.muted:
+            return
         self.record_keys.append(self.record_key(key))
         self.rows.append(self.make_row(*self.row))
         self.written += 1

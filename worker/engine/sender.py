@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from worker.engine.admission import Admission
+from worker.engine.inheritance import Horizon
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
-from worker.engine.routing import split
+from worker.engine.routing import owner_of, split
 from worker.engine.task import SourceTask, Task
 from worker.engine.unfolded import Forwarding
 from worker.state.batch import Batch
@@ -46,12 +47,7 @@ class Sender(SourceTask):
         super().__init__(admission, topic, partition, now)
         self.bit = bits_of([(topic, partition)], plan.identity["source.topic"])
         self.sealed = Standing(NEVER, False, NEVER)  # as of the last checkpoint
-        self._was_idle = False
-
-    @property
-    def left_out(self) -> bool:
-        """It has never held an event, and has been idle."""
-        return self._was_idle and self.watermark is None
+        self.tells_keys = False  # the owners need to know which source a key is from
 
     @property
     def dirty(self) -> bool:
@@ -60,21 +56,17 @@ class Sender(SourceTask):
             return self._changed or new - old >= UNHURRIED_MS or makes_rows_due(self.plan, old, new)
         return self._changed or self.left_out != self.sealed.left_out
 
-    def tick(self, now: int) -> None:
-        super().tick(now)
-        self._was_idle = self._was_idle or self.source.watermark.is_idle(now)
-
     def _save(self, head: Head) -> list[Batch]:
         super()._save(head)
-        head.left_out = self.left_out
+        written = self.rebuild.written if self.rebuild else []
+        self.tells_keys = any(each.by == "home" for each in written)
         self.sealed = Standing(self._reached(), self.left_out, self.source.watermark.seen())
         return self.source.admission.take_all()
 
-    def _load(self, head: Head) -> int:
-        seen = super()._load(head)
-        self._was_idle = head.left_out
-        self.sealed = Standing(self._reached(), self.left_out, seen)
-        return seen
+    def _load(self, head: Head) -> Horizon:
+        horizon = super()._load(head)
+        self.sealed = Standing(self._reached(), self.left_out, horizon.seen)
+        return horizon
 
 
 class _News(NamedTuple):
@@ -123,13 +115,15 @@ class Shuffler:
         claims += [Claim(packed(news.left_out), None)] if news.left_out else []
         plan, seen = self._plan, max(each.sealed.seen for each in senders)
         sender = next(iter(folded), (senders[0].topic, senders[0].partition))
+        homes = self._homes(senders, folded)
 
         def encode(target: int) -> list[bytes]:
             sections = [
                 Section(store.ids, "items", codec.encode(share[target]) if target in share else b"")
                 for store, codec, share in zip(plan.shipped, self._codecs, shares, strict=True)
             ]
-            parcel = Parcel(plan.identity, claims, seen, self._slots, sections)
+            own = plan.outlines, homes.get(target, [])
+            parcel = Parcel(plan.identity, claims, seen, self._slots, sections, *own)
             return encode_parcel(parcel, sender)
 
         records = [(target, record) for target in targets for record in encode(target)]
@@ -139,6 +133,21 @@ class Shuffler:
         """The shipment has been committed."""
         if shipment.told_all:
             self._told, self._told_at = shipment.told_all
+
+    def _homes(
+        self, senders: Sequence[Sender], folded: Mapping[Place, list[Batch]]
+    ) -> dict[int, list[tuple[str, int, list[str]]]]:
+        """By target, the keys of each source that is to tell them."""
+        homes: dict[int, list[tuple[str, int, list[str]]]] = {}
+        for place in ((each.topic, each.partition) for each in senders if each.tells_keys):
+            batches = zip(self._plan.shipped, folded.get(place, ()), strict=False)
+            by_target: dict[int, list[str]] = {}
+            for key in {key for store, batch in batches if not store.part for key in batch.keys}:
+                target = owner_of(key, self._targets, self._plan.owner_part)
+                by_target.setdefault(target, []).append(key)
+            for target, keys in by_target.items():
+                homes.setdefault(target, []).append((*place, keys))
+        return homes
 
     def _is_worth_telling(self, news: _News, now: int) -> bool:
         told, waited = self._told, abs(now - self._told_at)

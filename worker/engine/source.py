@@ -55,6 +55,8 @@ class SourceReader:
     topic: str
     partition: Any
     offset: i64  # of the next record
+    reported_to: i64  # in a rebuild, the records before this have had their dead letters
+    stride: i64  # arrivals for each offset
     watermark: Watermark
     admission: Admission
     counts: Any
@@ -102,7 +104,8 @@ class SourceReader:
         plan = self.plan = admission.plan
         pipeline, shape, time = plan.pipeline, plan.shape, plan.shape.time
         self.topic, self.partition, self.offset = topic, partition, -1
-        self.watermark, self.admission = Watermark(time.grace, time.idle, now), admission
+        self.watermark = Watermark(time.grace, time.idle, now, bool(pipeline.source.follows))
+        self.admission, self.stride, self.reported_to = admission, plan.stride, -1
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         decoder = plan.decoder
         self.framed = decoder.for_partition(topic) if isinstance(decoder, FramedDecoder) else None
@@ -113,7 +116,7 @@ class SourceReader:
         self.plan_shaping(shape)
         self.time_field = -1 if time.field is None else shape.position(time.field)
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
-        self.any_at_once = True in [window.at_once for window in pipeline.windows.values()]
+        self.any_at_once = plan.has_at_once
         self.max_ahead, self.clamps = time.max_ahead, time.late == "clamp" or self.any_at_once
         self.all_at_once = pipeline.is_at_once
         self.watching = self.doubts_times = True
@@ -155,22 +158,25 @@ class SourceReader:
 
     def take_all(self, records: list[Record], now: int) -> None:
         clock: i64 = now
-        # Only the order of arrivals matters, and counting is cheaper than asking each record.
-        first: i64 = max(self.stamp.arrival, records[0].offset() or 0)
-        self.stamp.arrival = first
+        offset: i64 = records[0].offset() or 0
+        last: i64 = records[len(records) - 1].offset() or 0
+        has_gaps = last - offset >= len(records)  # or else counting is cheaper than asking
         self.records, self.times = records, Words(len(records))
         self.taken, self.observed, self.bound = 0, 0, self.watermark.value
         value_of = type(records[0]).value
         try:
             for record in records:
                 self.times.at[self.taken] = NO_TIME
+                offset = record.offset() if has_gaps else offset  # type: ignore[assignment]
+                self.stamp.arrival = max(self.stamp.arrival, offset * self.stride)
+                offset += 1
                 try:
                     self.take(record, value_of(record), clock)
                 except Rejected as rejection:
                     self.reject(record, rejection.reason, rejection.detail, ())
                 self.stamp.arrival += 1
                 self.taken += 1
-            self.offset = (record.offset() or 0) + 1
+            self.offset = last + 1
         except Unavailable:
             self.offset = record.offset() or 0
             raise
@@ -187,6 +193,10 @@ class SourceReader:
     def load_clock(self, saved: list[int]) -> None:
         *watermark, self.stamp.arrival = saved
         self.watermark.load(watermark)
+
+    def forget_lateness(self) -> None:
+        """It was counted when the records were first read."""
+        self.admission.add_counts(Counts())
 
     def take_counts(self) -> Counts:
         counts: Counts = self.counts
@@ -321,6 +331,8 @@ class SourceReader:
     @cython.cfunc
     def note_time(self, record: Any, time: i64, now: i64) -> None:
         watermark = self.watermark
+        if watermark.is_led:
+            return
         if self.splitter is None:
             self.times.at[self.taken] = time
             self.bound = max(self.bound, time - watermark.grace)
@@ -350,6 +362,8 @@ class SourceReader:
     @cython.cfunc
     def reject(self, record: Any, reason: str, detail: str, elements: Any) -> None:
         place = self.topic, self.partition, record.offset()
+        if place[2] < self.reported_to:
+            return
         letter = DeadLetter(reason, detail, record.key(), record.value(), *place, elements)
         self.dead_letters.append(letter)
         self.counts.dead_letters[reason] += 1

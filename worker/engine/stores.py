@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace as changed
 from xxhash import xxh3_64_hexdigest
 
 from worker.errors import StateError
@@ -13,6 +14,7 @@ from worker.pipeline import model
 from worker.pipeline.durations import Months
 from worker.pipeline.zones import zone_named
 from worker.sliding.items import Items, Slot
+from worker.state.outline import Outline
 from worker.windows.calendar import Calendar
 from worker.windows.grid import Grid, Rounded
 
@@ -55,9 +57,16 @@ def key_part(key: Sequence[str], kept: Sequence[str]) -> KeyPart:
 @dataclass(frozen=True)
 class WindowPlan:
     id: str
-    name: str
+    outline: Outline
     definition: model.Window
     _grids: dict[int, Grid] = field(default_factory=dict, compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.outline.name
+
+    def span_of(self, over: int | None) -> int:
+        return min(over or self.definition.size, self.definition.size)
 
     @property
     def grid(self) -> Grid:
@@ -102,7 +111,8 @@ def plan_windows(pipeline: model.Pipeline) -> list[WindowPlan]:
         twins = 0
         while stable_id(shape, twins) in (other.id for other in plans):
             twins += 1
-        plans.append(WindowPlan(stable_id(shape, twins), name, window))
+        outline = Outline.of(name, window, pipeline.time.revise)
+        plans.append(WindowPlan(stable_id(shape, twins), outline, window))
     return plans
 
 
@@ -114,10 +124,8 @@ def plan_stores(
         sharers.setdefault(_store_name(window), []).append(window)
     stores = []
     for (kind, *_), sharing in sharers.items():
-        # The key's owner orders the events that it takes at once, wherever they came from.
-        one_source = not pipeline.regroups or sharing[0].definition.at_once
         for first in range(0, len(sharing), MOST_SHARERS):
-            items = Items(slots, kind, one_source, pipeline.time.revise > 0)
+            items = Items(slots, kind, not pipeline.regroups, pipeline.time.revise > 0)
             own = sharing[first : first + MOST_SHARERS]
             stores.append(
                 StorePlan(
@@ -143,6 +151,9 @@ def _rolled_up(
     pipeline: model.Pipeline, items: Items, windows: list[WindowPlan], kept: tuple[str, ...]
 ) -> StorePlan:
     """Its windows have ids of their own, so that a subset comes and goes as a window does."""
-    places = [name in kept for name in pipeline.key]
-    own = [replace(window, id=stable_id(window.id, places)) for window in windows]
+    places = tuple(name in kept for name in pipeline.key)
+    own = [
+        replace(each, id=stable_id(each.id, places), outline=changed(each.outline, rollup=places))
+        for each in windows
+    ]
     return StorePlan(items, own, part=key_part(pipeline.key, kept))

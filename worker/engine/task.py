@@ -1,19 +1,32 @@
 """The work of one input partition, as a driver sees it."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
 from worker.engine.admission import Admission
 from worker.engine.checkpointer import Checkpointer
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Record, Row
+from worker.engine.inheritance import Horizon
+from worker.engine.messages import (
+    Checkpoint,
+    Counts,
+    DeadLetter,
+    Exports,
+    Incomplete,
+    Place,
+    Record,
+    Row,
+)
+from worker.engine.mute import Mute
 from worker.engine.plan import Plan
 from worker.engine.source import SourceReader
 from worker.engine.windowing import Windowing
 from worker.errors import StateError
 from worker.state.batch import Batch
 from worker.state.frames import reading
-from worker.state.head import Head, decode_head, encode_head, head_key, is_head
+from worker.state.head import Head, check_identity, decode_head, encode_head, head_key, is_head
 from worker.state.log import data_prefix
+from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 
 # With more than this in an intake, memory would follow the time between commits.
@@ -38,6 +51,7 @@ class Task:
         self._number = 0  # of the next checkpoint
         self._changed = False
         self._dead_letters: list[DeadLetter] = []
+        self.rebuild: Rebuild | None = None
 
     @property
     def offset(self) -> int:
@@ -75,6 +89,32 @@ class Task:
         """Whether rows no longer wait for this source."""
         return False
 
+    @property
+    def least_bounds(self) -> tuple[int, int] | None:
+        """The least start and the least end of any row that it may still write, if it knows."""
+        if self.windowing is None or self.watermark is None:
+            return None
+        return self.windowing.least_bounds(self._reached())
+
+    @property
+    def incomplete(self) -> list[Incomplete]:
+        return self.windowing.incomplete(self._reached()) if self.windowing else []
+
+    @property
+    def rereads_to(self) -> int | None:
+        """While a rebuild reads records again, the offset at which that ends."""
+        return self.rebuild.offset if self.rebuild and self.offset < self.rebuild.offset else None
+
+    def follow(self, watermark: int) -> None:
+        """Under `source.follows`: no record after those fed so far has an earlier time."""
+
+    def begin_rebuild(self, rebuild: Rebuild) -> None:
+        """For a new task, which is then to read its input again."""
+        self.rebuild = rebuild
+        if self.windowing:
+            place = (self.topic, self.partition) if self.reads_source else None
+            self.windowing.begin_rebuild(Mute(rebuild, self.plan, place))
+
     def expect(self, sources: Iterable[Place]) -> None:
         """Hears of the source partitions that there are."""
 
@@ -103,6 +143,12 @@ class Task:
         self._changed = True
         return self.windowing.rows(self._reached(), limit)
 
+    def rows_at_once(self) -> list[Row]:
+        """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""
+        if self.windowing is None or not self.plan.has_at_once:
+            return []
+        return self.windowing.rows_at_once(self._reached())
+
     def take_dead_letters(self) -> list[DeadLetter]:
         letters = self._dead_letters.copy()
         self._dead_letters.clear()
@@ -123,6 +169,11 @@ class Task:
         number, identity = self._number, self.plan.identity
         head = Head(identity, number, number, self.offset, self.watermark, note)
         folded = self._save(head)
+        if self.windowing:
+            self.windowing.catch_up(self._reached())
+        if not (self.rereads_to or (self.windowing and self.windowing.mute)):
+            self.rebuild = None
+        head.stride, head.rebuild = self.plan.stride, self.rebuild
         records = self.checkpointer.checkpoint(head) if self.checkpointer else []
         records.append((self.head_key, encode_head(head)))
         self._number += 1
@@ -135,7 +186,11 @@ class Task:
 
     def peek(self, head: bytes) -> Head:
         """Reads the head of any task of this pipeline."""
-        return decode_head(head, self.plan.identity)
+        found = decode_head(head)
+        with reading():
+            check_identity(found.identity, self.plan.identity)
+            self.plan.format1.upgrade_head(found)
+        return found
 
     def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
         """Rebuilds a new task, in short steps. Uses up the records, the latest of each key."""
@@ -144,9 +199,13 @@ class Task:
         head = self.peek(records[self.head_key])
         self._number = head.number + 1
         with reading():
-            seen = self._load(head)
-        if self.checkpointer:
-            yield from self.checkpointer.restore(head, records, seen)
+            horizon = self._load(head)
+            if head.rebuild:
+                self.begin_rebuild(head.rebuild)
+        if self.checkpointer and self.windowing:
+            yield from self.checkpointer.restore(head, records, horizon)
+            with reading():
+                self.windowing.reconsider(self._reached())
 
     def _reached(self) -> int:
         raise NotImplementedError
@@ -158,8 +217,8 @@ class Task:
         """Hands on all that is folded, and fills in the head. Gives what is to be shuffled."""
         raise NotImplementedError
 
-    def _load(self, head: Head) -> int:
-        """The reverse of `_save`. Gives the latest time that has been seen."""
+    def _load(self, head: Head) -> Horizon:
+        """The reverse of `_save`."""
         raise NotImplementedError
 
 
@@ -172,21 +231,48 @@ class SourceTask(Task):
         super().__init__(admission.plan, topic, partition)
         self.source = SourceReader(admission, topic, partition, now)
         self._dead_letters = self.source.dead_letters
+        self._was_idle = False
 
     @property
     def offset(self) -> int:
         return self.source.offset
 
+    @property
+    def left_out(self) -> bool:
+        """It has never held an event, and has been idle."""
+        return self._was_idle and self.watermark is None
+
+    def begin_rebuild(self, rebuild: Rebuild) -> None:
+        super().begin_rebuild(rebuild)
+        self.source.reported_to = rebuild.offset
+        self.skip_to(-1)
+
     def feed(self, records: list[Record], now: int) -> None:
+        if records and (end := self.rereads_to):
+            old = bisect_left(records, end, key=lambda record: record.offset() or 0)
+            self._feed(records[:old], now)
+            self.source.forget_lateness()
+            records = records[old:]
+            self.skip_to(end if records else -1)
+        self._feed(records, now)
+
+    def _feed(self, records: list[Record], now: int) -> None:
         if records:
             self._changed = True
             self.source.feed(records, now)
 
     def skip_to(self, offset: int) -> None:
         self.source.offset = max(self.source.offset, offset)
+        if self.rebuild and self.rebuild.watermark and not self.rereads_to:
+            self.source.watermark.take_up(list(self.rebuild.watermark))
+
+    def follow(self, watermark: int) -> None:
+        if watermark > self.source.watermark.value:
+            self.source.watermark.value, self._changed = watermark, True
 
     def tick(self, now: int) -> None:
         self.source.watermark.tick(now)
+        self._was_idle = self._was_idle or self.source.watermark.is_idle(now)
         self.plan.advice.tick(now)
 
     def disturb(self, now: int) -> None:
@@ -202,13 +288,13 @@ class SourceTask(Task):
     def _take_input_counts(self) -> Counts:
         return self.source.take_counts()
 
-    def _load(self, head: Head) -> int:
-        self.source.offset = head.offset
+    def _load(self, head: Head) -> Horizon:
+        self.source.offset, self._was_idle = head.offset, head.left_out
         self.source.load_clock(head.clock)
-        return self.source.watermark.seen()
+        return Horizon(self._reached(), self.source.watermark.seen(), True)
 
     def _save(self, head: Head) -> list[Batch]:
-        head.clock = self.source.save_clock()
+        head.clock, head.left_out = self.source.save_clock(), self.left_out
         return []
 
 
@@ -238,6 +324,14 @@ class Local(SourceTask):
 
     def tick(self, now: int) -> None:
         super().tick(now)
+        self._hand_on(self._reached())
+
+    def skip_to(self, offset: int) -> None:
+        super().skip_to(offset)
+        self._hand_on(self._reached())
+
+    def follow(self, watermark: int) -> None:
+        super().follow(watermark)
         self._hand_on(self._reached())
 
     def finish(self) -> None:

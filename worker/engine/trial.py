@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
 from worker.engine.task import Local
@@ -63,6 +64,14 @@ def try_sample(
         raise TwostackError("The pipeline can use none of the newest records.")
 
 
+def first_time(plan: Plan, place: Place, records: Sequence[Record], now: int) -> int | None:
+    """That of the first of them that gives an event."""
+    task, times = Local(plan, *place, now, durable=False), []
+    task.source.trace = lambda key, record, time, *_: times.append(time)
+    _feed(task, list(records), now)
+    return next(iter(times), None)
+
+
 def _feed(task: Local, records: list[Record], now: int) -> None:
     for _ in range(_WAITS):
         try:
@@ -85,7 +94,8 @@ def _losses(pipeline: Pipeline, counts: Counts, letters: Mapping[str, DeadLetter
         )
     if counts.late.total():
         grace = format_duration(counts.grace_needed)
-        yield f"warning: some are late for a window. With time.grace: {grace}, none would be."
+        cure = f"With time.grace: {grace}, none would be.{follows_hint(pipeline)}"
+        yield f"warning: some are late for a window. {cure}"
 
 
 def _split_key(pipeline: Pipeline, homes: Mapping[str, list[Place]]) -> str | None:

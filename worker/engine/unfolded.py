@@ -69,10 +69,11 @@ class Receiving(Admission):
     """The side of the keys' owner."""
 
     codec: Codec
+    windowing: Any
 
     def __init__(self, plan: Plan, windowing: Any) -> None:
         super().__init__(plan, windowing)
-        self.codec = Codec(plan.unfolded.items)
+        self.codec, self.windowing = Codec(plan.unfolded.items), windowing
 
     def admit_all(self, data: bytes, slots: list[str], late: dict[str, int]) -> list[DeadLetter]:
         """`late` counts, by key, the late events that came without their record."""
@@ -96,6 +97,9 @@ class Receiving(Admission):
             for word in range(values.size):
                 put(values.at, word, share(words[item + items.plain + word]))
             if self.admit(key, note.id, values.at, stamp, None) != LATE or note.is_future:
+                continue
+            mute = self.windowing.mute
+            if mute and mute.was_read(key, stamp.origin, stamp.arrival):
                 continue
             if note.late:
                 letters.append(DeadLetter("late", lateness(behind), *note.late))

@@ -1,8 +1,10 @@
 """All the windows of one partition, built from the plan and driven together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from worker.engine.messages import Counts, Exports, Row
+from worker.engine.completeness import Completeness
+from worker.engine.messages import Counts, Exports, Incomplete, Row
+from worker.engine.mute import Mute, written_to
 from worker.engine.plan import Plan
 from worker.engine.rows import RowWriter
 from worker.engine.stores import StorePlan, WindowPlan, stable_id
@@ -10,7 +12,7 @@ from worker.engine.top import TopWriter
 from worker.pipeline.model import Window
 from worker.sliding.items import Items, Slot
 from worker.state.log import Journal
-from worker.times import NEVER
+from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
 from worker.windows.per_event import PerEvent
 from worker.windows.ranking import Ranking
@@ -24,6 +26,7 @@ from worker.windows.window import WindowSet
 
 # For the view of a store that gives no rows itself.
 _NO_ROWS = Window("event", 0)
+_HOMES = "homes"
 
 
 class Windowing:
@@ -32,6 +35,7 @@ class Windowing:
         self._exports: Exports | None = {} if durable else None
         self._writers: list[RowWriter] = []
         self._summaries: list[WindowSet] = []
+        self.spans: dict[str, tuple[str, int]] = {}  # each summary's window and length, by its id
         self.views: dict[str, View] = {}
         # For each of the plan's stores: its set, and then those of its roll-ups.
         self.families = [
@@ -45,7 +49,10 @@ class Windowing:
         self.stored = self.keyed + ([self.remembered] if self.remembered else [])
         for windows in self.stored:
             windows.journal = Journal() if durable else None
-        self.complete_from = dict.fromkeys((aggregate.id for aggregate in plan.aggregates), NEVER)
+        self.set_of = {id: windows for windows in self.stored for id in windows.ids}
+        self.completeness = Completeness(plan, self.views)
+        self.mute: Mute | None = None
+        self._news: list[Incomplete] = []
 
     def is_due(self, watermark: int) -> bool:
         return any(windows.is_due(watermark) for windows in self.stored)
@@ -53,19 +60,84 @@ class Windowing:
     def rows(self, watermark: int, limit: int) -> list[Row]:
         for windows in self.stored:
             limit -= windows.advance(watermark, limit)
+        return self._take_rows()
+
+    def rows_at_once(self, watermark: int) -> list[Row]:
+        for windows in self.stored:
+            if isinstance(windows, AtOnce):
+                windows.advance(watermark, FOREVER)
+        return self._take_rows()
+
+    def _take_rows(self) -> list[Row]:
         rows = []
         for writer in self._writers:
             rows += writer.take_rows()
         return rows
 
-    def sharing(self, ids: Sequence[str]) -> Iterator[tuple[WindowSet, list[View | None]]]:
-        """Each set that has some of these windows, with its view or None for each of them."""
+    def heirs_of(
+        self, ids: Sequence[str], heirs: Mapping[str, Sequence[str]]
+    ) -> Iterator[tuple[WindowSet, list[int], list[View]]]:
+        """Each set that takes items of these windows: its bits for each one, and those views."""
         for windows in self.stored:
-            views = [self.views[id] if id in windows.ids else None for id in ids]
-            if any(views):
-                yield windows, views
+            own = [[self.views[x] for x in heirs.get(id, ()) if x in windows.ids] for id in ids]
+            if any(own):
+                bits = [sum(view.bit for view in views) for views in own]
+                yield windows, bits, [view for views in own for view in views]
+
+    def least_bounds(self, watermark: int) -> tuple[int, int]:
+        """The least start and the least end of any row that may still be written."""
+        starts, ends = [], []
+        for window in self.plan.all_windows:
+            shape, end = window.definition, self.set_of[window.id].first_owed(watermark)
+            starts.append(window.grid.oldest(end - 1) if shape.every else end - shape.size)
+            ends.append(end)
+        return min(starts), min(ends)
+
+    def incomplete(self, watermark: int) -> list[Incomplete]:
+        """What rows still to come will lack."""
+        gaps = self.completeness.gaps
+        return [gap for id, gap in gaps if self._first_owed(id, watermark) < gap.until]
+
+    def reconsider(self, watermark: int) -> None:
+        """After `completeness` has changed."""
+        self.completeness.apply()
+        self._news = self.incomplete(watermark)
+
+    def start_at(self, time: int) -> None:
+        """For empty windows, which will see every event from that time on."""
+        self.completeness.miss(dict.fromkeys(self.plan.outlines, time), {})
+        self.completeness.apply()
+
+    def begin_rebuild(self, mute: Mute) -> None:
+        self.mute = mute
+        for window in self.plan.all_windows:
+            mute.attach(window, self.views[window.id])
+        if mute.needs_homes:
+            view = self.views[_HOMES] = View(_HOMES, _NO_ROWS, [], Output())
+            homes = mute.homes = self.set_of[_HOMES] = Remembered(view)
+            homes.journal, self.completeness.windows[_HOMES] = Journal(), NEVER
+            self.stored.append(homes)
+
+    def catch_up(self, watermark: int) -> None:
+        """Before a checkpoint, so that it records all the progress that costs no work."""
+        for windows in (windows for family in self.families for windows in family):
+            if watermark > NEVER and not windows.is_due(watermark):
+                windows.advance(watermark, 0)
+        if self.mute and min(watermark, self.least_bounds(watermark)[1]) > self.mute.rebuild.until:
+            self.mute = None
+            for view in self.views.values():
+                view.mute, view.muted_to = None, NEVER
+
+    def _first_owed(self, id: str, watermark: int) -> int:
+        end = self.set_of[id].first_owed(watermark)
+        if self.mute is None:
+            return end
+        window = next(each for each in self.plan.all_windows if each.id == id)
+        written = written_to(self.mute.rebuild.written, window)
+        return max(end, window.grid.end_after(written - 1) if window.definition.every else written)
 
     def add_counts(self, counts: Counts) -> None:
+        counts.incomplete, self._news = self._news, []
         for writer in self._writers:
             if writer.written:
                 counts.rows[writer.window] += writer.written
@@ -82,14 +154,6 @@ class Windowing:
         exports = self._exports.copy()
         self._exports.clear()
         return exports
-
-    def aggregate_missed(self, aggregate_id: str, before: int) -> None:
-        """Notes that an aggregate has not seen all events before a time."""
-        before = self.complete_from[aggregate_id] = max(self.complete_from[aggregate_id], before)
-        for id in (id for store in self.plan.all_stores for id in store.ids):
-            for aggregate, column in zip(self.plan.aggregates, self.views[id].columns, strict=True):
-                if aggregate.id == aggregate_id:
-                    column.complete_from = before
 
     def _set(self, store: StorePlan, shuffled: bool) -> WindowSet:
         views = [self._view(window, store.part is not None) for window in store.windows]
@@ -108,7 +172,7 @@ class Windowing:
         kind = TopWriter if plan.pipeline.sink.top else RowWriter
         writer = kind(plan, window.name, self._exports, is_rollup)
         self._writers.append(writer)
-        spans = [min(each.over or shape.size, shape.size) for each in plan.aggregates]
+        spans = [window.span_of(each.over) for each in plan.aggregates]
         stretches = {
             span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans
         }
@@ -135,7 +199,7 @@ class Windowing:
                 slots[whole.id].read_as(whole)
             column.slot = slots[whole.id]
         id = stable_id(window.id, span)
-        self.views[id] = View(id, _NO_ROWS, columns, Output())
+        self.views[id], self.spans[id] = View(id, _NO_ROWS, columns, Output()), (window.id, span)
         summary = Summary(
             self.views[id], Items(list(slots.values()), "panes", True), window.grid_for(span)
         )

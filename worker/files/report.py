@@ -2,6 +2,7 @@
 
 import re
 
+from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts, DeadLetter
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
@@ -53,7 +54,7 @@ class ReplayReport:
             needed, now = counts.grace_needed, self._pipeline.time.grace
             advice.append(
                 f"With time.grace: {format_duration(needed)} (now {format_duration(now)}), or with"
-                " the file sorted by time, no event would be late."
+                f" the file sorted by time, no event would be late.{follows_hint(self._pipeline)}"
             )
         if counts.records - counts.skipped == 1:
             for letter in self._examples.values():

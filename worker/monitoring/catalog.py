@@ -59,6 +59,15 @@ WATERMARK = MetricSpec(
     "A partition's watermark, as Unix time. Absent until it has one.",
     _PARTITION,
 )
+INCOMPLETE = MetricSpec(
+    "twostack_incomplete_until_timestamp_seconds",
+    "gauge",
+    "Until this event time, a window's rows are withheld or a column is null. Absent otherwise.",
+    ("window",),
+)
+REREADS = MetricSpec(
+    "twostack_rebuild_remaining_records", "gauge", "Source records that a rebuild has yet to read."
+)
 COMMIT_DURATION = MetricSpec(
     "twostack_commit_duration_seconds", "histogram", "Time that successful commits took."
 )

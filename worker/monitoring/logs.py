@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TextIO
 
+Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
+
 _BURST = 20
 _BURST_SECONDS = 60
 

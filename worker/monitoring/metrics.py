@@ -22,8 +22,10 @@ from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
 from worker.monitoring.catalog import MetricSpec
 from worker.monitoring.exports import ExportTable
-from worker.monitoring.progress import progress_line, why_no_rows
+from worker.monitoring.incomplete import Announcer, latest
+from worker.monitoring.progress import lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
+from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
 
 __all__ = ["Metrics", "PartitionStatus", "PipelineMetrics"]
@@ -33,6 +35,7 @@ _log = logging.getLogger("twostack")
 _FIRST_REPORT_SECONDS = 10
 _REPORT_SECONDS = 30
 _REPEAT_EXPLANATION_SECONDS = 300
+_REBUILD_SECONDS = 5
 _STALLED_SECONDS = 120
 
 # Label values after `pipeline`, and the sample's value.
@@ -57,6 +60,8 @@ class PipelineMetrics:
         self._turned_at = clock()
         self._period = _Period(self._turned_at, self._turned_at + _FIRST_REPORT_SECONDS)
         self._explained = ("", 0.0)
+        self._announcer = Announcer(pipeline, self.log)
+        self._rereads = (0, 0.0)  # as last logged, and when
 
     def turned(self, ready: bool, obstacle: str | None = None) -> None:
         """Call on every turn of the loop. `ready`: in the group, with every partition restored.
@@ -75,8 +80,9 @@ class PipelineMetrics:
         """Call after each successful commit, with the sum of its tasks' counts."""
         for warning in counts.warnings:
             self.warn(warning)
-        if counts.warnings:
-            counts = dataclasses.replace(counts, warnings=[])
+        if counts.warnings or counts.incomplete:
+            self._announcer.hear(counts.incomplete, self._clock())
+            counts = dataclasses.replace(counts, warnings=[], incomplete=[])
         self._period.counts.add(counts)
         with self._lock:
             self._totals.add(counts)
@@ -96,6 +102,14 @@ class PipelineMetrics:
             if self._exports and self._partitions.keys() - partitions.keys():
                 self._exports.keep_only(partitions)
             self._partitions = partitions
+        now = self._clock()
+        self._announcer.hear((gap for each in partitions.values() for gap in each.incomplete), now)
+        left, (said, said_at) = sum(each.rereads for each in partitions.values()), self._rereads
+        if (left or said) and (not left or now - said_at >= _REBUILD_SECONDS):
+            self._rereads = left, now
+            self.log.info(
+                "rebuilding: %s to go", many(left, "source record") if left else "nothing more"
+            )
 
     def export(self, topic: str, partition: int, exports: Exports, watermark: int | None) -> None:
         """Call after a commit for each windowed partition in it, even with no new values."""
@@ -123,6 +137,8 @@ class PipelineMetrics:
         partitions = list(self._partitions.values())
         line = progress_line(period.counts, now - period.start, partitions, int(now * 1000))
         self.log.info("%s", line)
+        if warning := lateness(self.pipeline, period.counts):
+            self.log.warning("%s", warning)
         if period.counts.rows.total():
             return
         cause, text = why_no_rows(self.pipeline, period.counts, period.failures, partitions)
@@ -152,11 +168,15 @@ class PipelineMetrics:
             catalog.WAITING: sum(status.waiting for status in partitions),
             catalog.PARTITIONS: len(partitions),
             catalog.RESTORE_REMAINING: sum(s.restore_remaining or 0 for s in partitions),
+            catalog.REREADS: sum(status.rereads for status in partitions),
             catalog.COMMIT_FAILURES: self._failures,
             catalog.REBALANCES: self._rebalances,
             catalog.READY: self.ready,
             catalog.UNPUBLISHED: self._exports.unpublished if self._exports else 0,
         }
+        withholds = self.pipeline.sink.incomplete == "withhold"
+        gaps = latest(gap for status in partitions for gap in status.incomplete if withholds)
+        until = {gap.window: gap.until for gap in sorted(gaps, key=lambda gap: gap.until)}
         placed = [((status.topic, str(status.partition)), status) for status in partitions]
         return {
             **{spec: [((), value)] for spec, value in single.items()},
@@ -168,6 +188,7 @@ class PipelineMetrics:
             catalog.WATERMARK: [
                 (at, s.watermark / 1000) for at, s in placed if s.watermark is not None
             ],
+            catalog.INCOMPLETE: [((window,), time / 1000) for window, time in until.items()],
             catalog.AGGREGATE: exported,
         }
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.durations import format_duration
@@ -13,6 +14,7 @@ from worker.pipeline.model import Pipeline
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A source this much further behind than the others is worth naming.
 _STRAGGLER_MS = 10_000
+_FEW_LATE = 0.01
 
 
 def progress_line(
@@ -52,11 +54,32 @@ def why_no_rows(
         return "restoring", f"state is being restored, with {sum(restoring):,} records to go"
     if failures and not counts.records:
         return "commits", "commits are failing, and rows appear only once committed"
+    if left := sum(status.rereads for status in partitions):
+        return "rebuilding", f"the state is being rebuilt, with {left:,} source records to go"
     return (
         _all_dropped(pipeline, counts)
+        or _all_incomplete(pipeline, partitions)
         or _held_by_one_source(pipeline, partitions)
         or _waiting(pipeline, counts, partitions)
     )
+
+
+def lateness(pipeline: Pipeline, counts: Counts) -> str | None:
+    """A warning, if more than a few of the period's events were late."""
+    window, late = next(iter(counts.late.most_common(1)), ("", 0))
+    events = counts.admitted + counts.dead_letters["late"]
+    if not (counts.records and events) or late <= events * _FEW_LATE:
+        return None
+    events = max(events, late)  # an owner also judges what other workers have read
+    share = f"{late:,} of the last {many(events, 'event')} ({late / events:.1%})"
+    text = f"{share} came late for window {window}."
+    if counts.grace_needed and not pipeline.source.follows:
+        text += f" time.grace: {_grace(counts)} would have kept them."
+    return text + follows_hint(pipeline)
+
+
+def _grace(counts: Counts) -> str:
+    return format_duration(math.ceil(counts.grace_needed / 1000) * 1000)
 
 
 def moment(ms: int) -> str:
@@ -85,11 +108,23 @@ def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
     listed = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
     text = f"none of {counts.records:,} records counted: {listed}"
     if counts.dead_letters["late"] and counts.grace_needed:
-        grace = format_duration(math.ceil(counts.grace_needed / 1000) * 1000)
-        text += f". time.grace: {grace} would keep the late ones"
+        text += f". time.grace: {_grace(counts)} would keep the late ones"
     if dead:
         text += f". See the topic {pipeline.name}.dead-letters"
     return "dropped", text
+
+
+def _all_incomplete(
+    pipeline: Pipeline, partitions: Sequence[PartitionStatus]
+) -> tuple[str, str] | None:
+    gaps = [gap for status in partitions for gap in status.incomplete if gap.column is None]
+    if pipeline.sink.incomplete == "write" or pipeline.windows.keys() - {x.window for x in gaps}:
+        return None
+    until = moment(min(gap.until for gap in gaps) + 999)
+    return "incomplete", (
+        f"every window is incomplete until at least {until}. Use `twostack rebuild`, or"
+        " sink.incomplete: write"
+    )
 
 
 def _held_by_one_source(
@@ -136,6 +171,8 @@ def _waiting(
 
 def _idle_note(pipeline: Pipeline) -> str:
     idle = pipeline.time.idle
+    if leader := pipeline.source.follows:
+        return f"The watermark follows the rows of {leader}, once they are read: see its status"
     if idle is None:
         return "With time.idle: never, only new events move a watermark"
     return f"A partition that is read to its end moves on after {format_duration(idle)} of silence"

@@ -1,9 +1,9 @@
 """What the group loop tells monitoring about a partition."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from worker.engine.messages import Place
+from worker.engine.messages import Incomplete, Place
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +17,5 @@ class PartitionStatus:
     restore_remaining: int | None = None  # None: not being restored
     fits: bool = True  # False: there is no room for its state
     sources: Mapping[Place, int | None] | None = None  # a shuffle partition's source watermarks
+    incomplete: Sequence[Incomplete] = ()
+    rereads: int = 0  # records that a rebuild has yet to read again

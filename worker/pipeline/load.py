@@ -96,6 +96,8 @@ def _resolve(
     source, time = values["source"], values.get("time", {})
     if time.get("idle") == NEVER:
         time["idle"] = None
+    if "follows" in source:
+        time |= {"unit": "ms", "grace": 0}
     if "dedupe" in source:
         source["dedupe"] = model.Dedupe(**source["dedupe"])
     tables = values.get("tables", {})

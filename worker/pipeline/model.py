@@ -57,6 +57,7 @@ class Source:
     transform: str | None = None  # "package.module:function"
     explode: str | None = None
     dedupe: Dedupe | None = None
+    follows: str | None = None  # the pipeline whose sink the topic is
 
     @property
     def array_path(self) -> str | None:
@@ -148,6 +149,7 @@ class Sink:
     fill_for: int = 0
     include: tuple[str, ...] = ()
     top: Top | None = None
+    incomplete: Literal["withhold", "write"] = "withhold"
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,11 @@ class Slot:
         self.value_at = other.value_at
 
 
+def arrival_columns(plain: list[Any]) -> tuple[Any, Any]:
+    """Of regrouped events' stored columns, those of their origins and their arrivals."""
+    return plain[ORIGIN], plain[ARRIVAL]
+
+
 def value_words(slots: list[Slot]) -> int:
     return max([0] + [slot.value_at + slot.arity for slot in slots])
 
@@ -158,6 +163,12 @@ class Items:
         for slot in self.slots:
             if block[item + self.plain + slot.at]:
                 slot.monoid.seal(block, item + self.plain + slot.at)
+
+    @cython.cfunc
+    def unseal(self, block: Block, item: i64) -> None:
+        for slot in self.slots:
+            if block[item + self.plain + slot.at]:
+                slot.monoid.unseal(block, item + self.plain + slot.at, block[item + TIME])
 
     @cython.cfunc
     def release(self, block: Block, item: i64) -> None:

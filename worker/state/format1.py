@@ -1,7 +1,7 @@
 """Reads format 1, by rewriting it as the present format.
 
 There, each window stored its own items, each as a key, three integers and a partial for every slot.
-And each source partition spoke only for itself in the shuffle.
+Each source partition spoke only for itself in the shuffle. A head knew aggregates, not partials.
 """
 
 from collections.abc import Mapping
@@ -13,8 +13,9 @@ import msgspec
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
 from worker.state.frontier import Claim, Place, bits_of, packed
-from worker.state.head import Count, Head, Offset, Time, check_identity
+from worker.state.head import Head, check_identity
 from worker.state.log import Section, Segment
+from worker.state.numbers import Count, Offset, Time
 from worker.state.parcel import Parcel
 from worker.times import FOREVER, NEVER, NO_START
 
@@ -49,12 +50,17 @@ class _Parcel(msgspec.Struct, array_like=True):
 
 
 class Format1:
-    """By id, `windows` gives each window's kind of items, and `monoids` each slot's name."""
+    """By id: each window's kind of items, each slot's monoid's name, and each aggregate's slot."""
 
     def __init__(
-        self, identity: dict[str, Any], windows: Mapping[str, str], monoids: Mapping[str, str]
+        self,
+        identity: dict[str, Any],
+        windows: Mapping[str, str],
+        monoids: Mapping[str, str],
+        slots: Mapping[str, str],
     ) -> None:
         self._identity, self._windows, self._monoids = identity, windows, monoids
+        self._slots = slots
 
     def segment(self, data: Any) -> Segment:
         old = msgspec.convert(data, _Segment)
@@ -70,6 +76,9 @@ class Format1:
         return Parcel(old.identity, claims, old.seen, old.slots, sections)
 
     def upgrade_head(self, head: Head) -> None:
+        for aggregate, since in head.aggregates.items():
+            if slot := self._slots.get(aggregate):
+                head.slots[slot] = min(since, head.slots.get(slot, since))
         for topic, number, watermark, left_out, applied in msgspec.convert(head.sources, _Sources):
             awaited = watermark is None and not left_out
             head.claims.append((self._bit((topic, number)), NEVER if awaited else watermark))

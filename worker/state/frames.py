@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 from xxhash import xxh3_64_digest
 
-from worker.errors import StateError
+from worker.errors import NewerFormat, StateError
 
 FORMAT = 2
 # Leaves room for the envelope and a chunk's header within 512 KiB.
@@ -19,7 +19,7 @@ def frame(payload: bytes) -> bytes:
 
 def unframe(record: bytes | None) -> bytes:
     if record and record[0] > FORMAT:
-        raise StateError(
+        raise NewerFormat(
             f"it is in format {record[0]}, from a newer release of twostack; this one reads up to "
             f"format {FORMAT}. Upgrade this worker"
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from worker.state.head import Time
+from worker.state.numbers import Time
 from worker.times import NEVER
 
 Place = tuple[str, int]  # a topic and a partition

@@ -8,22 +8,22 @@ import msgspec
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
 from worker.state.frames import frame, reading, unframe
-from worker.times import FOREVER, NEVER, NO_START
-
-# With room for a window's size to be added, and for the sum to fit a word.
-Time = Annotated[int, msgspec.Meta(ge=NEVER - NO_START, le=FOREVER + NO_START)]
-# One that an item may be given. Any later one would not fit there.
-ItemTime = Annotated[int, msgspec.Meta(ge=NEVER, le=NO_START)]
-Count = Annotated[int, msgspec.Meta(ge=0, le=2 * FOREVER)]
-Offset = Annotated[int, msgspec.Meta(ge=-1, le=2 * FOREVER)]
+from worker.state.numbers import Count, Offset, Time
+from worker.state.outline import Outline
+from worker.state.stops import Rebuild
 
 
-class WindowHead(msgspec.Struct):
+class WindowHead(msgspec.Struct, omit_defaults=True):
     since: Count  # the checkpoint from which this window's sections are its own
     complete_from: Time
     remembers: str  # the `emit` and `on_empty` under which last rows are remembered
     remembers_since: Count
     progress: list[Time | str | list[Time] | None]
+    outline: Outline | None = None  # format 1 had none
+    # For one span of a window with `panes`: that window, and from when each partial is complete.
+    parent: str = ""
+    span: Count = 0
+    slots: dict[str, Time] = {}
 
 
 class Head(msgspec.Struct, omit_defaults=True):
@@ -41,11 +41,22 @@ class Head(msgspec.Struct, omit_defaults=True):
     sources: list[Any] = []  # what format 1 had instead
     records: tuple[Count, Count] = (0, 0)  # the range of live data records
     windows: dict[str, WindowHead] = {}
-    aggregates: dict[str, Time] = {}  # from when each is complete
+    slots: dict[str, Time] = {}  # from when each partial is complete
+    aggregates: dict[str, Time] = {}  # what format 1 had instead
+    stride: Annotated[int, msgspec.Meta(ge=1, le=2**32)] = 1  # arrivals for each offset
+    rebuild: Rebuild | None = None
 
 
 def head_key(topic: str, partition: int) -> bytes:
     return f"head/{topic}/{partition}".encode()
+
+
+def place_of(key: bytes) -> tuple[str, int] | None:
+    """Whose head it is, if it is one."""
+    match key.decode(errors="replace").split("/"):
+        case ["head", topic, number] if number.isdecimal():
+            return topic, int(number)
+    return None
 
 
 def is_head(key: bytes) -> bool:
@@ -56,11 +67,9 @@ def encode_head(head: Head) -> bytes:
     return frame(pack(head))
 
 
-def decode_head(record: bytes, identity: dict[str, Any]) -> Head:
+def decode_head(record: bytes) -> Head:
     with reading():
-        head = msgspec.convert(unpack(unframe(record)), Head)
-        check_identity(head.identity, identity)
-    return head
+        return msgspec.convert(unpack(unframe(record)), Head)
 
 
 def check_identity(stored: dict[str, Any], ours: dict[str, Any]) -> None:

@@ -64,7 +64,7 @@ class PaneStore(Store):
 
     @final
     @cython.cfunc
-    def reopen(self, id: i64, due: i64) -> list[Any]:
+    def reopen(self, id: i64, due: i64, windows: i64) -> list[Any]:
         """Of the waiting panes due then, makes each due at its first row, if that is earlier.
 
         Gives those rows' ends, each with its pane's time.
@@ -74,7 +74,8 @@ class PaneStore(Store):
             item = items.place(ring, index)
             if ring[item + DUE] < due:
                 break
-            if ring[item + DUE] == due and items.first_row(ring, item) < due:
+            is_straggler = items.first_row(ring, item) < due and ring[item + WINDOWS] & windows
+            if ring[item + DUE] == due and is_straggler:
                 copy = moved.add("", 0)
                 items.transfer(moved.words.at, copy, ring, item)
                 self.remove_item(ring, index)
@@ -85,6 +86,16 @@ class PaneStore(Store):
             found.append((words[item + DUE], words[item + TIME]))
             self.add(id, words, item)
         return found
+
+    @final
+    @cython.cfunc
+    def take_waiting(self, id: i64) -> Batch:
+        items, ring, moved = self.items, self.ring(id), Batch(self.items)
+        while ring[COUNT] > ring[CLOSED]:
+            copy = moved.add("", 0)
+            items.transfer(moved.words.at, copy, ring, items.place(ring, ring[CLOSED]))
+            self.remove_item(ring, ring[CLOSED])
+        return moved
 
     @final
     @cython.cfunc

@@ -7,8 +7,9 @@ import msgspec
 from worker.aggregates.packing import pack, unpack
 from worker.state.frames import chunks, frame, unframe
 from worker.state.frontier import Claim, Place
-from worker.state.head import Count, ItemTime, Time
 from worker.state.log import Section
+from worker.state.numbers import Count, ItemTime, Time
+from worker.state.outline import Outline
 
 # The key, value and place of a record that is late, unless its key's owner finds otherwise.
 _LateRecord = tuple[bytes | None, bytes | None, str, int, int]
@@ -33,6 +34,8 @@ class Parcel(msgspec.Struct, array_like=True):
     seen: Time  # the latest time that a slot or window missing here has missed
     slots: list[str]
     sections: list[Section]  # every window is listed, if only with no data
+    outlines: dict[str, Outline] = {}  # of the sender's windows, by id
+    homes: list[tuple[str, Count, list[str]]] = []  # in a rebuild: the keys that a source has
 
 
 class Piece(NamedTuple):

@@ -10,27 +10,39 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import ARRIVAL, COUNT, TIME, Items
+from worker.sliding.items import ARRIVAL, COUNT, ORIGIN, TIME, Items
 from worker.state.batch import Batch
 from worker.times import FOREVER, NEVER
 from worker.windows.per_event import PerEvent
 from worker.windows.view import View
 from worker.windows.window import Late
+from worker.words.word import Block
 
 
 @cython.cclass
 class AtOnce(PerEvent):
     arrivals: i64
+    muted: set[Any]  # windows and arrivals. No checkpoint falls between an arrival and its row.
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items, False)
-        self.order_word, self.arrivals = ARRIVAL, 0
+        self.order_word, self.arrivals, self.muted = ARRIVAL, 0, set()
 
     @cython.cfunc
     def next_time(self) -> i64:
         return NEVER if self.pending.first_time < FOREVER else FOREVER
+
+    def first_owed(self, watermark: int) -> int:
+        return watermark
+
+    @cython.cfunc
+    def is_muted(self, view: View, key: str, block: Block, event: i64) -> bint:
+        count = len(self.muted)
+        self.muted.discard((view, block[event + ARRIVAL]))
+        return len(self.muted) < count
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         return super().screen(batch, watermark, True, {})
@@ -44,10 +56,13 @@ class AtOnce(PerEvent):
             found = latest.get(key)
             previous: i64 = self.last_time(store.find(key)) if found is None else found
             self.arrivals += 1
-            words[item + TIME], words[item + ARRIVAL] = (
-                max(words[item + TIME], previous),
-                self.arrivals,
-            )
+            for view in self.views:
+                if view.mute is not None and PerEvent.is_muted(self, view, key, words, item):
+                    self.muted.add((view, self.arrivals))
+            if batch.items.plain > ORIGIN:
+                words[item + ORIGIN] = 0
+            words[item + TIME] = max(words[item + TIME], previous)
+            words[item + ARRIVAL] = self.arrivals
             latest[key] = words[item + TIME]
         super().absorb(batch)
 

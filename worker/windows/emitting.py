@@ -10,7 +10,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import Items
-from worker.state.head import ItemTime
+from worker.state.numbers import ItemTime
 from worker.times import FOREVER, NEVER
 from worker.windows.grid import Grid
 from worker.windows.view import Output, View
@@ -69,6 +69,8 @@ class Emitter:
         self.read_note()
         last_end = self.fill_to if newest == NEVER else grid.last_end(newest)
         if last_end < end:
+            if self.note is not None and start < view.complete_from:  # it may only seem empty
+                return grid.after(end)
             if (self.closing_row and self.written is not None) or self.run_start == FIRING:
                 view.evaluate(ring, start, end, count)
                 output.complete(key, start, end, end)

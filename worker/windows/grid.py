@@ -40,6 +40,22 @@ class Grid:
         """The end of the last window that covers the step that starts at `pane`."""
         return (self.start(pane + 1) if self.cumulative else pane) + self.size
 
+    def step_of(self, time: int) -> int:
+        return self.floor(time)
+
+    def end_after(self, time: int) -> int:
+        return self.after(time)
+
+    def oldest(self, watermark: int) -> int:
+        """The first time that is in a row still to come at that watermark."""
+        return self.start(self.after(watermark) if self.step else watermark + 1)
+
+    def first_whole(self, since: int) -> int:
+        """The end of the first row that covers no time before `since`."""
+        if not self.step:
+            return since + self.size - 1
+        return self.after(self.last_end(self.floor(since - 1)))
+
     def crosses(self, old: int, new: int) -> bool:
         """Whether a bound lies after one time and not after the other."""
         return self.floor(old) != self.floor(new)
@@ -52,3 +68,9 @@ class Rounded(Grid):
     @cython.cfunc
     def start(self, end: i64) -> i64:
         return self.floor(end - self.size)
+
+    def oldest(self, watermark: int) -> int:
+        return self.start(watermark + 1)
+
+    def first_whole(self, since: int) -> int:
+        return self.after(since - 1) + self.size - 1

@@ -82,6 +82,9 @@ class Ordered(WindowSet):
     def is_due(self, watermark: int) -> bool:
         return self.has_event(watermark) or self.expiry.first_time + self.size <= watermark
 
+    def first_owed(self, watermark: int) -> int:
+        return min(self.pending.first_time, watermark)
+
     def advance(self, watermark: int, limit: int) -> int:
         reached: i64 = watermark
         most: i64 = limit
@@ -189,8 +192,8 @@ class Ordered(WindowSet):
     def as_list(self, stamp: Words) -> list[Any]:
         return [stamp.at[0], stamp.at[1], stamp.at[2]]
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
-        batch: Batch = self.read(data, slots, views)
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        batch: Batch = self.read(data, slots, heirs)
         for index in range(len(batch.keys)):
             words, item = batch.words.at, index * batch.items.width
             self.events.warm(batch.keys, index)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import reduce
+from operator import or_
+from typing import Any, final
 
 import cython
 from cython import bint
@@ -10,7 +12,7 @@ from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
-from worker.sliding.items import DUE, TIME, WINDOWS
+from worker.sliding.items import DUE, TIME, WINDOWS, Items
 from worker.state.batch import Batch
 from worker.state.pane_store import PaneStore
 from worker.state.snapshot import Extent
@@ -18,62 +20,80 @@ from worker.times import FOREVER, NEVER
 from worker.windows.grid import Grid
 from worker.windows.view import View
 from worker.windows.window import WindowSet
+from worker.words.word import Block
 
 
 @cython.cclass
 class Paned(WindowSet):
     panes: PaneStore
     bounds: Grid
+    has_misfits: bint  # among the restored panes
+
+    def __init__(self, views: list[View], items: Items) -> None:
+        super().__init__(views, items)
+        self.has_misfits = False
 
     @cython.cfunc
     def is_needed(self, key: str, time: i64) -> bint:
         """Whether a restore has any use for that pane."""
         return self.horizon(time) > self.done
 
-    def read(self, data: bytes, slots: list[str], views: list[View | None]) -> Batch:
-        batch, grid = self.codec.decode(data, slots), self.bounds
-        words = batch.words.at
+    def read(self, data: bytes, slots: list[str], heirs: list[int]) -> Batch:
+        batch = self.codec.decode(data, slots)
+        items, words = batch.items, batch.words.at
         stored: i64 = 0
         ours: i64 = 0
         for index in range(len(batch.keys)):
-            item = index * batch.items.width
-            time, first, due = (
-                words[item + TIME],
-                batch.items.first_row(words, item),
-                words[item + DUE],
-            )
-            is_on_steps = grid.floor(time) == time and grid.floor(first) == first
-            if not (
-                is_on_steps and time < first <= due and (due == first or grid.floor(due) == due)
-            ):
-                raise StateError("a stored pane is not on its window's steps")
+            item = index * items.width
+            if not words[item + TIME] < items.first_row(words, item) <= words[item + DUE]:
+                raise StateError("a stored pane is due before its time")
             if words[item + WINDOWS] != stored:
                 stored = words[item + WINDOWS]
-                ours = self.bits(views, stored)
+                ours = self.bits(heirs, stored)
             words[item + WINDOWS] = ours
         return batch
 
-    def bits(self, views: list[View | None], stored: Any) -> Any:
+    def bits(self, heirs: list[int], stored: Any) -> Any:
         """Our bits for the windows that `stored` has bits for."""
-        return sum({view.bit for number, view in enumerate(views) if view and stored >> number & 1})
+        return reduce(or_, [own for number, own in enumerate(heirs) if stored >> number & 1], 0)
+
+    @cython.cfunc
+    def fits(self, block: Block, pane: i64) -> bint:
+        """False for a pane that comes from a window with other panes."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def fit(self, block: Block, pane: i64) -> None:
+        raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def refit(self, id: i64) -> None:
+        """Only once all is loaded, since the log speaks of such panes as they were."""
+        if self.has_misfits:
+            moved = self.panes.take_waiting(id)
+            for index in range(len(moved.keys)):
+                self.fit(moved.words.at, index * moved.items.width)
+                self.panes.add(id, moved.words.at, index * moved.items.width)
 
     def snapshot(self, batch: Batch, extent: Extent) -> None:
         # Panes add up, so those that the snapshot repeats must first be dropped.
         self.journal.add(self.ids, "drop", pack(extent), 0, self.done)
         self.record(batch)
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         store = self.panes
         if kind == "items":
-            batch: Batch = self.read(data, slots, views)
+            batch: Batch = self.read(data, slots, heirs)
             for index in range(len(batch.keys)):
                 key, item = batch.keys[index], index * batch.items.width
                 store.warm(batch.keys, index)
                 words = batch.words.at
                 if words[item + WINDOWS] and self.is_needed(key, words[item + TIME]):
+                    self.has_misfits = self.has_misfits or not self.fits(words, item)
                     store.add(store.find_or_add(key), words, item)
         elif kind == "drop":
-            windows: i64 = self.bits(views, -1)
+            windows: i64 = self.bits(heirs, -1)
             keys, start, end = unpack(data)
             for index in range(len(keys)):
                 store.warm(keys, index)

@@ -6,9 +6,10 @@ from __future__ import annotations
 from typing import Any, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import CAPACITY, COUNT, TIME
+from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME
 from worker.state.batch import Batch
 from worker.state.store import CLOSED
 from worker.windows.ordered import Ordered
@@ -35,6 +36,8 @@ class PerEvent(Ordered):
             # Times are whole milliseconds, so (t - size, t] is [start, end).
             is_written = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
             has_row = view.start_for(time + 1) >= view.complete_from and not is_written
+            if has_row and view.mute is not None:
+                has_row = not self.is_muted(view, key, ring, event)
             view.take(key, ring, ring[CLOSED], time + 1, has_row)
             if has_row:
                 output = view.output
@@ -43,6 +46,11 @@ class PerEvent(Ordered):
                 if output.is_wanted():
                     output.write(key)
         self.events.drop(id, self.unneeded(ring, time))
+
+    @cython.cfunc
+    def is_muted(self, view: View, key: str, block: Block, event: i64) -> bint:
+        time, origin = block[event + TIME], self.events.items.origin(block, event)
+        return time <= view.muted_to and view.mute(key, time, (origin, block[event + ARRIVAL]))
 
     @final
     @cython.cfunc

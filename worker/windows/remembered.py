@@ -14,6 +14,7 @@ from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.log import Journal
 from worker.state.store import Store
+from worker.times import NEVER
 from worker.windows.agenda import Agenda
 from worker.windows.view import View
 from worker.windows.window import WindowSet
@@ -49,6 +50,15 @@ class Remembered(WindowSet):
         self.add(self.store.find_or_add(name), self.unsaved, len(self.unsaved.keys) - 1)
         if len(self.unsaved.keys) >= MOST_UNSAVED:
             self.save()
+
+    def keep_all(self, names: list[str], until: int) -> None:
+        for name in names:
+            if not self.knows(name, until - 1):
+                self.keep(name, until)
+
+    def time_of(self, name: str) -> int:
+        id = self.store.find(name)
+        return NEVER if id < 0 else self.store.items.time(self.store.ring(id), 0)
 
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
@@ -105,8 +115,8 @@ class Remembered(WindowSet):
     def resume(self, progress: dict[View, list[Any]]) -> None:
         (self.done,) = progress[self.views[0]]
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
-        batch: Batch = self.read(data, slots, views)
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        batch: Batch = self.read(data, slots, heirs)
         for index in range(len(batch.keys)):
             if batch.words.at[index * batch.items.width + TIME] > self.done:
                 self.add(self.store.find_or_add(batch.keys[index]), batch, index)

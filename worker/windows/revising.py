@@ -16,7 +16,7 @@ from cython import longlong as i64
 from worker.aggregates.packing import pack, unpack
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.batch import Batch
-from worker.state.head import ItemTime
+from worker.state.numbers import ItemTime
 from worker.state.store import CLOSED
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
@@ -85,7 +85,7 @@ class Revising(Stepped):
     @cython.cfunc
     def begin(self, id: i64, passed: i64) -> None:
         due = self.bounds.after(passed)
-        self.stragglers = self.panes.reopen(id, due) if self.panes.is_live(id) else []
+        self.stragglers = self.panes.reopen(id, due, -1) if self.panes.is_live(id) else []
         if not self.stragglers:
             return
         if passed > self.done:
@@ -114,7 +114,12 @@ class Revising(Stepped):
             view, grid = self.views[index], self.grids[index]
             start = grid.start(end)
             newest = self.newest(view, ring, start, count)
-            if view.complete_from <= start <= self.newest_straggler and newest != NEVER:
+            # Revisions come before the next step, so this one is old if that step is.
+            next_step = self.bounds.after(self.done)
+            is_muted = next_step <= view.muted_to and view.mute(key, next_step, key)
+            is_due = view.complete_from <= start <= self.newest_straggler and newest != NEVER
+            if is_due and not is_muted:
+                view.output.muted = False
                 view.evaluate(ring, start, end, count)
                 expires = grid.after(grid.last_end(newest)) if end == self.done else NEVER
                 view.output.complete(key, start, end, expires)
@@ -142,21 +147,23 @@ class Revising(Stepped):
             self.settled_to = max(self.settled_to, final_to)
             if key is not None:
                 # Its stragglers are no longer known apart, so all the remaining rows come again.
-                self.key, self.next_end = key, self.bounds.floor(max(next_end, final_to))
+                self.key, self.next_end = key, self.bounds.after(max(next_end, final_to) - 1)
                 self.newest_straggler = FOREVER
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
-        super().load(kind, data, slots, views)
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        super().load(kind, data, slots, heirs)
         if kind == "reopened":
             key, due = unpack(data)
             if (id := self.panes.find(key)) >= 0:
-                self.panes.reopen(id, due)
+                self.panes.reopen(id, due, self.bits(heirs, -1))
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
+        Stepped.settle_key(self, id)
+        if not self.panes.is_live(id):
+            return
         items, ring = self.panes.items, self.panes.ring(id)
         for index in range(ring[COUNT]):
             item = items.place(ring, index)
             if items.first_row(ring, item) < ring[item + DUE]:
                 self.expect(id, ring[item + DUE])
-        Stepped.settle_key(self, id)

@@ -83,11 +83,16 @@ class Sessions(Ordered):
         start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         # One that starts within a gap of unseen time may be the tail of a longer session.
         if start - self.size + 1 >= view.complete_from:
-            key = self.events.key(id)
+            key, stamp = self.events.key(id), self.last_closed.at
+            if end <= view.muted_to and view.mute(key, end, (stamp[1], stamp[2])):
+                return
             view.evaluate(ring, start, end, ring[CLOSED])
             view.output.complete(key, start, end, end + self.size)
             if view.output.is_wanted():
                 view.output.write(key)
+
+    def first_owed(self, watermark: int) -> int:
+        return min(self.expiry.first_time + self.size, self.pending.first_time, watermark)
 
     # Storing.
 

@@ -78,6 +78,11 @@ class Stepped(Paned):
     def is_due(self, watermark: int) -> bool:
         return self.step.size > 0 or self.agenda.first_time < min(watermark + 1, FOREVER)
 
+    def first_owed(self, watermark: int) -> int:
+        if self.step.size:
+            return self.bounds.after(self.done)
+        return min(self.agenda.first_time, self.bounds.after(watermark))
+
     def advance(self, watermark: int, limit: int) -> int:
         work = self.work(watermark, limit)
         if not self.is_due(watermark):
@@ -180,7 +185,10 @@ class Stepped(Paned):
         )
         if view.ahead is not None and end <= self.written_to(view.ahead[0], view.ahead[1], key):
             return FOREVER if newest == NEVER and note is None else grid.after(end)
-        emitter.note = note
+        is_muted = end <= view.muted_to and view.mute(key, end, self.mark_of(key))
+        if is_muted and not emitter.remembers:
+            return FOREVER if newest == NEVER else grid.after(end)
+        emitter.note, view.output.muted = note, is_muted
         due = emitter.step(view, grid, ring, ring[CLOSED], key, end, newest)
         if emitter.note is not note:
             self.remember(index, ring, key, emitter.note)
@@ -213,6 +221,21 @@ class Stepped(Paned):
 
     # Batches from elsewhere.
 
+    @cython.cfunc
+    def fits(self, block: Block, pane: i64) -> bint:
+        grid, first = self.bounds, self.panes.items.first_row(block, pane)
+        time, due = block[pane + TIME], block[pane + DUE]
+        is_on_steps = grid.floor(time) == time and grid.floor(first) == first
+        return is_on_steps and (due == first or grid.floor(due) == due)
+
+    @cython.cfunc
+    def fit(self, block: Block, pane: i64) -> None:
+        grid, items = self.bounds, self.panes.items
+        items.unseal(block, pane)
+        first, due = items.first_row(block, pane), block[pane + DUE]
+        block[pane + TIME] = grid.floor(block[pane + TIME])
+        items.set_rows(block, pane, grid.after(first - 1), grid.after(due - 1))
+
     @cython.ccall
     def final_to(self, watermark: i64) -> i64:
         """No row that ends at this time or before can change any more."""
@@ -226,6 +249,8 @@ class Stepped(Paned):
         )
         for index in range(len(batch.keys)):
             item = index * items.width
+            if not self.fits(words, item):
+                self.fit(words, item)
             time, first, refusing = words[item + TIME], items.first_row(words, item), 0
             if first < first_open:
                 key, events = batch.keys[index], batch.events.at[index]
@@ -260,7 +285,8 @@ class Stepped(Paned):
 
     @cython.cfunc
     def is_needed(self, key: str, time: i64) -> bint:
-        return self.horizon(time) > self.written_to(self.done, self.last_key, key)
+        written_to = self.written_to(self.done, self.last_key, key)
+        return self.horizon(self.bounds.floor(time)) > written_to
 
     def take_journal(self) -> Any:
         for id, changes in zip(self.ids, self.newly_written, strict=True):
@@ -286,15 +312,20 @@ class Stepped(Paned):
                 if self.note(index, ring) is not None:
                     self.newly_written[index][key] = self.note(index, ring)
 
+    def adapted(self, progress: list[Any], next_end: int) -> list[Any]:
+        done, last_key, *rest = progress
+        is_same_step = self.bounds.after(done) == next_end
+        return [self.bounds.floor(done), last_key if is_same_step else None, *rest]
+
     def resume(self, progress: dict[View, list[Any]]) -> None:
         self.done, self.last_key = least = min([own[:2] for own in progress.values()], key=_rank)
         for view, own in progress.items():
             view.ahead = None if own[:2] == least else own[:2]
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
-        super().load(kind, data, slots, views)
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        super().load(kind, data, slots, heirs)
         if kind == "written" and self.emitter.remembers:
-            store, index = self.panes, self.views.index(views[0])  # type: ignore[arg-type]
+            store, index = self.panes, [view.bit for view in self.views].index(heirs[0])
             for key, note in unpack(data).items():
                 note = self.emitter.checked(note)
                 self.remember(index, store.ring(store.find_or_add(key)), key, note)
@@ -303,6 +334,7 @@ class Stepped(Paned):
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
         """Restored panes all wait. A key's next visit closes those that were closed before."""
+        self.refit(id)
         store, ring = self.panes, self.panes.ring(id)
         due = FOREVER if not ring[COUNT] else ring[store.items.place(ring, 0) + DUE]
         for index in range(len(self.views)):

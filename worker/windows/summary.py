@@ -30,7 +30,8 @@ MOST_UNSAVED: Final = 4096
 class Summary(Paned):
     """One span's panes. Its one view has that span's columns, and writes no rows of its own.
 
-    An event joins its key's newest pane as its row is made, so every pane is closed.
+    An event joins its key's newest pane as its row is made, so every pane is closed. A pane's
+    time is its last, so it stays until all of it has left, whatever its width.
     """
 
     expiry: Agenda  # one entry for each key, at a time no later than its newest pane's horizon
@@ -58,7 +59,7 @@ class Summary(Paned):
         if id < 0:
             id = store.find_or_add(key)
             self.schedule(id, end)
-        ring, start = store.ring(id), self.bounds.start(end)
+        ring, start = store.ring(id), end - self.bounds.size
         gone: i64 = 0
         while gone < ring[CLOSED] and store.items.time(ring, gone) < start:
             gone += 1
@@ -68,7 +69,9 @@ class Summary(Paned):
     @final
     @cython.cfunc
     def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64) -> None:
-        items, pane = self.panes.items, self.bounds.floor(ring[event + TIME])
+        items, time = self.panes.items, ring[event + TIME]
+        newest = self.newest(id)
+        pane = newest if time <= newest else self.bounds.after(time) - 1
         if self.journal is not None:
             item = self.unsaved_pane(key, pane)
             items.fold_event(self.unsaved.words.at, item, events, ring, event)
@@ -95,7 +98,7 @@ class Summary(Paned):
     @cython.cfunc
     def begin_pane(self, block: Block, item: i64, time: i64) -> None:
         block[item + TIME], block[item + WINDOWS] = time, 1
-        self.panes.items.set_rows(block, item, self.bounds.after(time), self.bounds.after(time))
+        self.panes.items.set_rows(block, item, time + 1, time + 1)
 
     @final
     @cython.cfunc
@@ -122,9 +125,14 @@ class Summary(Paned):
 
     @final
     @cython.cfunc
-    def needed_until(self, id: i64) -> i64:
+    def newest(self, id: i64) -> i64:
         ring = self.panes.ring(id)
-        return self.horizon(self.panes.items.time(ring, ring[COUNT] - 1)) if ring[COUNT] else NEVER
+        return self.panes.items.time(ring, ring[COUNT] - 1) if ring[COUNT] else NEVER
+
+    @final
+    @cython.cfunc
+    def needed_until(self, id: i64) -> i64:
+        return self.horizon(self.newest(id))
 
     # Storing.
 
@@ -142,7 +150,16 @@ class Summary(Paned):
 
     @cython.cfunc
     def horizon(self, time: i64) -> i64:
-        return self.bounds.after(time) - 1 + self.bounds.size
+        return time + self.bounds.size
+
+    @cython.cfunc
+    def fits(self, block: Block, pane: i64) -> bint:
+        """Its partials may come from several earlier spans, each with a bit while it is loaded."""
+        return block[pane + WINDOWS] == 1
+
+    @cython.cfunc
+    def fit(self, block: Block, pane: i64) -> None:
+        block[pane + WINDOWS] = 1
 
     def progress(self, view: View) -> list[Any]:
         return [self.done]
@@ -152,6 +169,7 @@ class Summary(Paned):
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
+        self.refit(id)
         self.panes.close(id, FOREVER, FOREVER)
         self.schedule(id, self.needed_until(id))
 

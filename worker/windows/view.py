@@ -30,6 +30,10 @@ class Output:
     row: list[Any]
     first_value: i64  # where the aggregates begin
     uses_bounds: bint  # whether an expression reads window_start or window_end
+    muted: bint  # the row in hand was written before a rebuild, and is only to be remembered
+
+    def __init__(self) -> None:
+        self.muted = False
 
     @cython.cfunc
     def copy_fields(self, ring: Block, values: i64) -> None:
@@ -131,6 +135,8 @@ class View:
     stretches: list[Stretch]
     complete_from: i64  # it has missed events before this time, so it writes no such rows
     ahead: Any  # its stored progress, while that is past the other windows'; or else None
+    mute: Any  # in a rebuild, it knows which rows were written before
+    muted_to: i64  # none that ends later was
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
@@ -139,6 +145,7 @@ class View:
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
         self.excludes = shape.current == "exclude"
         self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
+        self.mute, self.muted_to = None, NEVER
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.times import FOREVER, NEVER
@@ -19,11 +20,12 @@ class Watermark:
     raised_time: i64
     raised_timestamp: i64
     quiet_since: i64
+    is_led: bint  # by the pipeline that writes the source, and so not by events or by the clock
 
-    def __init__(self, grace: int, idle: int | None, now: int) -> None:
+    def __init__(self, grace: int, idle: int | None, now: int, is_led: bool) -> None:
         self.value = self.newest = self.raised_time = self.raised_timestamp = NEVER
-        self.grace = grace
-        self.idle = FOREVER if idle is None else idle
+        self.grace, self.is_led = grace, is_led
+        self.idle = FOREVER if idle is None or is_led else idle
         self.quiet_since = now
 
     @cython.cfunc
@@ -43,6 +45,11 @@ class Watermark:
         if self.value != NEVER and self.is_idle(now):
             present = min(self.raised_time + now - self.raised_timestamp, now)
             self.value = max(self.value, present - self.idle - self.grace)
+
+    def take_up(self, saved: list[int]) -> None:
+        """In a rebuild: goes on from an earlier one, which the clock may have taken further."""
+        if saved[0] > self.value:
+            self.value, _, self.raised_time, self.raised_timestamp = saved
 
     def seen(self) -> int:
         """Everything read so far counts at this time or earlier, clamped events too."""

@@ -67,8 +67,8 @@ class WindowSet:
         """Stores one item of a batch, and sees that its key gets its rows."""
         raise NotImplementedError
 
-    def read(self, data: bytes, slots: list[str], views: list[View | None]) -> Batch:
-        """`views` are ours for the windows that the batch was made for, in their order."""
+    def read(self, data: bytes, slots: list[str], heirs: list[int]) -> Batch:
+        """For each window that the batch was made for, `heirs` has the bits of its takers."""
         return self.codec.decode(data, slots)
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
@@ -76,6 +76,10 @@ class WindowSet:
         raise NotImplementedError
 
     def is_due(self, watermark: int) -> bool:
+        raise NotImplementedError
+
+    def first_owed(self, watermark: int) -> int:
+        """No row that is still to be written ends before this. Revisions are not meant."""
         raise NotImplementedError
 
     def advance(self, watermark: int, limit: int) -> int:
@@ -112,11 +116,15 @@ class WindowSet:
         """Journals what a snapshot has taken."""
         self.record(batch)
 
+    def adapted(self, progress: list[Any], next_end: int) -> list[Any]:
+        """The progress of a window with another step, whose next row ends then, as our own."""
+        return progress
+
     def resume(self, progress: dict[View, list[Any]]) -> None:
         """Begins a restore. Then comes `load` for each section, in order, and last `settle`."""
         raise NotImplementedError
 
-    def load(self, kind: str, data: bytes, slots: list[str], views: list[View | None]) -> None:
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         raise NotImplementedError
 
     def settle(self) -> Iterator[None]:

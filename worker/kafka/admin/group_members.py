@@ -1,9 +1,17 @@
 """Who is in the pipeline's group, and which partitions each member has been given."""
 
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from typing import Any
 
-from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 
 from worker.engine.messages import Place
@@ -12,7 +20,7 @@ from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.errors import error_of, is_denied
 
 _COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
-_NEVER = 3600  # the longest timeout that librdkafka takes
+_PATIENT = {"request_timeout": 3600}  # the longest that librdkafka takes
 
 
 @dataclass(frozen=True)
@@ -41,19 +49,9 @@ class GroupReader:
     def read(self) -> tuple[list[Member], bool]:
         """The members, and whether no rebalance is under way."""
         name = self._clients.pipeline.name
-        if self._admin is None:
-            self._admin = self._open.enter_context(self._clients.admin())
-        answer = self._admin.describe_consumer_groups([name], request_timeout=_NEVER)[name]
-        try:
-            group = answer.result(self._patience)
-        except TimeoutError:
-            self.close()
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
-        except KafkaException as exception:
-            if error_of(exception).code() == KafkaError.GROUP_ID_NOT_FOUND:
-                return [], False
-            self.close()
-            raise
+        group = self._await(self._client().describe_consumer_groups([name], **_PATIENT)[name])
+        if group is None:
+            return [], False
         members = [
             Member(
                 member.member_id,
@@ -63,6 +61,31 @@ class GroupReader:
             for member in group.members
         ]
         return members, group.state == ConsumerGroupState.STABLE
+
+    def offsets(self, name: str) -> dict[Place, str | None]:
+        """The metadata of all of any group's offsets. It does not wait for open transactions."""
+        asked = [ConsumerGroupTopicPartitions(name)]
+        found = self._await(self._client().list_consumer_group_offsets(asked, **_PATIENT)[name])
+        places = found.topic_partitions if found else ()
+        return {(at.topic, at.partition): at.metadata for at in places if at.offset >= 0}
+
+    def _client(self) -> AdminClient:
+        if self._admin is None:
+            self._admin = self._open.enter_context(self._clients.admin())
+        return self._admin
+
+    def _await(self, answer: Future[Any]) -> Any:
+        """None if there is no such group."""
+        try:
+            return answer.result(self._patience)
+        except TimeoutError:
+            self.close()
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+        except KafkaException as exception:
+            if error_of(exception).code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return None
+            self.close()
+            raise
 
     def hear(self) -> None:
         """Pass on the client's errors and log, which queue up until then."""
@@ -76,12 +99,12 @@ class GroupReader:
 
 def members_of(clients: Clients) -> list[Member]:
     """For a command that asks once."""
-    _await_coordinator(clients)
+    await_coordinator(clients)
     with closing(GroupReader(clients)) as group_reader:
         return group_reader.read()[0]
 
 
-def _await_coordinator(clients: Clients) -> None:
+def await_coordinator(clients: Clients) -> None:
     """The admin client fails while the coordinator is not ready. A consumer waits."""
     any_place = TopicPartition(clients.pipeline.source.topics[0], 0)
     with closing(clients.onlooker()) as consumer:

@@ -1,4 +1,4 @@
-"""`validate --connect`: a look at a pipeline's topics and newest records. It writes nothing."""
+"""`validate --connect`: looks at the topics, the state and the newest records. Writes nothing."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -7,21 +7,27 @@ from contextlib import closing
 from confluent_kafka import Message
 
 from worker.engine.messages import Place
+from worker.engine.plan import Plan
 from worker.engine.trial import try_sample
 from worker.errors import TwostackError
 from worker.files.tables import Entries, HasRoom
+from worker.kafka.admin.coordinators import why_no_coordinator
+from worker.kafka.admin.deployed import try_state
+from worker.kafka.admin.group_members import await_coordinator
 from worker.kafka.admin.topic_setup import (
-    check_settings,
+    check_output,
     find_sources,
     find_tables,
     lone_replica,
     new_replicas,
 )
+from worker.kafka.admin.upstream import Upstream
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.recent_records import RecentReader
 from worker.kafka.client.topic_tables import TopicTables
-from worker.kafka.client.topics import TopicNames
+from worker.kafka.client.topics import PipelineTopics, TopicNames
+from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
 
 _SAMPLE_RECORDS = 1000
@@ -35,13 +41,16 @@ def probe(
     names = TopicNames(pipeline)
     cluster = Cluster(Clients(pipeline))
     with cluster.attempt(f"check {pipeline.name}"):
+        if pipeline.source.follows:
+            yield _leader(cluster)
         sources = find_sources(cluster, names)
+        if reason := why_no_coordinator(cluster):
+            raise TwostackError(reason)
         for name, topic in sources.items():
             yield f"source {name}: {_shape(topic)}"
         outputs = cluster.topics(names.outputs)
         for name, topic in outputs.items():
-            if name in (names.state, names.shuffle) and (settings := cluster.settings(name)):
-                check_settings(name, settings, compacted=name == names.state)
+            check_output(pipeline, name, cluster.settings(name))
             yield f"output {name}: {_shape(topic)}"
         if missing := [name for name in names.outputs if name not in outputs]:
             yield f"`twostack run` will create {', '.join(missing)}"
@@ -54,11 +63,24 @@ def probe(
             mirrored.load(has_room, _stall_check(mirrored))
         for name in tables.keys() - file_tables.keys():
             yield f"table {name}: {len(tables[name]):,} entries"
+        width = max(topic.partitions for topic in sources.values())
+        planned = dict.fromkeys(missing, Topic(width, replicas, "new"))
+        topics = PipelineTopics(names, sources | outputs | planned, {}, frozenset(missing))
+        yield from try_state(cluster, topics, Plan(pipeline, tables=tables))
         sample = _sample(cluster, sources)
     if sample:
         yield from try_sample(pipeline, sample, time.time_ns() // 1_000_000, tables)
     else:
         yield "there are no records to try the pipeline on"
+
+
+def _leader(cluster: Cluster) -> str:
+    await_coordinator(cluster.clients)
+    with closing(Upstream(cluster.clients)) as upstream:
+        time, obstacle = upstream.read()
+    if time is None:
+        return f"warning: {obstacle}"
+    return f"follows {upstream.name}, whose rows have come to {moment(time)}"
 
 
 def _stall_check(tables: TopicTables) -> Callable[[], None]:

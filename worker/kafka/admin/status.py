@@ -8,7 +8,7 @@ from worker.kafka.admin.group_members import members_of
 from worker.kafka.admin.topic_setup import find_sources
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import TopicNames, places_of
-from worker.kafka.restore.pointers import read_committed
+from worker.kafka.restore.pointers import VERSION, Pointer, read_committed
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class PartitionReport:
     member: str | None
     offset: int | None
     lag: int
-    watermark: int | None
+    pointer: Pointer
 
 
 def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
@@ -33,7 +33,7 @@ def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
     for place in places:
         found = committed.get(place)
         offset = found.offset if found else None
-        watermark = found.pointer.watermark if found and found.pointer else None
+        pointer = found.pointer if found and found.pointer else Pointer(VERSION)
         lag = max(0, ends[place] - (starts[place] if offset is None else offset))
-        reports.append(PartitionReport(place, owners.get(place), offset, lag, watermark))
+        reports.append(PartitionReport(place, owners.get(place), offset, lag, pointer))
     return list(map(str, members)), reports

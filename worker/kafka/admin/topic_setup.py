@@ -12,6 +12,7 @@ from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.pipeline.hints import nearest
+from worker.pipeline.model import Pipeline
 
 DEFAULT_RECORD_BYTES = 1_000_000
 _INTERNAL_RECORD_BYTES = 600 * 1024  # the engine's largest record, with room to spare
@@ -76,8 +77,7 @@ def prepare_topics(cluster: Cluster) -> PipelineTopics:
     ceiling = int(pipeline.kafka.get("message.max.bytes", 1_000_000_000))
     for name in names.outputs:
         settings = cluster.settings(name)
-        if settings and name in (names.state, names.shuffle):
-            check_settings(name, settings, compacted=name == names.state)
+        check_output(pipeline, name, settings)
         limits[name] = min(ceiling, int(settings.get("max.message.bytes", DEFAULT_RECORD_BYTES)))
     if warning := lone_replica(names.state, found[names.state].replicas, cluster.brokers):
         cluster.clients.log.warning("%s", warning)
@@ -152,6 +152,19 @@ def _ever_fewer(settings: dict[str, str]) -> Iterator[dict[str, str]]:
     for count in range(len(optional) + 1):
         for dropped in combinations(optional, count):
             yield {key: value for key, value in settings.items() if key not in dropped}
+
+
+def check_output(pipeline: Pipeline, name: str, settings: Mapping[str, str]) -> None:
+    """`settings` are empty if they may not be read."""
+    names, columns = TopicNames(pipeline), pipeline.sink.key
+    if settings and name in (names.state, names.shuffle):
+        check_settings(name, settings, compacted=name == names.state)
+    has_keys = pipeline.key if columns is None else columns
+    if name == names.sink and not has_keys and "compact" in settings.get("cleanup.policy", ""):
+        raise TwostackError(
+            f"Topic {name} is compacted, so it refuses this pipeline's rows, which have no key. "
+            "Give them one, as in sink.key: [window], or use another topic."
+        )
 
 
 def check_settings(name: str, settings: Mapping[str, str], *, compacted: bool) -> None:

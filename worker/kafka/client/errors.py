@@ -9,8 +9,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 
 from worker.errors import TwostackError
-
-Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
+from worker.monitoring.logs import Log
 
 _SECRET_NAME = re.compile(r"password|passphrase|secret|jaas|key\.pem|oauthbearer\.config")
 _REPEAT_SECONDS = 30

@@ -33,6 +33,7 @@ class PipelineTopics:
     names: TopicNames
     by_name: Mapping[str, Topic]
     record_bytes: Mapping[str, int]  # the largest batch that each output topic takes
+    missing: frozenset[str] = frozenset()  # described as `run` would create them
 
     def places(self, names: tuple[str, ...]) -> list[Place]:
         return places_of({name: self.by_name[name] for name in names})

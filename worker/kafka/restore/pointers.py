@@ -5,15 +5,29 @@ from typing import Any
 
 import msgspec
 from confluent_kafka import Consumer, KafkaException, TopicPartition
+from msgspec.structs import replace
 
-from worker.engine.messages import Place
-from worker.errors import StateError
+from worker.engine.messages import Incomplete, Place
+from worker.engine.tasks import Task
+from worker.errors import NewerFormat, StateError
 from worker.kafka.client.cluster import REQUEST_SECONDS
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.refusals import using
 
 VERSION = 1
 _MAX_MARKS = 16
+_MOST_GAP_BYTES = 2000  # brokers take 4,096 bytes of metadata
 _NEWER = "it is from a newer release of twostack. Upgrade this worker"
+
+
+class Promise(msgspec.Struct, frozen=True, omit_defaults=True):
+    """For a pipeline that follows this one: what a partition may still write to the sink."""
+
+    sink: str
+    writers: int  # how many partitions make such a promise
+    start: int | None = None  # no row will start before this, or end before the next
+    end: int | None = None
+    feature: str | None = None  # revise or at_once allows no promise, and sessions none of a start
 
 
 class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -26,9 +40,41 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
     watermark: int | None = None
     left_out: bool = False  # a source partition that does not hold the others back
     owner: str | None = None  # random, and new each time that a worker restores the partition
+    promise: Promise | None = None
+    incomplete: tuple[Incomplete, ...] = ()  # what is being withheld
+    rereads_to: int | None = None  # the offset at which a rebuild will have caught up
+
+    def of(self, task: Task, topics: PipelineTopics) -> "Pointer":
+        """With all that other programs may want to know of the task."""
+        withheld = task.plan.pipeline.sink.incomplete == "withhold"
+        gaps = sorted(task.incomplete if withheld else (), key=lambda x: (bool(x.column), -x.until))
+        while len(msgspec.json.encode(gaps)) > _MOST_GAP_BYTES:
+            gaps.pop()
+        return replace(
+            self,
+            watermark=task.watermark,
+            left_out=task.left_out,
+            promise=_promise(task, topics),
+            incomplete=tuple(gaps),
+            rereads_to=task.rereads_to,
+        )
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
+
+
+def _promise(task: Task, topics: PipelineTopics) -> Promise | None:
+    if task.sends:
+        return None
+    pipeline, sink = task.plan.pipeline, topics.names.sink
+    sources = (topics.by_name[name].partitions for name in topics.names.sources)
+    writers = topics.shuffle_partitions or sum(sources)
+    if pipeline.time.revise or task.plan.has_at_once:
+        return Promise(sink, writers, feature="revise" if pipeline.time.revise else "at_once")
+    start, end = task.least_bounds or (None, None)
+    if any(window.kind == "session" for window in pipeline.windows.values()):
+        return Promise(sink, writers, None, end, "sessions")
+    return Promise(sink, writers, start, end)
 
 
 class _Versioned(msgspec.Struct):
@@ -39,7 +85,7 @@ def decode_pointer(metadata: str | None) -> Pointer | None:
     """None if some other program committed the offset."""
     try:
         if msgspec.json.decode(metadata or "", type=_Versioned).twostack > VERSION:
-            raise StateError(_NEWER)
+            raise NewerFormat(_NEWER)
         return msgspec.json.decode(metadata or "", type=Pointer)
     except msgspec.DecodeError:
         return None
@@ -96,7 +142,7 @@ class HeadNote(msgspec.Struct, array_like=True):
 def decode_note(stored: Any) -> HeadNote:
     match stored:
         case [int(version), *_] if version > VERSION:
-            raise StateError(_NEWER)
+            raise NewerFormat(_NEWER)
     try:
         return msgspec.convert(stored, HeadNote)
     except msgspec.ValidationError:

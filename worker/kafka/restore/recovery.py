@@ -27,8 +27,14 @@ class Recovery:
     """Finds one partition's state. `run` blocks, and may be repeated after a KafkaException."""
 
     def __init__(
-        self, cluster: Cluster, topics: PipelineTopics, task: Task, progress: Progress
+        self,
+        cluster: Cluster,
+        topics: PipelineTopics,
+        task: Task,
+        progress: Progress,
+        beside_workers: bool = False,
     ) -> None:
+        self._beside_workers = beside_workers
         self._cluster = cluster
         self._topics = topics
         self._place = task.topic, task.partition
@@ -52,6 +58,12 @@ class Recovery:
                     return recovered
             self._progress(0, False)
 
+    def look(self, reader: StateReader) -> Recovered:
+        """As `run`, for one who does not own the partition, and so can't wait for it to rest."""
+        is_missing = self._place[0] in self._topics.missing
+        with using("the state of", self._place):
+            return self._recover(reader, None if is_missing else reader.committed(self._place))
+
     def confirm(self, reader: StateReader, pointer: Pointer, start: int) -> int | None:
         """The pointer's checkpoint, unless the state has a later one from that offset on."""
         place = self._state, pointer.state_partition
@@ -61,6 +73,8 @@ class Recovery:
         return None if later else pointer.checkpoint
 
     def _scan(self, reader: StateReader, partition: int, start: int) -> Scan:
+        if self._state in self._topics.missing:
+            return Scan({}, 0)
         return reader.read((self._state, partition), start, self._progress, self._task.needs)
 
     def _recover(self, reader: StateReader, committed: Committed | None) -> Recovered:
@@ -73,7 +87,7 @@ class Recovery:
             raise self._missing_state()
         scan = self._scan(reader, partition, start)
         if self._task.head_key in scan.live:
-            return self._resume(committed, scan, partition)
+            return self._resume(reader, committed, scan, partition)
         if pointer and pointer.checkpoint is not None:
             raise self._missing_state()
         if committed and not pointer:
@@ -84,7 +98,9 @@ class Recovery:
             )
         return self._begin(reader, committed, scan, partition)
 
-    def _resume(self, committed: Committed | None, scan: Scan, partition: int) -> Recovered:
+    def _resume(
+        self, reader: StateReader, committed: Committed | None, scan: Scan, partition: int
+    ) -> Recovered:
         head = self._task.peek(scan.live[self._task.head_key])
         note = self._checked(decode_note(head.note))
         topic_id = self._topics.by_name[self._place[0]].id
@@ -98,7 +114,7 @@ class Recovery:
             )
         elif committed.pointer and (committed.pointer.checkpoint or 0) > head.number:
             raise self._missing_state()
-        elif committed.offset != head.offset:
+        elif committed.offset != head.offset and not self._is_at_work(reader, committed):
             raise Suspicion(
                 f"The group's offset for {self._where} was moved from outside, to "
                 f"{committed.offset}, but the state is as of offset {head.offset}. To carry on, "
@@ -106,6 +122,9 @@ class Recovery:
             )
         found = head.offset, head.number, partition, scan.end
         return Recovered(*found, note, committed, scan.live, scan.read)
+
+    def _is_at_work(self, reader: StateReader, committed: Committed) -> bool:
+        return self._beside_workers and reader.committed(self._place) != committed
 
     def _begin(
         self, reader: StateReader, committed: Committed | None, scan: Scan, partition: int
@@ -125,8 +144,8 @@ class Recovery:
                 "between two sets of rows for one window's length.",
                 *self._place,
             )
-        if committed:
-            offset = committed.offset
+        if committed or topic in topics.missing:
+            offset = committed.offset if committed else 0
         elif pipeline.source.start == "latest" and topic in widths and not added:
             offset = self._cluster.stable_ends([self._place])[self._place]
         else:

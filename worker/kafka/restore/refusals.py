@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from worker.engine.messages import Place
-from worker.errors import StateError, TwostackError
+from worker.errors import NewerFormat, StateError, TwostackError
 
 
 class Refusal(TwostackError):
     def __init__(self, reason: str) -> None:
         super().__init__(
-            f"{reason} To start over without the state, stop every worker and run "
-            "`twostack reset` on the pipeline file."
+            f"{reason} Stop every worker, and run `twostack rebuild` on the pipeline file to build "
+            "the state again from the source, or `twostack reset` to start over without it."
         )
 
 
@@ -36,7 +36,8 @@ def using(what: str, place: Place) -> Iterator[None]:
     try:
         yield
     except StateError as error:
-        raise Refusal(f"Can't use {what} {named(place)}: {error}.") from error
+        kind = TwostackError if isinstance(error, NewerFormat) else Refusal
+        raise kind(f"Can't use {what} {named(place)}: {error}.") from error
 
 
 def lost_input(place: Place, offset: int, start: int, end: int) -> Refusal:

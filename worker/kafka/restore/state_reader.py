@@ -1,9 +1,11 @@
 """Reads a partition of the state topic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from worker.engine.messages import Place
 from worker.engine.tasks import is_head
@@ -40,48 +42,53 @@ class StateReader:
         self, place: Place, start: int, progress: Progress, wanted: Callable[[bytes], bool]
     ) -> Scan:
         # The true end: another task's open transaction holds the stable one below committed data.
-        end = self._cluster.ends([place])[place]
-        position = max(start, self._cluster.starts([place])[place])
-        scan = Scan({}, end)
-        if position >= end:
-            return scan
-        # Without this, the first fetch can wait a second for the partition's leader to be known.
-        self.consumer.list_topics(place[0], REQUEST_SECONDS)
-        self.consumer.assign([TopicPartition(*place, position)])
-        stalls, grown = StallWatch(self._cluster), False
-        try:
-            while position < end:
-                progress(end - position, grown)
+        scan, grown = Scan({}, self._cluster.ends([place])[place]), False
+        with closing(self._batches(place, start, scan.end)) as batches:
+            for position, batch in batches:
+                progress(scan.end - position, grown)
                 grown = False
-                batch = self.consumer.consume(_BATCH, _WAIT_SECONDS)
-                if not batch:
-                    stalls.waited += _WAIT_SECONDS
-                    if stalls.discard_if_stalled(self.consumer, {place: position}):
-                        self.consumer = self._new_consumer()
-                        self.consumer.assign([TopicPartition(*place, position)])
+                scan.read += len(batch)
                 for record in batch:
-                    offset = record.offset() or 0
-                    if error := record.error():
-                        if error.code() != KafkaError._PARTITION_EOF:
-                            raise KafkaException(error)
-                        position = offset
-                        continue
-                    position = offset + 1
-                    scan.read += 1
                     key, value = record.key() or b"", record.value()
                     if value is None:
                         scan.live.pop(key, None)
                     elif wanted(key):
                         scan.live[key] = value
                         grown = grown or not is_head(key)
-        finally:
-            self.consumer.unassign()
         return scan
 
-    def keys(self, place: Place) -> tuple[list[bytes], int]:
-        """Every live key of a partition, and its end."""
-        scan = self.read(place, 0, lambda *_: None, lambda _: True)
-        return list(scan.live), scan.end
+    def records(self, place: Place, start: int, most: int | None = None) -> Iterator[Message]:
+        """Of any partition, up to its present end."""
+        batches = self._batches(place, start, self._cluster.ends([place])[place])
+        with closing(batches):
+            yield from islice((record for _, batch in batches for record in batch), most)
+
+    def _batches(
+        self, place: Place, start: int, end: int
+    ) -> Generator[tuple[int, list[Message]], None, None]:
+        """Each with the offset at which it begins. While it waits, they are empty."""
+        position = max(start, self._cluster.starts([place])[place])
+        if position >= end:
+            return
+        # Without this, the first fetch can wait a second for the partition's leader to be known.
+        self.consumer.list_topics(place[0], REQUEST_SECONDS)
+        self.consumer.assign([TopicPartition(*place, position)])
+        stalls = StallWatch(self._cluster)
+        try:
+            while position < end:
+                began, batch = position, self.consumer.consume(_BATCH, _WAIT_SECONDS)
+                if not batch:
+                    stalls.waited += _WAIT_SECONDS
+                    if stalls.discard_if_stalled(self.consumer, {place: position}):
+                        self.consumer = self._new_consumer()
+                        self.consumer.assign([TopicPartition(*place, position)])
+                for record in batch:
+                    if (error := record.error()) and error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    position = (record.offset() or 0) + (not error)
+                yield began, [record for record in batch if not record.error()]
+        finally:
+            self.consumer.unassign()
 
     def close(self) -> None:
         self.consumer.close()

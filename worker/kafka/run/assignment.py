@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
-from worker.engine.tasks import Local, Receiver, Sender, Task
+from worker.engine.tasks import new_task
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory, release_freed
@@ -51,7 +51,7 @@ class Assignment:
     def add(self, places: Iterable[Place]) -> None:
         now = self._reported_at = self._clock()
         for place in places:
-            task, kept = self._new_task(place, now), self._kept.pop(place, None)
+            task, kept = new_task(self._plan, place, now), self._kept.pop(place, None)
             self.restoring[place] = Restore(task, kept, self._memory, now)
             self._restorer.submit(self.restoring[place])
 
@@ -121,12 +121,6 @@ class Assignment:
         self._restorer.close()
         self.fetcher.close()
 
-    def _new_task(self, place: Place, now: int) -> Task:
-        if not self._topics.shuffle_partitions:
-            return Local(self._plan, *place, now)
-        kind = Receiver if place[0] == self._topics.names.shuffle else Sender
-        return kind(self._plan, *place, now)
-
     def _put_off(self, restore: Restore[Partition]) -> None:
         """Restores side by side may only have been in each other's way."""
         place = restore.place
@@ -161,7 +155,9 @@ class Assignment:
             log.info("%s partition %d goes on from the state in memory", *place)
             return restore.kept, found
         outbox = Outbox(place, self._topics, self._encode)
-        partition = Partition(restore.task, found, outbox, self._metrics.note_dead_letters)
+        partition = Partition(
+            restore.task, found, outbox, self._topics, self._metrics.note_dead_letters
+        )
         self.working[place] = partition
         if found.records is None:
             log.info("%s partition %d starts at offset %d", *place, found.offset)

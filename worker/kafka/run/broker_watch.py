@@ -11,6 +11,7 @@ from worker.engine.messages import Place
 from worker.errors import TwostackError
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import GroupReader, Member
+from worker.kafka.admin.upstream import Headway, NoSuchPipeline, Upstream
 from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
@@ -22,6 +23,7 @@ from worker.kafka.run.idleness import Sighting
 
 _SLOWEST_SECONDS = 1.0
 _FASTEST_SECONDS = 0.1
+_FOLLOWING_SECONDS = 0.25
 _SURVEY_MS = 3_000
 
 
@@ -36,6 +38,7 @@ class BrokerWatch:
         self.topics = topics
         self.sightings: Mapping[Place, Sighting] = {}
         self.pointers: Mapping[Place, Pointer] = {}  # of the sources that other workers own
+        self.headway = Headway(None)  # of the pipeline that this one follows
         self.failure: Exception | None = None
 
         self.audit = AssignmentAudit(not cluster.clients.classic, clock)
@@ -48,6 +51,9 @@ class BrokerWatch:
         self._coordinators: CoordinatorWatch | None = CoordinatorWatch(cluster)
         self._offsets: Consumer | None = None
         self._group_reader = GroupReader(cluster.clients)
+        self._upstream = (
+            Upstream(cluster.clients) if cluster.clients.pipeline.source.follows else None
+        )
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._work, name="broker-watch", daemon=True)
         self._thread.start()
@@ -60,6 +66,7 @@ class BrokerWatch:
         idle = self._cluster.clients.pipeline.time.idle
         usual = _SLOWEST_SECONDS if idle is None else idle / 4_000
         usual = min(_SLOWEST_SECONDS, max(_FASTEST_SECONDS, usual))
+        usual = _FOLLOWING_SECONDS if self._upstream else usual
         surveyed_at = self._clock()
         audit = self.audit
         while not self._closed.wait(_FASTEST_SECONDS if self.hurry or audit.awaited else usual):
@@ -83,16 +90,32 @@ class BrokerWatch:
                 self.failure = error
                 break
         self._group_reader.close()
+        if self._upstream:
+            self._upstream.close()
         if self._offsets:
             self._offsets.close()
 
     def _sight_ends(self) -> None:
-        places, asked_at = list(self.owned), self._clock()
+        if (
+            self._upstream and self.owned
+        ):  # first, so that the ends are past all that it had written
+            self.headway = self._hear(self._upstream)
+        places, asked_at, promised = list(self.owned), self._clock(), self.headway.time
         ends = self._cluster.answering_ends(places)
         self._outages.update(place for place in places if place not in ends)
         self.sightings = {
-            place: Sighting(end, asked_at, self._outages[place]) for place, end in ends.items()
+            place: Sighting(end, asked_at, self._outages[place], promised)
+            for place, end in ends.items()
         }
+
+    def _hear(self, upstream: Upstream) -> Headway:
+        try:
+            return upstream.read()
+        except NoSuchPipeline as error:
+            return Headway(None, str(error).rstrip("."))
+        except KafkaException as exception:
+            reason = self._cluster.clients.errors.scrub(error_of(exception).str())
+            return Headway(None, f"the offsets of {upstream.name} can't be read: {reason}")
 
     def _read_pointers(self) -> None:
         topics, owned = self.topics, self.owned

@@ -101,7 +101,7 @@ class Loop:
                 "no rows: work has waited over a minute for a commit. %s", self._writer.obstacle()
             )
         whole = self._settled and not (assignment.restoring or assignment.unfitting)
-        self._metrics.turned(whole and not overdue)
+        self._metrics.turned(whole and not overdue, self._watch.headway.obstacle if whole else None)
 
     def assigned(self, places: list[Place]) -> None:
         self._assignment.add(places)

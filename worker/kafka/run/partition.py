@@ -11,6 +11,7 @@ from worker.engine.messages import DeadLetter, Place
 from worker.engine.tasks import Task
 from worker.errors import Unavailable
 from worker.kafka.client.repeated_answers import Doubt
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import VERSION, Committed, Pointer
 from worker.kafka.restore.recovery import Recovered
 from worker.kafka.restore.refusals import using
@@ -27,6 +28,10 @@ _INBOX_BYTES = 2 << 20
 _RECORD_BYTES = 200
 
 
+def _outlook(pointer: Pointer) -> tuple[Any, ...]:
+    return pointer.promise, pointer.left_out, pointer.incomplete
+
+
 class Partition:
     """Records go from the inbox through the task, and what comes of them into the outbox.
 
@@ -38,6 +43,7 @@ class Partition:
         task: Task,
         recovered: Recovered,
         outbox: Outbox,
+        topics: PipelineTopics,
         report: Callable[[list[DeadLetter]], None],
     ) -> None:
         self.place: Place = task.topic, task.partition
@@ -52,6 +58,7 @@ class Partition:
         self.committed = recovered.offset
         self.lead = Lead()
         self.ahead = False  # of the other sources, by too much
+        self._topics = topics
         self._report = report
         self._inbox: list[Any] = []
         self._inbox_bytes = 0  # counted only while records have to wait
@@ -74,10 +81,11 @@ class Partition:
             recovered.number if recovered.number >= 0 else None,
             self.state_partition,
             self._note.marks[0][1] if self._note.marks else self.state_end,
-            task.watermark,
-            task.left_out,
-            secrets.token_hex(6),
-        )
+            owner=secrets.token_hex(6),
+        ).of(task, topics)
+        self._told = (self._found and self._found.pointer) or Pointer(VERSION)  # to other programs
+        self._judged = task.watermark, task.left_out
+        self._has_news = _outlook(self._pointer) != _outlook(self._told)
 
     def receive(self, records: list[Any]) -> None:
         if self._inbox:
@@ -138,8 +146,10 @@ class Partition:
         if outbox.checkpoint:
             return
         overdue = last or abs(now - self._sealed_at) >= _UNHURRIED_MS
-        if not (self._unsealed_output or task.dirty or (overdue and task.offset != self.committed)):
+        is_behind = overdue and (task.offset != self.committed or self._outlook_moved())
+        if not (self._unsealed_output or task.dirty or is_behind):
             return
+        self._post(outbox.add_rows(task.rows_at_once(), task.offset))
         self._note.mark(self._number, state_end)
         self._note.leader_epoch = self.epoch
         checkpoint = task.checkpoint(self._note.encode())
@@ -152,9 +162,8 @@ class Partition:
             self._pointer,
             checkpoint=checkpoint.number,
             state_offset=self._note.advance(checkpoint.oldest),
-            watermark=task.watermark,
-            left_out=task.left_out,
-        )
+        ).of(task, self._topics)
+        self._told, self._has_news = self._next_pointer, False
 
     def offset_as_committed(self) -> TopicPartition:
         """It changes nothing, but lets the group reject a transaction of a stale owner."""
@@ -191,7 +200,16 @@ class Partition:
             watermark=task.watermark,
             keys=task.keys,
             waiting=task.waiting,
+            incomplete=task.incomplete,
+            rereads=(task.rereads_to or task.offset) - task.offset,
         )
+
+    def _outlook_moved(self) -> bool:
+        """Time alone can do that, with no record and no row."""
+        if (now := (self.task.watermark, self.task.left_out)) != self._judged:
+            pointer, self._judged = self._pointer.of(self.task, self._topics), now
+            self._has_news = _outlook(pointer) != _outlook(self._told)
+        return self._has_news
 
     def _read_to(self) -> int:
         offset: int = self._inbox[0].offset() if self._inbox else self.position

@@ -13,7 +13,9 @@ from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.events.sink import row_encoder
 from worker.files.tables import TableFiles
+from worker.kafka.admin.group_members import await_coordinator
 from worker.kafka.admin.topic_setup import prepare_topics
+from worker.kafka.admin.upstream import NoSuchPipeline, Upstream
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of
@@ -30,6 +32,7 @@ _Result = TypeVar("_Result")
 
 _RETRY_SECONDS = 1.0
 _LAST_COMMIT_SECONDS = 10.0
+_UPSTREAM_SECONDS = 30
 
 
 def wall_clock() -> int:
@@ -88,6 +91,8 @@ class Runner:
         clients, metrics, clock = self._clients, self._metrics, self._clock
         cluster = Cluster(clients)
         cluster.connect(self._stop.is_set)
+        if self.pipeline.source.follows:
+            self._find_upstream()
         topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
         tables = self._patiently(lambda: TopicTables(cluster, topics.by_name, self._plan.tables))
@@ -99,6 +104,27 @@ class Runner:
         shuffler = Shuffler(self._plan, topics.shuffle_partitions)
         loop = Loop(clients, assignment, writer, shuffler, tables, watch, metrics, clock)
         return stack.enter_context(closing(loop))
+
+    def _find_upstream(self) -> None:
+        """It may have been started together with this one, and creates the source topic."""
+        began, has_said = time.monotonic(), False
+        with closing(Upstream(self._clients)) as upstream:
+            while True:
+                try:
+                    self._patiently(lambda: await_coordinator(self._clients))
+                    self._patiently(upstream.read)
+                    return
+                except NoSuchPipeline as error:
+                    if time.monotonic() - began > _UPSTREAM_SECONDS:
+                        raise
+                    if not has_said:
+                        self._metrics.log.warning(
+                            "%s Waiting up to %d s.", error, _UPSTREAM_SECONDS
+                        )
+                has_said = True
+                self._metrics.turned(False)
+                if self._stop.wait(_RETRY_SECONDS):
+                    raise Stopped
 
     def _patiently(self, call: Callable[[], _Result]) -> _Result:
         while True:

@@ -1,4 +1,4 @@
-"""Settings that need, or rule out, one another: `revise`, `rollup`, and those of the sink.
+"""Settings that need, or rule out, one another: `revise`, `rollup`, `follows` and the sink's.
 
 These run on the values that were read, where None stands for one already reported as wrong.
 """
@@ -22,6 +22,8 @@ class Combinations:
 
     def check(self) -> None:
         self._check_emitting()
+        if (self._values["source"] or {}).get("follows"):
+            self._check_follows(self._values["source"], self._values.get("time", {}))
         if self._revise:
             self._need_every_row(("time", "revise"), "a revision replaces a row")
             self._limit_steps(("time", "revise"), self._revise)
@@ -38,6 +40,24 @@ class Combinations:
         for name, aggregate in (self._values["aggregates"] or {}).items():
             if aggregate and aggregate["op"] in OPS and OPS[aggregate["op"]].looks_back:
                 self._check_readings(("aggregates", name, "op"), aggregate["op"])
+
+    def _check_follows(self, source: Values, time: Values | None) -> None:
+        at = ("source", "follows")
+        if source["follows"] == self._values["name"]:
+            self._add(at, "a pipeline can't follow itself. Name the one that writes source.topic.")
+        if len(source.get("topic") or ()) > 1:
+            self._add(at, "a pipeline has one sink, so source.topic must be just that topic.")
+        if time is None or time.get("field", "") is None:
+            return
+        if time.get("field") not in ("window_start", "window_end"):
+            fix = "Write time: {field: window_end}, or window_start."
+            self._add(at, f"goes by the bounds of that pipeline's rows. {fix}")
+        elif time["field"] in (self._values.get("fields") or ()):
+            problem = "source.follows needs this as the row has it."
+            self._add(("fields", time["field"]), f"{problem} Give the computed one another name.")
+        for setting in ("unit", "format"):
+            if time.get(setting) not in (None, "auto", "ms"):
+                self._add(("time", setting), f"a row's bounds are milliseconds. Remove {setting}.")
 
     def _check_emitting(self) -> None:
         sink = self._sink

@@ -73,6 +73,9 @@ SOURCE = SettingGroup(
         "explode": Setting(scalars.ARRAY_PATH, "Gives an event for each element of this array."),
         "where": Setting(scalars.CONDITION, "Keeps only the events for which this is true."),
         "dedupe": Setting(DEDUPE, "Drops the events that repeat an earlier one."),
+        "follows": Setting(
+            scalars.NAME, "Names the pipeline whose sink this is. None of its rows is then late."
+        ),
         "partitioned_by_key": Setting(
             scalars.BOOLEAN,
             "Promises that a key never spans partitions, which saves regrouping.",
@@ -86,6 +89,7 @@ SOURCE = SettingGroup(
         explode="flatten unnest split",
         dedupe="dedup deduplicate distinct unique",
         transform="map",
+        follows="follow upstream after",
     ),
     dict.fromkeys(("fields", "tables"), "It belongs at the top level, beside source."),
 )
@@ -228,6 +232,11 @@ SINK = SettingGroup(
         ),
         "fill_for": Setting(scalars.SPAN, "With `fill`, for how long."),
         "top": Setting(TOP, "In stepped windows, keeps the first few rows of each end."),
+        "incomplete": Setting(
+            choice("withhold", "write"),
+            "After a change of the file, what becomes of rows that lack some of their events.",
+            model.Sink.incomplete,
+        ),
     },
     aliases(topic="name", when="where filter having if"),
 )

@@ -1,0 +1,71 @@
+"""`twostack rebuild`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worker.cli.asking import YesOption, confirm
+from worker.monitoring.logs import printable
+
+if TYPE_CHECKING:
+    from worker.kafka.admin.rebuild import Rebuilder
+    from worker.pipeline.model import Pipeline
+
+
+def rebuild(
+    pipeline: Annotated[Path, typer.Argument(show_default=False)], yes: YesOption = False
+) -> None:
+    """Have the next run build a pipeline's state again from its source. Stop its workers first.
+
+    It reads as far back as the longest window needs. Rows then go on from where they stopped, and
+    no row or dead letter is repeated. `twostack status` shows the progress.
+
+    \b
+    Examples:
+      twostack rebuild pages.yaml
+      twostack rebuild pages.yaml --yes && twostack run pages.yaml
+    """
+    from worker.engine.plan import Plan
+    from worker.files.tables import TableFiles
+    from worker.kafka.admin.rebuild import Rebuilder
+    from worker.kafka.admin.reset import check_unused
+    from worker.kafka.client.clients import Clients
+    from worker.kafka.client.cluster import Cluster
+    from worker.pipeline.load import load_pipeline
+
+    loaded = load_pipeline(pipeline)
+    tables = TableFiles(loaded, lambda _: None, lambda *_: True).own()
+    cluster = Cluster(Clients(loaded))
+    with cluster.attempt(f"rebuild {loaded.name}"):
+        check_unused(cluster)
+        rebuilder = Rebuilder(cluster, Plan(loaded, tables=tables))
+        print(*map(printable, _outlook(loaded, rebuilder)), sep="\n", flush=True)
+        if not yes:
+            confirm(f"Drop the state of {loaded.name}, and have it built again?", "rebuild")
+        rebuilder.commit()
+    print("Ready. Start the workers, and follow their progress with `twostack status`.")
+
+
+def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
+    from worker.engine.changes import FORMAT_1
+    from worker.kafka.restore.refusals import listed
+    from worker.monitoring.incomplete import describe
+
+    yield f"{pipeline.name} will read about {rebuilder.rereads:,} records again, from:"
+    for (topic, partition), offset in sorted(rebuilder.starts.items()):
+        yield f"  {topic} partition {partition}: offset {offset}"
+    if rebuilder.incomplete:
+        yield "Retention has removed some of the input that it needs, so:"
+        withheld = pipeline.sink.incomplete == "withhold"
+        yield from (f"  {line}" for line in describe(pipeline, rebuilder.incomplete, withheld))
+    else:
+        yield "Its rows go on from where they stopped, and all will be complete."
+    if rebuilder.guessed:
+        yield (
+            f"warning: the state of {listed(rebuilder.guessed)} is lost or damaged, so rows go"
+            " on from the committed watermark. Rows at that moment may be repeated or missing."
+        )
+    if rebuilder.has_format_1:
+        yield f"warning: rows that a changed window still owed may be skipped: {FORMAT_1}"

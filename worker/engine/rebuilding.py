@@ -1,0 +1,179 @@
+"""Plans a rebuild from the heads that it replaces: where the rows stopped, and what they need."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import accumulate
+from typing import Any, Literal
+
+from worker.aggregates.packing import unpack
+from worker.engine.inheritance import next_end_of
+from worker.engine.messages import Place
+from worker.engine.mute import source_of, written_to
+from worker.engine.plan import OWNER_PART, Plan
+from worker.engine.stores import WindowPlan
+from worker.sliding.items import arrival_columns
+from worker.state.head import Head
+from worker.state.outline import Outline
+from worker.state.parcel import Parcel
+from worker.state.stops import Mark, Position, Rebuild, Stop, Stops
+from worker.times import NEVER
+
+_Route = Literal["only", "key", "source", "home"]
+
+
+class RebuildPlan:
+    """`unread` has the parcels that each shuffle partition of `heads` had yet to take."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        heads: Mapping[Place, Head],
+        unread: Mapping[Place, Iterable[Parcel]],
+        now: int,
+    ) -> None:
+        self._plan, self._heads = plan, heads
+        old, new = next(iter(heads.values())).identity, plan.identity
+        self._old = old
+        self._same_keys = all(old.get(name) == new[name] for name in ("key", OWNER_PART))
+        self.same_time = old.get("time.field") == new["time.field"]
+        self._sources = {at: head for at, head in heads.items() if at[0] in old["source.topic"]}
+        writers = heads.keys() - self._sources if old["regrouping"] else heads
+        self._stops = {at: self._stop(at, unread.get(at, ())) for at in sorted(writers)}
+        earlier = (each for at in writers if (own := heads[at].rebuild) for each in own.written)
+        self._earlier = list({repr(each): each for each in earlier if each.by != "only"}.values())
+        marks = (mark.time for stop in self._stops.values() for mark in stop.marks.values())
+        self._until = max([now, *marks])
+
+    def for_task(self, place: Place, targets: int) -> Rebuild:
+        """`targets` is how many shuffle partitions there are from now on."""
+        head = self._sources.get(place)
+        offset, watermark = (_read_to(head), _watermark(head)) if head else (-1, None)
+        written = self._written(place, targets)
+        if targets and place[0] in self._plan.pipeline.source.topics:
+            written = [Stops("home", []) for each in written if each.by == "home"]
+        return Rebuild(offset, watermark if self.same_time else None, self._until, written)
+
+    def needs_from(self, place: Place, targets: int) -> int | None:
+        """The oldest time in a partition's rows to come. None if it has never had an event."""
+        if not targets and place in self._stops and self._stops[place].watermark == NEVER:
+            return None
+        written, dedupe = self._written(place, targets), self._plan.pipeline.source.dedupe
+        oldest = min(self._oldest(x, written_to(written, x)) for x in self._plan.all_windows)
+        return max(NEVER, oldest - (dedupe.within if dedupe else 0))
+
+    def _oldest(self, window: WindowPlan, written_to: int) -> int:
+        pipeline, shape = self._plan.pipeline, window.definition
+        if written_to <= NEVER or shape.kind == "session":  # which may be of any length
+            return NEVER
+        sink, first = pipeline.sink, written_to - 1
+        if shape.every and (sink.emit != "all" or sink.on_empty != "nothing"):
+            # Whether a row is written depends on those before it.
+            first -= sink.hold_for + sink.fill_for + 2 * shape.every
+        lookback = max(each.monoid.lookback for each in self._plan.aggregates)
+        return window.grid.oldest(first - pipeline.time.revise) - lookback
+
+    def _written(self, place: Place, targets: int) -> list[Stops]:
+        stops = list(self._stops.values())
+        by: _Route = "key" if self._old["regrouping"] else "home"
+        if by == "key" and self._same_keys and targets == len(stops) and place in self._stops:
+            own = Stops("only", [self._stops[place]])
+        else:
+            own = Stops(by, stops)
+        return [
+            self._narrowed(each, place, targets) for each in (own, *self._earlier) if each.stops
+        ]
+
+    def _narrowed(self, each: Stops, place: Place, targets: int) -> Stops:
+        """To what the partition can use of it."""
+        if each.by == "only" or (each.by == "key" and self._same_keys):
+            return each
+        heard = self._heard(each.stops) or each.stops
+        if each.by != "key" and targets:
+            return Stops(each.by if self._same_keys else "source", heard)
+        own = [stop for stop in each.stops if (stop.topic, stop.partition) == place]
+        return Stops("only", own if own and each.by != "key" else [reduce(_earlier_of, heard)])
+
+    def _heard(self, stops: Iterable[Stop]) -> list[Stop]:
+        return [stop for stop in stops if stop.watermark > NEVER]
+
+    def _stop(self, place: Place, parcels: Iterable[Parcel]) -> Stop:
+        head, outlines = self._heads[place], self._plan.outlines
+        sources = {place: head} if place in self._sources else self._sources
+        unread = {at: each.offset for at, each in sources.items()}
+        for parcel in parcels:
+            for origin, arrival in _events_in(parcel):
+                at = source_of(origin, self._old["source.topic"])
+                unread[at] = min(unread.get(at, 0), arrival // head.stride)
+        marks = {}
+        for id, window in head.windows.items():
+            if outline := window.outline or outlines.get(id):
+                marks[outline.label] = mark = self._mark(place, outline, window.progress)
+                if id in outlines:  # perhaps under a new name
+                    marks.setdefault(outlines[id].label, mark)
+        watermark = NEVER if head.watermark is None else head.watermark
+        stop = Stop(*place, watermark, marks, {f"{t}/{p}": at for (t, p), at in unread.items()})
+        written = head.rebuild.written if head.rebuild else []
+        return reduce(_later_of, (x.stops[0] for x in written if x.by == "only"), stop)
+
+    def _mark(self, place: Place, outline: Outline, progress: Sequence[Any]) -> Mark:
+        head = self._heads[place]
+
+        def position(origin: int, arrival: int) -> Position:
+            own = place in self._sources
+            source = place if own else source_of(origin, self._old["source.topic"])
+            return *source, *divmod(arrival, head.stride)
+
+        if outline.at_once:
+            return Mark(NEVER if head.watermark is None else head.watermark, at_once=True)
+        if outline.kind == "session":
+            time, *stamp = progress[1]
+            return Mark(time + outline.size, position(*stamp)) if time > NEVER else Mark(NEVER)
+        done, last = progress[:2]
+        if outline.every:
+            return Mark(done) if last is None else Mark(next_end_of(outline, done), last)
+        return Mark(last[0], position(*last[1:])) if last[0] >= done else Mark(done - 1)
+
+
+def _events_in(parcel: Parcel) -> Iterable[tuple[int, int]]:
+    """The origin and arrival of those whose fate their owner has yet to decide."""
+    for section in parcel.sections:
+        outlines = (parcel.outlines.get(id) for id in section.windows)
+        if section.data and all(outline and outline.at_once for outline in outlines):
+            yield from zip(*map(accumulate, arrival_columns(unpack(section.data)[1])), strict=True)
+
+
+def _read_to(head: Head) -> int:
+    return max(head.offset, head.rebuild.offset if head.rebuild else -1)
+
+
+def _watermark(head: Head) -> Any:
+    own = head.clock[:4] or [NEVER if head.watermark is None else head.watermark, *[NEVER] * 3]
+    earlier = head.rebuild.watermark if head.rebuild else None
+    return max(tuple(own), earlier or ())
+
+
+def _pairs(a: Stop, b: Stop) -> Iterable[tuple[str, Mark, Mark]]:
+    for label in a.marks.keys() | b.marks.keys():
+        yield label, a.marks.get(label, Mark(a.watermark)), b.marks.get(label, Mark(b.watermark))
+
+
+def _later_of(now: Stop, before: Stop) -> Stop:
+    """Of one partition, which has been rebuilding since it stopped."""
+    marks = {}
+    for label, own, old in _pairs(now, before):
+        is_past = own.tie is None or not old.covers(own.time, own.tie)
+        has_passed = own.time > old.time or (own.time == old.time and is_past)
+        marks[label] = own if has_passed else old
+    unread = {at: max(now.unread.get(at, 0), offset) for at, offset in before.unread.items()}
+    watermark = max(now.watermark, before.watermark)
+    return Stop(now.topic, now.partition, watermark, marks, now.unread | unread)
+
+
+def _earlier_of(a: Stop, b: Stop) -> Stop:
+    """What both had written, of keys that are now mixed."""
+    marks = {
+        label: Mark(min(x.time - (x.tie is not None) for x in own), None, own[0].at_once)
+        for label, *own in _pairs(a, b)
+    }
+    unread = {at: min(a.unread.get(at, offset), offset) for at, offset in b.unread.items()}
+    return Stop("", 0, min(a.watermark, b.watermark), marks, a.unread | unread)
