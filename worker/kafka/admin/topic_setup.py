@@ -162,7 +162,7 @@ def check_output(pipeline: Pipeline, name: str, settings: Mapping[str, str]) -> 
     has_keys = pipeline.key if columns is None else columns
     if name == names.sink and not has_keys and "compact" in settings.get("cleanup.policy", ""):
         raise TwostackError(
-            f"Topic {name} is compacted, so it refuses this pipeline's rows, which have no key. "
+            f"Can't commit rows to {name}: it is compacted, and this pipeline's have no key. "
             "Give them one, as in sink.key: [window], or use another topic."
         )
 

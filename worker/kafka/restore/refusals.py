@@ -35,9 +35,11 @@ def using(what: str, place: Place) -> Iterator[None]:
     """A StateError says only what is wrong with some data. This adds whose it is."""
     try:
         yield
+    except NewerFormat as error:
+        back = "Going back instead takes `twostack reset`, which discards the state."
+        raise TwostackError(f"Can't use {what} {named(place)}: {error}. {back}") from error
     except StateError as error:
-        kind = TwostackError if isinstance(error, NewerFormat) else Refusal
-        raise kind(f"Can't use {what} {named(place)}: {error}.") from error
+        raise Refusal(f"Can't use {what} {named(place)}: {error}.") from error
 
 
 def lost_input(place: Place, offset: int, start: int, end: int) -> Refusal:
