@@ -51,6 +51,7 @@ services:
   # No name and no published port, so that `--scale worker=4` works.
   worker:
     build: .
+    # Workers forward queries to each other, at the addresses that the broker sees.
     command: [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json]
     environment:
       KAFKA_BOOTSTRAP: kafka:19092

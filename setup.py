@@ -12,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 DEPENDENCIES = [
+    "aiohttp>=3.12",
     "confluent-kafka>=2.13.2",
     "google-re2>=1.1",
     "msgspec>=0.21",

@@ -80,6 +80,27 @@ class Outage(Struct):
     pauses: list[float]  # for each trial, the longest that a row was overdue, in seconds
 
 
+class Queries(Struct):
+    keys: int
+    p50_ms: float
+    p99_ms: float
+    forwarded_p50_ms: float
+    forwarded_p99_ms: float
+    batch_rate: int  # keys per CPU-second
+
+
+class Training(Struct):
+    """With a tenth as many labels as events."""
+
+    window: str
+    features: str
+    events: int
+    cpu_seconds: float
+    peak_bytes: int
+    duckdb_cpu_seconds: float
+    duckdb_peak_bytes: int
+
+
 class Run(Struct):
     date: str
     machine: str
@@ -104,6 +125,8 @@ class Results(Struct):
     widths: list[Width] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
     waiting_cores: float | None = None
+    queries: Queries | None = None
+    training: list[Training] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "Results":

@@ -13,7 +13,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from benchmarks import engine, jobs, latency, memory, outages, queues, ranking, throughput, width
+from benchmarks import (
+    engine,
+    jobs,
+    latency,
+    memory,
+    outages,
+    queries,
+    queues,
+    ranking,
+    throughput,
+    training,
+    width,
+)
 from benchmarks.cluster import Cluster, cluster
 from benchmarks.results import Results, Run
 from benchmarks.streams import Stream
@@ -66,6 +78,8 @@ PARTS: dict[str, tuple[list[Workload], list[str]]] = {
     "queues": ([], _ALONE),
     "width": ([], _ALONE),
     "outages": ([], _ALONE),
+    "queries": ([], _ALONE),
+    "training": ([], _ALONE),
 }
 
 
@@ -85,7 +99,10 @@ class Suite:
                 ready.add(name)
         if "engine" in parts and "twostack" in ready:
             self._measure_engine()
-        if parts == ["engine"]:  # which needs no broker
+        if "training" in parts and "twostack" in ready:
+            results.training = self._collect("training", training.measure(self._scale))
+            results.write(self._path)
+        if set(parts) <= {"engine", "training"}:  # which need no broker
             return
         with cluster() as broker:
             for stream, pairs in self._plan(parts, ready).items():
@@ -174,6 +191,11 @@ class Suite:
         results = self._results
         if "width" in parts:
             results.widths = self._collect("width", width.measure(self._scale))
+        if "queries" in parts:
+            results.queries = None
+            with self._step("queries"):
+                results.queries = queries.measure(self._scale)
+                self._say(str(results.queries))
         if "outages" in parts:
             results.outages = self._collect("outages", outages.measure())
             results.waiting_cores = None

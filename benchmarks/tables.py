@@ -263,6 +263,36 @@ def latency(results: Results) -> str:
     return table(header, rows) if rows else "Not measured."
 
 
+def queries(results: Results) -> str:
+    if not (found := results.queries):
+        return "Not measured."
+    rows = [
+        ["One key of its own", f"{found.p50_ms} ms", f"{found.p99_ms} ms"],
+        [
+            "One key of the other worker",
+            f"{found.forwarded_p50_ms} ms",
+            f"{found.forwarded_p99_ms} ms",
+        ],
+    ]
+    batches = f"In batches of 10,000 it answers for {rounded(found.batch_rate)} keys a CPU-second."
+    return f"{table(['A worker is asked for', 'p50', 'p99'], rows)}\n\n{batches}"
+
+
+def training(results: Results) -> str:
+    rows = [
+        [
+            each.window,
+            each.features,
+            *(f"{seconds:.0f} s" for seconds in (each.cpu_seconds, each.duckdb_cpu_seconds)),
+            f"{each.duckdb_cpu_seconds / each.cpu_seconds:.2f}x",
+            *(f"{peak / 1e6:,.0f} MB" for peak in (each.peak_bytes, each.duckdb_peak_bytes)),
+        ]
+        for each in results.training
+    ]
+    header = ["Window", "Features", "CPU", "DuckDB's", "Speed against it", "Memory", "DuckDB's"]
+    return table(header, rows, 2) if rows else "Not measured."
+
+
 def widths(results: Results) -> str:
     rows = [
         [

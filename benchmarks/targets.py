@@ -60,7 +60,7 @@ class Target:
 
 
 def targets(results: Results) -> list[Target]:
-    return [*_speed(results), *_memory(results)]
+    return [*_speed(results), *_memory(results), *_serving(results)]
 
 
 def _speed(results: Results) -> Iterator[Target]:
@@ -133,3 +133,16 @@ def _memory(results: Results) -> Iterator[Target]:
     yield Target("With `panes`: peak memory for ten times the events", growth, TIMES, at_most=1.05)
     restore = memory.restore_cpu_seconds if memory else None
     yield Target("Restoring 1,000,000 keys", restore, "{:.1f} CPU-s", at_most=3)
+
+
+def _serving(results: Results) -> Iterator[Target]:
+    found = results.queries if results.queries and results.queries.keys >= 1_000_000 else None
+    here, there, rate = (
+        (found.p99_ms, found.forwarded_p99_ms, found.batch_rate) if found else [None] * 3
+    )
+    yield Target("Asking for one key, p99", here, "{:.1f} ms", at_most=10)
+    yield Target("Asking for one key of another worker, p99", there, "{:.1f} ms", at_most=20)
+    yield Target("Asking in batches, keys a CPU-second", rate, "{:,.0f}", at_least=100_000)
+    for each in (each for each in results.training if each.window == "30d"):
+        subject = f"`--at` over 30 days, with {each.features}: speed against DuckDB"
+        yield Target(subject, each.duckdb_cpu_seconds / each.cpu_seconds, TIMES, at_least=1)

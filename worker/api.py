@@ -4,16 +4,17 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from worker.errors import ConfigError
 from worker.events.decoder import Decoder
 from worker.events.shaping.transform import as_json
 from worker.files.csv_roles import Roles
+from worker.files.feeding import from_files
 from worker.files.reading import RecordKind, line_decoder
-from worker.files.replayer import Replayer
+from worker.files.replayer import Replayer, plan_for
 from worker.files.stand_ins import StandIns
 from worker.files.tables import Entries, TableFiles
 from worker.files.text import NumberedRecords
@@ -54,9 +55,12 @@ def replay(
     entries = TableFiles(loaded, result.warnings.append).own(but=tables or ())
     entries |= _given_tables(loaded, tables or {})
     stand_ins = StandIns(loaded, key_field, time_field, result.warnings.append)
-    replayer = Replayer(stand_ins, partial(_GivenEvents, given), entries, clock=clock)
-    for rows, letters, counts in replayer.steps():
-        result.rows.extend(json.loads(row) for _, row in rows)
+    chunks = from_files(
+        stand_ins, [("", lambda _, kind: nullcontext(_GivenEvents(given, kind)))], entries
+    )
+    replayer = Replayer(plan_for(stand_ins.pipeline, entries), clock)
+    for rows, letters, counts, *_ in replayer.steps(chunks):
+        result.rows.extend(map(json.loads, rows))
         result.warnings.extend(counts.warnings)
         result.dead_letters.extend(
             {
@@ -97,7 +101,7 @@ def _given_tables(
 class _GivenEvents:
     """Events in memory, as the records of a file."""
 
-    def __init__(self, events: list[Any], fields: Sequence[str], kind: RecordKind) -> None:
+    def __init__(self, events: list[Any], kind: RecordKind) -> None:
         self._events, self._kind = events, kind
         wanted, name = {"objects": (Mapping, "a dict"), "text": (str, "a str")}.get(
             kind, (object, "")
@@ -105,6 +109,9 @@ class _GivenEvents:
         for index, event in enumerate(events):
             if event is not None and not isinstance(event, wanted):
                 raise TypeError(f"event {index} is a {type(event).__name__}, and must be {name}")
+
+    def progress(self) -> float | None:
+        return None
 
     def require(self, fields: Sequence[str]) -> None:
         """An event that lacks one becomes a dead letter."""

@@ -25,3 +25,5 @@ sink:
   topic: page-stats
 export:
   columns: [views, visitors, p50_ms, p99_ms, error_rate]
+serve:
+  token: ${QUERY_TOKEN:-only-for-trying}

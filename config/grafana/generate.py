@@ -25,6 +25,7 @@ def worker_health() -> dashboard.Dashboard:
         "Keeping up": keeping_up(),
         "Input that was not counted": rejected(),
         "After a change of the pipeline file": changes(),
+        "Queries": queries(),
         "Commits and the group": group(),
         "State and resources": resources(),
     }.items():
@@ -155,6 +156,33 @@ def changes() -> list[timeseries.Panel]:
             "Source records still to read again. Rows go on once they are read.",
             "short",
             summed(f"twostack_rebuild_remaining_records{CHOSEN}", "instance"),
+        ),
+    ]
+
+
+def queries() -> list[timeseries.Panel]:
+    durations = "twostack_query_duration_seconds"
+    buckets = f"sum by (pipeline, le) (rate({durations}_bucket{CHOSEN}[$__rate_interval]))"
+    return [
+        chart(
+            "Requests",
+            "Requests for keys' rows. Expect unavailable ones only while partitions move.",
+            "reqps",
+            summed(rate("queries"), "outcome"),
+            summed(rate("forwarded_queries"), note="forwarded"),
+        ),
+        chart(
+            "Keys asked for",
+            "Keys a second in answered requests.",
+            "cps",
+            summed(rate("queried_keys")),
+        ),
+        chart(
+            "Query duration",
+            "Time to answer a request, with any forwarding.",
+            "s",
+            (f"histogram_quantile(0.5, {buckets})", "{{pipeline}} p50"),
+            (f"histogram_quantile(0.99, {buckets})", "{{pipeline}} p99"),
         ),
     ]
 

@@ -31,6 +31,12 @@ spec:
           args: [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json]
           env:
             - {name: KAFKA_BOOTSTRAP, value: "kafka:9092"}
+            # With serve: the token, and where the other workers forward queries to this one.
+            - name: QUERY_TOKEN
+              valueFrom: {secretKeyRef: {name: twostack, key: query-token, optional: true}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - {name: TWOSTACK_ADVERTISE, value: "$(POD_IP):9464"}
           ports:
             - {name: metrics, containerPort: 9464}
           startupProbe:

@@ -196,9 +196,8 @@ def on_a_terminal(stream, paths):
 
 
 def test_a_terminal_gets_a_progress_bar(files):
-    size = len(lines_of(EVENTS))
     result, shown = on_a_terminal("stderr", files(lines_of(EVENTS)))
-    assert f"{size}/{size} bytes" in shown
+    assert "100%" in shown
     assert parsed(result.stdout) == [ROW]
 
 

@@ -56,9 +56,8 @@ def test_grafana_is_pointed_at_what_compose_provides(services):
 
 def test_the_kubernetes_deployment_fits_the_api_and_runs_what_compose_runs():
     deployment = read_yaml("config/kubernetes/deployment.yaml")
-    kubernetes_validate.validate(
-        deployment, kubernetes_validate.utils.latest_version(), strict=True
-    )
+    for each in (deployment, read_yaml("config/kubernetes/service.yaml")):
+        kubernetes_validate.validate(each, kubernetes_validate.utils.latest_version(), strict=True)
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     assert container["args"] == read_yaml("docker-compose.yml")["services"]["worker"]["command"]
 

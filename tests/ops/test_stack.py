@@ -98,11 +98,20 @@ def check_alerts(stack):
     assert len(ask(stack, "query", query=memory.replace("> 0.8", "< 0.8"))["result"]) == 2
 
 
+def is_answered_and_scraped(stack):
+    for worker in stack.workers:
+        url = worker.local("http://:9464")
+        assert "as_of" in run(*TWOSTACK, "get", "config/compose/pipeline.yaml", "/", "--url", url)
+    return ask(stack, "query", query="rate(twostack_queried_keys_total[1m]) > 0")["result"]
+
+
 # One test, so that the stack is started once however tests are spread over processes.
 def test_every_dashboard_query_has_data_and_the_services_stop_cleanly(stack):
     smoke = [sys.executable, ".github/smoke.py", "--prometheus", stack.prometheus, "--grafana", ""]
     run(*smoke, "--seconds", 90, env=os.environ | {"no_proxy": "*"}, timeout=240)
 
+    # The first may come before Prometheus has seen the counters at 0.
+    wait_until(lambda: is_answered_and_scraped(stack), "a query's metrics", 120, interval=1)
     assert check_dashboards(stack) > 30
     check_queries_in_the_manual(stack)
     check_alerts(stack)

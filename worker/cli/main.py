@@ -14,7 +14,18 @@ import typer
 from worker.errors import TwostackError
 from worker.monitoring.logs import LogFormat, printable, set_up_logging
 
-COMMANDS = ("demo", "run", "replay", "validate", "schema", "tail", "status", "rebuild", "reset")
+COMMANDS = (
+    "demo",
+    "run",
+    "replay",
+    "validate",
+    "schema",
+    "tail",
+    "get",
+    "status",
+    "rebuild",
+    "reset",
+)
 
 _HELP = """Per-key sliding windows over Kafka, exactly once.
 

@@ -1,9 +1,10 @@
-"""`twostack replay`: a pipeline over a file, with no broker."""
+"""`twostack replay`: a pipeline over files, with no broker."""
 
 import logging
 import os
+import signal
 import sys
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,13 +22,30 @@ log = logging.getLogger(__name__)
 
 def replay(
     pipeline: Annotated[Path, typer.Argument(metavar="PIPELINE", help="The pipeline file.")],
-    file: Annotated[
-        str,
+    files: Annotated[
+        list[str],
         typer.Argument(
-            metavar="FILE",
-            help="JSON Lines, a JSON array, CSV or text, gzipped or not. - is stdin.",
+            metavar="FILE...",
+            help="JSON Lines, a JSON array, CSV or text, gzipped or not, or Parquet. - is stdin.",
         ),
     ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write the rows here: .parquet, .csv or .jsonl."
+        ),
+    ] = None,
+    sort: Annotated[
+        bool, typer.Option("--sort", help="Order all events by time first, so that none is late.")
+    ] = False,
+    at: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="For each key and time in this file, give the windows as they stood just before.",
+        ),
+    ] = None,
+    kcat: Annotated[bool, typer.Option("--kcat", help="The files are dumps by kcat -J.")] = False,
     dead_letters: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Write the records that count in no window here."),
@@ -49,32 +67,34 @@ def replay(
         ),
     ] = None,
 ) -> None:
-    """Run a pipeline over a file, with no broker.
+    """Run a pipeline over files, with no broker.
 
-    Rows go to stdout as JSON Lines, and a summary to stderr. The file is one partition, and its
-    end closes every window.
+    Rows go to stdout as JSON Lines, and a summary to stderr. The files are read one after another,
+    as one partition, and their end closes every window.
 
     \b
     Examples:
       twostack replay pages.yaml events.jsonl.gz > rows.jsonl
       twostack replay pages.yaml export.csv --dead-letters rejected.jsonl
+      twostack replay pages.yaml 2026-*.parquet --sort --output rows.csv
+      twostack replay cards.yaml payments.parquet --at labels.csv --output training.parquet
       twostack replay spans.yaml spans.jsonl --events | head
       cat events.jsonl | twostack replay cards.yaml - --key-field card --time-field ts
     """
     from worker.engine.memory import tune_gc
-    from worker.files.output import dead_letter_file, progress_bar, write_rows
-    from worker.files.reading import EventFile
-    from worker.files.replayer import Replayer
+    from worker.files.history import History, ReplayOptions
+    from worker.files.output import check_not_input, dead_letter_file, progress_display, write_rows
     from worker.files.report import ReplayReport
-    from worker.files.stand_ins import StandIns, check_stand_ins
-    from worker.files.stream import opened
+    from worker.files.row_files import kind_of, row_file
     from worker.files.tables import TableFiles
     from worker.kafka.restore.memory_limit import Memory, default_limit
     from worker.pipeline.load import load_pipeline
 
     loaded = load_pipeline(pipeline)
-    check_stand_ins(loaded, key_field, time_field)
-    paths = _table_paths(loaded, table or [])
+    if events and (sort or at or (output and kind_of(output) != "json")):
+        raise ConfigError(
+            "--events gives JSON Lines in the files' order: leave out --sort and --at."
+        )
     noted: set[str] = set()
 
     def note(text: str) -> None:
@@ -82,31 +102,50 @@ def replay(
             noted.add(text)
             _tell([text], logging.WARNING)
 
-    summary = ReplayReport(loaded)
-    files = TableFiles(loaded, note, Memory(default_limit()).has_room)
-    tables = files.own(but=paths) | {name: files.stand_in(name, at) for name, at in paths.items()}
-    stand_ins = StandIns(loaded, key_field, time_field, note)
-    with opened(file) as source:
-        open_source = partial(EventFile, source.chunks(), file, note)
-        replayer = Replayer(stand_ins, open_source, tables, events=events)
-        own = [pipeline.parent / each.file for each in loaded.tables.values() if each.file]
-        read = [pipeline, *own, *(Path(path) for path in paths.values() if path != "-")]
-        inputs = [*map(os.stat, read), *filter(None, [source.status])]
-        tune_gc()
-        with (
-            dead_letter_file(dead_letters, inputs) as write_letters,
-            progress_bar(source) as show_progress,
-        ):
-            for rows, letters, counts in replayer.steps():
-                if rows:
-                    write_rows(rows)
-                if letters:
-                    write_letters(letters)
-                for warning in counts.warnings:
-                    note(warning)
-                summary.add(counts, letters)
-                show_progress()
-    _tell(summary.lines(letters_kept=dead_letters is not None), logging.INFO)
+    history = History(
+        loaded, ReplayOptions(files, key_field, time_field, events, sort, at, kcat), note
+    )
+    paths = _table_paths(loaded, table or [])
+    found = TableFiles(loaded, note, Memory(default_limit()).has_room)
+    tables = found.own(but=paths) | {name: found.stand_in(name, x) for name, x in paths.items()}
+    own = [str(pipeline.parent / each.file) for each in loaded.tables.values() if each.file]
+    inputs = _statuses([str(pipeline), *own, *paths.values(), *files, *filter(None, [at])])
+    if output:
+        check_not_input("--output", output, inputs)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
+    summary, of_labels = ReplayReport(loaded), ReplayReport(loaded)
+    shows_rows = sys.stdout.isatty() and not (output or sort or at)
+    tune_gc()
+    with (
+        row_file(output, history.columns) if output else nullcontext(write_rows) as write,
+        dead_letter_file(dead_letters, inputs) as write_letters,
+        progress_display(shows_rows, lambda line: _tell([line], logging.INFO)) as show_progress,
+    ):
+        for is_label, (rows, letters, counts, doing, share) in history.steps(tables):
+            if rows:
+                write(rows)
+            if letters:
+                write_letters(letters)
+            for warning in () if is_label else counts.warnings:
+                note(warning)
+            (of_labels if is_label else summary).add(counts, letters)
+            show_progress(doing, share)
+    lines = summary.lines(letters_kept=dead_letters is not None)
+    _tell([*(of_labels.label_lines() if at else ()), *lines], logging.INFO)
+
+
+def _statuses(paths: list[str]) -> list[os.stat_result]:
+    """A file that is missing is reported now, and not after all those before it."""
+    if paths.count("-") > 1:
+        raise ConfigError("Standard input can be read only once, and - is named twice.")
+    found = []
+    for path in paths:
+        try:
+            found.append(os.stat(0 if path == "-" else path))
+        except OSError as error:
+            if path != "-":
+                raise ConfigError(f"{path}: can't read the file: {error.strerror}.") from None
+    return found
 
 
 def _table_paths(pipeline: "Pipeline", options: list[str]) -> dict[str, str]:

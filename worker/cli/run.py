@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from worker.errors import ConfigError
 from worker.signals import stop_on_signals
 
 
@@ -14,7 +15,9 @@ def run(
     pipelines: Annotated[list[Path], typer.Argument(metavar="PIPELINE...", show_default=False)],
     listen: Annotated[
         str,
-        typer.Option(metavar="HOST:PORT", help="Where to serve /metrics, /healthz and /readyz."),
+        typer.Option(
+            metavar="HOST:PORT", help="Where to serve metrics, health checks and queries."
+        ),
     ] = "127.0.0.1:9464",
     max_memory: Annotated[
         str | None,
@@ -22,6 +25,15 @@ def run(
             metavar="SIZE",
             help="Commit and stop on using this much, such as 2G.  "
             "[default: 90% of the container's or machine's]",
+        ),
+    ] = None,
+    advertise: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            envvar="TWOSTACK_ADVERTISE",
+            help="With serve, where the other workers reach this one.  [default: as --listen, or "
+            "for 0.0.0.0 the address that the broker sees]",
         ),
     ] = None,
 ) -> None:
@@ -39,13 +51,23 @@ def run(
     from worker.engine.memory import tune_gc
     from worker.kafka.client.properties import check_property
     from worker.kafka.restore.memory_limit import default_limit, parse_size
+    from worker.kafka.run.answering import Desk
     from worker.kafka.run.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics
     from worker.pipeline.load import load_pipelines
+    from worker.serving.addresses import advertised, is_loopback, parse_address
     from worker.serving.server import serve
 
     limit = default_limit() if max_memory is None else parse_size(max_memory)
     loaded = load_pipelines(pipelines, check_property)
+    host, _ = parse_address(listen, "--listen")
+    given = parse_address(advertise, "--advertise") if advertise else None
+    for each in loaded:
+        if each.serve and not each.serve.token and not is_loopback(host):
+            raise ConfigError(
+                f"{each.name}: serve: true would let anyone who reaches {listen} read every key."
+                ' Write serve: {token: "${QUERY_TOKEN}"}, or listen on 127.0.0.1.'
+            )
     log = logging.getLogger("twostack")
     if not COMPILED:
         log.warning(
@@ -54,6 +76,7 @@ def run(
         )
     tune_gc()
     metrics = Metrics()
-    with serve(metrics, listen):
-        run_pipelines(loaded, metrics, stop, limit)
+    desks: dict[str, Desk] = {}
+    with serve(metrics, listen, desks) as port:
+        run_pipelines(loaded, metrics, stop, limit, desks, advertised(*given or (host, port)))
     log.info("stopped")

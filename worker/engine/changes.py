@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from worker.engine.adoption import Adoption
 from worker.engine.messages import Incomplete
-from worker.engine.plan import Plan
+from worker.engine.plan import NEWEST_SLOT, Plan
 from worker.engine.task import Task
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
@@ -48,13 +48,13 @@ class Changes:
         for name, aggregate in zip(plan.pipeline.aggregates, plan.aggregates, strict=True):
             if aggregate.slot.id in adoption.new_slots:
                 yield f"aggregate {name}: new, and starts empty"
-        if adoption.lost_slots:
-            lost = many(len(adoption.lost_slots), "aggregate")
+        if slots := adoption.lost_slots - {NEWEST_SLOT}:
+            lost = many(len(slots), "aggregate")
             yield f"{lost} no longer in the file: state dropped"
         if not any(each.outline for each in stored.values()):
             if unused:
                 yield f"{many(len(unused), 'window')} no longer in the file: state dropped"
-            if adoption.new_slots or (unused and plan.outlines.keys() - donors):
+            if adoption.new_slots - {NEWEST_SLOT} or (unused and plan.outlines.keys() - donors):
                 yield f"warning: {FORMAT_1}"
 
 

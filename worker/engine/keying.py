@@ -22,6 +22,10 @@ LONGEST_ID: Final = 100  # a longer one is remembered by its digest
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 
 
+def too_long(key: str) -> bool:
+    return len(key.encode()) > MAX_KEY_BYTES
+
+
 def why_missing(pipeline: Pipeline, name: str) -> str:
     if name in misread_names(pipeline):
         return f"{name} is missing. It is read as a field's name: compute it under fields"
@@ -76,7 +80,7 @@ class KeyReader:
         elif self.positions:
             parts = [self.part(record, fields, index) for index in range(len(self.positions))]
             key = to_json(parts).decode()
-        if 4 * len(key) > MAX_KEY_BYTES and len(key.encode()) > MAX_KEY_BYTES:
+        if 4 * len(key) > MAX_KEY_BYTES and too_long(key):
             raise Rejected("too_large", f"its key is longer than {MAX_KEY_BYTES} bytes")
         return key
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from worker.aggregates.custom import load_custom
 from worker.aggregates.monoid import Monoid
+from worker.aggregates.newest import Newest
 from worker.aggregates.pick import Carried
 from worker.aggregates.registry import OPS
 from worker.engine.advice import Advice
@@ -19,6 +20,7 @@ from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
 
 OWNER_PART = "the part of the key that it regroups by"
+NEWEST_SLOT = stable_id(Newest().identity, None, None, None, "propagate")
 _RECORD_STRIDE = 1 << 17  # more than a record may have events
 
 
@@ -57,6 +59,9 @@ class Plan:
             self._add_slot(Carried(), model.Aggregate("", field=name), name)
             for name in pipeline.sink.include
         ]
+        # A pane does not otherwise know the times of its events.
+        is_needed = pipeline.serve and any(each.every for each in pipeline.windows.values())
+        self.newest = self._add_slot(Newest(), model.Aggregate(""), "") if is_needed else None
         self.readings = [
             name
             for name, each in zip(pipeline.aggregates, self.aggregates, strict=True)

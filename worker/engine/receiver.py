@@ -31,14 +31,16 @@ class Receiver(Task):
     windowing: Windowing
     reads_source = False
 
-    def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
+    def __init__(
+        self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
+    ) -> None:
         super().__init__(plan, topic, partition)
-        self.windowing = Windowing(plan, shuffled=True, durable=True)
-        self.checkpointer = Checkpointer(self.windowing, topic, partition)
+        self.windowing = Windowing(plan, shuffled=True, durable=durable)
+        self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
         self._admission = Receiving(plan, self.windowing)
         self._frontier = Frontier()
         self._parcels = Parcels(plan.format1)
-        self._position = -1
+        self._position, self._is_held = -1, False
         self._watermark = self._seen = NEVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
@@ -51,6 +53,10 @@ class Receiver(Task):
 
     def expect(self, sources: Iterable[Place]) -> None:
         self._frontier.expect(bits_of(sources, self.plan.identity["source.topic"]))
+
+    def hold_back(self) -> None:
+        """For sources that can't be known beforehand: rows then wait until it is finished."""
+        self._is_held = True
 
     def feed(self, records: list[Record], now: int) -> None:
         for record in records:
@@ -69,7 +75,7 @@ class Receiver(Task):
     def _take(self, parcel: Parcel, offset: int) -> None:
         check_identity(parcel.identity, self.plan.identity)
         self._absorb(parcel, offset)
-        for claim in parcel.claims:
+        for claim in () if self._is_held else parcel.claims:
             self._frontier.hear(claim)
         self._watermark = max(self._watermark, self._frontier.least)
 

@@ -15,6 +15,7 @@ from worker.engine.stores import key_fields
 from worker.errors import Rejected
 from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Term
+from worker.pipeline.model import AS_OF
 from worker.times import NEVER
 from worker.values import Unusable, as_text
 from worker.windows.view import Output
@@ -22,6 +23,13 @@ from worker.words.word import Block, value_of
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 to_json_lines: Any = cython.declare(object, msgspec.json.Encoder().encode_lines)
+
+
+def as_lines(rows: list[Any]) -> list[bytes]:
+    """One call for all is faster, and compact JSON holds no line break."""
+    lines: list[bytes] = to_json_lines(rows).split(b"\n")
+    lines.pop()
+    return lines
 
 
 def row_maker(columns: tuple[str, ...]) -> Any:
@@ -85,8 +93,7 @@ class RowWriter(Output):
 
     def take_rows(self) -> list[Row]:
         keys, self.record_keys = self.record_keys, []
-        # One call for all is faster, and compact JSON holds no line break.
-        lines: list[bytes] = to_json_lines(self.rows).split(b"\n")
+        lines: list[bytes] = as_lines(self.rows)
         self.rows = []
         return [(keys[index], lines[index]) for index in range(len(keys))]
 
@@ -148,3 +155,27 @@ class RowWriter(Output):
         except Unusable:
             written: str = to_json(value).decode()
             return None if written == "null" else written
+
+
+@cython.cclass
+class AnswerWriter(RowWriter):
+    """Its rows end with `as_of`. Those of all windows go to one list, in the order of asking."""
+
+    shown: list[Any]  # positions in the row
+
+    def __init__(
+        self, plan: Plan, window: str, is_rollup: bool, rows: list[Any], hidden: frozenset[str]
+    ) -> None:
+        super().__init__(plan, window, None, is_rollup)
+        columns = (*plan.pipeline.columns, AS_OF)
+        self.shown = [index for index, name in enumerate(columns) if name not in hidden]
+        self.make_row = row_maker(tuple([columns[index] for index in self.shown]))
+        self.row.append(None)
+        self.rows = rows
+
+    @cython.cfunc
+    def write(self, key: str) -> None:
+        row = self.row
+        self.rows.append(
+            self.make_row(*(row if len(row) == len(self.shown) else [row[i] for i in self.shown]))
+        )

@@ -107,13 +107,8 @@ class SourceReader:
         self.watermark = Watermark(time.grace, time.idle, now, bool(pipeline.source.follows))
         self.admission, self.stride, self.reported_to = admission, plan.stride, -1
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
-        decoder = plan.decoder
-        self.framed = decoder.for_partition(topic) if isinstance(decoder, FramedDecoder) else None
-        self.value_headers = self.framed is not None and self.framed.needs_value_headers
-        self.decoder, self.dated_to = self.framed or decoder, -1
-        self.decode = self.decoder.tree if shape.splits else self.decoder.decode
-        self.slots, self.keys = Slots(plan), KeyReader(plan, self.decoder, self.framed is not None)
-        self.plan_shaping(shape)
+        self.slots = Slots(plan)
+        self.use(plan.decoder)
         self.time_field = -1 if time.field is None else shape.position(time.field)
         self.plain_ms = time.unit in ("auto", "ms") and time.format is None
         self.any_at_once = plan.has_at_once
@@ -125,6 +120,16 @@ class SourceReader:
         topics = sorted(pipeline.source.topics)
         if pipeline.regroups and topic in topics:
             self.stamp.origin = topics.index(topic) * 2**32 + partition
+
+    def use(self, decoder: Any) -> None:
+        """For the records from here on. Each file of a replay has its own."""
+        plan, is_framed = self.plan, isinstance(decoder, FramedDecoder)
+        self.framed = decoder.for_partition(self.topic) if is_framed else None
+        self.value_headers = is_framed and self.framed.needs_value_headers
+        self.decoder, self.dated_to = self.framed or decoder, -1
+        self.decode = self.decoder.tree if plan.shape.splits else self.decoder.decode
+        self.keys = KeyReader(plan, self.decoder, is_framed)
+        self.plan_shaping(plan.shape)
 
     def plan_shaping(self, shape: Any) -> None:
         place, keys = (self.topic, self.partition), self.keys.positions
@@ -160,7 +165,7 @@ class SourceReader:
         clock: i64 = now
         offset: i64 = records[0].offset() or 0
         last: i64 = records[len(records) - 1].offset() or 0
-        has_gaps = last - offset >= len(records)  # or else counting is cheaper than asking
+        has_gaps = last - offset != len(records) - 1  # or else counting is cheaper than asking
         self.records, self.times = records, Words(len(records))
         self.taken, self.observed, self.bound = 0, 0, self.watermark.value
         value_of = type(records[0]).value

@@ -143,6 +143,11 @@ class Task:
         self._changed = True
         return self.windowing.rows(self._reached(), limit)
 
+    def open_to_questions(self) -> tuple[Windowing | None, int]:
+        """Its windows, with every event that it has taken, and the time that an answer is as of."""
+        watermark = self._reached()
+        return self.windowing, watermark + self.plan.pipeline.time.grace * (watermark != NEVER)
+
     def rows_at_once(self) -> list[Row]:
         """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""
         if self.windowing is None or not self.plan.has_at_once:
@@ -304,9 +309,15 @@ class Local(SourceTask):
     windowing: Windowing
 
     def __init__(
-        self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
+        self,
+        plan: Plan,
+        topic: str,
+        partition: int,
+        now: int,
+        durable: bool = True,
+        windowing: Windowing | None = None,
     ) -> None:
-        self.windowing = Windowing(plan, shuffled=False, durable=durable)
+        self.windowing = windowing or Windowing(plan, shuffled=False, durable=durable)
         admission = Admission(plan, self.windowing)
         super().__init__(admission, topic, partition, now)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
@@ -338,6 +349,10 @@ class Local(SourceTask):
         super().finish()
         self._hand_on(FOREVER)
 
+    def open_to_questions(self) -> tuple[Windowing | None, int]:
+        self._hand_on(FOREVER)
+        return super().open_to_questions()
+
     def _save(self, head: Head) -> list[Batch]:
         self._hand_on(FOREVER)
         return super()._save(head)
@@ -347,7 +362,7 @@ class Local(SourceTask):
         admission = self.source.admission
         for index, intake in enumerate(admission.intakes):
             reached = FOREVER if intake.panes > OPEN_PANES else watermark
-            if intake.first_due <= reached:
+            if intake.first_due <= reached and intake.first_due != FOREVER:
                 batches = admission.take(index, reached)
                 for windows, batch in zip(self.windowing.families[index], batches, strict=True):
                     windows.absorb(batch)

@@ -1,12 +1,13 @@
 """All the windows of one partition, built from the plan and driven together."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from worker.engine.completeness import Completeness
 from worker.engine.messages import Counts, Exports, Incomplete, Row
 from worker.engine.mute import Mute, written_to
 from worker.engine.plan import Plan
-from worker.engine.rows import RowWriter
+from worker.engine.rows import AnswerWriter, RowWriter, as_lines
 from worker.engine.stores import StorePlan, WindowPlan, stable_id
 from worker.engine.top import TopWriter
 from worker.pipeline.model import Window
@@ -30,8 +31,12 @@ _HOMES = "homes"
 
 
 class Windowing:
-    def __init__(self, plan: Plan, shuffled: bool, durable: bool) -> None:
-        self.plan = plan
+    def __init__(
+        self, plan: Plan, shuffled: bool, durable: bool, hidden: frozenset[str] | None = None
+    ) -> None:
+        """With `hidden` it writes no rows, but gives answers, which lack those columns."""
+        self.plan, self._hidden = plan, hidden
+        self._answers: list[Any] = []
         self._exports: Exports | None = {} if durable else None
         self._writers: list[RowWriter] = []
         self._summaries: list[WindowSet] = []
@@ -49,6 +54,8 @@ class Windowing:
         self.stored = self.keyed + ([self.remembered] if self.remembered else [])
         for windows in self.stored:
             windows.journal = Journal() if durable else None
+        for view in self.views.values():
+            view.is_silent = hidden is not None
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
         self.completeness = Completeness(plan, self.views)
         self.mute: Mute | None = None
@@ -73,6 +80,18 @@ class Windowing:
         for writer in self._writers:
             rows += writer.take_rows()
         return rows
+
+    def take_answers(self) -> list[bytes]:
+        answers = as_lines(self._answers)
+        self._answers.clear()
+        return answers
+
+    def lack_as(self, other: "Windowing") -> None:
+        """Makes these windows as incomplete as the other's."""
+        own, theirs = self.completeness, other.completeness
+        if own.gaps or theirs.gaps:
+            own.windows, own.slots, own.spans = theirs.windows, theirs.slots, theirs.spans
+            own.apply()
 
     def heirs_of(
         self, ids: Sequence[str], heirs: Mapping[str, Sequence[str]]
@@ -163,15 +182,22 @@ class Windowing:
             per_event = AtOnce if store.windows[0].definition.at_once else PerEvent
             return (Sessions if items.folded else per_event)(views, items, shuffled)
         grids = [window.grid for window in store.windows]
+        windows: Stepped
         if pipeline.sink.top:
-            return Ranking(views, items, grids, pipeline, self.plan.group_of)
-        return (Revising if pipeline.time.revise else Stepped)(views, items, grids, pipeline)
+            windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
+        else:
+            windows = (Revising if pipeline.time.revise else Stepped)(views, items, grids, pipeline)
+        windows.newest_slot = self.plan.newest
+        return windows
 
     def _view(self, window: WindowPlan, is_rollup: bool) -> View:
         plan, shape = self.plan, window.definition
-        kind = TopWriter if plan.pipeline.sink.top else RowWriter
-        writer = kind(plan, window.name, self._exports, is_rollup)
-        self._writers.append(writer)
+        if self._hidden is None:
+            kind = TopWriter if plan.pipeline.sink.top else RowWriter
+            writer = kind(plan, window.name, self._exports, is_rollup)
+            self._writers.append(writer)
+        else:
+            writer = AnswerWriter(plan, window.name, is_rollup, self._answers, self._hidden)
         spans = [window.span_of(each.over) for each in plan.aggregates]
         stretches = {
             span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans

@@ -47,7 +47,7 @@ class CsvDecoder:
             named = {at for _, at in columns}
             columns += [(name, at) for at, name in enumerate(header.names) if at not in named]
             columns = [(name, at) for name, at in columns if name and not _NOT_UTF8.search(name)]
-        self._names = [name for name, _ in columns]
+        self.names = [name for name, _ in columns]
         readers = self._readers(roles, columns, samples)
         self._columns = [(at, read) for (_, at), read in zip(columns, readers, strict=True)]
 
@@ -93,7 +93,7 @@ class CsvDecoder:
         return tuple(found)
 
     def tree(self, value: bytes) -> dict[str, Any]:
-        cells = zip(self._names, self.decode(value), strict=True)
+        cells = zip(self.names, self.decode(value), strict=True)
         return {name: cell for name, cell in cells if cell is not None}
 
     def _fit(self, cells: list[str]) -> None:

@@ -3,21 +3,24 @@
 import json
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
 
-from worker.engine.messages import DeadLetter, Row
+from worker.engine.messages import DeadLetter
 from worker.errors import ConfigError, TwostackError
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.stream import InputStream
+from worker.files.text import Notify
+from worker.monitoring.logs import printable
 
+PROGRESS_SECONDS = 15
 _KEPT_OF_A_LONG_RECORD = 2**20
 
 
-def write_rows(rows: list[Row]) -> None:
-    lines = b"\n".join([row for _, row in rows]) + b"\n"
+def write_rows(rows: list[bytes]) -> None:
+    lines = b"\n".join(rows) + b"\n"
     try:
         sys.stdout.buffer.write(_harmless(lines) if sys.stdout.isatty() else lines)
         sys.stdout.buffer.flush()
@@ -39,8 +42,7 @@ def dead_letter_file(
         return
     if path == "-":
         raise ConfigError("--dead-letters needs a file's name, as the rows take standard output.")
-    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), each) for each in inputs):
-        raise ConfigError(f"{path}: --dead-letters would overwrite an input. Name another file.")
+    check_not_input("--dead-letters", path, inputs)
     try:
         file = open(path, "wb")  # noqa: SIM115
     except OSError as error:
@@ -63,21 +65,48 @@ def dead_letter_file(
 
 
 @contextmanager
-def progress_bar(stream: InputStream) -> Iterator[Callable[[], None]]:
-    """Gives the function that moves the bar. Rows on the terminal are progress enough."""
-    if not sys.stderr.isatty() or sys.stdout.isatty():
-        yield lambda: None
+def progress_display(
+    shows_rows: bool, tell: Notify
+) -> Iterator[Callable[[str, float | None], None]]:
+    """Gives the function that hears what is being done. Rows on a terminal are progress enough."""
+    if shows_rows or not sys.stderr.isatty():
+        yield _ProgressLines(tell if not shows_rows else lambda _: None)
         return
     from rich import progress
     from rich.console import Console
 
-    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+    name = progress.TextColumn("{task.description}", markup=False)
+    columns = (
+        name,
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
     bar = progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
     with bar:
-        task = bar.add_task("", total=stream.size)
-        yield lambda: bar.update(task, completed=stream.position)
+        task = bar.add_task("", total=None)
+        yield lambda doing, share: bar.update(
+            task, description=printable(doing), completed=share, total=None if share is None else 1
+        )
+
+
+class _ProgressLines:
+    def __init__(self, tell: Notify) -> None:
+        self._tell, self._told_at = tell, time.monotonic()
+
+    def __call__(self, doing: str, share: float | None) -> None:
+        if time.monotonic() - self._told_at >= PROGRESS_SECONDS:
+            self._told_at = time.monotonic()
+            self._tell(
+                f"Working on {doing or 'the input'}{'' if share is None else f': {share:.0%}'}"
+            )
+
+
+def check_not_input(option: str, path: str, inputs: list[os.stat_result]) -> None:
+    if os.path.isfile(path) and any(os.path.samestat(os.stat(path), each) for each in inputs):
+        raise ConfigError(f"{path}: {option} would overwrite an input. Name another file.")
 
 
 def _entry(letter: DeadLetter) -> dict[str, object]:
@@ -87,6 +116,8 @@ def _entry(letter: DeadLetter) -> dict[str, object]:
         "detail": letter.detail,
         "line": letter.offset,
     }
+    if letter.topic:
+        entry["file"] = letter.topic
     if letter.elements:
         entry["elements"] = letter.elements
     if len(value) > MAX_RECORD_BYTES:

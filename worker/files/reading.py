@@ -1,7 +1,7 @@
 """Tells from a file's first lines what kind it is, and reads it as that."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
 from typing import Literal, Protocol
 
@@ -45,6 +45,8 @@ class RecordSource(Protocol):
     def require(self, fields: Sequence[str]) -> None: ...
     def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder: ...
     def batches(self) -> Iterator[NumberedRecords]: ...
+    @property
+    def progress(self) -> Callable[[], float | None]: ...
 
 
 def line_decoder(kind: RecordKind, fields: Sequence[str]) -> Decoder:
@@ -61,9 +63,10 @@ class EventFile:
         note: Notify,
         fields: Sequence[str],
         kind: RecordKind = "objects",
+        progress: Callable[[], float | None] = lambda: None,
     ) -> None:
         """`fields` are the ones that will be read: a CSV header is the row that names them."""
-        self._text = Text(chunks, note)
+        self._text, self.progress = Text(chunks, note), progress
         self._note, self._kind = note, kind
         self._header: Header | None = None
         self._sample: list[bytes] = []

@@ -1,92 +1,157 @@
-"""Drives the engine over a file's records, as one partition."""
+"""Drives the engine over files' records, in the order in which they come."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import msgspec
 
-from worker.engine.messages import Counts, DeadLetter, Record, Row
+from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
-from worker.engine.tasks import Local
-from worker.events.paths import WHOLE
-from worker.events.shaping.shape import Shape, new_scope
-from worker.files.csv_cells import Ambiguous
-from worker.files.csv_roles import roles_in
-from worker.files.reading import RecordKind, RecordSource, record_kind
-from worker.files.stand_ins import StandIns
+from worker.engine.records import PlainRecord
+from worker.engine.task import SourceTask
+from worker.engine.tasks import Local, Receiver, Sender, Shuffler, Task
+from worker.events.decoder import Decoder
+from worker.files.feeding import Chunk, Chunks
+from worker.files.reading import line_decoder
+from worker.files.stream import FileError
 from worker.files.tables import Entries
 from worker.pipeline.expressions.facts import EVENT_TIME, WHOLE_VALUE
+from worker.pipeline.model import Pipeline
 
 _ROWS_AT_ONCE = 2000
 
-# What one step of work gave. A dead letter's offset is its line.
-Step = tuple[list[Row], list[DeadLetter], Counts]
+
+class Step(NamedTuple):
+    """What a little work gave. A dead letter's topic is its file, and its offset its line."""
+
+    rows: list[bytes]
+    letters: list[DeadLetter]
+    counts: Counts
+    doing: str  # which file, or what else
+    share: float | None  # how much of that is done
+
+
+def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False) -> Plan:
+    """Each file brings its own decoder."""
+    return Plan(
+        pipeline, lambda _, fields: line_decoder("objects", fields), tables, whole_events=whole
+    )
 
 
 class Replayer:
-    def __init__(
-        self,
-        stand_ins: StandIns,
-        open_source: Callable[[Sequence[str], RecordKind], RecordSource],
-        tables: Mapping[str, Entries],
-        *,
-        events: bool = False,
-        clock: Callable[[], float] = time.time,
-    ) -> None:
-        """`open_source` hears which fields are read. With `events`, those come in place of rows."""
-        pipeline, self._clock = stand_ins.pipeline, clock
-        shape = Shape(pipeline, new_scope(pipeline, tables))
-        required = [*shape.required_paths(), *stand_ins.required]
-        read = [path for path in dict.fromkeys([*required, *shape.paths]) if path != WHOLE]
-        self._source = open_source(read, record_kind(shape))
-        self._source.require(required)
-        self._records = stand_ins.record_maker(self._source)
-        roles = roles_in(pipeline)
-        # A CSV header matches the names that are read, whatever its case, also in a whole event.
-        plan = Plan(
-            pipeline,
-            lambda _, fields: self._source.decoder(
-                roles, [*fields, *read] if WHOLE in fields else fields
-            ),
-            tables,
-            whole_events=events,
-        )
-        self._task = Local(plan, pipeline.source.topics[0], 0, self._now(), durable=False)
-        self._events: list[Row] | None = [] if events else None
-        if events:
-            self._task.source.trace = self._show
+    """Each partition has its own windows."""
 
-    def steps(self) -> Iterator[Step]:
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        self.plan, self._clock = plan, clock
+        self._tasks: dict[Place, SourceTask] = {}
+        self._decoders: dict[Place, Decoder] = {}
+        self._chunk: Chunk | None = None
+
+    def steps(self, chunks: Chunks) -> Iterator[Step]:
         """Each step is small, however many rows one event makes due."""
-        for lines, values in self._source.batches():
-            try:
-                self._task.feed(self._records(lines, values), self._now())
-            except Ambiguous as error:
-                raise Ambiguous(f"line {lines[values.index(error.row)]}: {error}") from None
-            yield from self._drain()
-        self._task.finish()
-        yield from self._drain()
+        with closing(chunks(self.plan.shape)) as found:
+            for self._chunk in found:
+                try:
+                    task = self._feed(self._chunk)
+                except FileError as error:
+                    found.throw(error)  # which adds the file and the line
+                yield from self._fed(task, self._chunk)
+        yield from self._finish()
 
-    def _drain(self) -> Iterator[Step]:
-        task = self._task
+    def _new_task(self, place: Place) -> SourceTask:
+        return Local(self.plan, *place, self._now(), durable=False)
+
+    def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
+        return self._drain(task)
+
+    def _finish(self) -> Iterator[Step]:
+        for task in self._tasks.values() or [
+            self._new_task((self.plan.pipeline.source.topics[0], 0))
+        ]:
+            task.finish()
+            yield from self._drain(task)
+
+    def _feed(self, chunk: Chunk) -> SourceTask:
+        place = chunk.place
+        task = self._tasks.get(place) or self._tasks.setdefault(place, self._new_task(place))
+        if self._decoders.get(place) is not chunk.decoder:
+            self._decoders[place] = chunk.decoder
+            task.source.use(chunk.decoder)
+        task.feed(chunk.records, self._now())
+        return task
+
+    def _drain(self, task: Task) -> Iterator[Step]:
         while True:
-            rows = task.rows(_ROWS_AT_ONCE)
-            if self._events is not None:
-                rows, self._events = self._events, []
-            task.take_exports()
-            yield rows, task.take_dead_letters(), task.take_counts()
+            yield self._step([row for _, row in task.rows(_ROWS_AT_ONCE)], task)
             if not task.rows_due:
                 return
 
-    def _show(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
-        shape = self._task.plan.shape
-        shown = {"$line": record.offset(), EVENT_TIME: time}
-        shown |= {name: values[position] for name, position in shape.facts.items()}
-        shown |= event if type(event) is dict else {WHOLE_VALUE: event}
-        shown |= {name: values[each.cell.position] for name, each in shape.computed.items()}
-        assert self._events is not None
-        self._events.append((key, msgspec.json.encode(shown)))
+    def _step(self, rows: list[bytes], task: Task) -> Step:
+        chunk, letters = self._chunk, task.take_dead_letters()
+        if chunk is None:
+            return Step(rows, letters, task.take_counts(), "", None)
+        if letters:
+            lines = dict(zip((each.offset() for each in chunk.records), chunk.lines, strict=True))
+            letters = [replace(x, topic=chunk.file, offset=lines.get(x.offset, 0)) for x in letters]
+        return Step(rows, letters, task.take_counts(), chunk.file, chunk.share)
 
     def _now(self) -> int:
         return int(self._clock() * 1000)
+
+
+class RegroupingReplayer(Replayer):
+    """For several partitions. Another may always appear, so rows wait for the end of the input."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        super().__init__(plan, clock)
+        self._receiver = Receiver(plan, "", 0, self._now(), durable=False)
+        self._receiver.hold_back()
+        self._shuffler, self._sent = Shuffler(plan, 1), 0
+
+    def _new_task(self, place: Place) -> SourceTask:
+        return Sender(self.plan, *place, self._now())
+
+    def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
+        folded = {chunk.place: task.checkpoint().folded}
+        shipment = self._shuffler.pack([task], folded, self._now())
+        for _, record in shipment.records if shipment else ():
+            self._receiver.feed([PlainRecord(record, offset=self._sent)], self._now())
+            self._sent += 1
+        yield from self._drain(task)
+        yield from self._drain(self._receiver)
+
+    def _finish(self) -> Iterator[Step]:
+        yield from super()._finish()
+        self._receiver.finish()
+        yield from self._drain(self._receiver)
+
+
+class EventReplayer(Replayer):
+    """Gives each event as the windows see it, in place of rows. Its plan keeps whole events."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        super().__init__(plan, clock)
+        self._events: list[dict[str, Any]] = []
+
+    def _new_task(self, place: Place) -> SourceTask:
+        task = super()._new_task(place)
+        task.source.trace = self._show
+        return task
+
+    def _step(self, rows: list[bytes], task: Task) -> Step:
+        events, self._events = self._events, []
+        if events and (chunk := self._chunk):
+            lines = dict(zip(map(id, chunk.records), chunk.lines, strict=True))
+            file = {"$file": chunk.file} if chunk.file else {}
+            events = [file | each | {"$line": lines[each["$line"]]} for each in events]
+        return super()._step(list(map(msgspec.json.encode, events)), task)
+
+    def _show(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
+        shape = self.plan.shape
+        shown = {"$line": 0, EVENT_TIME: time}
+        shown |= {name: values[position] for name, position in shape.facts.items()}
+        shown |= event if type(event) is dict else {WHOLE_VALUE: event}
+        shown |= {name: values[each.cell.position] for name, each in shape.computed.items()}
+        self._events.append(shown | {"$line": id(record)})

@@ -33,7 +33,8 @@ class ReplayReport:
             lines.append(f"  events counted: {counts.admitted - counts.duplicates:,}")
         for reason, count in counts.dead_letters.most_common():
             first = self._examples[reason]
-            lines.append(f"  {reason}: {count:,} (first on line {first.offset}: {first.detail})")
+            place = f"line {first.offset}" + f" of {first.topic}" * bool(first.topic)
+            lines.append(f"  {reason}: {count:,} (first on {place}: {first.detail})")
         others = {
             "tombstones and blank lines": counts.skipped,
             **counts.dropped(self._pipeline),
@@ -48,13 +49,25 @@ class ReplayReport:
             lines.append("--dead-letters FILE keeps each dead letter, with its line and reason.")
         return lines
 
+    def label_lines(self) -> list[str]:
+        """If what it has heard is the reading of labels."""
+        counts = self._counts
+        lines = [f"Read {many(counts.records - counts.skipped, 'label')}."]
+        for reason, count in counts.dead_letters.most_common():
+            first = self._examples[reason]
+            problem = first.detail.partition(". To ")[0]  # its advice is for events
+            example = f"first on line {first.offset} of {first.topic}: {problem}"
+            lines.append(f"  with no answer, as {reason}: {count:,} ({example})")
+        return lines
+
     def _advice(self) -> list[str]:
         counts, advice = self._counts, []
         if counts.late.total() and counts.grace_needed > self._pipeline.time.grace:
             needed, now = counts.grace_needed, self._pipeline.time.grace
             advice.append(
                 f"With time.grace: {format_duration(needed)} (now {format_duration(now)}), or with"
-                f" the file sorted by time, no event would be late.{follows_hint(self._pipeline)}"
+                " the file sorted by time, no event would be late. --sort does that."
+                + follows_hint(self._pipeline)
             )
         if counts.records - counts.skipped == 1:
             for letter in self._examples.values():

@@ -18,7 +18,7 @@ _GZIP = b"\x1f\x8b"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a spreadsheet. Unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
-    b"PAR1\x15": "Parquet. Export it as JSON Lines or CSV",
+    b"PAR1\x15": "Parquet, which can't be read as a stream. Name the unpacked file itself",
     b"Obj\x01": "an Avro container. Export it as JSON Lines",
     b"BZh91AY": "packed with bzip2. Pipe it through bzcat, with - as the file",
     b"\xfd7zXZ": "packed with xz. Pipe it through xzcat, with - as the file",
@@ -54,9 +54,10 @@ class InputStream(io.RawIOBase):
         except OSError:
             self.status = None
 
-    @property
-    def size(self) -> int | None:
-        return self.status.st_size if self.status and stat.S_ISREG(self.status.st_mode) else None
+    def progress(self) -> float | None:
+        """The share that has been read, if the size is known."""
+        is_file = self.status and stat.S_ISREG(self.status.st_mode)
+        return self.position / max(1, self.status.st_size) if self.status and is_file else None
 
     def chunks(self) -> Iterator[bytes]:
         """Gives whatever has arrived, so that a slow pipe's rows come as its events do."""

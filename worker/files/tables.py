@@ -8,8 +8,8 @@ from worker.errors import Rejected, TwostackError
 from worker.events.paths import WHOLE
 from worker.files.csv_cells import Ambiguous
 from worker.files.csv_roles import Roles
-from worker.files.reading import EventFile
-from worker.files.stream import UnsuitedFile, opened
+from worker.files.inputs import open_records
+from worker.files.stream import UnsuitedFile
 from worker.files.text import Notify
 from worker.pipeline.expressions.operators import text_of
 from worker.pipeline.hints import many, quoted
@@ -68,10 +68,7 @@ class TableFiles:
         self, name: str, path: str, key: str, value: str, entries: Entries
     ) -> Iterator[tuple[str, Any]]:
         needed = [key, value] if value else [key]
-        with opened(path) as source:
-            file = EventFile(
-                source.chunks(), path, lambda text: self._note(f"{path}: {text}"), needed
-            )
+        with open_records(path, lambda text: self._note(f"{path}: {text}"), needed) as file:
             file.require(needed)
             decoder = file.decoder(Roles([key]), [*needed, *self._members(), WHOLE])
             for lines, records in file.batches():

@@ -100,6 +100,14 @@ UNPUBLISHED = MetricSpec(
     "counter",
     "Values left out of twostack_aggregate because of export.max_series.",
 )
+QUERIES = MetricSpec("twostack_queries_total", "counter", "Requests for keys' rows.", ("outcome",))
+QUERIED_KEYS = MetricSpec("twostack_queried_keys_total", "counter", "Keys that were answered for.")
+FORWARDED = MetricSpec(
+    "twostack_forwarded_queries_total", "counter", "Answered requests that needed another worker."
+)
+QUERY_DURATION = MetricSpec(
+    "twostack_query_duration_seconds", "histogram", "Time that answered requests took."
+)
 
 CATALOG = tuple(value for value in list(globals().values()) if isinstance(value, MetricSpec))
 
@@ -112,4 +120,6 @@ DEAD_LETTER_REASONS = (
     "too_large",
     "transform",
 )
+QUERY_OUTCOMES = ("ok", "unavailable", "unauthorized", "bad")
+QUERY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1.0, 2.5)
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)

@@ -55,6 +55,7 @@ class PipelineMetrics:
         self._partitions: dict[Place, PartitionStatus] = {}
         self._exports = ExportTable(pipeline.export) if pipeline.export else None
         self._commits = commits
+        self.queries: Counter[str] = Counter()  # by outcome, and then the keys and the forwarded
         self._failures = 0
         self._rebalances = 0
         self._turned_at = clock()
@@ -169,6 +170,8 @@ class PipelineMetrics:
             catalog.PARTITIONS: len(partitions),
             catalog.RESTORE_REMAINING: sum(s.restore_remaining or 0 for s in partitions),
             catalog.REREADS: sum(status.rereads for status in partitions),
+            catalog.QUERIED_KEYS: self.queries["keys"],
+            catalog.FORWARDED: self.queries["forwarded"],
             catalog.COMMIT_FAILURES: self._failures,
             catalog.REBALANCES: self._rebalances,
             catalog.READY: self.ready,
@@ -184,6 +187,7 @@ class PipelineMetrics:
             catalog.LATE: _by_label(windows, totals.late),
             catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
             catalog.DEAD_LETTERS: _by_label(catalog.DEAD_LETTER_REASONS, totals.dead_letters),
+            catalog.QUERIES: [((each,), self.queries[each]) for each in catalog.QUERY_OUTCOMES],
             catalog.LAG: [(at, s.lag) for at, s in placed if s.lag is not None],
             catalog.WATERMARK: [
                 (at, s.watermark / 1000) for at, s in placed if s.watermark is not None
@@ -216,16 +220,26 @@ class Metrics:
         self.registry.register(self)
         # Otherwise the histogram brings a metric that the catalog lacks.
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        spec, buckets = catalog.COMMIT_DURATION, catalog.COMMIT_BUCKETS
-        self._commits = Histogram(
-            spec.name, spec.summary, ["pipeline"], registry=self.registry, buckets=buckets
-        )
+        self._commits = self._histogram(catalog.COMMIT_DURATION, catalog.COMMIT_BUCKETS)
+        self._queries = self._histogram(catalog.QUERY_DURATION, catalog.QUERY_BUCKETS)
         ProcessCollector(registry=self.registry)
 
     def pipeline(self, pipeline: Pipeline) -> PipelineMetrics:
         added = PipelineMetrics(pipeline, self._clock, self._commits.labels(pipeline.name))
+        self._queries.labels(pipeline.name)
         self._pipelines.append(added)
         return added
+
+    def queried(self, name: str, outcome: str, keys: int, forwarded: bool, seconds: float) -> None:
+        counts = next(each.queries for each in self._pipelines if each.pipeline.name == name)
+        counts[outcome] += 1
+        if outcome == "ok":
+            counts.update(keys=keys, forwarded=forwarded)
+            self._queries.labels(name).observe(seconds)
+
+    def _histogram(self, spec: MetricSpec, buckets: tuple[float, ...]) -> Histogram:
+        labels = ["pipeline"]
+        return Histogram(spec.name, spec.summary, labels, registry=self.registry, buckets=buckets)
 
     def stalled(self) -> list[str]:
         """The pipelines whose loops have stopped turning."""

@@ -155,6 +155,20 @@ class RowTable:
                 del self._rows[row_id]
 
 
+def answers_table(pipeline: Pipeline, rows: Iterable[DecodedRow]) -> Table:
+    """For `twostack get`. Whatever is too wide is folded, since nothing can be scrolled to."""
+    values = (*pipeline.aggregates, *pipeline.derive)
+    names = (*pipeline.key_columns, "window", "as of (UTC)")
+    columns = [Column(_text(name), overflow="fold") for name in names]
+    columns += [Column(_text(name), justify="right", overflow="fold") for name in values]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        key = [_ALL if row.get(name) is None else row[name] for name in pipeline.key_columns]
+        cells = (*key, row["window"], moment(row["as_of"]), *map(row.get, values))
+        table.add_row(*(Text(printable(_cell(cell))) for cell in cells))
+    return table
+
+
 def _text(text: str, width: int = _CELL_WIDTH) -> Text:
     cell = Text(printable(text[: width + 1]), no_wrap=True, overflow="ellipsis")
     cell.truncate(width)

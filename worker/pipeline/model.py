@@ -12,6 +12,7 @@ from worker.pipeline.expressions.facts import WHOLE_VALUE as WHOLE_VALUE
 from worker.pipeline.expressions.facts import leaf_named
 
 WINDOW_COLUMNS = ("window", "window_start", "window_end")
+AS_OF = "as_of"
 DEFAULT_IDLE = 120_000
 MSK = "aws-msk-iam"
 
@@ -165,6 +166,11 @@ class OAuth:
 
 
 @dataclass(frozen=True)
+class Serve:
+    token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
 class Pipeline:
     name: str
     source: Source
@@ -183,6 +189,7 @@ class Pipeline:
     fields: Mapping[str, Expression] = field(default_factory=dict)  # each may use earlier ones
     tables: Mapping[str, LookupTable] = field(default_factory=dict)
     rollup: tuple[tuple[str, ...], ...] = ()
+    serve: Serve | None = None
 
     @property
     def regroups(self) -> bool:

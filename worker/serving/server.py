@@ -1,112 +1,129 @@
-"""The HTTP endpoints: /metrics, /healthz and /readyz."""
+"""The HTTP server, on a thread of its own: metrics, health checks and queries."""
 
+import asyncio
 import gzip
 import io
 import logging
 import socket
-import socketserver
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 
+from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
-from worker.errors import ConfigError, TwostackError
+from worker.errors import TwostackError
+from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
+from worker.serving.addresses import parse_address, spelled
+from worker.serving.connections import Connections
 from worker.serving.exposition import pieces
-from worker.values import shown
-
-DEFAULT_LISTEN = "127.0.0.1:9464"
+from worker.serving.queries import MOST_BYTES, Queries
 
 _log = logging.getLogger("twostack")
+# aiohttp would log a bad request's lines, and they may hold the token.
+_SILENT = logging.Logger("http", logging.CRITICAL + 1)
+
+_Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 @contextmanager
-def serve(metrics: Metrics, listen: str) -> Iterator[int]:
-    """Answer on HOST:PORT from a thread, and give the port. Port 0 takes any free one."""
-    host, port = _parse(listen)
+def serve(metrics: Metrics, listen: str, desks: Mapping[str, Desk] = {}) -> Iterator[int]:
+    """Answer on HOST:PORT, and give the port. Port 0 takes any free one."""
+    host, port = parse_address(listen, "--listen")
     try:
-        server = _Server(host, port, metrics)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise TwostackError(
-            f"Can't listen on {listen}: {error.strerror}. "
+            f"Can't listen on {listen}: {(error.strerror or '').partition(' (')[0]}. "
             "Choose another address with --listen HOST:PORT (port 0 takes any free one)."
         ) from None
-    with server:
-        threading.Thread(target=server.serve_forever, args=(0.1,), name="http", daemon=True).start()
-        port = server.socket.getsockname()[1]
-        _log.info("metrics at http://%s:%d/metrics", f"[{host}]" if ":" in host else host, port)
+    loop, port = asyncio.new_event_loop(), listener.getsockname()[1]
+    task = loop.create_task(_Server(metrics, desks).run(listener))
+    thread = threading.Thread(target=_run, args=(loop, task), name="http", daemon=True)
+    thread.start()
+    _log.info("metrics at http://%s/metrics", spelled(host, port))
+    try:
+        yield port
+    finally:
+        loop.call_soon_threadsafe(task.cancel)
+        thread.join(2)
+
+
+def _run(loop: asyncio.AbstractEventLoop, task: asyncio.Task[None]) -> None:
+    with suppress(asyncio.CancelledError):
+        loop.run_until_complete(task)
+    loop.close()
+
+
+class _Server:
+    def __init__(self, metrics: Metrics, desks: Mapping[str, Desk]) -> None:
+        self._metrics, self._desks, self._connections = metrics, desks, Connections()
+
+    async def run(self, listener: socket.socket) -> None:
+        queries = Queries(self._desks, self._metrics)
+        app = web.Application(middlewares=[self._bounded], client_max_size=MOST_BYTES)
+        app.router.add_get("/metrics", self._scrape)
+        app.router.add_get("/healthz", self._health)
+        app.router.add_get("/readyz", self._readiness)
+        queries.add_routes(app.router)
+        app.router.add_get("/{other:.*}", self._unknown)
+        options = {"access_log": None, "logger": _SILENT, "auto_decompress": False}
+        runner = web.AppRunner(app, shutdown_timeout=0.1, max_line_size=65_536, **options)  # type: ignore[arg-type]
+        await runner.setup()
+        server = runner.server
+        assert server
+        loop = asyncio.get_running_loop()
+        accepting = await loop.create_server(
+            lambda: self._connections.accept(server), sock=listener
+        )
         try:
-            yield port
+            await self._connections.sweep()
         finally:
-            server.shutdown()
+            accepting.close()
+            await runner.cleanup()
+            await queries.close()
+
+    @web.middleware
+    async def _bounded(self, request: web.Request, handler: _Handler) -> web.StreamResponse:
+        with self._connections.serving(request.protocol):
+            try:
+                response = await handler(request)
+            except (web.HTTPException, ConnectionError):
+                raise
+            except Exception:
+                _log.exception("an HTTP request failed")
+                raise
+            await response.prepare(request)
+            await response.write_eof()
+            return response
+
+    async def _scrape(self, request: web.Request) -> web.Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        zipped = gzip_accepted(request.headers.get("Accept-Encoding", ""))
+
+        def render() -> bytes:
+            # The body is finished before any is sent, so that half a scrape can't pass for a whole.
+            body = io.BytesIO()
+            with gzip.open(body, "wb", compresslevel=6) if zipped else nullcontext(body) as stream:
+                stream.writelines(pieces(self._metrics.registry, encode))
+            return body.getvalue()
+
+        headers = {"Content-Type": content_type} | ({"Content-Encoding": "gzip"} if zipped else {})
+        return web.Response(body=await asyncio.to_thread(render), headers=headers)
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return _verdict("stalled", self._metrics.stalled())
+
+    async def _readiness(self, _: web.Request) -> web.Response:
+        return _verdict("not ready", self._metrics.unready())
+
+    async def _unknown(self, _: web.Request) -> web.Response:
+        return web.Response(status=404, text="try /metrics, /healthz or /readyz\n")
 
 
-def _parse(listen: str) -> tuple[str, int]:
-    host, colon, port = listen.rpartition(":")
-    if not (colon and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536):
-        raise ConfigError(f"--listen: {shown(listen)} is not HOST:PORT, like {DEFAULT_LISTEN}.")
-    return host.strip("[]") or "0.0.0.0", int(port)
-
-
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-
-    def __init__(self, host: str, port: int, metrics: Metrics) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.metrics = metrics
-        super().__init__((host, port), _Handler)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        # A scraper that hangs up is not worth the default traceback on stderr.
-        _log.debug("an HTTP request failed", exc_info=True)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 30
-
-    def do_GET(self) -> None:
-        path = self.path.partition("?")[0]
-        if path == "/metrics":
-            self._scrape()
-        elif path == "/healthz":
-            self._verdict("stalled", self.server.metrics.stalled())
-        elif path == "/readyz":
-            self._verdict("not ready", self.server.metrics.unready())
-        else:
-            self._answer(HTTPStatus.NOT_FOUND, "try /metrics, /healthz or /readyz")
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not logged."""
-
-    def _scrape(self) -> None:
-        encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-        zipped = gzip_accepted(self.headers.get("Accept-Encoding", ""))
-        # The body is finished before any is sent, so that half a scrape can't pass for a whole.
-        body = io.BytesIO()
-        with gzip.open(body, "wb", compresslevel=6) if zipped else nullcontext(body) as stream:
-            stream.writelines(pieces(self.server.metrics.registry, encode))
-        self._send(HTTPStatus.OK, content_type, body.getvalue(), zipped)
-
-    def _verdict(self, problem: str, pipelines: list[str]) -> None:
-        if pipelines:
-            self._answer(HTTPStatus.SERVICE_UNAVAILABLE, f"{problem}: {', '.join(pipelines)}")
-        else:
-            self._answer(HTTPStatus.OK, "ok")
-
-    def _answer(self, status: HTTPStatus, text: str) -> None:
-        self._send(status, "text/plain; charset=utf-8", f"{text}\n".encode())
-
-    def _send(self, status: HTTPStatus, kind: str, body: bytes, zipped: bool = False) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        if zipped:
-            self.send_header("Content-Encoding", "gzip")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+def _verdict(problem: str, pipelines: list[str]) -> web.Response:
+    if pipelines:
+        return web.Response(status=503, text=f"{problem}: {', '.join(pipelines)}\n")
+    return web.Response(text="ok\n")

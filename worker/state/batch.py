@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cython
 from cython import longlong as i64
 
 from worker.sliding.items import TIME, Items
-from worker.times import NEVER
+from worker.times import FOREVER, NEVER
 from worker.words.array import Words
-from worker.words.word import Block, move, share
+from worker.words.word import Block, move, share, value_of
 
 
 @cython.final
@@ -59,3 +61,39 @@ class Batch:
         for index in range(len(self.keys)):
             time = max(time, self.words.at[index * self.items.width + TIME])
         return time
+
+
+@cython.final
+@cython.cclass
+class Cursor:
+    """The item in hand, of those that a function gives a batch at a time."""
+
+    more: Any
+    batch: Batch
+    index: i64
+    time: i64  # FOREVER after the last
+
+    def __init__(self, more: Any) -> None:
+        self.more, self.index = more, -1
+        self.load()
+
+    @cython.cfunc
+    def note(self) -> Any:
+        """Its last value."""
+        return value_of(self.batch.words.at[(self.index + 1) * self.batch.items.width - 1])
+
+    @cython.cfunc
+    def move_on(self) -> None:
+        self.index += 1
+        if self.index < len(self.batch.keys):
+            self.time = self.batch.words.at[self.index * self.batch.items.width + TIME]
+        else:
+            self.load()
+
+    @cython.cfunc
+    def load(self) -> None:
+        batch: Batch | None = self.more()
+        if batch is None:
+            self.time = FOREVER
+        else:
+            self.batch, self.index, self.time = batch, 0, batch.words.at[TIME]

@@ -16,7 +16,7 @@ from cython import longlong as i64
 from worker.sliding.items import COUNT, RING_WORDS, Items
 from worker.sliding.queue import Queue
 from worker.state.keys import Keys
-from worker.words.word import Block, as_word, clear, free_block
+from worker.words.word import Block, as_word, clear, free_block, move, share
 
 CLOSED: Final = RING_WORDS  # how many items are
 CACHES: Final = RING_WORDS + 1  # a word for each queue; then value words for the store's windows
@@ -47,6 +47,20 @@ class Store(Keys):
     def add(self, id: i64, block: Block, source: i64) -> None:
         """Takes an item's values, to wait."""
         raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def copy_key(self, key: str, ring: Block) -> None:
+        """Takes the items of another store's ring, so that a change of ours leaves those alone."""
+        id, items = self.find_or_add(key), self.items
+        for index in range(ring[COUNT]):
+            own = self.insert_item(id, index, index < ring[CLOSED])
+            item, source = items.place(own, index), items.place(ring, index)
+            move(own, item, ring, source, items.plain)
+            if items.folded:
+                items.merge(own, item, ring, source)
+            for word in range(items.width if items.folded else items.plain, items.width):
+                own[item + word] = share(ring[source + word])
 
     @final
     @cython.cfunc

@@ -182,6 +182,29 @@ class Ordered(WindowSet):
             block[item + word] - stamp[0] or origin - stamp[1] or block[item + ARRIVAL] - stamp[2]
         )
 
+    # Answering.
+
+    @cython.cfunc
+    def newest_time(self, id: i64) -> i64:
+        ring, items, newest = self.events.in_order(id), self.events.items, NEVER
+        for index in range(max(0, ring[CLOSED] - 1), ring[COUNT]):
+            newest = max(newest, ring[items.place(ring, index) + self.age_word])
+        return newest
+
+    @cython.cfunc
+    def ordered_ring(self, id: i64) -> Block:
+        return self.events.in_order(id)
+
+    @final
+    @cython.cfunc
+    def take_waiting(self, id: i64) -> Block:
+        ring = self.events.ring(id)
+        while ring[CLOSED] < ring[COUNT]:
+            self.events.close_next(ring)
+            self.take(id, ring)
+            ring = self.events.ring(id)
+        return ring
+
     # Storing. An event that is stored twice is loaded once, so a snapshot drops nothing.
 
     def as_stamp(self, numbers: list[Any]) -> Words:

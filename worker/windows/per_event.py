@@ -36,6 +36,7 @@ class PerEvent(Ordered):
             # Times are whole milliseconds, so (t - size, t] is [start, end).
             is_written = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
             has_row = view.start_for(time + 1) >= view.complete_from and not is_written
+            has_row = has_row and not view.is_silent
             if has_row and view.mute is not None:
                 has_row = not self.is_muted(view, key, ring, event)
             view.take(key, ring, ring[CLOSED], time + 1, has_row)
@@ -63,6 +64,14 @@ class PerEvent(Ordered):
                 if age < view.reach and closed - index <= view.most:
                     return index
         return closed
+
+    @cython.cfunc
+    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+        ring = self.take_waiting(id)
+        view.look(key, ring, ring[CLOSED], as_of + 1)
+        is_whole = view.start_for(as_of + 1) >= view.complete_from
+        view.give(key, as_of - view.size, as_of, as_of, is_whole)
+        return True
 
     # Storing.
 

@@ -82,7 +82,7 @@ class Sessions(Ordered):
         view, session = self.views[0], self.events.items.place(ring, 0)
         start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         # One that starts within a gap of unseen time may be the tail of a longer session.
-        if start - self.size + 1 >= view.complete_from:
+        if start - self.size + 1 >= view.complete_from and not view.is_silent:
             key, stamp = self.events.key(id), self.last_closed.at
             if end <= view.muted_to and view.mute(key, end, (stamp[1], stamp[2])):
                 return
@@ -90,6 +90,17 @@ class Sessions(Ordered):
             view.output.complete(key, start, end, end + self.size)
             if view.output.is_wanted():
                 view.output.write(key)
+
+    @cython.cfunc
+    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+        ring = self.take_waiting(id)
+        session = self.events.items.place(ring, 0)
+        if not ring[CLOSED] or ring[session + UNTIL] + self.size <= as_of:
+            return False
+        start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
+        view.evaluate(ring, start, end, 1)
+        view.give(key, start, end, as_of, start - self.size + 1 >= view.complete_from)
+        return True
 
     def first_owed(self, watermark: int) -> int:
         return min(self.expiry.first_time + self.size, self.pending.first_time, watermark)

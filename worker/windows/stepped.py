@@ -13,7 +13,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
-from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items, Slot
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.pane_store import PaneStore
@@ -37,6 +37,7 @@ class Stepped(Paned):
 
     grids: list[Grid]  # they differ only in size, so any of them gives the `bounds`
     emitter: Emitter
+    newest_slot: Slot | None  # which has the time of a pane's newest event
     lookback: i64
     revise: i64  # how long after its end a row may still change
     one_pane: bint  # whether closed panes collapse into one
@@ -53,7 +54,7 @@ class Stepped(Paned):
         super().__init__(views, items)
         self.lookback, self.revise = views[0].lookback, pipeline.time.revise
         self.agenda, self.step, self.step_done, self.last_key = Agenda(2), Words(), 0, None
-        self.remembered, self.newly_written = 0, [{} for _ in views]
+        self.remembered, self.newly_written, self.newest_slot = 0, [{} for _ in views], None
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # entering a running total is much cheaper than a merge.
         plain = all(slot.monoid.commutative and slot.monoid.small for slot in items.slots)
@@ -179,6 +180,8 @@ class Stepped(Paned):
     def write_row(self, index: i64, ring: Block, key: str, end: i64) -> i64:
         """For one window. Gives the next end at which its row can differ."""
         view, grid, emitter = self.views[index], self.grids[index], self.emitter
+        if view.is_silent:
+            return FOREVER
         newest, note = (
             self.newest(view, ring, grid.start(end), ring[CLOSED]),
             self.note(index, ring),
@@ -218,6 +221,29 @@ class Stepped(Paned):
         put(ring, self.panes.notes + 1 + index, 0 if note is None else word_of(note))
         if self.journal is not None:
             self.newly_written[index][key] = note
+
+    # Answering.
+
+    @cython.cfunc
+    def newest_time(self, id: i64) -> i64:
+        ring, items, slot, newest = self.panes.ring(id), self.panes.items, self.newest_slot, NEVER
+        for index in range(ring[COUNT]):
+            item = items.place(ring, index)
+            newest = max(newest, ring[item + TIME])
+            if slot is not None and ring[item + items.offset(slot)]:
+                newest = max(newest, int_of(ring[item + items.offset(slot)]))
+        return newest
+
+    @cython.cfunc
+    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+        grid = self.grids[self.views.index(view)]
+        end = grid.after(as_of)
+        start = grid.start(end)
+        self.panes.close(id, FOREVER, FOREVER)
+        ring = self.panes.ring(id)
+        view.evaluate(ring, start, end, ring[CLOSED])
+        view.give(key, start, end, as_of, start >= view.complete_from)
+        return True
 
     # Batches from elsewhere.
 

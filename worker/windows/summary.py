@@ -68,6 +68,16 @@ class Summary(Paned):
 
     @final
     @cython.cfunc
+    def gather(self, id: i64, end: i64) -> None:
+        ring = self.panes.ring(id)
+        self.views[0].gather(ring, self.bounds.start(end), end, ring[CLOSED])
+
+    @cython.cfunc
+    def clear(self) -> None:
+        self.expiry = Agenda(2)
+
+    @final
+    @cython.cfunc
     def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64) -> None:
         items, time = self.panes.items, ring[event + TIME]
         newest = self.newest(id)
@@ -210,10 +220,15 @@ class SummedView(View):
             if not self.excludes:
                 summary.fold(id, key, self.events, ring, event)
             if has_row:
-                panes = summary.panes.ring(id)
-                summary.views[0].gather(panes, summary.bounds.start(end), end, panes[CLOSED])
+                summary.gather(id, end)
         if has_row:
             self.fill(end)
         if self.excludes:
             for summary in self.summaries:
                 summary.fold(summary.panes.find(key), key, self.events, ring, event)
+
+    @cython.cfunc
+    def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
+        for summary in self.summaries:
+            summary.gather(summary.open(key, end), end)
+        self.fill(end)

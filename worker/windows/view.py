@@ -135,6 +135,7 @@ class View:
     stretches: list[Stretch]
     complete_from: i64  # it has missed events before this time, so it writes no such rows
     ahead: Any  # its stored progress, while that is past the other windows'; or else None
+    is_silent: bint  # it writes no rows, and is only asked
     mute: Any  # in a rebuild, it knows which rows were written before
     muted_to: i64  # none that ends later was
 
@@ -145,7 +146,7 @@ class View:
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
         self.excludes = shape.current == "exclude"
         self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
-        self.mute, self.muted_to = None, NEVER
+        self.mute, self.muted_to, self.is_silent = None, NEVER, False
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
@@ -224,6 +225,17 @@ class View:
         start, end = start - self.shift, end - self.shift
         return monoid.result_after(part.block, part.found, before, start, end)
 
+    @final
+    @cython.cfunc
+    def give(self, key: str, start: i64, end: i64, as_of: i64, is_whole: bint) -> None:
+        """Writes the row in hand as an answer. One that would be withheld has only nulls."""
+        output = self.output
+        for at in range(0 if is_whole else len(self.columns)):
+            output.row[output.first_value + at] = None
+        output.complete(key, start, end, NEVER)
+        output.row[len(output.row) - 1] = as_of
+        output.write(key)
+
     # For a per-event window. The event in hand is the last of the ring's `count` closed ones.
 
     @cython.cfunc
@@ -235,3 +247,8 @@ class View:
         """Evaluates its row, if it is to have one."""
         if has_row:
             self.evaluate(ring, end - self.size, end, count - self.excludes)
+
+    @cython.cfunc
+    def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
+        """Evaluates all its events, for an end that is no event's."""
+        self.evaluate(ring, end - self.size, end, count)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, Final, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import Items
@@ -22,6 +23,7 @@ from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.view import View
+from worker.words.word import Block
 
 KEYS_A_STEP: Final = 50_000  # of a restore
 
@@ -84,6 +86,43 @@ class WindowSet:
 
     def advance(self, watermark: int, limit: int) -> int:
         """Writes due rows. Stops after `limit` units of work, and gives how many it did."""
+        raise NotImplementedError
+
+    # Answering.
+
+    @cython.cfunc
+    def newest_time(self, id: i64) -> i64:
+        """That of the key's newest event, if it is known here."""
+        return NEVER
+
+    @cython.cfunc
+    def copy_key(self, other: WindowSet, key: str) -> None:
+        """From a set of the same plan, for `answer`."""
+        id = other.store.find(key)
+        if id >= 0:
+            self.store.copy_key(key, other.ordered_ring(id))
+
+    @cython.cfunc
+    def ordered_ring(self, id: i64) -> Block:
+        return self.store.ring(id)
+
+    @cython.cfunc
+    def clear(self) -> None:
+        """Hears that the copied keys have been forgotten."""
+
+    @final
+    @cython.cfunc
+    def answer(self, view: View, key: str, as_of: i64) -> bint:
+        """Closes all the key's items, and writes the window's answer, if it has one."""
+        is_new = self.store.find(key) < 0
+        id = self.store.find_or_add(key)
+        has_row = self.answer_from(view, id, key, as_of)
+        if is_new:
+            self.store.forget(id)
+        return has_row
+
+    @cython.cfunc
+    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
         raise NotImplementedError
 
     # Storing. The journal alone can rebuild the store; a snapshot lets older journals go.

@@ -1,9 +1,9 @@
 """Who is in the pipeline's group, and which partitions each member has been given."""
 
+import re
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -19,18 +19,27 @@ from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.errors import error_of, is_denied
 
+_ADVERTISED = re.compile(r"@(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]*):(\d{1,5})$", re.ASCII)
 _COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
 _PATIENT = {"request_timeout": 3600}  # the longest that librdkafka takes
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     id: str
     host: str
     places: frozenset[Place]
+    address: str | None = None  # where it answers queries
+    guessed: frozenset[Place] = frozenset()  # what it had when the group last said
 
     def __str__(self) -> str:
         return f"{self.id} at {self.host}"
+
+
+def _address(client_id: str, seen_at: str) -> str | None:
+    """A worker that serves adds its address to its client id, perhaps without the host."""
+    if (found := _ADVERTISED.search(client_id)) is None:
+        return None
+    return f"{found[1] or (f'[{seen_at}]' if ':' in seen_at else seen_at)}:{found[2]}"
 
 
 class GroupReader:
@@ -46,6 +55,10 @@ class GroupReader:
         self._admin: AdminClient | None = None
         self._open = ExitStack()
 
+    @property
+    def is_open(self) -> bool:
+        return self._admin is not None
+
     def read(self) -> tuple[list[Member], bool]:
         """The members, and whether no rebalance is under way."""
         name = self._clients.pipeline.name
@@ -57,6 +70,7 @@ class GroupReader:
                 member.member_id,
                 member.host.lstrip("/"),
                 frozenset((at.topic, at.partition) for at in member.assignment.topic_partitions),
+                _address(member.client_id, member.host.lstrip("/")),
             )
             for member in group.members
         ]

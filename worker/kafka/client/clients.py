@@ -52,13 +52,14 @@ _MEMBERSHIP = ("group.protocol", "group.instance.id", "group.remote.assignor")
 
 
 class Clients:
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, address: str | None = None) -> None:
+        """`address` is where this worker answers queries."""
         if not pipeline.kafka.keys() & {"bootstrap.servers", "metadata.broker.list"}:
             raise ConfigError(
                 f"{pipeline.name}: kafka.bootstrap.servers is missing. "
                 "Add it to the pipeline file, as in kafka: {bootstrap.servers: HOST:9092}."
             )
-        self.pipeline = pipeline
+        self.pipeline, self._address = pipeline, address if pipeline.serve else None
         self.log = logging.LoggerAdapter(logging.getLogger("twostack"), {"pipeline": pipeline.name})
         self.errors = ClientErrors(pipeline.name, pipeline.kafka, self.log)
         self._user: Settings = {**pipeline.kafka, **sign_in(pipeline, self.errors)}
@@ -98,7 +99,10 @@ class Clients:
         elif self.pipeline.regroups:
             # The default may give one worker all the source partitions and another the shuffle.
             defaults["group.remote.assignor"] = "range"
-        return self._open(Consumer, defaults, self._in_group())
+        fixed = self._in_group()
+        if self._address:  # only this client has it, so quotas by client id still hold
+            fixed["client.id"] = f"{(_COMMON | self._user)['client.id']}@{self._address}"
+        return self._open(Consumer, defaults, fixed)
 
     def reader(self, **fixed: Any) -> Consumer:
         """A read_committed consumer for `assign`, which neither joins the group nor commits."""

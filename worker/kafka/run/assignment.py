@@ -156,7 +156,12 @@ class Assignment:
             return restore.kept, found
         outbox = Outbox(place, self._topics, self._encode)
         partition = Partition(
-            restore.task, found, outbox, self._topics, self._metrics.note_dead_letters
+            restore.task,
+            found,
+            outbox,
+            self._topics,
+            restore.began,
+            self._metrics.note_dead_letters,
         )
         self.working[place] = partition
         if found.records is None:

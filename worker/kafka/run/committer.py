@@ -6,6 +6,7 @@ from typing import Any
 
 from worker.engine.messages import Counts
 from worker.engine.tasks import Shipment, Shuffler
+from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.transaction import Outcome, Transaction, Writer
@@ -47,6 +48,7 @@ class Committer:
         writer: Writer,
         shuffler: Shuffler,
         credentials: Callable[[], Any | None],
+        desk: Desk,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
     ) -> None:
@@ -56,6 +58,7 @@ class Committer:
         self._writer = writer
         self._shuffler = shuffler
         self._credentials = credentials
+        self._desk = desk
         self._metrics = metrics
         self._clock = clock
 
@@ -127,7 +130,8 @@ class Committer:
         credentials = self._credentials()
         if credentials is None:
             return False
-        outcome = self._writer.commit(transaction, credentials)
+        with self._desk.waiting():
+            outcome = self._writer.commit(transaction, credentials)
         if outcome is not Outcome.COMMITTED:
             self._metrics.commit_failed()
         if outcome is Outcome.UNKNOWN:

@@ -13,6 +13,7 @@ from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.client.topics import TopicNames
 from worker.kafka.restore.pointers import read_committed
 from worker.kafka.restore.refusals import lost_input
+from worker.kafka.run.answering import Desk
 from worker.kafka.run.idleness import Sighting
 from worker.kafka.run.partition import Partition
 
@@ -41,7 +42,7 @@ class Fetcher:
         self._stalls = StallWatch(cluster)
         self._consumer = self._new_consumer()
 
-    def fetch(self, seconds: float, busy: dict[Place, Partition]) -> bool:
+    def fetch(self, seconds: float, busy: dict[Place, Partition], desk: Desk) -> bool:
         """Fill the inboxes with a batch, waiting up to `seconds`. Gives whether it was full.
 
         The partitions that get anything are added to `busy`.
@@ -49,7 +50,8 @@ class Fetcher:
         if len(self._fetching) < len(self._partitions):
             self._start()
         count = self._portion.count
-        batch = self._consumer.consume(count, seconds)
+        with desk.waiting():
+            batch = self._consumer.consume(count, seconds)
         if size := max(map(len, batch[:: 1 + count // _SAMPLES]), default=0):
             self._portion.saw(size)
         for run in split_runs(batch, self._one_topic):

@@ -11,6 +11,7 @@ from worker.errors import Unavailable
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.restore.refusals import listed
+from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
 from worker.kafka.run.broker_watch import BrokerWatch
@@ -41,6 +42,7 @@ class Loop:
         shuffler: Shuffler,
         tables: TopicTables,
         watch: BrokerWatch,
+        desk: Desk,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
     ) -> None:
@@ -50,6 +52,7 @@ class Loop:
         self._writer = writer
         self._tables, self._tables_behind = tables, False
         self._watch = watch
+        self._desk, desk.working = desk, assignment.working
         self._metrics = metrics
         self._clock = clock
         self._schedule = CommitSchedule(clients.pipeline.commit_every)
@@ -62,7 +65,7 @@ class Loop:
         self._settled = False  # the group has given this worker all that it will
         self._membership = Membership(clients, watch.topics.names.inputs, self, clock)
         credentials = self._membership.credentials
-        self._committer = Committer(assignment, writer, shuffler, credentials, metrics, clock)
+        self._committer = Committer(assignment, writer, shuffler, credentials, desk, metrics, clock)
 
     def turn(self) -> None:
         now = self._clock()
@@ -70,7 +73,7 @@ class Loop:
             self._attend(now)
         if self._assignment.restoring or self._assignment.unfitting:
             self._restore()
-        backlog = self._assignment.fetcher.fetch(self._patience() / 1000, self._busy)
+        backlog = self._assignment.fetcher.fetch(self._patience() / 1000, self._busy, self._desk)
         self._tables_behind = self._tables.follow(self._watch.topics.by_name)
         backlog = self._work() or backlog
         if self._full() or not self._schedule.left(self._clock(), backlog):
@@ -79,7 +82,8 @@ class Loop:
             self._schedule.committed(began, self._clock())
             if not committed:
                 self._attended_at = 0  # most likely the group has news
-                time.sleep(_RETRY_MS / 1000)
+                with self._desk.waiting():
+                    time.sleep(_RETRY_MS / 1000)
 
     def finish(self) -> None:
         """Commit what has been done."""
@@ -152,6 +156,7 @@ class Loop:
             self._settled = held == audit.final or held.places >= self._watch.inputs()
             if self._settled:
                 self._assignment.forget_kept()
+        self._desk.member, self._desk.topics = held.member if held else "", self._watch.topics
         audit.held, audit.awaited = held, bool(held) and not self._settled
 
     def _fault_of(self, held: Share) -> str | None:
@@ -235,6 +240,7 @@ class Loop:
             for place, view in views.items()
             if not (view and view.left_out)
         }
+        self._desk.sources_reread = any(not view or view.rereads_to for view in views.values())
         least = least_watermark(self._watermarks.values())
         for place in senders:
             partition = self._working[place]

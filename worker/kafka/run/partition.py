@@ -44,6 +44,7 @@ class Partition:
         recovered: Recovered,
         outbox: Outbox,
         topics: PipelineTopics,
+        assigned_at: int,
         report: Callable[[list[DeadLetter]], None],
     ) -> None:
         self.place: Place = task.topic, task.partition
@@ -65,6 +66,8 @@ class Partition:
         self._skipped = False  # the position has moved past the last record
         self._retry_at = 0
         self._end: int | None = None
+        self._first_end: int | None = None
+        self._assigned_at = assigned_at
         self._silence = Silence(task)
         self._note = recovered.note
         self._number = recovered.number
@@ -104,6 +107,11 @@ class Partition:
     def crowded(self) -> bool:
         return self._inbox_bytes > _INBOX_BYTES
 
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether it has read all that its last owner can have, so that no answer goes back."""
+        return self._first_end is not None and self._read_to() >= self._first_end
+
     def has_work(self, now: int) -> bool:
         if self.outbox.checkpoint:
             return False
@@ -136,6 +144,8 @@ class Partition:
 
     def observe(self, sighting: Sighting, now: int) -> None:
         self._end = sighting.end
+        if self._first_end is None and sighting.asked_at >= self._assigned_at:
+            self._first_end = sighting.end
         if self.task.reads_source:  # a shuffle partition takes its time from the sources
             held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
             self._silence.observe(sighting, None if held else self._read_to(), now)

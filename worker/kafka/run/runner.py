@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TypeVar
 
 from confluent_kafka import KafkaException
@@ -21,9 +22,11 @@ from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.loop import Loop
+from worker.kafka.run.roster import RosterWatch
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
 from worker.pipeline.model import Pipeline
@@ -47,17 +50,19 @@ class Runner:
         stop: threading.Event,
         memory: Memory,
         clock: Callable[[], int] = wall_clock,
+        address: str | None = None,
     ) -> None:
         self.pipeline = pipeline
         self._metrics = metrics
         self._stop = stop
         self._memory = memory
         self._clock = clock
-        self._clients = Clients(pipeline)
+        self._clients = Clients(pipeline, address)
         files = TableFiles(pipeline, metrics.warn, memory.has_room)
         self._plan = Plan(pipeline, tables=files.own())
         for warning in self._plan.advice.take():
             metrics.warn(warning)
+        self.desk = Desk(self._plan, clock)
         self._loop: Loop | None = None
         self._watch: BrokerWatch | None = None
         self._give_up_at: float | None = None
@@ -75,10 +80,14 @@ class Runner:
         with ExitStack() as stack:
             try:
                 loop = self._loop = self._start(stack)
-                while not self._stop.is_set():
-                    loop.turn()
-                self._metrics.turned(False)
-                loop.finish()
+                with self.desk.lock:
+                    try:
+                        while not self._stop.is_set():
+                            loop.turn()
+                        self._metrics.turned(False)
+                        loop.finish()
+                    finally:
+                        self.desk.member = ""
             except Stopped:
                 if self._loop:
                     self._metrics.log.warning(
@@ -102,7 +111,10 @@ class Runner:
         assignment = Assignment(cluster, topics, self._plan, encode, self._memory, metrics, clock)
         stack.callback(assignment.close)
         shuffler = Shuffler(self._plan, topics.shuffle_partitions)
-        loop = Loop(clients, assignment, writer, shuffler, tables, watch, metrics, clock)
+        if self.pipeline.serve:
+            heard = partial(setattr, self.desk, "roster")
+            stack.enter_context(closing(RosterWatch(clients, clock, heard)))
+        loop = Loop(clients, assignment, writer, shuffler, tables, watch, self.desk, metrics, clock)
         return stack.enter_context(closing(loop))
 
     def _find_upstream(self) -> None:

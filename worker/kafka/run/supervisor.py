@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from worker.errors import ConfigError, TwostackError
 from worker.kafka.restore.memory_limit import Memory
+from worker.kafka.run.answering import Desk
 from worker.kafka.run.runner import Runner
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.model import Pipeline
@@ -21,8 +22,13 @@ def run_pipelines(
     metrics: Metrics,
     stop: threading.Event,
     max_memory: int | None = None,
+    desks: dict[str, Desk] | None = None,
+    address: str | None = None,
 ) -> None:
-    """Work until `stop` is set. A failure sets it too, and is raised once all have stopped."""
+    """Work until `stop` is set. A failure sets it too, and is raised once all have stopped.
+
+    `desks` gets each pipeline's, for the server at `address`.
+    """
     for name, count in Counter(pipeline.name for pipeline in pipelines).items():
         if count > 1:
             raise ConfigError(f"{count} pipelines are named {name}. Give each a name of its own.")
@@ -37,7 +43,11 @@ def run_pipelines(
         stop.set()
 
     memory = Memory(max_memory)
-    runners = [Runner(each, metrics.pipeline(each), stop, memory) for each in pipelines]
+    runners = [
+        Runner(each, metrics.pipeline(each), stop, memory, address=address) for each in pipelines
+    ]
+    if desks is not None:
+        desks |= {each.pipeline.name: each.desk for each in runners}
     threads = [
         threading.Thread(target=each.run, args=(functools.partial(fail, each),), daemon=True)
         for each in runners

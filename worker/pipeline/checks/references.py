@@ -9,7 +9,7 @@ from worker.aggregates.registry import OPS
 from worker.pipeline.checks.scalars import INTERNAL_TOPICS
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import computed_as, quoted, spelled, suggest
-from worker.pipeline.model import WINDOW_COLUMNS, avro_name, key_column, mark_column
+from worker.pipeline.model import AS_OF, WINDOW_COLUMNS, avro_name, key_column, mark_column
 from worker.pipeline.yaml.nodes import Location, Problems
 
 Values = dict[str, Any]
@@ -19,6 +19,10 @@ def check_references(values: Values, problems: Problems) -> None:
     _check_topics(values, problems)
     _check_registry(values, problems)
     columns = _columns(values, problems)
+    if values.get("serve") and AS_OF in columns:
+        problems.add(
+            ("serve",), f"answers have a column {quoted(AS_OF)}. Rename the pipeline's own."
+        )
     if _get(values, "sink", "format") == "avro":
         _check_avro_names(columns, problems)
     # Without these, any name might be a column.

@@ -9,6 +9,7 @@ from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
 from worker.pipeline.checks.kinds import JsonSchema, Listed, Named, OneOrMany, Setting, SettingGroup
 from worker.pipeline.checks.oauth import OAUTH, OAuthKind
 from worker.pipeline.checks.scalars import choice
+from worker.pipeline.checks.serving import ServeKind
 from worker.pipeline.checks.windows import MAX_PANES
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import aliases
@@ -298,6 +299,9 @@ PIPELINE = SettingGroup(
             format_duration(model.Pipeline.commit_every),
         ),
         "export": Setting(EXPORT, "Also shows each key's newest values as Prometheus metrics."),
+        "serve": Setting(
+            ServeKind(), "Answers for any key over HTTP. `true` is only for a loopback address."
+        ),
     },
     aliases(
         source="input",
@@ -306,6 +310,7 @@ PIPELINE = SettingGroup(
         aggregates="aggs metrics",
         fields="computed let",
         tables="lookups",
+        serve="query queries http api",
     ),
     {
         **{

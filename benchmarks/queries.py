@@ -1,0 +1,125 @@
+"""Asking two workers for keys' values, with a million keys held and events flowing."""
+
+import http.client
+import json
+import multiprocessing
+import random
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from confluent_kafka import Producer
+
+from benchmarks.check import WrongRows
+from benchmarks.process import cpu_seconds
+from benchmarks.results import Queries
+from tests.serving.asking import SERVE, SIGNED, port_of
+from tests.support.broker import Broker
+from tests.support.deployment import Deployment
+
+RATE, PARTITIONS, BATCH = 10_000, 4, 10_000
+ASKS_A_SECOND, SECONDS = 200, 10
+WORK = {
+    "windows": {"30d": {"size": "30d", "every": "event"}},
+    "aggregates": {
+        "n": {"op": "count"},
+        "total": {"op": "sum", "field": "ms"},
+        "worst": {"op": "max", "field": "ms"},
+    },
+}
+
+
+def measure(scale: float) -> Queries:
+    """Events go on coming for the upper half of the keys. Every answer is checked."""
+    keys = int(1_000_000 * scale)
+    defaults = {"session.timeout.ms": None, "transaction.timeout.ms": None}
+    with (
+        Broker(long_run=True) as broker,
+        tempfile.TemporaryDirectory(prefix="twostack-bench-") as folder,
+        Deployment(
+            broker, Path(folder), partitions=PARTITIONS, kafka=defaults, serve=SERVE, **WORK
+        ) as job,
+    ):
+        workers = [job.start(), job.start()]
+        job.wait_for(lambda: all(each.wait_until_working().ready() for each in workers), "both")
+        for key in range(keys):
+            job.put(key % PARTITIONS, _event(key))
+        job.flush()
+        job.catch_up()
+        worker = workers[0]
+        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
+        sender = multiprocessing.get_context("spawn").Process(
+            target=_send, args=(broker.bootstrap, job.source, keys), daemon=True
+        )
+        sender.start()
+        try:
+            time.sleep(3)
+            with closing(_Client(port_of(worker), job.name, keys)) as client:
+                here = client.latencies(lambda key: key % PARTITIONS in own)
+                there = client.latencies(lambda key: key % PARTITIONS not in own)
+                rate = client.batch_rate(lambda key: key % PARTITIONS in own, worker.process.pid)
+        finally:
+            sender.kill()
+    return Queries(keys, *here, *there, rate)
+
+
+def _event(key: int) -> bytes:
+    return b'{"ts":%d,"page":"c-%d","ms":%d}' % (time.time() * 1000, key, key % 997)
+
+
+def _send(bootstrap: str, topic: str, keys: int) -> None:
+    producer, start, sent = Producer({"bootstrap.servers": bootstrap}), time.time(), 0
+    while True:
+        time.sleep(0.005)
+        for _ in range(int((time.time() - start) * RATE) - sent):
+            key, sent = random.randrange(keys // 2, keys), sent + 1
+            producer.produce(topic, _event(key), partition=key % PARTITIONS)
+        producer.poll(0)
+
+
+class _Client:
+    def __init__(self, port: int, name: str, keys: int) -> None:
+        self._connection = http.client.HTTPConnection("127.0.0.1", port)
+        self._path, self._keys = f"/v1/pipelines/{name}/rows", keys
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def latencies(self, is_wanted: Callable[[int], bool]) -> list[float]:
+        """The median and p99, in ms, from when each request was due."""
+        start, taken = time.perf_counter(), []
+        for number in range(ASKS_A_SECOND * SECONDS):
+            due, (key,) = start + number / ASKS_A_SECOND, self._some(1, is_wanted)
+            time.sleep(max(0.0, due - time.perf_counter()))
+            self._ask([key], "GET", f"{self._path}?key=c-{key}", None)
+            taken.append(1000 * (time.perf_counter() - due))
+        return [round(float(ms), 1) for ms in np.percentile(taken, [50, 99])]
+
+    def batch_rate(self, is_wanted: Callable[[int], bool], pid: int) -> int:
+        """Keys for each second of CPU that the worker uses beyond what the events take."""
+        before = cpu_seconds(pid)
+        time.sleep(SECONDS / 2)
+        usual = (cpu_seconds(pid) - before) / (SECONDS / 2)
+        start, before, count = time.monotonic(), cpu_seconds(pid), 0
+        while time.monotonic() - start < SECONDS / 2:
+            keys = self._some(BATCH, is_wanted)
+            self._ask(keys, "POST", self._path, json.dumps({"keys": [f"c-{key}" for key in keys]}))
+            count += len(keys)
+        return round(count / (cpu_seconds(pid) - before - usual * (time.monotonic() - start)))
+
+    def _some(self, count: int, is_wanted: Callable[[int], bool]) -> list[int]:
+        return [*filter(is_wanted, random.choices(range(self._keys), k=8 * count + 99))][:count]
+
+    def _ask(self, keys: list[int], *request: Any) -> None:
+        self._connection.request(*request, SIGNED)
+        answer = json.loads(self._connection.getresponse().read())
+        if "rows" not in answer:
+            raise WrongRows(str(answer))
+        for key, row in zip(keys, answer["rows"], strict=True):
+            n = 1 if key < self._keys // 2 else max(1, row["n"])
+            if (row["page"], row["n"], row["total"]) != (f"c-{key}", n, n * (key % 997)):
+                raise WrongRows(f"key {key}: {row}")

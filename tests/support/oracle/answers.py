@@ -1,0 +1,78 @@
+"""What asking for a key must give, worked out from all the events that its owner has taken."""
+
+import math
+
+from tests.support.oracle.aggregates import OPS, Aggregate
+from tests.support.oracle.placing import Partition, key_paths
+from tests.support.oracle.series import Series
+from tests.support.oracle.sessions import Sessions
+from tests.support.oracle.values import duration
+from tests.support.oracle.windows import window_of
+
+
+class Asked:
+    """`steps` are by partition. The keys' owner has reached `watermark`, if it is not theirs."""
+
+    def __init__(self, pipeline, steps, ops=None, watermark=None):
+        self.pipeline = pipeline
+        self.windows = {name: window_of(spec) for name, spec in pipeline["windows"].items()}
+        ops = OPS | (ops or {})
+        self.aggregates = {name: Aggregate(x, ops) for name, x in pipeline["aggregates"].items()}
+        self.partitions = [
+            Partition(pipeline, self.windows, self.aggregates, name, False) for name in steps
+        ]
+        for partition, own in zip(self.partitions, steps.values(), strict=True):
+            for step in own:
+                partition.take(step)
+        self.watermark = self.partitions[0].watermark if watermark is None else watermark
+
+    def keys(self):
+        return sorted({key for each in self.partitions for _, key in each.placed})
+
+    def as_of(self, key):
+        times = [x.time for name in self.windows for x in self._events(name, key)]
+        grace = duration(self.pipeline.get("time", {}).get("grace", "5s"))
+        return max([self.watermark + grace, *times])
+
+    def rows(self, key, as_of):
+        """A null in the key stands for any value."""
+        columns = ["key" if path == "$key" else path for path in key_paths(self.pipeline)]
+        for name, window in self.windows.items():
+            labels = dict(zip(columns, key, strict=True)) | {"window": name}
+            events = self._events(name, key)
+            series = Series(self.pipeline, self.aggregates, window, labels, events, False)
+            if row := self._row(series, window, as_of):
+                yield row | self._mark() | {"as_of": as_of}
+
+    def _row(self, series, window, as_of):
+        if window.stepped:
+            end = window.pane_end(as_of)
+            return series._columns(end, series._covered(end))
+        if window.per_event:
+            oldest = window.oldest(as_of) - window.size * bool(window.panes)
+            held = [each for each in series.events if each.time >= oldest]
+            copied = dict.fromkeys(series.sink.get("include", ()))
+            return series._columns(as_of, held[-(window.max_events or 0) :], copied=copied)
+        sessions = Sessions(window.size)
+        for event in sorted(series.events, key=lambda each: each.arrival):
+            sessions.add(event)
+        held = max(sessions.all, key=lambda own: max(x.time for x in own), default=[])
+        held = sorted(held, key=lambda each: (each.time, each.arrival))
+        end = held[-1].time + window.size if held else -math.inf
+        return end > as_of and series._columns(end, held, start=held[0].time)
+
+    def _mark(self):
+        sink = self.pipeline["sink"]
+        if "revise" in self.pipeline.get("time", {}):
+            return {"revised": False}
+        is_alert = sink.get("emit") == "transitions"
+        return {"state": None} if is_alert else {"rank": None} if "top" in sink else {}
+
+    def _events(self, window, key):
+        return [
+            event
+            for each in self.partitions
+            for (name, own), events in each.placed.items()
+            if name == window and all(part in (None, x) for part, x in zip(key, own, strict=True))
+            for event in events
+        ]

@@ -1,0 +1,33 @@
+"""No aggregate, but the time of a pane's newest event, which an answer's `as_of` needs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Monoid, Stamp
+from worker.times import NO_START
+from worker.words.word import Block, int_of, int_word, put
+
+
+@cython.cclass
+class Newest(Monoid):
+    def __init__(self) -> None:
+        super().__init__("newest")
+
+    @cython.cfunc
+    def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
+        if not into[at] or stamp.time > int_of(into[at]):
+            put(into, at, int_word(stamp.time))
+
+    @cython.cfunc
+    def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
+        if not into[at] or int_of(other[source]) > int_of(into[at]):
+            put(into, at, other[source])
+
+    @cython.cfunc
+    def from_data(self, data: Any) -> Any:
+        self.require(type(data) is int and abs(data) < NO_START)
+        return data

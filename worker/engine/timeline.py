@@ -1,0 +1,135 @@
+# cython: nonecheck=False
+"""For `replay --sort`: events are first gathered as items, and windowed once they are in order."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Stamp
+from worker.engine.admission import TAKEN, Admission
+from worker.engine.answers import Answerer
+from worker.engine.plan import Plan
+from worker.sliding.items import TIME, Items
+from worker.state.batch import Batch, Cursor
+from worker.times import FOREVER, NEVER
+from worker.words.array import Words
+from worker.words.word import Block, put, share, word_of
+
+ANSWERS_AT_ONCE: Final = 2000
+
+
+@cython.cclass
+class Gathering(Admission):
+    """An item's last value is its note: an event's id for `dedupe`, or a label's columns."""
+
+    batch: Batch
+    takes_future: bint
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan, None)
+        self.batch, self.takes_future = Batch(plan.unfolded.items), plan.pipeline.is_at_once
+
+    @cython.cfunc
+    def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
+        if stamp.is_future and not self.takes_future:
+            return TAKEN
+        items, item = self.batch.items, self.batch.add(key, 1)
+        words, note = self.batch.words.at, items.width - 1
+        words[item + TIME] = stamp.ceiling if stamp.is_future else stamp.time
+        for word in range(items.plain, note):
+            words[item + word] = share(values[word - items.plain])
+        words[item + note] = 0 if id is None else word_of(id)
+        return TAKEN
+
+    def note_last(self, note: str) -> None:
+        put(self.batch.words.at, self.batch.words.size - 1, word_of(note))
+
+    def __len__(self) -> int:
+        return len(self.batch.keys)
+
+    def take_all(self) -> list[Batch]:
+        batch, self.batch = self.batch, Batch(self.batch.items)
+        return [batch]
+
+
+@cython.final
+@cython.cclass
+class Timeline:
+    """Gives a task its events in order of time. With `labels`, it answers each of them in turn.
+
+    `events` and `labels` give batches of gathered items, in order, and then None.
+    """
+
+    task: Any
+    admission: Admission
+    answerer: Answerer | None
+    events: Cursor
+    labels: Cursor | None
+    stamp: Stamp
+    values: Words
+    grace: i64
+    now: i64
+    notes: list[str]  # the label's columns, for each answer not yet taken
+
+    def __init__(self, task: Any, events: Any, now: int, answerer: Any, labels: Any) -> None:
+        self.task, self.admission, self.answerer = task, task.source.admission, answerer
+        self.events, self.labels = Cursor(events), Cursor(labels) if answerer else None
+        items: Items = task.plan.unfolded.items
+        self.stamp, self.notes = Stamp(), []
+        self.values = Words(items.width - items.plain - 1, True)
+        self.stamp.watermark, self.stamp.is_future = NEVER, False
+        self.grace, self.now = task.plan.pipeline.time.grace, now
+
+    def step(self, most: i64) -> bool:
+        """Takes up to so many events. Gives whether there is more to do."""
+        events, labels = self.events, self.labels
+        while most > 0 and len(self.notes) < ANSWERS_AT_ONCE:
+            if (events.time if labels is None else labels.time) == FOREVER:
+                return False
+            if labels is not None and labels.time <= events.time:
+                self.ask(labels, self.answerer)  # type: ignore[arg-type]
+            else:
+                self.admit(events)
+                most -= 1
+        self.task.follow(self.stamp.watermark)
+        return True
+
+    def take_answers(self) -> list[bytes]:
+        """Each starts with its label's columns."""
+        notes, self.notes = self.notes, []
+        rows: list[bytes] = self.answerer.take() if self.answerer is not None else []
+        for index in range(len(rows)):
+            if notes[index]:
+                rows[index] = b"{%b,%b" % (notes[index].encode(), rows[index][1:])
+        return rows
+
+    @cython.cfunc
+    def admit(self, events: Cursor) -> None:
+        stamp, items, words = self.stamp, events.batch.items, events.batch.words.at
+        item = events.index * items.width
+        for word in range(self.values.size):
+            put(self.values.at, word, share(words[item + items.plain + word]))
+        stamp.time = stamp.ceiling = events.time
+        stamp.arrival += 1
+        self.admission.admit(
+            events.batch.keys[events.index], events.note(), self.values.at, stamp, None
+        )
+        stamp.watermark = min(events.time, self.now) - self.grace
+        events.move_on()
+
+    @cython.cfunc
+    def ask(self, labels: Cursor, answerer: Answerer) -> None:
+        as_of, intakes = labels.time - 1, self.admission.intakes
+        for index in range(len(intakes)):
+            if intakes[index].first_due != FOREVER:
+                self.admission.sets[index].absorb(intakes[index].take(FOREVER))
+        for windows in answerer.sets:
+            windows.advance(as_of, FOREVER)
+        note = labels.note()
+        for _ in range(answerer.answer(labels.batch.keys[labels.index], None, as_of)):
+            self.notes.append(note)
+        labels.move_on()

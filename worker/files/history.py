@@ -1,0 +1,88 @@
+"""One `twostack replay`: from its options, the steps of its work."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+from worker.files.feeding import Chunks, Opener, from_dumps, from_files
+from worker.files.inputs import open_records
+from worker.files.replayer import EventReplayer, RegroupingReplayer, Replayer, Step, plan_for
+from worker.files.sorted_replay import Collector, Labels, label_pipeline, sorted_steps
+from worker.files.stand_ins import StandIns, check_stand_ins
+from worker.files.tables import Entries
+from worker.files.text import Notify
+from worker.pipeline.model import AS_OF, Pipeline
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    files: Sequence[str]
+    key_field: str | None = None
+    time_field: str | None = None
+    events: bool = False
+    sort: bool = False
+    at: str | None = None
+    kcat: bool = False
+
+
+class History:
+    def __init__(self, pipeline: Pipeline, options: ReplayOptions, note: Notify) -> None:
+        if options.at or not options.kcat:
+            check_stand_ins(pipeline, options.key_field, options.time_field)
+        elif options.key_field or options.time_field:
+            note("--key-field and --time-field have no effect, as a dump has keys and timestamps.")
+        # An answer is for a whole key.
+        self._pipeline = replace(pipeline, rollup=()) if options.at else pipeline
+        self._options, self._note = options, note
+        self._labels: Labels | None = None
+
+    def columns(self) -> list[str]:
+        own = [*self._pipeline.columns]
+        return list(dict.fromkeys([*self._labels.columns, *own, AS_OF])) if self._labels else own
+
+    def steps(self, tables: Mapping[str, Entries]) -> Iterator[tuple[bool, Step]]:
+        """Each with whether it is one of reading labels."""
+        options = self._options
+        pipeline, chunks = self._events(tables)
+        plan = plan_for(pipeline, tables, options.events)
+        if not (options.sort or options.at):
+            kind = RegroupingReplayer if options.kcat and pipeline.regroups else Replayer
+            replayer = (EventReplayer if options.events else kind)(plan, time.time)
+            yield from ((False, step) for step in replayer.steps(chunks))
+            return
+        with ExitStack() as stack:
+            if options.at:  # first, since a mistake there should not wait for all the events
+                stand_ins = self._stand_ins(label_pipeline(self._pipeline), lambda _: None)
+                self._labels = Labels(self._pipeline, stand_ins, tables, time.time)
+                lines = from_files(stand_ins, self._openers([options.at]), tables)
+                steps = stack.enter_context(closing(self._labels)).steps(lines)
+                yield from ((True, step) for step in steps)
+            events = stack.enter_context(closing(Collector(plan, time.time)))
+            yield from ((False, step) for step in events.steps(chunks))
+            now = int(time.time() * 1000)
+            yield from ((False, step) for step in sorted_steps(events, self._labels, now))
+
+    def _events(self, tables: Mapping[str, Entries]) -> tuple[Pipeline, Chunks]:
+        files = self._options.files
+        if self._options.kcat:
+            return self._pipeline, from_dumps([(self._name(x), x) for x in files], self._note)
+        stand_ins = self._stand_ins(self._pipeline, self._note)
+        return stand_ins.pipeline, from_files(stand_ins, self._openers(files), tables)
+
+    def _stand_ins(self, pipeline: Pipeline, note: Notify) -> StandIns:
+        return StandIns(pipeline, self._options.key_field, self._options.time_field, note)
+
+    def _openers(self, paths: Sequence[str]) -> list[tuple[str, Opener]]:
+        names = map(self._name, paths)
+        return [
+            (name, partial(open_records, path, partial(self._note_on, name)))
+            for name, path in zip(names, paths, strict=True)
+        ]
+
+    def _note_on(self, name: str, text: str) -> None:
+        self._note(f"{name}: {text}" if name else text)
+
+    def _name(self, path: str) -> str:
+        return path if len(self._options.files) > 1 or self._options.at else ""

@@ -1,0 +1,32 @@
+"""Opens a file of records, whichever kind it is."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from worker.files.parquet import MAGIC, parquet_file
+from worker.files.reading import EventFile, RecordKind, RecordSource
+from worker.files.stream import opened
+from worker.files.text import Notify
+
+
+@contextmanager
+def open_records(
+    path: str, note: Notify, fields: Sequence[str], kind: RecordKind = "objects"
+) -> Iterator[RecordSource]:
+    """A FileError that is raised meanwhile gets the file's name."""
+    if _is_parquet(path):
+        with parquet_file(path, kind) as source:
+            yield source
+    else:
+        with opened(path) as stream:
+            yield EventFile(stream.chunks(), path, note, fields, kind, stream.progress)
+
+
+def _is_parquet(path: str) -> bool:
+    if path != "-" and os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(len(MAGIC)) == MAGIC and (
+                path.endswith(".parquet") or file.read(1) == b"\x15"
+            )
+    return False

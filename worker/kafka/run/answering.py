@@ -1,0 +1,88 @@
+"""Where the HTTP thread meets a pipeline's loop: answers for the keys that are surely here."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from worker.engine.answers import Answerer
+from worker.engine.asked_keys import AskedKey, KeyParser
+from worker.engine.messages import Place
+from worker.engine.plan import Plan
+from worker.engine.routing import owner_of
+from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.run.partition import Partition
+from worker.kafka.run.roster import Roster
+
+Answer = tuple[bool, int, list[bytes]]  # whether the key is known, its `as_of`, and its rows
+
+
+class Answers(NamedTuple):
+    places: list[Place]  # the partitions that were looked in
+    each: list[Answer | None]  # None where the key's partition is not among them
+
+
+class Desk:
+    """The loop holds `lock` except while it waits, so answers never see half a step."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], int]) -> None:
+        self.pipeline, self.keys = plan.pipeline, KeyParser(plan.pipeline)
+        self.lock = threading.Lock()
+        # Set by the loop.
+        self.topics: PipelineTopics | None = None
+        self.working: Mapping[Place, Partition] = {}
+        self.member = ""
+        self.sources_reread = False  # a rebuild has yet to send all the events that it reads again
+        # Set by the roster's thread.
+        self.roster = Roster(0, 0, [])
+        self._plan, self._clock = plan, clock
+        self._answerer: Answerer | None = None
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For the loop, around whatever blocks."""
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+
+    def places(self) -> set[Place]:
+        """All that hold windows. Empty until the topics are known."""
+        if (topics := self.topics) is None:
+            return set()
+        names = (topics.names.shuffle,) if topics.shuffle_partitions else topics.names.sources
+        listed = (place for each in self.roster.members for place in each.places)
+        return {*topics.places(names), *(place for place in listed if place[0] in names)}
+
+    def home_of(self, key: AskedKey) -> Place | None:
+        """None if that is the producer's choice."""
+        if self.topics is None or not (count := self.topics.shuffle_partitions):
+            return None
+        return self.topics.names.shuffle, owner_of(key.text, count, self._plan.owner_part)
+
+    def answer(self, keys: list[AskedKey]) -> Answers:
+        """To be called with the lock."""
+        self._answerer = self._answerer or Answerer(self._plan)
+        ready = {at: each for at, each in self.working.items() if self._is_ready(each)}
+        by_home: dict[Place | None, list[int]] = {}
+        for index, key in enumerate(keys):
+            by_home.setdefault(self.home_of(key), []).append(index)
+        found: list[Answer | None] = [None] * len(keys)
+        for home, indexes in by_home.items():
+            if tasks := [x.task for at, x in ready.items() if home in (at, None)]:
+                views = [task.open_to_questions() for task in tasks]
+                answers = self._answerer.ask(
+                    views, [keys[index] for index in indexes], self._clock()
+                )
+                for index, answer in zip(indexes, answers, strict=True):
+                    found[index] = answer
+        # Last, since the process may have stood still at any point.
+        if not self.roster.vouches_for(self.member, ready, self._clock()):
+            return Answers([], [None] * len(keys))
+        return Answers(list(ready), found)
+
+    def _is_ready(self, partition: Partition) -> bool:
+        task = partition.task
+        is_rebuilding = task.rereads_to or (task.rebuild and self.sources_reread)
+        return task.windowing is not None and partition.has_caught_up and not is_rebuilding
