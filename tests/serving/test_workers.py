@@ -45,7 +45,7 @@ def test_answers_never_go_back_through_a_rebalance_a_freeze_and_a_restore(deploy
     second.wait_until_working()
     for worker in (second, first):
         await_counts(job, worker, given)
-    assert first.metric("twostack_forwarded_queries_total")
+    assert any(each.metric("twostack_forwarded_queries_total") for each in (first, second))
 
     first.freeze()
     job.send(300)

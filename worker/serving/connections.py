@@ -1,6 +1,7 @@
 """Bounds the connections, and the time that each may take, whatever their clients do."""
 
 import asyncio
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,13 +13,6 @@ BUSY_SECONDS = 30.0  # from its headers until the answer has been taken
 _FULL = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\n\r\n"
 
 
-class _Refusal(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
-        transport.write(_FULL)
-        transport.close()
-
-
 class Connections:
     """At the limit, the one that has been idle longest makes room, so health checks get through."""
 
@@ -26,16 +20,20 @@ class Connections:
         self._deadlines: dict[web.RequestHandler, float] = {}
         self._busy: set[web.RequestHandler] = set()
 
-    def accept(self, server: web.Server) -> asyncio.Protocol:
-        if len(self._deadlines) >= MOST_CONNECTIONS:
-            open_ones = set(server.connections)
-            idle = self._deadlines.keys() - self._busy
-            if not (spare := (idle - open_ones) or idle):
-                return _Refusal()
-            self._drop(min(spare, key=self._deadlines.__getitem__))
-        handler = server()
-        self._allow(handler, IDLE_SECONDS)
-        return handler
+    async def accept(self, listener: socket.socket, server: web.Server) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                client, _ = await loop.sock_accept(listener)
+                if self._make_room():
+                    _, handler = await loop.connect_accepted_socket(server, client)
+                    self._deadlines.setdefault(handler, loop.time() + IDLE_SECONDS)
+                    continue
+                with client:
+                    client.send(_FULL)
+                await asyncio.sleep(0)
+            except OSError:  # the client has gone, or the process has no descriptors left
+                await asyncio.sleep(0.01)
 
     @contextmanager
     def serving(self, handler: web.RequestHandler) -> Iterator[None]:
@@ -54,6 +52,17 @@ class Connections:
             now = asyncio.get_running_loop().time()
             for handler in [each for each, time in self._deadlines.items() if time <= now]:
                 self._drop(handler)
+
+    def _make_room(self) -> bool:
+        if len(self._deadlines) >= MOST_CONNECTIONS:
+            self._deadlines = {
+                each: time for each, time in self._deadlines.items() if each.transport
+            }
+        if len(self._deadlines) >= MOST_CONNECTIONS and (
+            idle := self._deadlines.keys() - self._busy
+        ):
+            self._drop(min(idle, key=self._deadlines.__getitem__))
+        return len(self._deadlines) < MOST_CONNECTIONS
 
     def _allow(self, handler: web.RequestHandler, seconds: float) -> None:
         self._deadlines[handler] = asyncio.get_running_loop().time() + seconds

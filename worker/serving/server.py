@@ -33,7 +33,7 @@ def serve(metrics: Metrics, listen: str, desks: Mapping[str, Desk] = {}) -> Iter
     host, port = parse_address(listen, "--listen")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
         raise TwostackError(
             f"Can't listen on {listen}: {(error.strerror or '').partition(' (')[0]}. "
@@ -72,16 +72,14 @@ class _Server:
         options = {"access_log": None, "logger": _SILENT, "auto_decompress": False}
         runner = web.AppRunner(app, shutdown_timeout=0.1, max_line_size=65_536, **options)  # type: ignore[arg-type]
         await runner.setup()
-        server = runner.server
-        assert server
-        loop = asyncio.get_running_loop()
-        accepting = await loop.create_server(
-            lambda: self._connections.accept(server), sock=listener
-        )
+        assert runner.server
+        listener.setblocking(False)
         try:
-            await self._connections.sweep()
+            await asyncio.gather(
+                self._connections.accept(listener, runner.server), self._connections.sweep()
+            )
         finally:
-            accepting.close()
+            listener.close()
             await runner.cleanup()
             await queries.close()
 
