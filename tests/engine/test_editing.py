@@ -230,7 +230,7 @@ def test_random_edits(kind, regroups, rebuilds):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_rebuilds_repeat_and_skip_nothing(feature):
     """The file stays as it is, but for whether it regroups, and into how many partitions."""
-    for seed in seeds(10):
+    for seed in (*seeds(7), 16, 22, 79, 142):
         with seeded(seed, f"rebuilt {feature}") as rng:
             unit = rng.choice(UNITS)
             file = featured_pipeline(rng, feature, unit, regroups=True)

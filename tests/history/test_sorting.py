@@ -103,6 +103,10 @@ def test_labels_keep_their_columns_and_may_have_a_computed_key_or_its_input(tmp_
         (8, 0.5, "A", 5),
     ]
     assert f"with no answer, as bad_time: 1 (first on line 4 of {labels}" in said
+    labels.write_text("card,ts\nA,46023.5\n")
+    said = replay(tmp_path, events, "--at", labels, pipeline=pipeline)[1]
+    assert "spreadsheet" in said
+    assert "No label has an event" in said
     labels.write_text("card,ts,total\nA,2026-01-01,1\n")
     assert (
         "labels have a column"

@@ -1,15 +1,25 @@
 """A deployed pipeline's file is changed: what the operator is told, and what `rebuild` does."""
 
 import re
+import subprocess
+import sys
 
 from confluent_kafka import TopicPartition
 
 from tests.support.oracle import assert_rows
 from tests.support.topics import offsets_of
 from tests.support.waiting import wait_until
-from tests.support.workers import twostack
+from tests.support.workers import ROOT, twostack
 
 UNTIL = "twostack_incomplete_until_timestamp_seconds"
+DIES_BEFORE_COMMITTING = """
+import os
+from worker.cli.main import main
+from worker.kafka.admin import reset
+answers = [lambda: os._exit(9), lambda: None]
+reset.check_unused = lambda _: answers.pop()()
+main()
+"""
 
 
 def hop(size):
@@ -119,6 +129,9 @@ def test_a_rebuild_repeats_nothing_through_kills(deploy, regroups):
     first = job.start()
     job.catch_up()
     first.stop()
+    dying = [sys.executable, "-c", DIES_BEFORE_COMMITTING, "rebuild", job.file, "--yes"]
+    assert subprocess.run(dying, cwd=ROOT, capture_output=True).returncode == 9
+    assert "rebuilding" not in succeeds("status", job.file)
     for _ in range(2):
         succeeds("rebuild", job.file, "--yes")
         worker = job.start()

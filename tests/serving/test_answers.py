@@ -81,7 +81,7 @@ def test_regrouped(feature):
                 task = group.receivers[0].task
                 watermark = -math.inf if task.watermark is None else task.watermark
                 asked = Asked(pipeline, group.histories, FRESH_SKETCHES, watermark)
-                keys = asked.keys()[:6]
+                keys = asked.keys()[:6] if task.watermark is not None else []
                 paths = [pipeline["key"]] if pipeline["key"] == "k" else pipeline["key"]
                 for kept, key in zip(pipeline.get("rollup", ()), keys[:], strict=False):
                     keys.append(

@@ -126,8 +126,8 @@ def replay(
                 write(rows)
             if letters:
                 write_letters(letters)
-            for warning in () if is_label else counts.warnings:
-                note(warning)
+            for warning in counts.warnings:
+                note(f"{at}: {warning}" if is_label else warning)
             (of_labels if is_label else summary).add(counts, letters)
             show_progress(doing, share)
     lines = summary.lines(letters_kept=dead_letters is not None)

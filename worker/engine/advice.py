@@ -43,6 +43,10 @@ class Advice:
         self._given: set[str] = set()
         self._warnings = list(name_warnings(shape.pipeline))
 
+    def keep_to_times(self) -> None:
+        """For labels, which rightly lack most of an event's fields."""
+        self._unseen, self._doubted, self._warnings = [], [], []
+
     def take(self) -> list[str]:
         self._report_nulls(RECORDS_TO_WATCH)
         warnings, self._warnings = self._warnings, []

@@ -60,7 +60,8 @@ class Answerer:
     ) -> list[tuple[bool, int, list[bytes]]]:
         """For each key and its roll-up: whether any partition has it, its `as_of`, and its rows.
 
-        A partition is its windows and the time that they have reached.
+        A partition is its windows and the time that they have reached. Where no time is known,
+        `as_of` is NEVER and the rows have `now`.
         """
         sets = [(own.keyed, own, reached) for own, reached in partitions]
         # A key that has expired is empty by the latest of their times, and maybe not before.
@@ -75,9 +76,10 @@ class Answerer:
             if own is not copied:
                 self.windowing.lack_as(copied := own)
             as_of = max(reached, newest)
-            as_of = now if as_of == NEVER else as_of
             self.copy(own.keyed, key, newest != NEVER)
-            found.append((newest != NEVER, as_of, self.answer(key, part, as_of)))
+            found.append(
+                (newest != NEVER, as_of, self.answer(key, part, now if as_of == NEVER else as_of))
+            )
             self.forget(key)
         for windows in self.sets:
             windows.clear()

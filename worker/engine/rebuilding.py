@@ -37,12 +37,13 @@ class RebuildPlan:
         self._same_keys = all(old.get(name) == new[name] for name in ("key", OWNER_PART))
         self.same_time = old.get("time.field") == new["time.field"]
         self._sources = {at: head for at, head in heads.items() if at[0] in old["source.topic"]}
+        self._silent = {at for at, head in self._sources.items() if _watermark(head)[0] == NEVER}
         writers = heads.keys() - self._sources if old["regrouping"] else heads
         self._stops = {at: self._stop(at, unread.get(at, ())) for at in sorted(writers)}
         earlier = (each for at in writers if (own := heads[at].rebuild) for each in own.written)
         self._earlier = list({repr(each): each for each in earlier if each.by != "only"}.values())
         marks = (mark.time for stop in self._stops.values() for mark in stop.marks.values())
-        self._until = max([now, *marks])
+        self._until = max([now, *marks, *(x.rebuild.until for x in heads.values() if x.rebuild)])
 
     def for_task(self, place: Place, targets: int) -> Rebuild:
         """`targets` is how many shuffle partitions there are from now on."""
@@ -55,7 +56,7 @@ class RebuildPlan:
 
     def needs_from(self, place: Place, targets: int) -> int | None:
         """The oldest time in a partition's rows to come. None if it has never had an event."""
-        if not targets and place in self._stops and self._stops[place].watermark == NEVER:
+        if not targets and place in self._silent:
             return None
         written, dedupe = self._written(place, targets), self._plan.pipeline.source.dedupe
         oldest = min(self._oldest(x, written_to(written, x)) for x in self._plan.all_windows)
@@ -87,14 +88,11 @@ class RebuildPlan:
         """To what the partition can use of it."""
         if each.by == "only" or (each.by == "key" and self._same_keys):
             return each
-        heard = self._heard(each.stops) or each.stops
+        heard = [x for x in each.stops if (x.topic, x.partition) not in self._silent] or each.stops
         if each.by != "key" and targets:
             return Stops(each.by if self._same_keys else "source", heard)
         own = [stop for stop in each.stops if (stop.topic, stop.partition) == place]
         return Stops("only", own if own and each.by != "key" else [reduce(_earlier_of, heard)])
-
-    def _heard(self, stops: Iterable[Stop]) -> list[Stop]:
-        return [stop for stop in stops if stop.watermark > NEVER]
 
     def _stop(self, place: Place, parcels: Iterable[Parcel]) -> Stop:
         head, outlines = self._heads[place], self._plan.outlines

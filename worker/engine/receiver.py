@@ -69,6 +69,10 @@ class Receiver(Task):
     def skip_to(self, offset: int) -> None:
         self._position = max(self._position, offset)
 
+    def open_to_questions(self) -> tuple[Windowing | None, int]:
+        windowing, time = super().open_to_questions()
+        return windowing, self._seen if time == NEVER else time
+
     def finish(self) -> None:
         self._watermark = FOREVER
 

@@ -9,7 +9,8 @@ from worker.engine.inheritance import Horizon
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.routing import owner_of, split
-from worker.engine.task import SourceTask, Task
+from worker.engine.source_task import SourceTask
+from worker.engine.task import Task
 from worker.engine.unfolded import Forwarding
 from worker.state.batch import Batch
 from worker.state.codec import Codec

@@ -1,10 +1,8 @@
 """The work of one input partition, as a driver sees it."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Any
 
-from worker.engine.admission import Admission
 from worker.engine.checkpointer import Checkpointer
 from worker.engine.inheritance import Horizon
 from worker.engine.messages import (
@@ -27,10 +25,7 @@ from worker.state.frames import reading
 from worker.state.head import Head, check_identity, decode_head, encode_head, head_key, is_head
 from worker.state.log import data_prefix
 from worker.state.stops import Rebuild
-from worker.times import FOREVER, NEVER
-
-# With more than this in an intake, memory would follow the time between commits.
-OPEN_PANES = 10_000
+from worker.times import NEVER
 
 
 class Task:
@@ -225,144 +220,3 @@ class Task:
     def _load(self, head: Head) -> Horizon:
         """The reverse of `_save`."""
         raise NotImplementedError
-
-
-class SourceTask(Task):
-    """A task that reads a partition of a source topic."""
-
-    source: SourceReader
-
-    def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
-        super().__init__(admission.plan, topic, partition)
-        self.source = SourceReader(admission, topic, partition, now)
-        self._dead_letters = self.source.dead_letters
-        self._was_idle = False
-
-    @property
-    def offset(self) -> int:
-        return self.source.offset
-
-    @property
-    def left_out(self) -> bool:
-        """It has never held an event, and has been idle."""
-        return self._was_idle and self.watermark is None
-
-    def begin_rebuild(self, rebuild: Rebuild) -> None:
-        super().begin_rebuild(rebuild)
-        self.source.reported_to = rebuild.offset
-        self.skip_to(-1)
-
-    def feed(self, records: list[Record], now: int) -> None:
-        if records and (end := self.rereads_to):
-            old = bisect_left(records, end, key=lambda record: record.offset() or 0)
-            self._feed(records[:old], now)
-            self.source.forget_lateness()
-            records = records[old:]
-            self.skip_to(end if records else -1)
-        self._feed(records, now)
-
-    def _feed(self, records: list[Record], now: int) -> None:
-        if records:
-            self._changed = True
-            self.source.feed(records, now)
-
-    def skip_to(self, offset: int) -> None:
-        self.source.offset = max(self.source.offset, offset)
-        if self.rebuild and self.rebuild.watermark and not self.rereads_to:
-            self.source.watermark.take_up(list(self.rebuild.watermark))
-
-    def follow(self, watermark: int) -> None:
-        if watermark > self.source.watermark.value:
-            self.source.watermark.value, self._changed = watermark, True
-
-    def tick(self, now: int) -> None:
-        self.source.watermark.tick(now)
-        self._was_idle = self._was_idle or self.source.watermark.is_idle(now)
-        self.plan.advice.tick(now)
-
-    def disturb(self, now: int) -> None:
-        self.source.watermark.quiet_since = now
-
-    def finish(self) -> None:
-        self.source.watermark.value = FOREVER
-        self.plan.advice.conclude()
-
-    def _reached(self) -> int:
-        return self.source.watermark.value
-
-    def _take_input_counts(self) -> Counts:
-        return self.source.take_counts()
-
-    def _load(self, head: Head) -> Horizon:
-        self.source.offset, self._was_idle = head.offset, head.left_out
-        self.source.load_clock(head.clock)
-        return Horizon(self._reached(), self.source.watermark.seen(), True)
-
-    def _save(self, head: Head) -> list[Batch]:
-        head.clock, head.left_out = self.source.save_clock(), self.left_out
-        return []
-
-
-class Local(SourceTask):
-    """A source partition that is windowed on its own. Unless `durable`, it can't checkpoint."""
-
-    windowing: Windowing
-
-    def __init__(
-        self,
-        plan: Plan,
-        topic: str,
-        partition: int,
-        now: int,
-        durable: bool = True,
-        windowing: Windowing | None = None,
-    ) -> None:
-        self.windowing = windowing or Windowing(plan, shuffled=False, durable=durable)
-        admission = Admission(plan, self.windowing)
-        super().__init__(admission, topic, partition, now)
-        self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
-        admission.catch_up(NEVER)
-
-    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
-        yield from super().restore(records)
-        self.source.admission.catch_up(NEVER)
-
-    def feed(self, records: list[Record], now: int) -> None:
-        try:
-            super().feed(records, now)
-        finally:
-            self._hand_on(self._reached())
-
-    def tick(self, now: int) -> None:
-        super().tick(now)
-        self._hand_on(self._reached())
-
-    def skip_to(self, offset: int) -> None:
-        super().skip_to(offset)
-        self._hand_on(self._reached())
-
-    def follow(self, watermark: int) -> None:
-        super().follow(watermark)
-        self._hand_on(self._reached())
-
-    def finish(self) -> None:
-        super().finish()
-        self._hand_on(FOREVER)
-
-    def open_to_questions(self) -> tuple[Windowing | None, int]:
-        self._hand_on(FOREVER)
-        return super().open_to_questions()
-
-    def _save(self, head: Head) -> list[Batch]:
-        self._hand_on(FOREVER)
-        return super()._save(head)
-
-    def _hand_on(self, watermark: int) -> None:
-        """Panes that no due row needs stay in their intake, where folding is cheapest."""
-        admission = self.source.admission
-        for index, intake in enumerate(admission.intakes):
-            reached = FOREVER if intake.panes > OPEN_PANES else watermark
-            if intake.first_due <= reached and intake.first_due != FOREVER:
-                batches = admission.take(index, reached)
-                for windows, batch in zip(self.windowing.families[index], batches, strict=True):
-                    windows.absorb(batch)

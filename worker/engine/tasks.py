@@ -4,7 +4,8 @@ from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.receiver import Receiver
 from worker.engine.sender import Sender, Shipment, Shuffler
-from worker.engine.task import Local, Task
+from worker.engine.source_task import Local
+from worker.engine.task import Task
 from worker.state.head import Head, is_head
 
 __all__ = ["Head", "Local", "Receiver", "Sender", "Shipment", "Shuffler", "Task", "is_head"]

@@ -73,13 +73,14 @@ class Timeline:
     values: Words
     grace: i64
     now: i64
+    is_found: bint
     notes: list[str]  # the label's columns, for each answer not yet taken
 
     def __init__(self, task: Any, events: Any, now: int, answerer: Any, labels: Any) -> None:
         self.task, self.admission, self.answerer = task, task.source.admission, answerer
         self.events, self.labels = Cursor(events), Cursor(labels) if answerer else None
         items: Items = task.plan.unfolded.items
-        self.stamp, self.notes = Stamp(), []
+        self.stamp, self.notes, self.is_found = Stamp(), [], False
         self.values = Words(items.width - items.plain - 1, True)
         self.stamp.watermark, self.stamp.is_future = NEVER, False
         self.grace, self.now = task.plan.pipeline.time.grace, now
@@ -97,6 +98,10 @@ class Timeline:
                 most -= 1
         self.task.follow(self.stamp.watermark)
         return True
+
+    def has_found(self) -> bool:
+        """Whether any label's key had events."""
+        return self.is_found
 
     def take_answers(self) -> list[bytes]:
         """Each starts with its label's columns."""
@@ -127,9 +132,11 @@ class Timeline:
         for index in range(len(intakes)):
             if intakes[index].first_due != FOREVER:
                 self.admission.sets[index].absorb(intakes[index].take(FOREVER))
+        key = labels.batch.keys[labels.index]
         for windows in answerer.sets:
             windows.advance(as_of, FOREVER)
+            self.is_found = self.is_found or windows.store.find(key) >= 0
         note = labels.note()
-        for _ in range(answerer.answer(labels.batch.keys[labels.index], None, as_of)):
+        for _ in range(answerer.answer(key, None, as_of)):
             self.notes.append(note)
         labels.move_on()

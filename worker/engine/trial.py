@@ -9,7 +9,7 @@ from typing import Any
 from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
-from worker.engine.task import Local
+from worker.engine.source_task import Local
 from worker.errors import Pending, TwostackError
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many

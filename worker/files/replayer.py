@@ -10,7 +10,7 @@ import msgspec
 from worker.engine.messages import Counts, DeadLetter, Place, Record
 from worker.engine.plan import Plan
 from worker.engine.records import PlainRecord
-from worker.engine.task import SourceTask
+from worker.engine.source_task import SourceTask
 from worker.engine.tasks import Local, Receiver, Sender, Shuffler, Task
 from worker.events.decoder import Decoder
 from worker.files.feeding import Chunk, Chunks

@@ -11,7 +11,7 @@ import msgspec
 from worker.engine.answers import Answerer
 from worker.engine.messages import Counts, Place, Record
 from worker.engine.plan import Plan
-from worker.engine.task import Local, SourceTask
+from worker.engine.source_task import Local, SourceTask
 from worker.engine.timeline import Gathering, Timeline
 from worker.errors import ConfigError
 from worker.files.csv_decoder import CsvDecoder
@@ -30,6 +30,10 @@ from worker.pipeline.model import AS_OF, Pipeline, Sink, Source, Window, compute
 RUN_EVENTS = 200_000
 RUN_BYTES = 64 << 20
 _EVENTS_A_STEP = 4096
+_NO_MATCH = (
+    "No label has an event in its windows, so all answers are empty. Check that the labels spell"
+    " their keys and times as the events do."
+)
 
 
 class Collector(Replayer):
@@ -96,6 +100,7 @@ class Labels(Collector):
             raise ConfigError(f"--at adds a column {quoted(AS_OF)}. Rename the pipeline's own.")
         own = stand_ins.pipeline
         super().__init__(plan_for(own, tables, whole=True), clock)
+        self.plan.advice.keep_to_times()
         self.columns: dict[str, None] = {}
         self._read = {*own.key, *own.key_columns, own.time.field, *stand_ins.required}
         # An answer has no event to copy from, so there the label's own column takes its place.
@@ -139,6 +144,8 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
         doing, share = "the answers" if labels else "the rows", done / max(total, 1)
         if answers := timeline.take_answers():
             yield Step(answers, [], Counts(rows=Counter(answers=len(answers))), doing, share)
+        if is_last and labels and labels.sorter.progress()[1] and not timeline.has_found():
+            yield Step([], [], Counts(warnings=[_NO_MATCH]), doing, share)
         if is_last and not labels:
             task.finish()
         while True:

@@ -293,7 +293,9 @@ class Stepped(Paned):
                     kept.words.at[copy + TIME] = self.bounds.floor(watermark)
                     kept.words.at[copy + WINDOWS] = refusing
                 first = first_open
-            items.set_rows(words, item, first, max(first, next_end))
+            # A row that was written before a rebuild can only take a straggler as a revision.
+            due = words[item + DUE] if self.views[0].mute is not None else first
+            items.set_rows(words, item, first, max(first, due, next_end))
             if words[item + WINDOWS] and first <= self.horizon(time) - self.revise:
                 kept.take(batch, index)
         return kept

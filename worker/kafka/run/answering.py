@@ -13,6 +13,7 @@ from worker.engine.routing import owner_of
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.roster import Roster
+from worker.times import NEVER
 
 Answer = tuple[bool, int, list[bytes]]  # whether the key is known, its `as_of`, and its rows
 
@@ -33,6 +34,7 @@ class Desk:
         self.working: Mapping[Place, Partition] = {}
         self.member = ""
         self.sources_reread = False  # a rebuild has yet to send all the events that it reads again
+        self.sources_silent = False  # all are being read, and none has had an event
         # Set by the roster's thread.
         self.roster = Roster(0, 0, [])
         self._plan, self._clock = plan, clock
@@ -85,4 +87,7 @@ class Desk:
     def _is_ready(self, partition: Partition) -> bool:
         task = partition.task
         is_rebuilding = task.rereads_to or (task.rebuild and self.sources_reread)
-        return task.windowing is not None and partition.has_caught_up and not is_rebuilding
+        if task.windowing is None or is_rebuilding or not partition.has_caught_up:
+            return False
+        # A new shuffle partition is empty too while its first events are on their way.
+        return task.reads_source or self.sources_silent or task.open_to_questions()[1] != NEVER

@@ -241,6 +241,7 @@ class Loop:
             if not (view and view.left_out)
         }
         self._desk.sources_reread = any(not view or view.rereads_to for view in views.values())
+        self._desk.sources_silent = all(x and x.watermark is None for x in views.values())
         least = least_watermark(self._watermarks.values())
         for place in senders:
             partition = self._working[place]
