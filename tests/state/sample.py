@@ -12,9 +12,11 @@ from msgspec import msgpack
 
 from tests.state.common import NOW, Log, records, shipped
 from worker.engine.plan import Plan
-from worker.engine.tasks import Local, Receiver, Sender
+from worker.engine.rebuilding import RebuildPlan
+from worker.engine.tasks import Local, Receiver, Sender, new_task
 from worker.pipeline.load import parse_pipeline
 from worker.state.frames import FORMAT
+from worker.state.head import decode_head, place_of
 
 HERE = Path(__file__).parent
 START = 1_767_225_600_000
@@ -37,6 +39,8 @@ _ALERTS = {"when": "n < 2", "emit": "transitions", "for": "2s"}
 VARIANTS = {
     "plain": {},
     "dedupe": {},
+    "served": {"serve": True},
+    "rebuilding": {"time": _IN_ORDER, "sink": {"topic": "out"}},
     "revise": {
         "time": {"field": "ts", "grace": "0s", "idle": "never", "revise": "4s"},
         "rollup": [[]],
@@ -76,6 +80,7 @@ EVENTS = [
     for n in range(120)
 ]
 HALF = 70
+REBUILT_AT = 90  # and then read again, up to HALF
 
 
 class Trail:
@@ -135,7 +140,12 @@ def stopped_halfway(variant):
     regrouping, log, shuffle, rows = plan(True, variant), Log(), [[] for _ in range(TARGETS)], []
     sender = Sender(regrouping, "in", 0, NOW)
     receivers = [Receiver(regrouping, "sample.shuffle", n, NOW) for n in range(TARGETS)]
-    for offset in range(HALF):
+    for offset in [*range(REBUILT_AT), None] * (variant == "rebuilding") + [*range(HALF)]:
+        if offset is None:
+            (local,) = _rebuilt(local.plan, local_log, 0)
+            sender, *receivers = _rebuilt(regrouping, log, TARGETS)
+            shuffle = [[] for _ in range(TARGETS)]
+            continue
         batch = records(EVENTS[offset : offset + 1], offset)
         for receiver, sent in zip(receivers, shuffle, strict=True):
             receiver.feed(records(sent, 0)[max(receiver.offset, 0) :], NOW)
@@ -151,6 +161,17 @@ def stopped_halfway(variant):
         "local": {"state": dict(local_log), "rows": [row for _, row in local_rows]},
         "regrouped": {"state": dict(log), "rows": [row for _, row in rows], "shuffle": shuffle},
     }
+
+
+def _rebuilt(plan, log, targets):
+    """Empties the log, and gives the tasks that a rebuild starts with."""
+    heads = {place_of(key): decode_head(value) for key, value in log.items() if place_of(key)}
+    rebuild, tasks = RebuildPlan(plan, heads, {}, NOW), []
+    log.clear()
+    for place in sorted(heads):
+        tasks.append(new_task(plan, place, NOW))
+        tasks[-1].begin_rebuild(rebuild.for_task(place, targets))
+    return tasks
 
 
 def fixture_path(version, variant):
