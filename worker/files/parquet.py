@@ -121,7 +121,11 @@ def write_parquet(lines: str, path: str, columns: Sequence[str]) -> None:
     with database(TwostackError, "Can't write Parquet") as connection:
         options = "format = 'newline_delimited', maximum_object_size = 67108864"
         rows = f"read_json_objects({_exact_path(lines)}, {options})"
-        (found,) = connection.execute(f"SELECT json_group_structure(json) FROM {rows}").fetchone()
+        # One row of each shape, since that aggregate keeps memory for every row that it is given.
+        shapes = f"SELECT any_value(json) AS json FROM {rows} GROUP BY json_structure(json)"
+        (found,) = connection.execute(
+            f"SELECT json_group_structure(json) FROM ({shapes})"
+        ).fetchone()
         types = json.loads(found or "{}")
         types = {
             name: types.get(name, "NULL") if type(types) is dict else "NULL" for name in columns
