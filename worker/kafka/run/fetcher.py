@@ -1,7 +1,7 @@
 """Fetches the records of the partitions that are ready for them."""
 
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -13,7 +13,6 @@ from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.client.topics import TopicNames
 from worker.kafka.restore.pointers import read_committed
 from worker.kafka.restore.refusals import lost_input
-from worker.kafka.run.answering import Desk
 from worker.kafka.run.idleness import Sighting
 from worker.kafka.run.partition import Partition
 
@@ -42,15 +41,20 @@ class Fetcher:
         self._stalls = StallWatch(cluster)
         self._consumer = self._new_consumer()
 
-    def fetch(self, seconds: float, busy: dict[Place, Partition], desk: Desk) -> bool:
+    def fetch(
+        self,
+        seconds: float,
+        busy: dict[Place, Partition],
+        waiting: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> bool:
         """Fill the inboxes with a batch, waiting up to `seconds`. Gives whether it was full.
 
-        The partitions that get anything are added to `busy`.
+        The partitions that get anything are added to `busy`. `waiting` goes around the wait.
         """
         if len(self._fetching) < len(self._partitions):
             self._start()
         count = self._portion.count
-        with desk.waiting():
+        with waiting():
             batch = self._consumer.consume(count, seconds)
         if size := max(map(len, batch[:: 1 + count // _SAMPLES]), default=0):
             self._portion.saw(size)

@@ -73,7 +73,8 @@ class Loop:
             self._attend(now)
         if self._assignment.restoring or self._assignment.unfitting:
             self._restore()
-        backlog = self._assignment.fetcher.fetch(self._patience() / 1000, self._busy, self._desk)
+        seconds = self._patience() / 1000
+        backlog = self._assignment.fetcher.fetch(seconds, self._busy, self._desk.waiting)
         self._tables_behind = self._tables.follow(self._watch.topics.by_name)
         backlog = self._work() or backlog
         if self._full() or not self._schedule.left(self._clock(), backlog):
