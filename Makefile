@@ -44,7 +44,7 @@ test-sanitized: $(VENV)/.test ## those tests, and a long fuzz of stored state, u
 	tar -c --exclude='*.so' $$(git ls-files | cut -d/ -f1 | uniq) | tar -x -C $(SANITIZED)
 	cd $(SANITIZED) && CFLAGS="$(SANITIZERS) -O1 -g1" LDFLAGS="$(SANITIZERS)" \
 		$(CURDIR)/$(BIN)/python setup.py --quiet build_ext --inplace
-	$(SANITIZED_PYTEST) -m "not broker" --ignore tests/shaping/test_limits.py $(or $(ARGS),tests/aggregates tests/windows tests/state tests/engine tests/events tests/shaping tests/pipeline/test_expressions.py tests/recipes)
+	$(SANITIZED_PYTEST) -m "not broker" --ignore tests/shaping/test_limits.py $(or $(ARGS),tests/aggregates tests/windows tests/state tests/engine tests/events tests/shaping tests/pipeline/test_expressions.py tests/recipes tests/serving tests/history/test_sorting.py)
 	export TWOSTACK_SEEDS=$(FUZZ_SEEDS); $(SANITIZED_PYTEST) tests/state/test_damage.py
 
 lint: $(VENV)/.test ## ruff and mypy
