@@ -167,7 +167,9 @@ def test_an_outage_of_the_decoder_leaves_each_record_taken_once(window):
             return sound.decode(value)
 
         sound = make_decoder(*definition)
-        return SimpleNamespace(decode=decode, key=sound.key, paths=sound.paths)
+        return SimpleNamespace(
+            decode=decode, key=sound.key, paths=sound.paths, scanner=lambda *_: None
+        )
 
     events = [event(NOW + 400 * (n // 2)) for n in range(20)]
     records = [record_of(each, offset) for offset, each in enumerate(events)]

@@ -62,8 +62,7 @@ async def _ask(pipeline: "Pipeline", keys: list[str], url: str) -> list[dict[str
 
     import aiohttp
 
-    token = pipeline.serve.token if pipeline.serve else None
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    headers = pipeline.serve.headers if pipeline.serve else {}
     route = f"{url.rstrip('/')}/v1/pipelines/{pipeline.name}/rows"
     deadline = time.monotonic() + _RETRY_SECONDS
     try:

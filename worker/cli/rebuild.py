@@ -58,7 +58,7 @@ def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
         yield f"  {topic} partition {partition}: offset {offset}"
     if rebuilder.incomplete:
         yield "Retention has removed some of the input that it needs, so:"
-        withheld = pipeline.sink.incomplete == "withhold"
+        withheld = pipeline.sink.withholds
         yield from (f"  {line}" for line in describe(pipeline, rebuilder.incomplete, withheld))
     else:
         yield "Its rows go on from where they stopped, and all will be complete."

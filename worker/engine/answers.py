@@ -25,7 +25,6 @@ class Answerer:
     """
 
     windowing: Any
-    plan: Any
     sets: list[WindowSet]  # all that have keys
     # For the whole key, and for each roll-up: its windows in the file's order, and their sets.
     views: dict[Any, list[View]]
@@ -33,7 +32,7 @@ class Answerer:
 
     def __init__(self, plan: Plan, hidden: frozenset[str] = frozenset()) -> None:
         """The answers lack the `hidden` columns."""
-        self.plan, self.windowing = plan, Windowing(plan, False, False, hidden)
+        self.windowing = Windowing(plan, False, False, hidden)
         self.sets, self.views, self.homes = self.windowing.keyed, {}, {}
         order = list(plan.pipeline.windows)
         for window in sorted(plan.all_windows, key=lambda each: order.index(each.name)):

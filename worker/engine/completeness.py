@@ -36,7 +36,7 @@ class Completeness:
 
     def _apply_to(self, window: WindowPlan, view: View) -> None:
         plan, since = self._plan, self.windows[window.id]
-        withholds = plan.pipeline.sink.incomplete == "withhold"
+        withholds = plan.pipeline.sink.withholds
         rows_from = self._first_whole(window, window.definition.size, since)
         if since > NEVER:
             self.gaps.append((window.id, Incomplete(window.name, rows_from)))

@@ -132,7 +132,7 @@ class SourceReader:
         self.other_steps = shape.other_steps
         self.splitter, self.scanner = Splitter(shape) if shape.splits else None, None
         # Interpreted, scanning is far slower than decoding.
-        if cython.compiled and hasattr(self.decoder, "scanner") and not shape.splits:
+        if cython.compiled and not shape.splits:
             self.scanner = self.decoder.scanner(self.fields, self.keys.only)
 
     def feed(self, records: list[Record], now: int) -> None:

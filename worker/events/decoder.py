@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from worker.errors import Rejected
 from worker.values import shown
+
+if TYPE_CHECKING:
+    from worker.events.scanning.scanner import Scanner
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_DEPTH = 128
@@ -20,6 +23,9 @@ class Decoder(Protocol):
 
         Raises Rejected for a bad record, and Unavailable while its schema can't be had.
         """
+
+    def scanner(self, fields: list[Any], key_field: int) -> "Scanner | None":
+        """A faster way to the same values, if the format has one. It writes them into `fields`."""
 
     def tree(self, value: bytes) -> Any:
         """The record as a JSON value, cut down to the wanted fields, also inside arrays."""

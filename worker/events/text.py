@@ -18,6 +18,9 @@ class TextDecoder:
             raise too_long()
         return value.decode("utf-8-sig", "backslashreplace").rstrip("\r\n")
 
+    def scanner(self, fields: list[Any], key_field: int) -> None:
+        return None
+
     def key(self, key: bytes) -> str:
         return key_text(key)
 

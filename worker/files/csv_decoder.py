@@ -107,6 +107,9 @@ class CsvDecoder:
                 f" {shown(self._header.dialect.delimiter)} needs double quotes around it",
             )
 
+    def scanner(self, fields: list[Any], key_field: int) -> None:
+        return None
+
     def key(self, key: bytes) -> str:
         return key_text(key)
 

@@ -43,7 +43,7 @@ def describe(pipeline: Pipeline, gaps: Iterable[Incomplete], withheld: bool) -> 
 class Announcer:
     def __init__(self, pipeline: Pipeline, log: Log) -> None:
         self._pipeline, self._log = pipeline, log
-        self._withholds = pipeline.sink.incomplete == "withhold"
+        self._withholds = pipeline.sink.withholds
         self._said: dict[tuple[str, str | None], tuple[int, float]] = {}  # until, and when
 
     def hear(self, gaps: Iterable[Incomplete], now: float) -> None:

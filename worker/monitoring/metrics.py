@@ -177,7 +177,7 @@ class PipelineMetrics:
             catalog.READY: self.ready,
             catalog.UNPUBLISHED: self._exports.unpublished if self._exports else 0,
         }
-        withholds = self.pipeline.sink.incomplete == "withhold"
+        withholds = self.pipeline.sink.withholds
         gaps = latest(gap for status in partitions for gap in status.incomplete if withholds)
         until = {gap.window: gap.until for gap in sorted(gaps, key=lambda gap: gap.until)}
         placed = [((status.topic, str(status.partition)), status) for status in partitions]

@@ -118,7 +118,7 @@ def _all_incomplete(
     pipeline: Pipeline, partitions: Sequence[PartitionStatus]
 ) -> tuple[str, str] | None:
     gaps = [gap for status in partitions for gap in status.incomplete if gap.column is None]
-    if pipeline.sink.incomplete == "write" or pipeline.windows.keys() - {x.window for x in gaps}:
+    if not pipeline.sink.withholds or pipeline.windows.keys() - {x.window for x in gaps}:
         return None
     until = moment(min(gap.until for gap in gaps) + 999)
     return "incomplete", (

@@ -152,6 +152,10 @@ class Sink:
     top: Top | None = None
     incomplete: Literal["withhold", "write"] = "withhold"
 
+    @property
+    def withholds(self) -> bool:
+        return self.incomplete == "withhold"
+
 
 @dataclass(frozen=True)
 class Export:
@@ -168,6 +172,11 @@ class OAuth:
 @dataclass(frozen=True)
 class Serve:
     token: str | None = field(default=None, repr=False)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """What a query must carry."""
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
 
 @dataclass(frozen=True)

@@ -85,8 +85,7 @@ class Finder:
             timeout=aiohttp.ClientTimeout(total=PATIENCE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-        serve = desk.pipeline.serve
-        headers = {"Authorization": f"Bearer {serve.token}"} if serve and serve.token else {}
+        headers = desk.pipeline.serve.headers if desk.pipeline.serve else {}
         url = f"http://{peer.address}/v1/pipelines/{desk.pipeline.name}/owned"
         body = msgspec.json.encode({"keys": [key.text for key in keys]})
         try:

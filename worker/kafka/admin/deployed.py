@@ -25,7 +25,7 @@ def try_state(cluster: Cluster, topics: PipelineTopics, plan: Plan) -> Iterator[
     if not any(restored):
         yield "no state is deployed, so this would be a first run"
     yield from changes.lines()
-    withheld = plan.pipeline.sink.incomplete == "withhold"
+    withheld = plan.pipeline.sink.withholds
     for line in describe(plan.pipeline, changes.incomplete, withheld):
         yield f"warning: {line}"
     if changes.incomplete and withheld:

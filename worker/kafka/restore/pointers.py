@@ -46,7 +46,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def of(self, task: Task, topics: PipelineTopics) -> "Pointer":
         """With all that other programs may want to know of the task."""
-        withheld = task.plan.pipeline.sink.incomplete == "withhold"
+        withheld = task.plan.pipeline.sink.withholds
         gaps = sorted(task.incomplete if withheld else (), key=lambda x: (bool(x.column), -x.until))
         while len(msgspec.json.encode(gaps)) > _MOST_GAP_BYTES:
             gaps.pop()
