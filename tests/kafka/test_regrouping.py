@@ -42,14 +42,20 @@ def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
         shuffled = sum(reader.read_to_end())
     sent = sum(len(json.dumps(event)) for events in job.sent.values() for event in events)
     assert 0 < shuffled < sent / 100
-    ends = offsets_of(job.broker, shuffle)
 
-    def emptied():
+    def lengths():
         starts = offsets_of(job.broker, shuffle, OffsetSpec.earliest())
-        return all(starts[number] >= end - 1 for number, end in ends.items())
+        return {end - starts[number] for number, end in offsets_of(job.broker, shuffle).items()}
 
-    job.wait_for(emptied, "consumed batches to be deleted")
-    assert min(ends.values()) > 1
+    def is_committed_to_its_end():
+        ends = {(shuffle, number): end for number, end in offsets_of(job.broker, shuffle).items()}
+        return job.committed(ends) == ends
+
+    job.wait_for(is_committed_to_its_end, "the last markers to be passed")
+    job.wait_for(lambda: max(lengths()) <= 1, "consumed batches to be deleted")
+    # A log with nothing left in it can lose its end when all brokers crash.
+    assert lengths() == {1}
+    assert min(offsets_of(job.broker, shuffle).values()) > 1
     assert not read_topic(job.broker, shuffle)
 
 
