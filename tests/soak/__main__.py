@@ -36,7 +36,7 @@ def main():
     build = f"{'compiled' if COMPILED else 'interpreted'}, {transport().description}"
     say(f"seed {options.seed}, {build}; logs in {folder}")
     try:
-        with Broker(size=3, long_run=True) as broker:
+        with Broker(size=3, long_run=True, controller_apart=True) as broker:
             soak = Soak(broker, folder, options.seed, options.events, say, protocols)
             try:
                 soak.run(options.faults)

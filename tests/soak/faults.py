@@ -3,7 +3,10 @@
 import time
 from typing import ClassVar
 
+from tests.support.broker import QUICK
 from tests.support.workers import Worker
+
+FENCED_AFTER = QUICK["broker.session.timeout.ms"] / 1000 + 1
 
 
 class Fleet:
@@ -80,6 +83,9 @@ class Fleet:
         # After a crash of them all, Kafka may elect a replica that lacks committed records.
         self.broker.wait_until_in_sync()
         self.broker.kill()
+        # A broker that returns before it is fenced takes itself for a leader still. Kafka's group
+        # coordinator may then load no state, and damage its own log.
+        time.sleep(FENCED_AFTER)
         self.broker.start()
 
     WEIGHTS: ClassVar = {

@@ -30,7 +30,6 @@ USER, PASSWORD = "worker", "correct-horse-battery"
 
 # Fewer threads and smaller buffers. Limits on sizes stay at their defaults.
 SMALL = {
-    "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
@@ -73,26 +72,29 @@ def replicated(size):
 
 
 class Node:
-    """One process, which is both a broker and a controller. Its data outlives it."""
+    """One process: a broker if it has `ports`, a controller, or both. Its data outlives it."""
 
-    def __init__(self, number, folder, host, ports):
+    def __init__(self, number, folder, host, ports, controls):
         self.id, self.folder, self.ports = number, folder, ports
-        self.address = f"127.0.0.1:{ports['PLAINTEXT']}"
-        self.controller = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{ports['PLAINTEXT']}" if ports else None
+        self.controller = f"127.0.0.1:{free_port()}" if controls else None
         folder.mkdir(exist_ok=True)
         self.host = host(folder, ports.values())
         self.alive, self.log = self.host.alive, self.host.log
 
     def configure(self, properties, tier, formatting):
         def listeners(host):
-            return ",".join(f"{name}://{host}:{port}" for name, port in self.ports.items())
+            return [f"{name}://{host}:{port}" for name, port in self.ports.items()]
 
         host = self.host
+        controlling = [f"CONTROLLER://{self.controller}"] if self.controller else []
+        roles = {"broker": self.address, "controller": self.controller}
         own = {
             "node.id": self.id,
             "log.dirs": host.data,
-            "listeners": f"{listeners(host.bind)},CONTROLLER://{self.controller}",
-            "advertised.listeners": listeners("127.0.0.1"),
+            "process.roles": ",".join(role for role, address in roles.items() if address),
+            "listeners": ",".join(listeners(host.bind) + controlling),
+            "advertised.listeners": ",".join(listeners("127.0.0.1") or controlling),
         }
         lines = [f"{name}={value}\n" for name, value in (own | properties).items()]
         (self.folder / "server.properties").write_text("".join(lines))
@@ -147,6 +149,7 @@ class Broker:
     over TLS for USER (see `secure_config`), and with `acls` that user may do only what it is
     granted. `settings` override broker properties, and `stock` keeps Kafka's own timeouts.
     `long_run` keeps the JVM's optimising compiler, which costs CPU at first and pays under load.
+    With `controller_apart`, the nodes are brokers only, and one more process is their controller.
     """
 
     def __init__(
@@ -158,6 +161,7 @@ class Broker:
         settings=None,
         stock=False,
         long_run=False,
+        controller_apart=False,
         port=None,
     ):
         self.folder = Path(tempfile.mkdtemp(prefix="twostack-kafka-"))
@@ -165,18 +169,24 @@ class Broker:
         self._admin = None
         try:
             # Containers could not reach each other at the loopback addresses that they advertise.
-            host = choose_host() if size == 1 else Jvm
-            self.nodes = [self._node(number, size, host, port) for number in range(1, size + 1)]
+            host = choose_host() if size == 1 and not controller_apart else Jvm
+            self.nodes = [
+                self._node(number, size, host, port, not controller_apart)
+                for number in range(1, size + 1)
+            ]
+            self._processes = list(self.nodes)
+            if controller_apart:
+                self._processes.append(Node(0, self.folder / "controller", host, {}, True))
         except BaseException:
             shutil.rmtree(self.folder)
             raise
         self.bootstrap = ",".join(node.address for node in self.nodes)
-        voters = ",".join(f"{node.id}@{node.controller}" for node in self.nodes)
+        voters = ",".join(f"{x.id}@{x.controller}" for x in self._processes if x.controller)
         properties = SMALL | replicated(size) | {"controller.quorum.voters": voters}
         properties |= ({} if stock else QUICK) | self._security(acls) | (settings or {})
         formatting = self._formatting()
-        for node in self.nodes:
-            node.configure(properties, "4" if long_run else "1", formatting)
+        for node in self._processes:
+            node.configure(properties, "4" if long_run and node.address else "1", formatting)
 
     def __enter__(self):
         try:
@@ -214,7 +224,7 @@ class Broker:
 
     def start(self):
         """Start the nodes that are down. None serves until most of them are running."""
-        for node in self.nodes:
+        for node in self._processes:
             node.launch()
         for node in self.nodes:
             node.start()
@@ -229,7 +239,7 @@ class Broker:
 
     def close(self):
         self._admin = None
-        for node in self.nodes:
+        for node in self._processes:
             node.host.remove()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -294,11 +304,12 @@ class Broker:
         resource = ConfigResource("group", group, incremental_configs=[entry])
         self.admin.incremental_alter_configs([resource])[resource].result()
 
-    def _node(self, number, size, host, port):
+    def _node(self, number, size, host, port, controls):
         ports = {"PLAINTEXT": port or free_port()}
         if self._secure:
             ports["SASL_SSL"] = free_port()
-        return Node(number, self.folder / str(number) if size > 1 else self.folder, host, ports)
+        folder = self.folder / str(number) if size > 1 else self.folder
+        return Node(number, folder, host, ports, controls)
 
     def _security(self, acls):
         if not self._secure:
