@@ -96,7 +96,7 @@ class Replacement:
     def _skip_shuffled(self, offsets: dict[Place, int]) -> None:
         shuffle = self.topics.names.shuffle
         try:
-            self._cluster.delete_before({at: x for at, x in offsets.items() if at[0] == shuffle})
+            self._cluster.trim({at: x for at, x in offsets.items() if at[0] == shuffle})
         except KafkaException as exception:
             self._cluster.clients.log.warning(
                 "the old batches in %s are skipped, but could not be deleted (%s). Start a worker "

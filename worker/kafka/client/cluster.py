@@ -162,9 +162,14 @@ class Cluster:
         found = self._offsets(ends, spec, IsolationLevel.READ_COMMITTED, least=_NO_SUCH_RECORD)
         return {place: offset if offset >= 0 else ends[place] for place, offset in found.items()}
 
-    def delete_before(self, offsets: Mapping[Place, int]) -> None:
-        if offsets and not self.embedded:
-            asked = [TopicPartition(*place, offset) for place, offset in offsets.items()]
+    def trim(self, offsets: Mapping[Place, int]) -> None:
+        """Deletes what lies before each offset, but for one. At a log's end that is a marker.
+
+        A broker that restarts with an empty log forgets its leader epoch, and falls back to an
+        older end. If all of them crash, offsets that have been read are then given out again.
+        """
+        asked = [TopicPartition(*place, at - 1) for place, at in offsets.items() if at > 1]
+        if asked and not self.embedded:
             for answer in self._admin.delete_records(asked, **_PATIENCE).values():
                 _await(answer)
 

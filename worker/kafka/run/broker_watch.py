@@ -167,19 +167,15 @@ class BrokerWatch:
         return None
 
     def _purge(self) -> None:
-        """Delete the shuffle batches that committed state already covers, but never a whole log.
-
-        A broker that restarts with an empty log forgets its leader epoch, and falls back to an
-        older end. If all of them crash, offsets that have been read are then given out again.
-        """
+        """Delete the shuffle batches that committed state already covers."""
         shuffle = self.topics.names.shuffle
         consumed = {
-            place: offset - 1
+            place: offset
             for place, offset in self.owned.items()
-            if place[0] == shuffle and offset - 1 > self._purged.get(place, 0)
+            if place[0] == shuffle and offset > self._purged.get(place, 0)
         }
         try:
-            self._cluster.delete_before(consumed)
+            self._cluster.trim(consumed)
         except KafkaException as exception:
             if not is_denied(error_of(exception)):
                 raise
