@@ -13,10 +13,11 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
 from worker.engine.admission import LATE, TAKEN, Admission, lateness
+from worker.engine.event_time import EventTime
 from worker.engine.facts import all_headers, fact_reader
 from worker.engine.keying import KeyReader
 from worker.engine.messages import Counts, DeadLetter
-from worker.engine.records import UNSTAMPED, Record
+from worker.engine.records import Record
 from worker.engine.slots import Slots
 from worker.errors import Rejected, Unavailable
 from worker.events.framed.decoder import FramedDecoder
@@ -29,11 +30,6 @@ from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Fill, Term
 from worker.windows.watermark import Watermark
 
-# Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
-LEAST_MS: Final = 10**11
-MOST_MS: Final = 10**14
-YEAR_2000: Final = 946_684_800_000
-END_OF_TIME: Final = 1 << 49  # a producer can set any timestamp at all
 LISTED_ELEMENTS: Final = 100
 
 
@@ -81,33 +77,29 @@ class SourceReader:
     other_steps: list[Fill]
     slots: Slots
     keys: KeyReader
-    time_field: i64
-    plain_ms: bint
-    max_ahead: i64
+    times: EventTime
     clamps: bint  # whether a window may move an event's time
     any_at_once: bint
     all_at_once: bint
     watching: bint
-    doubts_times: bint
     # Of the event in hand.
     stamp: Stamp
     fields: list[Any]
 
     def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
         plan = self.plan = admission.plan
-        pipeline, shape, time = plan.pipeline, plan.shape, plan.shape.time
+        pipeline, time = plan.pipeline, plan.shape.time
         self.topic, self.partition, self.offset = topic, partition, -1
         self.watermark = Watermark(time.grace, time.idle, now, bool(pipeline.source.follows))
         self.admission, self.stride, self.reported_to = admission, plan.stride, -1
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         self.slots = Slots(plan)
         self.use(plan.decoder)
-        self.time_field = -1 if time.field is None else shape.position(time.field)
-        self.plain_ms = time.unit in ("auto", "ms") and time.format is None
+        self.times = EventTime(plan)
         self.any_at_once = plan.has_at_once
-        self.max_ahead, self.clamps = time.max_ahead, time.late == "clamp" or self.any_at_once
+        self.clamps = time.late == "clamp" or self.any_at_once
         self.all_at_once = pipeline.is_at_once
-        self.watching = self.doubts_times = True
+        self.watching = True
         self.stamp = Stamp()
         topics = sorted(pipeline.source.topics)
         if pipeline.regroups and topic in topics:
@@ -266,13 +258,13 @@ class SourceReader:
         self.compute(self.time_steps)
         self.compute(self.other_steps)
         key = self.keys.read(record, fields)
-        time = stamp.time = self.read_time(record, now)
-        stamp.is_future = time > now + self.max_ahead
+        time = stamp.time = self.times.read(record, fields, now)
+        stamp.is_future = time > now + self.times.max_ahead
         if stamp.is_future and not self.any_at_once:
             raise ahead_of_the_clock(time - now)
         id = self.keys.read_id(fields)
         stamp.watermark = watermark.value
-        stamp.ceiling = min(self.timestamp(record, now), now) if self.clamps else now
+        stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields, self.counts)
         is_element = self.splitter is not None and self.splitter.has_elements()
         fate = self.admission.admit(
@@ -296,10 +288,10 @@ class SourceReader:
         self.counts.filtered += 1
         try:
             self.compute(self.time_steps)
-            time = self.read_time(record, now)
+            time = self.times.read(record, self.fields, now)
         except Rejected:
             return  # unwanted anyway, so no dead letter
-        if time <= now + self.max_ahead or self.all_at_once:
+        if time <= now + self.times.max_ahead or self.all_at_once:
             self.note_time(record, time, now)
 
     @cython.cfunc
@@ -326,7 +318,7 @@ class SourceReader:
     def note_time(self, record: Record, time: i64, now: i64) -> None:
         watermark = self.watermark
         if time - watermark.grace > watermark.value and not watermark.is_led:
-            watermark.observe(time, self.timestamp(record, now), now)
+            watermark.observe(time, self.times.timestamp(record, now), now)
 
     @cython.cfunc
     def reject(self, record: Record, reason: str, detail: str, elements: Any) -> None:
@@ -336,28 +328,3 @@ class SourceReader:
         letter = DeadLetter(reason, detail, record.key(), record.value(), *place, elements)
         self.dead_letters.append(letter)
         self.counts.dead_letters[reason] += 1
-
-    @cython.cfunc
-    def read_time(self, record: Record, now: i64) -> i64:
-        time: i64
-        if self.time_field < 0:
-            time = self.timestamp(record, -END_OF_TIME)
-            if time == -END_OF_TIME:
-                raise Rejected("bad_time", "the record has no timestamp; set time.field")
-        else:
-            value = self.fields[self.time_field]
-            try:
-                time = value if self.plain_ms and type(value) is int else 0
-            except OverflowError:
-                time = 0
-            if not LEAST_MS <= time < MOST_MS:
-                time = self.plan.time_reader.read(value)
-            if self.doubts_times and not YEAR_2000 <= time <= now + self.max_ahead:
-                self.doubts_times = self.plan.advice.odd_time(value)
-        return time
-
-    @cython.cfunc
-    def timestamp(self, record: Record, default: i64) -> i64:
-        if record._timestamp == UNSTAMPED:
-            return default
-        return max(-END_OF_TIME, min(record._timestamp, END_OF_TIME))
