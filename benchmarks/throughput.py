@@ -110,14 +110,15 @@ class Measurement:
         if isinstance(self.system, Twostack):
             span = min(span, self.workload.span * self.scale)
         samples = [warm]
-        while len(samples) <= SPANS or self._is_worth_another(samples):
+        while len(samples) <= SPANS or self._is_worth_another(samples, taking):
             goal = min(samples[-1].events + span, self._last_event)
             samples.append(self._span(watch, samples[-1], goal, self.system.span_seconds, taking))
         return samples
 
-    def _is_worth_another(self, samples: list[Sample]) -> bool:
+    def _is_worth_another(self, samples: list[Sample], taking: Turns) -> bool:
         has_input = 2 * samples[-1].events - samples[-2].events <= self._last_event
-        unsettled = spread(_rates(samples[-SPANS - 1 :])) > SETTLED
+        everyone = samples, *taking.samples.values()
+        unsettled = any(spread(_rates(each[-SPANS - 1 :])) > SETTLED for each in everyone)
         return unsettled and has_input and len(samples) <= MOST_SPANS
 
     def _span(
