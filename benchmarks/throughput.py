@@ -109,10 +109,10 @@ class Measurement:
         span = (self._last_event - warm.events) / SPANS
         if isinstance(self.system, Twostack):
             span = min(span, self.workload.span * self.scale)
-        samples = [warm]
+        samples, seconds = [warm], self.system.seconds_of_span(self.workload)
         while len(samples) <= SPANS or self._is_worth_another(samples, taking):
             goal = min(samples[-1].events + span, self._last_event)
-            samples.append(self._span(watch, samples[-1], goal, self.system.span_seconds, taking))
+            samples.append(self._span(watch, samples[-1], goal, seconds, taking))
         return samples
 
     def _is_worth_another(self, samples: list[Sample], taking: Turns) -> bool:

@@ -108,7 +108,7 @@ def _hopping(seconds: int) -> tuple[Window]:
 
 
 HOP = Workload("hop", "60 s every 1 s; count, sum, min, max", VIEWS, _hopping(60), PLAIN, 4_800_000)
-LONG = Workload("long", "1 h every 1 s; the same", SLOW_VIEWS, _hopping(3600), PLAIN, 3_600_000)
+LONG = Workload("long", "1 h every 1 s; the same", SLOW_VIEWS, _hopping(3600), PLAIN, 7_200_000)
 PER_EVENT = Workload(
     "per-event",
     "the maximum of the last 30 s, on every event",
@@ -171,7 +171,7 @@ PANES = (3, 30, 300, 3600)
 LENGTHS = {
     panes: LONG
     if panes == 3600
-    else replace(LONG, name=f"panes-{panes}", windows=_hopping(panes), span=2_400_000)
+    else replace(LONG, name=f"panes-{panes}", windows=_hopping(panes), span=HOP.span)
     for panes in PANES
 }
 FLAT = {

@@ -74,6 +74,9 @@ class System(ABC):
         """The workload, on few enough keys that its windows fill. None if it does not run it."""
         return workload
 
+    def seconds_of_span(self, workload: Workload) -> float:
+        return self.span_seconds
+
     def offsets(self, job: Job, cluster: Cluster) -> list[int]:
         """How many events of each partition are done with."""
         return cluster.committed(job.name, job.source)

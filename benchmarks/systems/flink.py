@@ -38,6 +38,10 @@ class FlinkSql(Checkpointing):
     def sized(self, workload: Workload) -> Workload:
         return workload.on_keys(SQL_KEYS.get(workload.name, workload.stream.keys))
 
+    def seconds_of_span(self, workload: Workload) -> float:
+        """Where it must be scaled down, the work between two checkpoints is very uneven."""
+        return 30.0 if workload.scaled else self.span_seconds
+
 
 class FlinkKeyed(Checkpointing):
     name, label, peer = "flink-keyed", "Flink, by hand", "flink"
