@@ -1,6 +1,7 @@
 """Fixtures for tests that need a real broker."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -9,6 +10,9 @@ pytest.register_assert_rewrite("tests.support", "tests.engine.checks", "tests.en
 from tests.support.broker import Broker  # noqa: E402
 from tests.support.broker_hosts import NoBroker  # noqa: E402
 from tests.support.needs import missing  # noqa: E402
+
+# A script's background job ignores Ctrl-C, and so would every program that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def new_broker(**options):
