@@ -4,11 +4,11 @@ import re
 import time
 
 import pytest
-from confluent_kafka.admin import ConfigResource, OffsetSpec
+from confluent_kafka.admin import ConfigResource
 
 from tests.support.deployment import START
 from tests.support.oracle import assert_rows
-from tests.support.topics import offsets_of, partitions_of, read_topic
+from tests.support.topics import lengths_of, partitions_of, read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import twostack
 from worker.build import COMPILED
@@ -153,9 +153,8 @@ def test_reset_forgets_everything_before_its_target(deploy, to):
     wait_until(lambda: reset().returncode == 0, "the dead worker's session to expire", interval=1)
     assert job.committed() == skipped
     shuffle = f"{job.name}.shuffle"
-    starts = offsets_of(job.broker, shuffle, OffsetSpec.earliest())
     # A log with nothing left in it can lose its end when all brokers crash.
-    assert {end - starts[number] for number, end in offsets_of(job.broker, shuffle).items()} == {1}
+    assert lengths_of(job.broker, shuffle) == {1}
     assert not read_topic(job.broker, shuffle)
     earlier = len(job.reader.read_to_end())
     job.send(500)

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from confluent_kafka.admin import OffsetSpec
 
 from tests.support.deployment import START
-from tests.support.topics import Reader, offsets_of, read_topic
+from tests.support.topics import Reader, lengths_of, offsets_of, read_topic
 
 
 @pytest.mark.parametrize("key", [["page", "user"], []], ids=["composite", "global"])
@@ -43,18 +42,16 @@ def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
     sent = sum(len(json.dumps(event)) for events in job.sent.values() for event in events)
     assert 0 < shuffled < sent / 100
 
-    def lengths():
-        starts = offsets_of(job.broker, shuffle, OffsetSpec.earliest())
-        return {end - starts[number] for number, end in offsets_of(job.broker, shuffle).items()}
-
     def is_committed_to_its_end():
         ends = {(shuffle, number): end for number, end in offsets_of(job.broker, shuffle).items()}
         return job.committed(ends) == ends
 
     job.wait_for(is_committed_to_its_end, "the last markers to be passed")
-    job.wait_for(lambda: max(lengths()) <= 1, "consumed batches to be deleted")
+    job.wait_for(
+        lambda: max(lengths_of(job.broker, shuffle)) <= 1, "consumed batches to be deleted"
+    )
     # A log with nothing left in it can lose its end when all brokers crash.
-    assert lengths() == {1}
+    assert lengths_of(job.broker, shuffle) == {1}
     assert min(offsets_of(job.broker, shuffle).values()) > 1
     assert not read_topic(job.broker, shuffle)
 

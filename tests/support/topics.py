@@ -100,6 +100,12 @@ class Reader:
         return self.records
 
 
+def lengths_of(broker, topic):
+    """How many offsets its partitions still hold, as a set."""
+    starts = offsets_of(broker, topic, OffsetSpec.earliest())
+    return {end - starts[number] for number, end in offsets_of(broker, topic).items()}
+
+
 def read_topic(broker, topic, **options):
     with Reader(broker, topic, **options) as reader:
         return reader.read_to_end()
