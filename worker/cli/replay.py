@@ -36,7 +36,10 @@ def replay(
         ),
     ] = None,
     sort: Annotated[
-        bool, typer.Option("--sort", help="Order all events by time first, so that none is late.")
+        bool,
+        typer.Option(
+            "--sort/--no-sort", help="Order all events by time first, or take them as they come."
+        ),
     ] = False,
     at: Annotated[
         str | None,
