@@ -18,8 +18,11 @@ RECORD_LIMIT = 512 * 1024
 
 
 def plan_of(pipeline):
-    """From a mapping, or from the path of a file."""
-    return Plan(load_pipeline(pipeline) if isinstance(pipeline, Path) else parse_pipeline(pipeline))
+    """From a mapping, or the path of a file. As in the oracle, no patience unless it is set."""
+    loaded = load_pipeline(pipeline) if isinstance(pipeline, Path) else parse_pipeline(pipeline)
+    if isinstance(pipeline, Path) or "patience" not in pipeline.get("time", {}):
+        loaded = dataclasses.replace(loaded, time=dataclasses.replace(loaded.time, patience=0))
+    return Plan(loaded)
 
 
 def record_of(event, offset):

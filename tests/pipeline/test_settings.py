@@ -11,7 +11,9 @@ from worker.pipeline.model import Aggregate, Export, Sink, Source, Time, Window
 def test_defaults():
     pipeline = loaded(aggregates="{u: {op: distinct, field: user.id}}")
     assert pipeline.source == Source(("in",), "json", "earliest", None, False)
-    assert pipeline.time == Time(None, "auto", "UTC", None, 5_000, 120_000, "reject", 3_600_000)
+    assert pipeline.time == Time(
+        None, "auto", "UTC", None, 5_000, 120_000, 10_000, "keep", 3_600_000
+    )
     assert pipeline.sink == Sink("out", "json", None, None, "all", "nothing")
     assert pipeline.aggregates["u"].options == {"precision": 12, "exact": False}
     assert (pipeline.commit_every, pipeline.export, pipeline.regroups) == (100, None, True)

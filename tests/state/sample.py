@@ -10,11 +10,10 @@ from pathlib import Path
 
 from msgspec import msgpack
 
+from tests.engine.harness import plan_of
 from tests.state.common import NOW, Log, records, shipped
-from worker.engine.plan import Plan
 from worker.engine.rebuilding import RebuildPlan
 from worker.engine.tasks import Local, Receiver, Sender, new_task
-from worker.pipeline.load import parse_pipeline
 from worker.state.frames import FORMAT
 from worker.state.head import decode_head, place_of
 
@@ -131,7 +130,7 @@ def pipeline(regroup, variant="plain"):
 
 
 def plan(regroup, variant="plain"):
-    return Plan(parse_pipeline(pipeline(regroup, variant)))
+    return plan_of(pipeline(regroup, variant))
 
 
 def stopped_halfway(variant):

@@ -86,7 +86,7 @@ class Admission:
             if (intake.takes_future or not stamp.is_future) and intake.add(key, values, stamp):
                 fate, is_stale = TAKEN, is_stale or stamp.is_stale
             if intake.was_late:
-                needed = watermark - time - intake.patience + self.grace
+                needed = watermark - time - intake.leeway + self.grace
                 self.grace_needed = max(self.grace_needed, needed)
         if is_stale and self.readings:
             self.note_stale(values)
@@ -126,10 +126,11 @@ class Admission:
 
     def add_counts(self, counts: Counts) -> None:
         for store, intake in zip(self.plan.stores, self.intakes, strict=True):
-            for window, late in zip(store.windows, intake.late, strict=True):
-                if late:
-                    counts.late[window.name] += late
-            intake.late = [0] * len(intake.late)
+            for own, total in ((intake.late, counts.late), (intake.stragglers, counts.stragglers)):
+                for index, window in enumerate(store.windows):
+                    if own[index]:
+                        total[window.name] += own[index]
+                        own[index] = 0
         counts.unusable.update(self.stale)
         self.stale.clear()
         counts.duplicates += self.duplicates

@@ -48,9 +48,11 @@ class Counts:
     suppressed: int = 0  # rows dropped by sink.when
     rows: Counter[str] = field(default_factory=Counter)  # by window
     late: Counter[str] = field(default_factory=Counter)  # by window
+    # By window: events that missed a written row, but count in others.
+    stragglers: Counter[str] = field(default_factory=Counter)
     unusable: Counter[str] = field(default_factory=Counter)  # by aggregate
     dead_letters: Counter[str] = field(default_factory=Counter)  # by reason
-    grace_needed: int = 0  # the grace that would have kept every late event
+    grace_needed: int = 0  # the grace that would have kept every late event and straggler
     warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
     incomplete: list[Incomplete] = field(default_factory=list)  # newly so
 
@@ -72,6 +74,7 @@ class Counts:
         self.suppressed += other.suppressed
         self.rows.update(other.rows)
         self.late.update(other.late)
+        self.stragglers.update(other.stragglers)
         self.unusable.update(other.unusable)
         self.dead_letters.update(other.dead_letters)
         self.grace_needed = max(self.grace_needed, other.grace_needed)

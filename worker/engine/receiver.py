@@ -18,6 +18,7 @@ from worker.state.frontier import Frontier, bits_of
 from worker.state.head import Head, WindowHead, check_identity
 from worker.state.parcel import Parcel
 from worker.times import FOREVER, NEVER
+from worker.windows.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
 
@@ -51,6 +52,10 @@ class Receiver(Task):
     def offset(self) -> int:
         """Pieces of an unfinished parcel are not stored, but read again."""
         return min([self._position, *self._parcels.unfinished])
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds.at(self._watermark)
 
     def expect(self, sources: Iterable[Place]) -> None:
         self._frontier.expect(bits_of(sources, self.plan.identity["source.topic"]))
@@ -143,9 +148,6 @@ class Receiver(Task):
     def _post(self, late: list[DeadLetter]) -> None:
         self._dead_letters += late
         self._counts.dead_letters.update(letter.reason for letter in late)
-
-    def _reached(self) -> int:
-        return self._watermark
 
     def _take_input_counts(self) -> Counts:
         counts, self._counts = self._counts, Counts()

@@ -90,7 +90,7 @@ class SourceReader:
         plan = self.plan = admission.plan
         pipeline, time = plan.pipeline, plan.shape.time
         self.topic, self.partition, self.offset = topic, partition, -1
-        self.watermark = Watermark(time.grace, time.idle, now, bool(pipeline.source.follows))
+        self.watermark = Watermark(time, now, bool(pipeline.source.follows))
         self.admission, self.stride, self.reported_to = admission, plan.stride, -1
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         self.slots = Slots(plan)
@@ -163,6 +163,7 @@ class SourceReader:
             raise
         finally:
             self.counts.records += taken
+            self.watermark.end_fetch(now)
             if self.splitter is not None:
                 self.splitter.clear()
 
@@ -317,7 +318,7 @@ class SourceReader:
     @cython.cfunc
     def note_time(self, record: Record, time: i64, now: i64) -> None:
         watermark = self.watermark
-        if time - watermark.grace > watermark.value and not watermark.is_led:
+        if time >= watermark.value and not watermark.is_led:
             watermark.observe(time, self.times.timestamp(record, now), now)
 
     @cython.cfunc

@@ -16,6 +16,7 @@ from worker.state.batch import Batch
 from worker.state.head import Head
 from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
+from worker.windows.bounds import Bounds
 
 # With more than this in an intake, memory would follow the time between commits.
 OPEN_PANES = 10_000
@@ -30,16 +31,20 @@ class SourceTask(Task):
         super().__init__(admission.plan, topic, partition)
         self.source = SourceReader(admission, topic, partition, now)
         self._dead_letters = self.source.dead_letters
-        self._was_idle = False
 
     @property
     def offset(self) -> int:
         return self.source.offset
 
     @property
+    def bounds(self) -> Bounds:
+        watermark = self.source.watermark
+        return Bounds(watermark.value, max(watermark.value, watermark.clock_bound))
+
+    @property
     def left_out(self) -> bool:
         """It has never held an event, and has been idle."""
-        return self._was_idle and self.watermark is None
+        return self.source.watermark.is_quiet and self.watermark is None
 
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         super().begin_rebuild(rebuild)
@@ -71,29 +76,29 @@ class SourceTask(Task):
 
     def tick(self, now: int) -> None:
         self.source.watermark.tick(now)
-        self._was_idle = self._was_idle or self.source.watermark.is_idle(now)
         self.plan.advice.tick(now)
 
     def disturb(self, now: int) -> None:
-        self.source.watermark.quiet_since = now
+        self.source.watermark.disturb(now)
 
     def finish(self) -> None:
         self.source.watermark.value = FOREVER
         self.plan.advice.conclude()
 
-    def _reached(self) -> int:
-        return self.source.watermark.value
-
     def _take_input_counts(self) -> Counts:
         return self.source.take_counts()
 
     def _load(self, head: Head) -> Horizon:
-        self.source.offset, self._was_idle = head.offset, head.left_out
+        watermark, self.source.offset = self.source.watermark, head.offset
         self.source.load_clock(head.clock)
+        watermark.is_quiet, watermark.clock_bound = head.left_out, head.clock_bound
+        watermark.load_waiting(head.waiting)
         return Horizon(self._reached(), self.source.watermark.seen(), True)
 
     def _save(self, head: Head) -> list[Batch]:
-        head.clock, head.left_out = self.source.save_clock(), self.left_out
+        watermark, head.clock = self.source.watermark, self.source.save_clock()
+        head.left_out, head.clock_bound = watermark.is_quiet, watermark.clock_bound
+        head.waiting = watermark.save_waiting()
         return []
 
 
@@ -125,19 +130,19 @@ class Local(SourceTask):
         try:
             super().feed(records, now)
         finally:
-            self._hand_on(self._reached())
+            self._hand_on(self.bounds.due)
 
     def tick(self, now: int) -> None:
         super().tick(now)
-        self._hand_on(self._reached())
+        self._hand_on(self.bounds.due)
 
     def skip_to(self, offset: int) -> None:
         super().skip_to(offset)
-        self._hand_on(self._reached())
+        self._hand_on(self.bounds.due)
 
     def follow(self, watermark: int) -> None:
         super().follow(watermark)
-        self._hand_on(self._reached())
+        self._hand_on(self.bounds.due)
 
     def finish(self) -> None:
         super().finish()

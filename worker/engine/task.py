@@ -18,6 +18,7 @@ from worker.state.head import Head, check_identity, decode_head, encode_head, he
 from worker.state.log import data_prefix
 from worker.state.stops import Rebuild
 from worker.times import NEVER
+from worker.windows.bounds import Bounds
 
 
 class Task:
@@ -46,6 +47,10 @@ class Task:
         raise NotImplementedError
 
     @property
+    def bounds(self) -> Bounds:
+        raise NotImplementedError
+
+    @property
     def watermark(self) -> int | None:
         return None if self._reached() == NEVER else self._reached()
 
@@ -62,7 +67,7 @@ class Task:
     @property
     def rows_due(self) -> bool:
         """Feeding the task while this holds is safe, but lets its memory grow."""
-        return self.windowing is not None and self.windowing.is_due(self._reached())
+        return self.windowing is not None and self.windowing.is_due(self.bounds)
 
     @property
     def dirty(self) -> bool:
@@ -114,7 +119,7 @@ class Task:
         raise NotImplementedError
 
     def tick(self, now: int) -> None:
-        """To be called only while the partition is known to be read to its end."""
+        """It has been fed all that its partition held at that time of the clock."""
 
     def disturb(self, now: int) -> None:
         """Silence so far was no idleness: the partition was paused, or out of reach."""
@@ -128,18 +133,18 @@ class Task:
         if self.windowing is None or not self.rows_due:
             return []
         self._changed = True
-        return self.windowing.rows(self._reached(), limit)
+        return self.windowing.rows(self.bounds, limit)
 
     def open_to_questions(self) -> tuple[Windowing | None, int]:
         """Its windows, with every event that it has taken, and the time that an answer is as of."""
-        watermark = self._reached()
-        return self.windowing, watermark + self.plan.pipeline.time.grace * (watermark != NEVER)
+        due = self.bounds.due
+        return self.windowing, due + self.plan.pipeline.time.grace * (due != NEVER)
 
     def rows_at_once(self) -> list[Row]:
         """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""
         if self.windowing is None or not self.plan.has_at_once:
             return []
-        return self.windowing.rows_at_once(self._reached())
+        return self.windowing.rows_at_once(self.bounds)
 
     def take_dead_letters(self) -> list[DeadLetter]:
         letters = self._dead_letters.copy()
@@ -162,7 +167,7 @@ class Task:
         head = Head(identity, number, number, self.offset, self.watermark, note)
         folded = self._save(head)
         if self.windowing:
-            self.windowing.catch_up(self._reached())
+            self.windowing.catch_up(self.bounds)
         if not (self.rereads_to or (self.windowing and self.windowing.mute)):
             self.rebuild = None
         head.stride, head.rebuild = self.plan.stride, self.rebuild
@@ -200,7 +205,7 @@ class Task:
                 self.windowing.reconsider(self._reached())
 
     def _reached(self) -> int:
-        raise NotImplementedError
+        return self.bounds.watermark
 
     def _take_input_counts(self) -> Counts:
         raise NotImplementedError

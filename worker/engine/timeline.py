@@ -16,6 +16,7 @@ from worker.engine.plan import Plan
 from worker.sliding.items import TIME, Items
 from worker.state.batch import Batch, Cursor
 from worker.times import FOREVER, NEVER
+from worker.windows.bounds import Bounds
 from worker.words.array import Words
 from worker.words.word import Block, put, share, word_of
 
@@ -134,7 +135,7 @@ class Timeline:
                 self.admission.sets[index].absorb(intakes[index].take(FOREVER))
         key = labels.batch.keys[labels.index]
         for windows in answerer.sets:
-            windows.advance(as_of, FOREVER)
+            windows.advance(Bounds.at(as_of), FOREVER)
             self.is_found = self.is_found or windows.store.find(key) >= 0
         note = labels.note()
         for _ in range(answerer.answer(key, None, as_of)):

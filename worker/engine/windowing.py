@@ -14,6 +14,7 @@ from worker.sliding.items import Items, Slot
 from worker.state.log import Journal
 from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
+from worker.windows.bounds import Bounds
 from worker.windows.per_event import PerEvent
 from worker.windows.ranking import Ranking
 from worker.windows.remembered import Remembered
@@ -60,18 +61,18 @@ class Windowing:
         self.mute: Mute | None = None
         self._news: list[Incomplete] = []
 
-    def is_due(self, watermark: int) -> bool:
-        return any(windows.is_due(watermark) for windows in self.stored)
+    def is_due(self, bounds: Bounds) -> bool:
+        return any(windows.is_due(bounds) for windows in self.stored)
 
-    def rows(self, watermark: int, limit: int) -> list[Row]:
+    def rows(self, bounds: Bounds, limit: int) -> list[Row]:
         for windows in self.stored:
-            limit -= windows.advance(watermark, limit)
+            limit -= windows.advance(bounds, limit)
         return self._take_rows()
 
-    def rows_at_once(self, watermark: int) -> list[Row]:
+    def rows_at_once(self, bounds: Bounds) -> list[Row]:
         for windows in self.stored:
             if isinstance(windows, AtOnce):
-                windows.advance(watermark, FOREVER)
+                windows.advance(bounds, FOREVER)
         return self._take_rows()
 
     def _take_rows(self) -> list[Row]:
@@ -136,11 +137,12 @@ class Windowing:
             homes.journal, self.completeness.windows[_HOMES] = Journal(), NEVER
             self.stored.append(homes)
 
-    def catch_up(self, watermark: int) -> None:
+    def catch_up(self, bounds: Bounds) -> None:
         """Before a checkpoint, so that it records all the progress that costs no work."""
+        watermark = bounds.watermark
         for windows in (windows for family in self.families for windows in family):
-            if watermark > NEVER and not windows.is_due(watermark):
-                windows.advance(watermark, 0)
+            if watermark > NEVER and not windows.is_due(bounds):
+                windows.advance(bounds, 0)
         if self.mute and min(watermark, self.least_bounds(watermark)[1]) > self.mute.rebuild.until:
             self.mute = None
             for view in self.views.values():
@@ -161,6 +163,11 @@ class Windowing:
                 counts.rows[writer.window] += writer.written
             counts.suppressed += writer.suppressed
             writer.written = writer.suppressed = 0
+        for window in self.plan.windows:
+            view = self.views[window.id]
+            if view.stragglers:
+                counts.stragglers[window.name] += view.stragglers
+                view.stragglers = 0
         for windows in self.keyed:
             for name in self.plan.readings if windows.stale_readings else ():
                 counts.unusable[name] += windows.stale_readings

@@ -34,7 +34,8 @@ class Step(NamedTuple):
 
 
 def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False) -> Plan:
-    """Each file brings its own decoder."""
+    """Each file brings its own decoder. A file has no clock to be patient by."""
+    pipeline = replace(pipeline, time=replace(pipeline.time, patience=0))
     return Plan(
         pipeline, lambda _, fields: line_decoder("objects", fields), tables, whole_events=whole
     )

@@ -96,7 +96,8 @@ class Time:
     format: str | None = None
     grace: int = 5_000
     idle: int | None = DEFAULT_IDLE  # None: never
-    late: Literal["reject", "clamp"] = "reject"
+    patience: int = 10_000
+    late: Literal["keep", "reject", "clamp"] = "keep"
     max_ahead: int = 3_600_000
     revise: int = 0
 

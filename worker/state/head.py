@@ -11,6 +11,7 @@ from worker.state.frames import frame, reading, unframe
 from worker.state.numbers import Count, Offset, Time
 from worker.state.outline import Outline
 from worker.state.stops import Rebuild
+from worker.times import NEVER
 
 
 class WindowHead(msgspec.Struct, omit_defaults=True):
@@ -34,7 +35,9 @@ class Head(msgspec.Struct, omit_defaults=True):
     watermark: Time | None
     note: Any
     clock: list[Time] = []  # all that the watermark and the order of arrival are worked out from
-    left_out: bool = False
+    left_out: bool = False  # a source that has been quiet for `idle`
+    clock_bound: Time = NEVER
+    waiting: list[Time] = []  # the newest records whose times are not yet believed
     # For a shuffle partition: how far its sources have come, and how far it has taken parcels.
     claims: list[tuple[bytes, Time | None]] = []
     taken_to: Count = 0

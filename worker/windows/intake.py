@@ -23,16 +23,18 @@ class Intake:
 
     items: Items
     clamp: bint
-    patience: i64  # how far behind the watermark an event is sure to be taken
+    leeway: i64  # how far behind the watermark an event is sure to be taken
     takes_future: bint
     late: list[Any]  # events for each window, since it was last cleared
-    was_late: bint  # set when a window finds one late
+    stragglers: list[Any]  # likewise
+    was_late: bint  # set when a window finds one late, or a straggler
     first_due: i64  # the watermark from which a row needs what is held here
     panes: i64  # held here
 
     def __init__(self, items: Items, windows: int, clamp: bool) -> None:
         self.items, self.clamp, self.late, self.was_late = items, clamp, [0] * windows, False
-        self.first_due, self.panes, self.patience, self.takes_future = FOREVER, 0, 0, False
+        self.first_due, self.panes, self.leeway, self.takes_future = FOREVER, 0, 0, False
+        self.stragglers = [0] * windows
 
     @cython.cfunc
     def add(self, key: str, values: Block, stamp: Stamp) -> bint:
@@ -45,7 +47,7 @@ class Intake:
     @cython.cfunc
     def refuses(self, time: i64, watermark: i64) -> bint:
         """Whether `add` may leave such an event out."""
-        return time + self.patience < watermark and not self.clamp
+        return time + self.leeway < watermark and not self.clamp
 
     def follow(self, windows: Any, watermark: int) -> None:
         """Hears of its own set of windows, and how far that has come."""
@@ -129,7 +131,7 @@ class SessionIntake(EventIntake):
 
     def __init__(self, items: Items, clamp: bool, gap: int) -> None:
         super().__init__(items, 1, clamp)
-        self.sessions, self.least, self.patience = None, NEVER, gap - 1
+        self.sessions, self.least, self.leeway = None, NEVER, gap - 1
 
     def follow(self, windows: Any, watermark: int) -> None:
         self.sessions, self.least = windows, watermark
@@ -137,7 +139,7 @@ class SessionIntake(EventIntake):
     @cython.cfunc
     def add(self, key: str, values: Block, stamp: Stamp) -> bint:
         watermark = max(stamp.watermark, self.least)
-        if stamp.time + self.patience < watermark and not self.joins(key, stamp.time, watermark):
+        if stamp.time + self.leeway < watermark and not self.joins(key, stamp.time, watermark):
             if not self.note_late():
                 return False
             stamp.time = watermark

@@ -16,6 +16,7 @@ from worker.state.event_store import EventStore
 from worker.state.store import CLOSED, Store
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
 from worker.words.array import Words
@@ -80,14 +81,15 @@ class Ordered(WindowSet):
             kept.take(batch, index)
         return kept
 
-    def is_due(self, watermark: int) -> bool:
+    def is_due(self, bounds: Bounds) -> bool:
+        watermark = bounds.watermark
         return self.has_event(watermark) or self.expiry.first_time + self.size <= watermark
 
     def first_owed(self, watermark: int) -> int:
         return min(self.pending.first_time, watermark)
 
-    def advance(self, watermark: int, limit: int) -> int:
-        reached: i64 = watermark
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        reached: i64 = bounds.watermark
         most: i64 = limit
         work: i64 = 0
         while work < most:

@@ -16,6 +16,7 @@ from worker.state.log import Journal
 from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import WindowSet
 
@@ -71,11 +72,11 @@ class Remembered(WindowSet):
             self.schedule(id, until)
         ring[items.place(ring, 0) + TIME] = until
 
-    def is_due(self, watermark: int) -> bool:
-        return self.store.count > 0 and self.expiry.first_time <= watermark
+    def is_due(self, bounds: Bounds) -> bool:
+        return self.store.count > 0 and self.expiry.first_time <= bounds.watermark
 
-    def advance(self, watermark: int, limit: int) -> int:
-        reached: i64 = watermark
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        reached: i64 = bounds.watermark
         most: i64 = limit
         work: i64 = 0
         while work < most and self.store.count and self.expiry.first_time <= reached:

@@ -20,6 +20,7 @@ from worker.state.numbers import ItemTime
 from worker.state.store import CLOSED
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.stepped import Stepped
 from worker.windows.view import View
@@ -60,16 +61,17 @@ class Revising(Stepped):
         self.revisions.entry.at[0], self.revisions.entry.at[1] = self.bounds.floor(due - 1), id
         self.revisions.push()
 
-    def is_due(self, watermark: int) -> bool:
+    def is_due(self, bounds: Bounds) -> bool:
+        watermark = bounds.watermark
         is_revising = self.key is not None or self.revisions.first_time < min(
             watermark + 1, FOREVER
         )
-        return is_revising or super().is_due(watermark)
+        return is_revising or super().is_due(bounds)
 
     @cython.cfunc
     def work(self, watermark: i64, most: i64) -> i64:
         work: i64 = 0
-        while work < most and self.is_due(watermark):
+        while work < most and self.is_due(Bounds.at(watermark)):
             passed = self.revisions.first_time
             if self.key is not None:
                 self.revise_next(self.key)

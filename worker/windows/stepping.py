@@ -19,6 +19,7 @@ from worker.state.pane_store import PaneStore
 from worker.state.store import CLOSED, Store
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.bounds import Bounds
 from worker.windows.emitting import Emitter
 from worker.windows.grid import Grid
 from worker.windows.paned import Paned
@@ -73,7 +74,8 @@ class Stepping(Paned):
         if not due or words[item + DUE] < int_of(due):
             self.schedule(id, words[item + DUE])
 
-    def is_due(self, watermark: int) -> bool:
+    def is_due(self, bounds: Bounds) -> bool:
+        watermark = bounds.watermark
         return self.step.size > 0 or self.agenda.first_time < min(watermark + 1, FOREVER)
 
     def first_owed(self, watermark: int) -> int:
@@ -81,9 +83,10 @@ class Stepping(Paned):
             return self.bounds.after(self.done)
         return min(self.agenda.first_time, self.bounds.after(watermark))
 
-    def advance(self, watermark: int, limit: int) -> int:
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        watermark = bounds.watermark
         work = self.work(watermark, limit)
-        if not self.is_due(watermark):
+        if not self.is_due(bounds):
             self.done, self.last_key = self.bounds.floor(watermark), None
         return work
 

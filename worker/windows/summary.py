@@ -18,6 +18,7 @@ from worker.state.snapshot import Extent
 from worker.state.store import CLOSED, Store
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.paned import Paned
 from worker.windows.view import Column, Output, View
@@ -116,13 +117,14 @@ class Summary(Paned):
         self.expiry.entry.at[0], self.expiry.entry.at[1] = time, id
         self.expiry.push()
 
-    def is_due(self, watermark: int) -> bool:
-        return self.store.count > 0 and self.expiry.first_time <= watermark
+    def is_due(self, bounds: Bounds) -> bool:
+        return self.store.count > 0 and self.expiry.first_time <= bounds.watermark
 
-    def advance(self, watermark: int, limit: int) -> int:
+    def advance(self, bounds: Bounds, limit: int) -> int:
         """Its window goes first, and leaves some of the limit only once it has every event."""
+        watermark = bounds.watermark
         work = 0
-        while work < limit and self.is_due(watermark):
+        while work < limit and self.is_due(bounds):
             id = self.expiry.pop()
             if self.needed_until(id) <= watermark:
                 self.store.forget(id)

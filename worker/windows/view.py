@@ -138,6 +138,7 @@ class View:
     is_silent: bint  # it writes no rows, and is only asked
     mute: Any  # in a rebuild, it knows which rows were written before
     muted_to: i64  # none that ends later was
+    stragglers: i64  # that only the store could tell, since this was last cleared
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
@@ -147,6 +148,7 @@ class View:
         self.excludes = shape.current == "exclude"
         self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
         self.mute, self.muted_to, self.is_silent = None, NEVER, False
+        self.stragglers = 0
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""

@@ -1,55 +1,90 @@
-"""One source partition's notion of how far event time has come."""
+"""One source partition's notion of how far event time has come, and how far the clock has."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
 from worker.times import FOREVER, NEVER
+from worker.windows.patience import Patience
 
 
 @cython.final
 @cython.cclass
 class Watermark:
     value: i64
+    clock_bound: i64  # rows are due up to here too, since event time stands still
     newest: i64  # no event so far has had a later time
     grace: i64
     idle: i64
+    patience: Patience | None
     # The time and the record timestamp of the event that last raised the value.
     raised_time: i64
     raised_timestamp: i64
     quiet_since: i64
+    is_quiet: bint  # for `idle` or longer
     is_led: bint  # by the pipeline that writes the source, and so not by events or by the clock
 
-    def __init__(self, grace: int, idle: int | None, now: int, is_led: bool) -> None:
-        self.value = self.newest = self.raised_time = self.raised_timestamp = NEVER
-        self.grace, self.is_led = grace, is_led
-        self.idle = FOREVER if idle is None or is_led else idle
-        self.quiet_since = now
+    def __init__(self, time: Any, now: int, is_led: bool) -> None:
+        """`time` has the pipeline's settings."""
+        self.value = self.clock_bound = self.newest = NEVER
+        self.raised_time = self.raised_timestamp = NEVER
+        self.grace, self.is_led = time.grace, is_led
+        self.idle = FOREVER if time.idle is None or is_led else time.idle
+        self.patience = Patience(time.patience, time.grace) if time.patience else None
+        self.quiet_since, self.is_quiet = now, False
 
     @cython.cfunc
     def observe(self, time: i64, timestamp: i64, now: i64) -> None:
         """`timestamp` is the record's, or `now` if it has none."""
         candidate = min(time, timestamp, now) - self.grace
+        if self.patience is not None:
+            self.patience.add(time, min(timestamp, now))
         if candidate > self.value:
-            self.value = candidate
-            self.raised_time, self.raised_timestamp = time, timestamp
-            self.quiet_since = now
+            self.quiet_since, self.is_quiet = now, False
+            self.clock_bound = min(self.clock_bound, candidate)
+            if self.patience is None:
+                self.value, self.raised_time, self.raised_timestamp = candidate, time, timestamp
 
-    def is_idle(self, now: int) -> bool:
-        return now - self.quiet_since >= self.idle
+    def end_fetch(self, now: int) -> None:
+        """After the records that were read together."""
+        if self.patience is not None:
+            self.patience.end_fetch(now)
+            self.trail(self.patience)
 
     def tick(self, now: int) -> None:
-        """For a partition that is read to its end: once idle, it follows the clock."""
-        if self.value != NEVER and self.is_idle(now):
-            present = min(self.raised_time + now - self.raised_timestamp, now)
-            self.value = max(self.value, present - self.idle - self.grace)
+        """All that the partition held at that time of the clock has been read."""
+        silence, patience = now - self.quiet_since, self.patience
+        if patience is not None:
+            patience.read_as_of(now)
+            self.trail(patience)
+            if patience.is_waiting() and silence < patience.wait:
+                return
+        if silence >= self.idle:
+            self.is_quiet = True
+            if self.value != NEVER:
+                present = min(self.raised_time + now - self.raised_timestamp, now)
+                self.clock_bound = max(self.clock_bound, present - self.idle - self.grace)
+
+    def disturb(self, now: int) -> None:
+        """Silence so far says nothing of the producers."""
+        self.quiet_since = now
+        if self.patience is not None:
+            self.patience.wait_again(now)
+
+    def look_ahead(self, records: int) -> None:
+        if self.patience is not None:
+            self.patience.look_ahead = records
 
     def take_up(self, saved: list[int]) -> None:
-        """In a rebuild: goes on from an earlier one, which the clock may have taken further."""
+        """Goes on from an earlier one, if that had come further."""
         if saved[0] > self.value:
             self.value, _, self.raised_time, self.raised_timestamp = saved
+            if self.patience is not None:
+                self.patience.start_from(self.value + self.grace, self.raised_timestamp)
 
     def seen(self) -> int:
         """Everything read so far counts at this time or earlier, clamped events too."""
@@ -59,4 +94,18 @@ class Watermark:
         return [self.value, self.newest, self.raised_time, self.raised_timestamp]
 
     def load(self, saved: list[int]) -> None:
-        self.value, self.newest, self.raised_time, self.raised_timestamp = saved
+        self.newest = saved[1]
+        self.take_up(saved)
+
+    def save_waiting(self) -> list[int]:
+        return [] if self.patience is None else self.patience.save()
+
+    def load_waiting(self, saved: list[int]) -> None:
+        if self.patience is not None:
+            self.patience.load(saved, self.quiet_since)
+
+    @cython.cfunc
+    def trail(self, patience: Patience) -> None:
+        if patience.front != NEVER and patience.front - self.grace > self.value:
+            self.value = patience.front - self.grace
+            self.raised_time, self.raised_timestamp = patience.front, patience.front_timestamp

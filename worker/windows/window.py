@@ -22,6 +22,7 @@ from worker.state.log import Journal
 from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import Store
 from worker.times import NEVER
+from worker.windows.bounds import Bounds
 from worker.windows.view import View
 from worker.words.word import Block
 
@@ -77,14 +78,14 @@ class WindowSet:
         """Judges a shuffled batch again, for the windows in `late`. Gives what can count."""
         raise NotImplementedError
 
-    def is_due(self, watermark: int) -> bool:
+    def is_due(self, bounds: Bounds) -> bool:
         raise NotImplementedError
 
     def first_owed(self, watermark: int) -> int:
         """No row that is still to be written ends before this. Revisions are not meant."""
         raise NotImplementedError
 
-    def advance(self, watermark: int, limit: int) -> int:
+    def advance(self, bounds: Bounds, limit: int) -> int:
         """Writes due rows. Stops after `limit` units of work, and gives how many it did."""
         raise NotImplementedError
 

@@ -121,14 +121,19 @@ TIME = SettingGroup(
             "How long rows wait for events that are out of order.",
             format_duration(_TIME.grace),
         ),
+        "patience": Setting(
+            scalars.DURATION,
+            "How long to wait before believing that event time has leapt, or outrun the clock.",
+            format_duration(_TIME.patience),
+        ),
         "idle": Setting(
             scalars.IDLE,
-            "After this much silence, the clock closes a partition's windows.",
+            "After this much silence, the clock writes a partition's rows.",
             format_duration(model.DEFAULT_IDLE),
         ),
         "late": Setting(
-            choice("reject", "clamp", synonyms={"drop": "reject", "accept": "clamp"}),
-            "A late event becomes a dead letter, or is counted at the watermark.",
+            choice("keep", "reject", "clamp", synonyms={"drop": "reject", "accept": "keep"}),
+            "A late event counts at its own time where it can, is refused, or is moved forward.",
             _TIME.late,
         ),
         "revise": Setting(
