@@ -97,7 +97,7 @@ def keeping_up() -> list[timeseries.Panel]:
         chart(
             "Watermark delay",
             "The clock minus the watermark: about time.grace plus the scrape interval when "
-            "healthy, and time.idle more on a silent partition.",
+            "healthy. Sparse traffic adds up to twice time.patience, and silence time.idle.",
             "s",
             (f"time() - {by_partition} (twostack_watermark_timestamp_seconds{CHOSEN})", partition),
         ),
@@ -107,10 +107,11 @@ def keeping_up() -> list[timeseries.Panel]:
 def rejected() -> list[timeseries.Panel]:
     return [
         chart(
-            "Late events",
-            "Events that missed a window. A longer time.grace keeps them.",
+            "Late events and stragglers",
+            "Events that missed all of a window's rows, or some. The log names the cause.",
             "cps",
-            summed(rate("late_events"), "window"),
+            summed(rate("late_events"), "window", note="late"),
+            summed(rate("stragglers"), "window", note="stragglers"),
         ),
         chart(
             "Dead letters",

@@ -112,6 +112,60 @@ tests:
               summary: pages rejects 5% of its records as late.
               runbook: docs/runbook.md#twostackdeadletters
 
+  - name: a single late event, but not old ones or a restart
+    interval: 1m
+    input_series:
+      - {series: 'twostack_late_events_total{pipeline="pages", window="1m", instance="a"}', values: 0x4 1x30}
+      - {series: 'twostack_late_events_total{pipeline="pages", window="1h", instance="a"}', values: 7x35}
+      - {series: 'twostack_late_events_total{pipeline="pages", window="1h", instance="b"}', values: 7x4 0x30}
+    alert_rule_test:
+      - alertname: TwostackLateEvents
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, window: 1m}
+            exp_annotations:
+              summary: "pages: events came too late for window 1m."
+              runbook: docs/runbook.md#twostacklateevents
+      - alertname: TwostackLateEvents
+        eval_time: 25m
+        exp_alerts: []
+
+  - name: a single straggler, but not old ones or a restart
+    interval: 1m
+    input_series:
+      - {series: 'twostack_stragglers_total{pipeline="pages", window="5m", instance="a"}', values: 0x4 1x30}
+      - {series: 'twostack_stragglers_total{pipeline="pages", window="1h", instance="a"}', values: 7x35}
+      - {series: 'twostack_stragglers_total{pipeline="pages", window="1h", instance="b"}', values: 7x4 0x30}
+    alert_rule_test:
+      - alertname: TwostackStragglers
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, window: 5m}
+            exp_annotations:
+              summary: "pages: written rows of window 5m lack events that came after them."
+              runbook: docs/runbook.md#twostackstragglers
+      - alertname: TwostackStragglers
+        eval_time: 25m
+        exp_alerts: []
+
+  - name: a single unusable value, but not old ones or a restart
+    interval: 1m
+    input_series:
+      - {series: 'twostack_unusable_values_total{pipeline="pages", aggregate="used_wh", instance="a"}', values: 0x4 1x30}
+      - {series: 'twostack_unusable_values_total{pipeline="pages", aggregate="views", instance="a"}', values: 7x35}
+      - {series: 'twostack_unusable_values_total{pipeline="pages", aggregate="views", instance="b"}', values: 7x4 0x30}
+    alert_rule_test:
+      - alertname: TwostackUnusableValues
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, aggregate: used_wh}
+            exp_annotations:
+              summary: "pages: aggregate used_wh met values that it could not use."
+              runbook: docs/runbook.md#twostackunusablevalues
+      - alertname: TwostackUnusableValues
+        eval_time: 25m
+        exp_alerts: []
+
   - name: a window that is incomplete, until the latest time that any worker gives
     interval: 1m
     input_series:

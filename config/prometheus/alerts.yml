@@ -62,6 +62,28 @@ groups:
           summary: "{{ $labels.pipeline }} rejects {{ $value | humanizePercentage }} of its records as {{ $labels.reason }}."
           runbook: docs/runbook.md#twostackdeadletters
 
+      # One such event leaves a row short, so these three have no threshold.
+      - alert: TwostackLateEvents
+        expr: sum by (pipeline, window) (increase(twostack_late_events_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: events came too late for window {{ $labels.window }}."
+          runbook: docs/runbook.md#twostacklateevents
+
+      - alert: TwostackStragglers
+        expr: sum by (pipeline, window) (increase(twostack_stragglers_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: written rows of window {{ $labels.window }} lack events that came after them."
+          runbook: docs/runbook.md#twostackstragglers
+
+      - alert: TwostackUnusableValues
+        expr: sum by (pipeline, aggregate) (increase(twostack_unusable_values_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: aggregate {{ $labels.aggregate }} met values that it could not use."
+          runbook: docs/runbook.md#twostackunusablevalues
+
       - alert: TwostackWindowIncomplete
         expr: max by (pipeline, window) (twostack_incomplete_until_timestamp_seconds)
         for: 2m

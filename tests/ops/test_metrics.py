@@ -34,6 +34,7 @@ def test_commits_add_up_for_each_pipeline(metrics):
         suppressed=3,
         rows=Counter({"1m": 4}),
         late=Counter({"1m": 5}),
+        stragglers=Counter({"1m": 7}),
         unusable=Counter(slowest=6),
         dead_letters=Counter(no_key=7),
     )
@@ -52,6 +53,7 @@ def test_commits_add_up_for_each_pipeline(metrics):
     assert value("suppressed_rows") == 6
     assert value("rows", window="1m") == 8
     assert value("late_events", window="1m") == 10
+    assert value("stragglers", window="1m") == 14
     assert value("unusable_values", aggregate="slowest") == 12
     assert value("dead_letters", reason="no_key") == 14
 

@@ -32,12 +32,16 @@ def shuffle(*marks):
 def test_each_line_covers_its_own_period(caplog):
     one, clock = watched()
     one.set_partitions([BUSY, PartitionStatus("views", 1, lag=1200, watermark=NOON - 2000, keys=1)])
+    missed = {"late": Counter(a=1), "stragglers": Counter(b=2), "unusable": Counter(c=3)}
     for seconds, records in [(5, 4000), (5, 8000), (29, 30), (1, 30)]:
-        one.committed(Counts(records=records, rows=Counter({"1m": 3}), late=Counter(a=1)), 0.01)
+        one.committed(Counts(records=records, rows=Counter({"1m": 3}), **missed), 0.01)
         clock.now += seconds
         one.turned(True)
-    rest = "6 rows, 2 late, 3 keys, lag 1,200, watermark {}s behind, 2 partitions"
-    assert caplog.messages == [
+    rest = (
+        "6 rows, 2 late, 4 stragglers, 6 unusable values, 3 keys, lag 1,200, watermark {}s behind,"
+        " 2 partitions"
+    )
+    assert [each.message for each in caplog.records if each.levelno == logging.INFO] == [
         "12,000 records (1,200/s), " + rest.format(12.0),
         "60 records (2/s), " + rest.format(42.0),
     ]
@@ -57,7 +61,8 @@ def test_each_line_covers_its_own_period(caplog):
         ({}, [PartitionStatus("views", 0, lag=8)], Counts(), "8 records are waiting"),
         ({}, [BUSY], Counts(records=9), "event time to reach the end of a window"),
         ({}, [BUSY], Counts(records=9, filtered=8), "watermark is at 2026-01-01T12:00:00Z"),
-        ({}, [BUSY], Counts(), "moves on after 2m of silence"),
+        ({}, [BUSY], Counts(), "the clock writes its rows after 2m of silence"),
+        ({}, [BUSY], Counts(records=9), "only after time.patience (10s)"),
         ({"time": {"idle": "never"}}, [BUSY], Counts(), "only new events move a watermark"),
         ({}, [BUSY], Counts(records=9, filtered=9), "9 filtered by source.where"),
         ({}, [BUSY], Counts(records=9, suppressed=4), "sink.when dropped all 4 rows"),
@@ -65,7 +70,7 @@ def test_each_line_covers_its_own_period(caplog):
             {},
             [BUSY],
             Counts(records=9, dead_letters=Counter(late=9), grace_needed=41_200),
-            "9 late. time.grace: 42s would keep the late ones. See the topic pages.dead-letters",
+            "9 late. See the topic pages.dead-letters",
         ),
         (
             {},
@@ -128,20 +133,60 @@ def test_a_flood_of_dead_letters_logs_one_of_each_reason_a_period(caplog):
     ]
 
 
+def warnings_of(caplog, counts, **changes):
+    one, clock = watched(**changes)
+    one.committed(counts, 0.01)
+    for _ in range(2):  # the second period has nothing to tell
+        clock.now += 30
+        one.turned(True)
+    return [each.message for each in caplog.records if each.levelno == logging.WARNING]
+
+
+def test_a_period_in_which_no_event_missed_a_row_draws_no_warning(caplog):
+    assert warnings_of(caplog, Counts(records=9, admitted=9, late=Counter({"1m": 0}))) == []
+
+
 @pytest.mark.parametrize(
-    ("field", "late", "expected"),
+    ("records", "missed", "expected"),
     [
-        ("ts", 10, None),
-        ("ts", 11, "11 of the last 1,000 events (1.1%) came late for window 1m. time.grace: 42s"),
-        ("window_end", 660, "name it in source.follows"),
+        (50_000, {"late": Counter({"1m": 1})}, "1 event came late for window 1m."),
+        (
+            50_000,
+            {"stragglers": Counter({"{1m}": 10})},
+            "10 events missed written rows of window {1m},",
+        ),
+        (
+            0,
+            {"late": Counter(a=1, b=3), "stragglers": Counter(c=2)},
+            "window b, and 2 events missed",
+        ),
     ],
 )
-def test_over_one_percent_of_late_events_draws_a_warning(caplog, field, late, expected):
-    one, clock = watched(time={"field": field})
-    lost = {"late": Counter({"1m": late}), "dead_letters": Counter(late=late)}
-    one.committed(Counts(records=1000, admitted=1000 - late, grace_needed=41_200, **lost), 0.01)
-    clock.now += 10
-    one.turned(True)
-    warnings = [each.message for each in caplog.records if each.levelno == logging.WARNING]
-    assert [expected in each for each in warnings] == [True] * bool(expected)
-    assert ("source.follows" in caplog.text) == (field == "window_end")
+def test_any_event_that_misses_a_row_draws_one_warning(caplog, records, missed, expected):
+    counts = Counts(records=records, admitted=records, grace_needed=41_200, **missed)
+    [warning] = warnings_of(caplog, counts)
+    assert expected in warning
+
+
+CHANGES = {"sink": {"topic": "out", "emit": "changes"}}
+FOLLOWS = {"source": {"topic": "views", "follows": "first"}, "time": {"field": "window_end"}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "grace_needed", "said", "unsaid"),
+    [
+        ({}, 41_200, "time.grace: 42s would have kept them. `twostack rebuild FILE --rew", "idle"),
+        ({}, 240_000, "time.grace: 4m would have kept them", "clock"),
+        ({}, 1_205_000, "a producer's slow clock or old data", "idle"),
+        (CHANGES, 0, "A longer time.idle (now 2m) waits for them", "rebuild"),
+        ({"time": {"idle": "never"}}, 0, "time.grace is no cure", "time.idle"),
+        ({"windows": {"1m": {"size": "1m", "every": "event"}}}, 9000, "grace: 9s", "rebuild"),
+        ({"time": {"field": "window_end"}}, 41_200, "name it in source.follows", "idle"),
+        (FOLLOWS, 41_200, "rows that first revised", "grace"),
+    ],
+)
+def test_the_advice_names_the_real_cause(caplog, changes, grace_needed, said, unsaid):
+    counts = Counts(records=9, late=Counter({"1m": 2}), grace_needed=grace_needed)
+    [warning] = warnings_of(caplog, counts, **changes)
+    assert said in warning
+    assert unsaid not in warning

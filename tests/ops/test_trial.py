@@ -47,7 +47,7 @@ def test_every_record_is_accounted_for():
     assert "dropped by source.where: 1" in text
     assert "dead letters (undecodable): 1, like offset 1 of views partition 0" in text
     assert "dead letters (no_key): 1, like offset 2 of views partition 0: page is missing" in text
-    assert "With time.grace: 10m, none would be" in text
+    assert "time.grace: 10m would have kept them" in text
 
 
 def test_a_misspelt_field_is_matched_with_the_real_one():

@@ -102,9 +102,9 @@ class Admission:
                 self.stale[name] += 1
                 self.plan.advice.warn(
                     f"stale {name}",
-                    f"{name}: a reading came after the watermark had passed its pane, and would"
-                    " look like a reset. Such readings are skipped and counted as unusable."
-                    " A longer time.grace keeps them.",
+                    f"{name}: a reading came behind the watermark, and would look like a reset."
+                    " Such readings are skipped and counted as unusable. A longer time.grace keeps"
+                    " those that are out of order, but a slow clock must be fixed at the producer.",
                 )
 
     def catch_up(self, watermark: int) -> None:

@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts, DeadLetter, Place
+from worker.engine.missed_rows import cure
 from worker.engine.plan import Plan
 from worker.engine.records import Record
 from worker.engine.source_task import Local
 from worker.errors import Pending, TwostackError
-from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
 from worker.values import shown
@@ -93,10 +92,9 @@ def _losses(pipeline: Pipeline, counts: Counts, letters: Mapping[str, DeadLetter
             f"warning: dead letters ({reason}): {number:,}, like offset {first.offset} "
             f"of {first.topic} partition {first.partition}: {first.detail}"
         )
-    if counts.late.total():
-        grace = format_duration(counts.grace_needed)
-        cure = f"With time.grace: {grace}, none would be.{follows_hint(pipeline)}"
-        yield f"warning: some are late for a window. {cure}"
+    if counts.late.total() or counts.stragglers.total():
+        fate = "are late for a window" if counts.late.total() else "miss some of their rows"
+        yield f"warning: some {fate}. {cure(pipeline, counts)}"
 
 
 def _split_key(pipeline: Pipeline, homes: Mapping[str, list[Place]]) -> str | None:

@@ -37,6 +37,12 @@ DEAD_LETTERS = MetricSpec(
 LATE = MetricSpec(
     "twostack_late_events_total", "counter", "Events that came too late for a window.", ("window",)
 )
+STRAGGLERS = MetricSpec(
+    "twostack_stragglers_total",
+    "counter",
+    "Events that missed a written row of a window, but count in others.",
+    ("window",),
+)
 UNUSABLE = MetricSpec(
     "twostack_unusable_values_total",
     "counter",
@@ -56,7 +62,7 @@ LAG = MetricSpec(
 WATERMARK = MetricSpec(
     "twostack_watermark_timestamp_seconds",
     "gauge",
-    "A partition's watermark, as Unix time. Absent until it has one.",
+    "Up to when a partition's rows are due, by its watermark or the clock. Absent at first.",
     _PARTITION,
 )
 INCOMPLETE = MetricSpec(

@@ -185,6 +185,7 @@ class PipelineMetrics:
             **{spec: [((), value)] for spec, value in single.items()},
             catalog.ROWS: _by_label(windows, totals.rows),
             catalog.LATE: _by_label(windows, totals.late),
+            catalog.STRAGGLERS: _by_label(windows, totals.stragglers),
             catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
             catalog.DEAD_LETTERS: _by_label(catalog.DEAD_LETTER_REASONS, totals.dead_letters),
             catalog.QUERIES: [((each,), self.queries[each]) for each in catalog.QUERY_OUTCOMES],

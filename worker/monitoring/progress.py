@@ -1,11 +1,10 @@
 """The words of the periodic log: what a pipeline did, and why it wrote no rows."""
 
-import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-from worker.engine.advice import follows_hint
 from worker.engine.messages import Counts
+from worker.engine.missed_rows import cure, repair
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
@@ -13,8 +12,7 @@ from worker.pipeline.model import Pipeline
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A source this much further behind than the others is worth naming.
-_STRAGGLER_MS = 10_000
-_FEW_LATE = 0.01
+_FAR_BEHIND_MS = 10_000
 
 
 def progress_line(
@@ -26,6 +24,10 @@ def progress_line(
     ]
     if late := counts.late.total():
         parts.append(f"{late:,} late")
+    if stragglers := counts.stragglers.total():
+        parts.append(many(stragglers, "straggler"))
+    if unusable := counts.unusable.total():
+        parts.append(many(unusable, "unusable value"))
     if counts.duplicates:
         parts.append(many(counts.duplicates, "duplicate"))
     if dead := counts.dead_letters.total():
@@ -65,21 +67,18 @@ def why_no_rows(
 
 
 def lateness(pipeline: Pipeline, counts: Counts) -> str | None:
-    """A warning, if more than a few of the period's events were late."""
-    window, late = next(iter(counts.late.most_common(1)), ("", 0))
-    events = counts.admitted + counts.dead_letters["late"]
-    if not (counts.records and events) or late <= events * _FEW_LATE:
+    """A warning, if any of the period's events missed a row. It names the worst window."""
+    found = [
+        f"{many(count, 'event')} {fate.format(window)}"
+        for by_window, fate in (
+            (counts.late, "came late for window {}"),
+            (counts.stragglers, "missed written rows of window {}, but counted in others"),
+        )
+        for window, count in (+by_window).most_common(1)
+    ]
+    if not found:
         return None
-    events = max(events, late)  # an owner also judges what other workers have read
-    share = f"{late:,} of the last {many(events, 'event')} ({late / events:.1%})"
-    text = f"{share} came late for window {window}."
-    if counts.grace_needed and not pipeline.source.follows:
-        text += f" time.grace: {_grace(counts)} would have kept them."
-    return text + follows_hint(pipeline)
-
-
-def _grace(counts: Counts) -> str:
-    return format_duration(math.ceil(counts.grace_needed / 1000) * 1000)
+    return f"{', and '.join(found)}. {cure(pipeline, counts)}{repair(pipeline)}"
 
 
 def moment(ms: int) -> str:
@@ -107,8 +106,6 @@ def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
         return None
     listed = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
     text = f"none of {counts.records:,} records counted: {listed}"
-    if counts.dead_letters["late"] and counts.grace_needed:
-        text += f". time.grace: {_grace(counts)} would keep the late ones"
     if dead:
         text += f". See the topic {pipeline.name}.dead-letters"
     return "dropped", text
@@ -138,7 +135,7 @@ def _held_by_one_source(
         if len(heard) < len(sources):
             topic, partition = min(sources.keys() - heard.keys())
             state = "it has given no event yet"
-        elif max(heard.values()) - min(heard.values()) >= _STRAGGLER_MS:
+        elif max(heard.values()) - min(heard.values()) >= _FAR_BEHIND_MS:
             topic, partition = place = min(heard, key=heard.__getitem__)
             state = f"it is at {moment(heard[place])}, others at {moment(max(heard.values()))}"
         else:
@@ -164,6 +161,9 @@ def _waiting(
     text = "waiting for event time to reach the end of a window"
     if watermark is not None:
         text += f": the watermark is at {moment(watermark)}"
+    if pipeline.time.patience and not pipeline.source.follows:
+        patience = format_duration(pipeline.time.patience)
+        text += f". It follows a leap in event time only after time.patience ({patience})"
     if pipeline.sink.emit == "changes":
         text += ". With emit: changes, an unchanged row is not written"
     return "waiting", text if counts.records else f"{text}. {_idle_note(pipeline)}"
@@ -175,7 +175,8 @@ def _idle_note(pipeline: Pipeline) -> str:
         return f"The watermark follows the rows of {leader}, once they are read: see its status"
     if idle is None:
         return "With time.idle: never, only new events move a watermark"
-    return f"A partition that is read to its end moves on after {format_duration(idle)} of silence"
+    silence = f"{format_duration(idle)} of silence"
+    return f"Once a partition is read to its end, the clock writes its rows after {silence}"
 
 
 def _least_watermark(partitions: Sequence[PartitionStatus]) -> int | None:

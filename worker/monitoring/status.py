@@ -11,7 +11,7 @@ class PartitionStatus:
     topic: str
     partition: int
     lag: int | None = None  # None: not known yet
-    watermark: int | None = None
+    watermark: int | None = None  # or the clock's bound if later, so a quiet one is not stuck
     keys: int = 0
     waiting: int = 0
     restore_remaining: int | None = None  # None: not being restored

@@ -210,7 +210,7 @@ class Partition:
         return PartitionStatus(
             *self.place,
             lag=None if self._end is None else max(0, self._end - self._read_to()),
-            watermark=task.watermark,
+            watermark=None if task.watermark is None else task.bounds.due,
             keys=task.keys,
             waiting=task.waiting,
             incomplete=task.incomplete,

@@ -28,7 +28,8 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
             yield f"window {name}: {_rows(window, pipeline.sink.fill_for)}"
     yield from _on_the_calendar(pipeline)
     if leader := pipeline.source.follows:
-        yield f"Rows wait for those of {leader}, so time.grace and time.idle have no effect."
+        ignored = "time.grace, time.patience and time.idle"
+        yield f"Rows wait for those of {leader}, so {ignored} have no effect."
     if pipeline.sink.when and pipeline.sink.emit == "changes":
         yield (
             "With emit: changes, an incident whose values are those of the last one is hidden."
