@@ -43,7 +43,7 @@ def replay(
     tables: Mapping[str, Mapping[Any, Any]] | None = None,
     clock: Callable[[], float] = time.time,
 ) -> Result:
-    """What `twostack replay` gives for these events, in this order.
+    """What `twostack replay --no-sort` gives for these events, in this order.
 
     `pipeline` is a file's path, or the same settings as a dict. `key_field` and `time_field` stand
     in for a record's key and timestamp, and `tables` for the entries of lookup tables.

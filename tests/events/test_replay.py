@@ -65,7 +65,7 @@ def test_the_worked_examples(case):
     def is_text(value):
         return isinstance(value, str | None)
 
-    result = run(case / "pipeline.yaml", case / "events.jsonl")
+    result = run(case / "pipeline.yaml", case / "events.jsonl", "--no-sort")
     assert result.returncode == 0
     assert in_order(result.stdout) == in_order((case / "rows.jsonl").read_bytes())
 
@@ -84,17 +84,21 @@ def test_every_kind_of_file_gives_the_same_rows_from_stdin(files, data):
     assert parsed(run(pipeline, "-", input=data).stdout) == [ROW]
 
 
-def test_dead_letters_and_the_summary(files, tmp_path):
+@pytest.mark.parametrize("order", ["--sort", "--no-sort"])
+def test_dead_letters_and_the_summary(files, tmp_path, order):
     records = ['{"ts":9000,"k":"a","v":"x"}', "", "\x1b[2J", '{"ts":9000}', '{"ts":1500,"k":"a"}']
     records += ['{"ts":"03/04/2026","k":"a"}', '{"ts":99999999999999,"k":"a"}']
-    result = run(*files("\r\n".join(records).encode()), "--dead-letters", tmp_path / "dead")
+    result = run(*files("\r\n".join(records).encode()), order, "--dead-letters", tmp_path / "dead")
     letters = parsed((tmp_path / "dead").read_bytes())
     reasons = {3: "undecodable", 4: "no_key", 5: "late", 6: "bad_time", 7: "future"}
+    if order == "--sort":
+        del reasons[5]
     assert [(each["line"], each["reason"], each["record"]) for each in letters] == [
         (line, reason, records[line - 1]) for line, reason in reasons.items()
     ]
     assert result.returncode == 0
-    assert "Read 7 records: 1 row, 5 dead letters." in result.stderr
+    totals = "2 rows, 4" if order == "--sort" else "1 row, 5"
+    assert f"Read 7 records: {totals} dead letters." in result.stderr
     for line, reason in reasons.items():
         assert f"{reason}: 1 (first on line {line}: " in result.stderr
     assert "blank lines: 1" in result.stderr
@@ -106,7 +110,7 @@ def test_dead_letters_and_the_summary(files, tmp_path):
 def test_the_suggested_grace_keeps_every_event(files):
     data = lines_of({"ts": ts, "k": "a", "v": 1} for ts in (90_000, 80_500, 20_250, 95_000, 50_000))
     grace = run(*files(data)).stderr.partition("time.grace: ")[2].split()[0]
-    result = run(*files(data, time=PIPELINE["time"] | {"grace": grace}))
+    result = run(*files(data, time=PIPELINE["time"] | {"grace": grace}), "--no-sort")
     assert sum(row["total"] for row in parsed(result.stdout)) == 5
     assert "grace" not in result.stderr
 
@@ -136,8 +140,8 @@ def test_fields_stand_in_for_the_records_key_and_timestamp(files, data):
 
 def test_a_stand_in_timestamp_holds_the_watermark_back(files):
     paths = files(lines_of({"ts": ts, "sent": 100, "k": "a", "v": 1} for ts in (9000, 100)))
-    assert len(parsed(run(*paths).stdout)) == 1
-    assert len(parsed(run(*paths, "--time-field", "sent").stdout)) == 2
+    assert len(parsed(run(*paths, "--no-sort").stdout)) == 1
+    assert len(parsed(run(*paths, "--no-sort", "--time-field", "sent").stdout)) == 2
 
 
 def test_a_pipeline_for_avro_replays_json_with_no_registry(files, registry):
@@ -174,7 +178,7 @@ def test_bad_paths_are_usage_errors_and_spare_the_input(files, tmp_path):
 def test_rows_come_while_stdin_is_open_and_a_closed_pipe_ends_quietly(files):
     pipeline, _ = files(b"")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, pipeline, "-"], cwd=ROOT, **pipes) as process:
+    with subprocess.Popen([*COMMAND, pipeline, "-", "--no-sort"], cwd=ROOT, **pipes) as process:
         process.stdin.write(lines_of([*EVENTS, {"ts": 1000, "k": "a"}]))
         process.stdin.flush()
         assert json.loads(process.stdout.readline()) == ROW
@@ -184,9 +188,11 @@ def test_rows_come_while_stdin_is_open_and_a_closed_pipe_ends_quietly(files):
     assert process.returncode == 0
 
 
-def on_a_terminal(stream, paths):
+def on_a_terminal(streams, paths):
     ours, theirs = pty.openpty()
-    result = run(*paths, **{stream: theirs}, env=os.environ | {"TERM": "xterm"})
+    result = run(
+        *paths, **dict.fromkeys(streams.split(), theirs), env=os.environ | {"TERM": "xterm"}
+    )
     os.close(theirs)
     shown = b""
     with open(ours, "rb", buffering=0) as terminal, suppress(OSError):
@@ -199,6 +205,13 @@ def test_a_terminal_gets_a_progress_bar(files):
     result, shown = on_a_terminal("stderr", files(lines_of(EVENTS)))
     assert "100%" in shown
     assert parsed(result.stdout) == [ROW]
+
+
+def test_the_bar_gives_way_to_rows_on_the_same_terminal(files):
+    _, shown = on_a_terminal("stdout stderr", files(lines_of(EVENTS)))
+    before, _, after = shown.partition('{"k"')
+    assert "100%" in before
+    assert "\x1b" not in after
 
 
 def test_rows_on_a_terminal_hold_no_control_codes(files):

@@ -130,7 +130,7 @@ def test_a_failure_leaves_no_output_and_an_input_is_never_replaced(tmp_path):
 def test_a_long_run_says_how_far_it_is(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "PROGRESS_SECONDS", 0)
     file = write_lines(tmp_path / "events.jsonl", [{"card": "a", "ts": START}])
-    assert "Working on the input: 100%" in replay(tmp_path, file, "--sort")[1]
+    assert "Working on the input: 100%" in replay(tmp_path, file)[1]
 
 
 @pytest.mark.parametrize("key", ["$key", "$headers.shop"])
@@ -157,11 +157,12 @@ def test_a_dump_by_kcat(broker, tmp_path, key):
     dump = tmp_path / "dump.json"
     dump.write_bytes(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout)
     pipeline = CARDS | {"source": {"topic": topic}, "key": key, "time": {"grace": "0s"}}
-    rows, said = replay(tmp_path, dump, "--kcat", pipeline=pipeline)
-    assert_rows(rows, recompute_regrouped(pipeline, steps))
-    assert "undecodable: 1" in said
-    assert "tombstones and blank lines: 1" in said
-    assert len(replay(tmp_path, dump, "--kcat", "--sort", pipeline=pipeline)[0]) == 40
+    for order in ("--sort", "--no-sort"):
+        rows, said = replay(tmp_path, dump, "--kcat", order, pipeline=pipeline)
+        assert_rows(rows, recompute_regrouped(pipeline, steps))
+        assert "undecodable: 1" in said
+        assert "tombstones and blank lines: 1" in said
+        assert "grace" not in said
     plain = write_lines(tmp_path / "plain.jsonl", [{"amount": 1}])
     assert (
         "line 1 is no whole record"

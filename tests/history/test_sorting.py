@@ -1,4 +1,4 @@
-"""`--sort` and `--at`, against recomputation, with runs so short that all is merged from disk."""
+"""Sorting and `--at`, against recomputation, with runs so short that all is merged from disk."""
 
 import os
 import signal
@@ -50,7 +50,7 @@ def test_sorted_rows(feature, tmp_path):
         with seeded(seed, f"sorted {feature}") as rng:
             pipeline, events, files = shuffled(rng, feature, tmp_path)
             with showing(pipeline):
-                rows, said = replay(tmp_path, *files, "--sort", pipeline=pipeline)
+                rows, said = replay(tmp_path, *files, pipeline=pipeline)
                 assert_rows(rows, recompute(pipeline, events, ops=FRESH_SKETCHES))
                 assert "late" not in said
 
@@ -84,7 +84,7 @@ def test_the_events_of_a_batch_are_sorted_and_deduplicated_one_by_one(tmp_path):
     batches = [[(1, 9), (2, 1)], [(3, 5), (1, 2)]]
     lines = [[{"card": "a", "id": id, "ts": START + t} for id, t in own] for own in batches]
     file = write_lines(tmp_path / "batches.jsonl", lines)
-    rows, said = replay(tmp_path, file, "--sort", pipeline=CARDS | {"source": source})
+    rows, said = replay(tmp_path, file, pipeline=CARDS | {"source": source})
     assert [(row["window_end"] - START, row["n"]) for row in rows] == [(1, 1), (2, 2), (5, 3)]
     assert "duplicates dropped by source.dedupe: 1" in said
 
@@ -119,7 +119,7 @@ def test_an_interrupted_sort_leaves_nothing_behind(tmp_path, number):
     (folder := tmp_path / "out").mkdir()
     (file := tmp_path / "cards.yaml").write_text(yaml.safe_dump(CARDS))
     (output := folder / "rows.csv").write_text("earlier rows")
-    command = [sys.executable, "-m", "worker", "replay", file, "-", "--sort", "--output", output]
+    command = [sys.executable, "-m", "worker", "replay", file, "-", "--output", output]
     options = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": ROOT}
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(folder)}, **options) as process:
         process.stdin.write(b'{"card": "a", "ts": 1767225600000}\n' * 5000)

@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,11 +36,13 @@ def replay(
         ),
     ] = None,
     sort: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--sort/--no-sort", help="Order all events by time first, or take them as they come."
+            "--sort/--no-sort",
+            help="Order all events by time first, which is the default, or take them as they come.",
+            show_default=False,
         ),
-    ] = False,
+    ] = None,
     at: Annotated[
         str | None,
         typer.Option(
@@ -72,21 +74,22 @@ def replay(
 ) -> None:
     """Run a pipeline over files, with no broker.
 
-    Rows go to stdout as JSON Lines, and a summary to stderr. The files are read one after another,
-    as one partition, and their end closes every window.
+    Rows go to stdout as JSON Lines, and a summary to stderr. The events of all the files are sorted
+    by time, so each of them counts, and their end closes every window.
 
     \b
     Examples:
       twostack replay pages.yaml events.jsonl.gz > rows.jsonl
       twostack replay pages.yaml export.csv --dead-letters rejected.jsonl
-      twostack replay pages.yaml 2026-*.parquet --sort --output rows.csv
+      twostack replay pages.yaml 2026-*.parquet --output rows.csv
       twostack replay cards.yaml payments.parquet --at labels.csv --output training.parquet
       twostack replay spans.yaml spans.jsonl --events | head
+      tail -f events.jsonl | twostack replay pages.yaml - --no-sort
       cat events.jsonl | twostack replay cards.yaml - --key-field card --time-field ts
     """
     from worker.engine.memory import tune_gc
     from worker.files.history import History, ReplayOptions
-    from worker.files.output import check_not_input, dead_letter_file, progress_display, write_rows
+    from worker.files.output import ProgressDisplay, check_not_input, dead_letter_file, write_rows
     from worker.files.report import ReplayReport
     from worker.files.row_files import kind_of, row_file
     from worker.files.tables import TableFiles
@@ -98,6 +101,9 @@ def replay(
         raise ConfigError(
             "--events gives JSON Lines in the files' order: leave out --sort and --at."
         )
+    if at and sort is False:
+        raise ConfigError("--at needs the events in order of time: leave out --no-sort.")
+    sort = sort is not False and not events
     noted: set[str] = set()
 
     def note(text: str) -> None:
@@ -116,15 +122,17 @@ def replay(
     if output:
         check_not_input("--output", output, inputs)
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
-    summary, of_labels = ReplayReport(loaded), ReplayReport(loaded)
-    shows_rows = sys.stdout.isatty() and not (output or sort or at)
+    summary, of_labels = ReplayReport(loaded, sort), ReplayReport(loaded, sort)
+    shows_rows = sys.stdout.isatty() and not output
     tune_gc()
     with (
         row_file(output, history.columns) if output else nullcontext(write_rows) as write,
         dead_letter_file(dead_letters, inputs) as write_letters,
-        progress_display(shows_rows, lambda line: _tell([line], logging.INFO)) as show_progress,
+        closing(ProgressDisplay(lambda line: _tell([line], logging.INFO))) as progress,
     ):
         for is_label, (rows, letters, counts, doing, share) in history.steps(tables):
+            if shows_rows and (rows or not sort):
+                progress.close()  # rows on a terminal are progress enough
             if rows:
                 write(rows)
             if letters:
@@ -132,7 +140,7 @@ def replay(
             for warning in counts.warnings:
                 note(f"{at}: {warning}" if is_label else warning)
             (of_labels if is_label else summary).add(counts, letters)
-            show_progress(doing, share)
+            progress.show(doing, share)
     lines = summary.lines(letters_kept=dead_letters is not None)
     _tell([*(of_labels.label_lines() if at else ()), *lines], logging.INFO)
 

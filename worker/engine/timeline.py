@@ -1,5 +1,5 @@
 # cython: nonecheck=False
-"""For `replay --sort`: events are first gathered as items, and windowed once they are in order."""
+"""For a sorted replay: events are first gathered as items, and windowed once they are in order."""
 
 from __future__ import annotations
 
@@ -13,14 +13,18 @@ from worker.aggregates.monoid import Stamp
 from worker.engine.admission import TAKEN, Admission
 from worker.engine.answers import Answerer
 from worker.engine.plan import Plan
-from worker.sliding.items import TIME, Items
+from worker.sliding.items import ARRIVAL, ORIGIN, TIME, Items
 from worker.state.batch import Batch, Cursor
 from worker.times import FOREVER, NEVER
 from worker.windows.bounds import Bounds
+from worker.windows.grid import Grid
 from worker.words.array import Words
 from worker.words.word import Block, put, share, word_of
 
 ANSWERS_AT_ONCE: Final = 2000
+# Events are numbered only once sorted. Until then, an item's ARRIVAL says how far the event's time
+# is past the time that it is sorted by. For an event from the future, it holds this.
+FUTURE: Final = -1
 
 
 @cython.cclass
@@ -28,23 +32,50 @@ class Gathering(Admission):
     """An item's last value is its note: an event's id for `dedupe`, or a label's columns."""
 
     batch: Batch
-    takes_future: bint
+    moves_back: bint  # whether to sort by the time that a window may move an event back to
+    # For working out the grace that the order of arrival would have needed.
+    grids: list[Grid]
+    revise: i64
+    leeway: i64  # how far behind the watermark every window without a grid takes an event
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, for_labels: bool) -> None:
         super().__init__(plan, None)
-        self.batch, self.takes_future = Batch(plan.unfolded.items), plan.pipeline.is_at_once
+        self.batch, self.revise = Batch(plan.unfolded.items), plan.pipeline.time.revise
+        self.moves_back = not for_labels and (
+            plan.has_at_once or plan.pipeline.time.late == "clamp"
+        )
+        self.grids, self.leeway = [], FOREVER
+        for window in plan.windows:
+            shape = window.definition
+            if shape.every:
+                self.grids.append(window.grid)
+            elif not shape.at_once:
+                self.leeway = min(self.leeway, shape.size - 1 if shape.kind == "session" else 0)
 
     @cython.cfunc
     def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
-        if stamp.is_future and not self.takes_future:
-            return TAKEN
+        if stamp.time < stamp.watermark and not stamp.is_future:
+            self.note_behind(stamp.time, stamp.watermark)
         items, item = self.batch.items, self.batch.add(key, 1)
         words, note = self.batch.words.at, items.width - 1
-        words[item + TIME] = stamp.ceiling if stamp.is_future else stamp.time
+        is_moved_back = stamp.is_future or self.moves_back
+        time = min(stamp.time, stamp.ceiling) if is_moved_back else stamp.time
+        words[item + TIME], words[item + ORIGIN] = time, stamp.origin
+        words[item + ARRIVAL] = FUTURE if stamp.is_future else stamp.time - time
         for word in range(items.plain, note):
             words[item + word] = share(values[word - items.plain])
         words[item + note] = 0 if id is None else word_of(id)
         return TAKEN
+
+    @cython.cfunc
+    def note_behind(self, time: i64, watermark: i64) -> None:
+        """Only an event that would have missed a row asks for more grace."""
+        behind = watermark - time
+        if behind > self.leeway:
+            self.grace_needed = max(self.grace_needed, self.grace + behind - self.leeway)
+        for grid in self.grids:
+            if grid.after(time) <= watermark - self.revise:
+                self.grace_needed = max(self.grace_needed, self.grace + behind)
 
     def note_last(self, note: str) -> None:
         put(self.batch.words.at, self.batch.words.size - 1, word_of(note))
@@ -119,7 +150,8 @@ class Timeline:
         item = events.index * items.width
         for word in range(self.values.size):
             put(self.values.at, word, share(words[item + items.plain + word]))
-        stamp.time = stamp.ceiling = events.time
+        stamp.ceiling, stamp.is_future = events.time, words[item + ARRIVAL] == FUTURE
+        stamp.time = events.time + (0 if stamp.is_future else words[item + ARRIVAL])
         stamp.arrival += 1
         self.admission.admit(
             events.batch.keys[events.index], events.note(), self.values.at, stamp, None

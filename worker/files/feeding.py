@@ -69,7 +69,9 @@ def from_files(
     return chunks
 
 
-def from_dumps(files: Sequence[tuple[str, str]], note: Notify) -> Chunks:
+def from_dumps(
+    files: Sequence[tuple[str, str]], note: Notify, if_held_open: Callable[[], None] | None
+) -> Chunks:
     """`files` are names and paths of dumps by kcat."""
 
     def chunks(shape: Shape) -> Generator[Chunk, None, None]:
@@ -78,7 +80,7 @@ def from_dumps(files: Sequence[tuple[str, str]], note: Notify) -> Chunks:
             shape.pipeline.source.topics,
         )
         for name, path in files:
-            with opened(path) as stream:
+            with opened(path, if_held_open) as stream:
                 for place, lines, records in kcat_records(stream, topics, note):
                     yield Chunk(name, place, decoder, lines, list(records), stream.progress())
 

@@ -11,9 +11,19 @@ from worker.files.inputs import open_records
 from worker.files.replayer import EventReplayer, RegroupingReplayer, Replayer, Step, plan_for
 from worker.files.sorted_replay import Collector, Labels, label_pipeline, sorted_steps
 from worker.files.stand_ins import StandIns, check_stand_ins
+from worker.files.stream import DamagedFile
 from worker.files.tables import Entries
 from worker.files.text import Notify
 from worker.pipeline.model import AS_OF, Pipeline
+
+_OPEN_PIPE = (
+    "The input is still open, and rows come only at its end, once the events are sorted."
+    " --no-sort gives rows as the events come."
+)
+_NO_ROWS = (
+    "No rows were written, as any of them may lack events from the rest."
+    " --no-sort writes those that come before the damage."
+)
 
 
 @dataclass(frozen=True)
@@ -22,8 +32,8 @@ class ReplayOptions:
     key_field: str | None = None
     time_field: str | None = None
     events: bool = False
-    sort: bool = False
-    at: str | None = None
+    sort: bool = True
+    at: str | None = None  # which needs `sort`
     kcat: bool = False
 
 
@@ -37,6 +47,8 @@ class History:
         self._pipeline = replace(pipeline, rollup=()) if options.at else pipeline
         self._options, self._note = options, note
         self._labels: Labels | None = None
+        self._could_stream = options.sort and not options.at  # with --no-sort
+        self._if_held_open = partial(note, _OPEN_PIPE) if self._could_stream else None
 
     def columns(self) -> list[str]:
         own = [*self._pipeline.columns]
@@ -47,7 +59,7 @@ class History:
         options = self._options
         pipeline, chunks = self._events(tables)
         plan = plan_for(pipeline, tables, options.events)
-        if not (options.sort or options.at):
+        if not options.sort:
             kind = RegroupingReplayer if options.kcat and pipeline.regroups else Replayer
             replayer = (EventReplayer if options.events else kind)(plan, time.time)
             yield from ((False, step) for step in replayer.steps(chunks))
@@ -59,15 +71,21 @@ class History:
                 lines = from_files(stand_ins, self._openers([options.at]), tables)
                 steps = stack.enter_context(closing(self._labels)).steps(lines)
                 yield from ((True, step) for step in steps)
-            events = stack.enter_context(closing(Collector(plan, time.time)))
-            yield from ((False, step) for step in events.steps(chunks))
+            events = stack.enter_context(closing(Collector(plan, time.time, bool(options.at))))
+            try:
+                yield from ((False, step) for step in events.steps(chunks))
+            except DamagedFile as error:
+                if self._could_stream and events.has_events:
+                    raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
+                raise
             now = int(time.time() * 1000)
             yield from ((False, step) for step in sorted_steps(events, self._labels, now))
 
     def _events(self, tables: Mapping[str, Entries]) -> tuple[Pipeline, Chunks]:
         files = self._options.files
         if self._options.kcat:
-            return self._pipeline, from_dumps([(self._name(x), x) for x in files], self._note)
+            named = [(self._name(path), path) for path in files]
+            return self._pipeline, from_dumps(named, self._note, self._if_held_open)
         stand_ins = self._stand_ins(self._pipeline, self._note)
         return stand_ins.pipeline, from_files(stand_ins, self._openers(files), tables)
 
@@ -75,9 +93,12 @@ class History:
         return StandIns(pipeline, self._options.key_field, self._options.time_field, note)
 
     def _openers(self, paths: Sequence[str]) -> list[tuple[str, Opener]]:
-        names = map(self._name, paths)
+        names, opener = (
+            map(self._name, paths),
+            partial(open_records, if_held_open=self._if_held_open),
+        )
         return [
-            (name, partial(open_records, path, partial(self._note_on, name)))
+            (name, partial(opener, path, partial(self._note_on, name)))
             for name, path in zip(names, paths, strict=True)
         ]
 

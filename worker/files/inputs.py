@@ -1,7 +1,7 @@
 """Opens a file of records, whichever kind it is."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from worker.files.parquet import MAGIC, parquet_file
@@ -12,14 +12,18 @@ from worker.files.text import Notify
 
 @contextmanager
 def open_records(
-    path: str, note: Notify, fields: Sequence[str], kind: RecordKind = "objects"
+    path: str,
+    note: Notify,
+    fields: Sequence[str],
+    kind: RecordKind = "objects",
+    if_held_open: Callable[[], None] | None = None,
 ) -> Iterator[RecordSource]:
     """A FileError that is raised meanwhile gets the file's name."""
     if _is_parquet(path):
         with parquet_file(path, kind) as source:
             yield source
     else:
-        with opened(path) as stream:
+        with opened(path, if_held_open) as stream:
             yield EventFile(stream.chunks(), path, note, fields, kind, stream.progress)
 
 

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,6 +15,9 @@ from worker.errors import ConfigError, TwostackError
 from worker.events.decoder import MAX_RECORD_BYTES
 from worker.files.text import Notify
 from worker.monitoring.logs import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 PROGRESS_SECONDS = 15
 _KEPT_OF_A_LONG_RECORD = 2**20
@@ -64,14 +68,33 @@ def dead_letter_file(
             file.close()
 
 
-@contextmanager
-def progress_display(
-    shows_rows: bool, tell: Notify
-) -> Iterator[Callable[[str, float | None], None]]:
-    """Gives the function that hears what is being done. Rows on a terminal are progress enough."""
-    if shows_rows or not sys.stderr.isatty():
-        yield _ProgressLines(tell if not shows_rows else lambda _: None)
-        return
+class ProgressDisplay:
+    """A bar on a terminal, and elsewhere a line now and then. Once closed, it shows nothing."""
+
+    def __init__(self, tell: Notify) -> None:
+        self._tell, self._told_at, self._is_closed = tell, time.monotonic(), False
+        self._bar = _new_bar() if sys.stderr.isatty() else None
+
+    def show(self, doing: str, share: float | None) -> None:
+        if self._is_closed:
+            return
+        if bar := self._bar:
+            total = None if share is None else 1
+            bar.update(bar.task_ids[0], description=printable(doing), completed=share, total=total)
+            bar.start()
+        elif time.monotonic() - self._told_at >= PROGRESS_SECONDS:
+            self._told_at = time.monotonic()
+            self._tell(
+                f"Working on {doing or 'the input'}{'' if share is None else f': {share:.0%}'}"
+            )
+
+    def close(self) -> None:
+        if self._bar and self._bar.live.is_started:
+            self._bar.stop()
+        self._is_closed = True
+
+
+def _new_bar() -> "Progress":
     from rich import progress
     from rich.console import Console
 
@@ -85,23 +108,8 @@ def progress_display(
     bar = progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     )
-    with bar:
-        task = bar.add_task("", total=None)
-        yield lambda doing, share: bar.update(
-            task, description=printable(doing), completed=share, total=None if share is None else 1
-        )
-
-
-class _ProgressLines:
-    def __init__(self, tell: Notify) -> None:
-        self._tell, self._told_at = tell, time.monotonic()
-
-    def __call__(self, doing: str, share: float | None) -> None:
-        if time.monotonic() - self._told_at >= PROGRESS_SECONDS:
-            self._told_at = time.monotonic()
-            self._tell(
-                f"Working on {doing or 'the input'}{'' if share is None else f': {share:.0%}'}"
-            )
+    bar.add_task("", total=None)
+    return bar
 
 
 def check_not_input(option: str, path: str, inputs: list[os.stat_result]) -> None:

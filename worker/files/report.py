@@ -13,8 +13,8 @@ _WRAPPED_EVENTS = re.compile(rb'\s*\{[^\[]*?"(\w{1,80})"\s*:\s*\[\s*\{')
 
 
 class ReplayReport:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, is_sorted: bool) -> None:
+        self._pipeline, self._is_sorted = pipeline, is_sorted
         self._counts = Counts()
         self._examples: dict[str, DeadLetter] = {}
 
@@ -43,6 +43,10 @@ class ReplayReport:
         }
         if any(count > counts.dead_letters["late"] for count in counts.late.values()):
             others |= {f"late for window {name}": count for name, count in counts.late.items()}
+        others |= {
+            f"stragglers that missed a written row of window {name}, but count in others": count
+            for name, count in counts.stragglers.items()
+        }
         lines += [f"  {what}: {count:,}" for what, count in others.items() if count]
         lines += self._advice()
         if dead and not letters_kept:
@@ -60,15 +64,27 @@ class ReplayReport:
             lines.append(f"  with no answer, as {reason}: {count:,} ({example})")
         return lines
 
+    def _order_advice(self) -> str:
+        counts, grace = self._counts, self._pipeline.time.grace
+        needs_more = counts.grace_needed > grace
+        setting = (
+            f"time.grace: {format_duration(counts.grace_needed)} (now {format_duration(grace)})"
+        )
+        if self._is_sorted:
+            live = f"Arriving live in the files' order, they would need {setting}."
+            return f"The events were out of order, and all count once sorted. {live}" * needs_more
+        if not (counts.late.total() or counts.stragglers.total()):
+            return ""
+        cure = f"With {setting}, or sorted by time," if needs_more else "Sorted by time,"
+        return (
+            f"The events are out of order. {cure} none would miss a row."
+            " replay sorts them unless it is given --no-sort or --events."
+        )
+
     def _advice(self) -> list[str]:
         counts, advice = self._counts, []
-        if counts.late.total() and counts.grace_needed > self._pipeline.time.grace:
-            needed, now = counts.grace_needed, self._pipeline.time.grace
-            advice.append(
-                f"With time.grace: {format_duration(needed)} (now {format_duration(now)}), or with"
-                " the file sorted by time, no event would be late. --sort does that."
-                + follows_hint(self._pipeline)
-            )
+        if about_order := self._order_advice():
+            advice.append(about_order + follows_hint(self._pipeline))
         if counts.records - counts.skipped == 1:
             for letter in self._examples.values():
                 is_exploded = self._pipeline.source.explode and letter.reason != "too_large"

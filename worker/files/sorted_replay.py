@@ -1,4 +1,4 @@
-"""`replay --sort` and `--at`: all events are read and sorted, and only then windowed."""
+"""A sorted replay, and `--at`: all events are read and sorted, and only then windowed."""
 
 import json
 from collections import Counter
@@ -31,6 +31,7 @@ from worker.pipeline.model import AS_OF, Pipeline, Sink, Source, Window, compute
 RUN_EVENTS = 200_000
 RUN_BYTES = 64 << 20
 _EVENTS_A_STEP = 4096
+_BLOCKS_A_STEP = 8  # which is fewer events, if they are large
 _NO_MATCH = (
     "No label has an event in its windows, so all answers are empty. Check that the labels spell"
     " their keys and times as the events do."
@@ -40,9 +41,14 @@ _NO_MATCH = (
 class Collector(Replayer):
     """Its steps give no rows: the events go to `sorter`."""
 
-    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+    def __init__(self, plan: Plan, clock: Callable[[], float], for_labels: bool) -> None:
         super().__init__(plan, clock)
-        self.sorter, self._gathering, self._bytes = Sorter(plan.unfolded.items), Gathering(plan), 0
+        self.sorter, self._bytes = Sorter(plan.unfolded.items), 0
+        self._gathering = Gathering(plan, for_labels)
+
+    @property
+    def has_events(self) -> bool:
+        return bool(len(self._gathering) or self.sorter.progress()[1])
 
     def close(self) -> None:
         self.sorter.close()
@@ -61,7 +67,7 @@ class Collector(Replayer):
         return super()._finish()
 
     def _end_run(self) -> None:
-        self.sorter.add(self._gathering.take_all()[0])
+        self.sorter.add(self._gathering.take_all()[0], self._bytes)
         self._bytes = 0
 
 
@@ -100,7 +106,7 @@ class Labels(Collector):
         if AS_OF in pipeline.columns:
             raise ConfigError(f"--at adds a column {quoted(AS_OF)}. Rename the pipeline's own.")
         own = stand_ins.pipeline
-        super().__init__(plan_for(own, tables, whole=True), clock)
+        super().__init__(plan_for(own, tables, whole=True), clock, for_labels=True)
         self.plan.advice.keep_to_times()
         self.columns: dict[str, None] = {}
         self._read = {*own.key, *own.key_columns, own.time.field, *stand_ins.required}
@@ -138,9 +144,9 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
     windowing = answerer.windowing if answerer else None
     task = Local(plan, plan.pipeline.source.topics[0], 0, now, False, windowing)
     timeline = Timeline(task, events.sorter.more, now, answerer, labels and labels.sorter.more)
-    is_last = False
+    at_once, is_last = min(_EVENTS_A_STEP, _BLOCKS_A_STEP * events.sorter.block_items), False
     while not is_last:
-        is_last = not timeline.step(_EVENTS_A_STEP)
+        is_last = not timeline.step(at_once)
         done, total = (labels or events).sorter.progress()
         doing, share = "the answers" if labels else "the rows", done / max(total, 1)
         if answers := timeline.take_answers():
@@ -150,7 +156,7 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
         if is_last and not labels:
             task.finish()
         while True:
-            rows = [row for _, row in task.rows(_EVENTS_A_STEP)]
+            rows = [row for _, row in task.rows(at_once)]
             yield Step(rows, [], task.take_counts(), doing, share)
             if not task.rows_due:
                 break

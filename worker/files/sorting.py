@@ -12,7 +12,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.errors import TwostackError
-from worker.sliding.items import TIME, Items
+from worker.sliding.items import ORIGIN, TIME, Items
 from worker.state.batch import Batch, Cursor
 from worker.state.codec import Codec
 from worker.times import FOREVER
@@ -20,42 +20,50 @@ from worker.windows.agenda import Agenda
 from worker.words.array import Order, Words
 
 BLOCK_ITEMS = 512
+BLOCK_BYTES = 1 << 20  # of their records, on average
 RUNS_AT_ONCE = 128  # each has a block in memory while they are merged
 SPOOLED_BYTES = 8 << 20
 
 
 @cython.cclass
 class ByTime(Order):
+    """And then by partition, as regrouping orders them."""
+
     times: Words
+    origins: Words
 
     def __init__(self, batch: Batch) -> None:
-        self.times = Words(len(batch.keys))
+        self.times, self.origins = Words(len(batch.keys)), Words(len(batch.keys))
         for index in range(self.times.size):
             self.times.at[index] = batch.words.at[index * batch.items.width + TIME]
+            self.origins.at[index] = batch.words.at[index * batch.items.width + ORIGIN]
 
     @cython.cfunc
     def precedes(self, a: i64, b: i64) -> bint:
+        if self.times.at[a] == self.times.at[b]:
+            return self.origins.at[a] < self.origins.at[b]
         return self.times.at[a] < self.times.at[b]
 
 
 @cython.final
 @cython.cclass
 class Merge:
-    """Of items with one time, those of an earlier run come first."""
+    """Of items with one time and partition, those of an earlier run come first."""
 
     items: Items
     runs: list[Cursor]
-    order: Agenda  # of each run's next item: its time, and the run's number twice
+    order: Agenda  # of each run's next item: its time, its origin, and the run's number twice
+    block_items: i64
 
-    def __init__(self, items: Items, runs: list[Any]) -> None:
-        self.items, self.runs, self.order = items, [Cursor(run) for run in runs], Agenda(3)
+    def __init__(self, items: Items, runs: list[Any], block_items: int) -> None:
+        self.items, self.runs, self.order = items, [Cursor(run) for run in runs], Agenda(4)
+        self.block_items = block_items
         for number in range(len(runs)):
             self.enlist(number)
 
     def more(self) -> Batch | None:
         batch = Batch(self.items)
-        most: i64 = BLOCK_ITEMS
-        while self.order.first_time != FOREVER and len(batch.keys) < most:
+        while self.order.first_time != FOREVER and len(batch.keys) < self.block_items:
             number = self.order.pop()
             run = self.runs[number]
             batch.take(run.batch, run.index)
@@ -65,9 +73,10 @@ class Merge:
 
     @cython.cfunc
     def enlist(self, number: i64) -> None:
-        entry, time = self.order.entry.at, self.runs[number].time
-        if time != FOREVER:
-            entry[0], entry[1], entry[2] = time, number, number
+        entry, run = self.order.entry.at, self.runs[number]
+        if run.time != FOREVER:
+            entry[0], entry[1] = run.time, run.batch.words.at[run.index * self.items.width + ORIGIN]
+            entry[2], entry[3] = number, number
             self.order.push()
 
 
@@ -84,23 +93,25 @@ class Sorter:
     count: i64
     given: i64  # of those, how many `more` has
     merge: Merge | None
+    block_items: i64
 
     def __init__(self, items: Items) -> None:
         self.items, self.codec, self.runs, self.merge = items, Codec(items), [], None
         self.file, self.size = SpooledTemporaryFile(SPOOLED_BYTES), 0  # noqa: SIM115
-        self.count = self.given = 0
+        self.count, self.given, self.block_items = 0, 0, BLOCK_ITEMS
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, record_bytes: int) -> None:
         """Takes its items as one run."""
         count: i64 = len(batch.keys)
-        most: i64 = BLOCK_ITEMS
+        if count and record_bytes:
+            self.block_items = min(self.block_items, 1 + count * BLOCK_BYTES // record_bytes)
         order, run, block = Words(count), [], Batch(self.items)
         for index in range(count):
             order.at[index] = index
         ByTime(batch).sort(order)
         for index in range(count):
             block.take(batch, order.at[index])
-            if len(block.keys) == most or index + 1 == count:
+            if len(block.keys) == self.block_items or index + 1 == count:
                 run.append(self.write(block))
                 block = Batch(self.items)
         self.runs.append(run)
@@ -130,7 +141,7 @@ class Sorter:
             pass
 
     def merged(self, runs: list[Any]) -> Merge:
-        return Merge(self.items, [partial(self.read, iter(run)) for run in runs])
+        return Merge(self.items, [partial(self.read, iter(run)) for run in runs], self.block_items)
 
     def write(self, block: Batch) -> tuple[int, int]:
         data, start = self.codec.encode(block), self.size

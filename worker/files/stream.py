@@ -3,16 +3,19 @@
 import gzip
 import io
 import os
+import select
 import stat
 import sys
+import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from worker.errors import ConfigError, TwostackError
 
 CHUNK_BYTES = 2**16
+OPEN_PIPE_SECONDS = 3
 
 _GZIP = b"\x1f\x8b"
 _OTHER_FORMATS = {
@@ -59,6 +62,14 @@ class InputStream(io.RawIOBase):
         is_file = self.status and stat.S_ISREG(self.status.st_mode)
         return self.position / max(1, self.status.st_size) if self.status and is_file else None
 
+    def has_writer(self) -> bool:
+        """Whether it is a pipe or a terminal whose other end is still open."""
+        if self.status is None or stat.S_ISREG(self.status.st_mode):
+            return False
+        poll = select.poll()
+        poll.register(self._stream, select.POLLHUP)
+        return not poll.poll(0)
+
     def chunks(self) -> Iterator[bytes]:
         """Gives whatever has arrived, so that a slow pipe's rows come as its events do."""
         try:
@@ -87,14 +98,32 @@ class InputStream(io.RawIOBase):
 
 
 @contextmanager
-def opened(path: str) -> Iterator[InputStream]:
-    """`-` is standard input. A FileError that is raised meanwhile gets the file's name."""
+def opened(path: str, if_held_open: Callable[[], None] | None = None) -> Iterator[InputStream]:
+    """`-` is standard input. A FileError that is raised meanwhile gets the file's name.
+
+    `if_held_open` is called from another thread, if a pipe's writer has not closed it in a while.
+    """
     try:
         file = nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb")  # noqa: SIM115
     except OSError as error:
         raise ConfigError(f"{path}: can't read the file: {error.strerror}.") from None
     try:
-        with file as stream:
-            yield InputStream(stream)
+        with file as raw, _watching(stream := InputStream(raw), if_held_open):
+            yield stream
     except FileError as error:
         raise type(error)(f"{'standard input' if path == '-' else path}: {error}") from None
+
+
+@contextmanager
+def _watching(stream: InputStream, if_held_open: Callable[[], None] | None) -> Iterator[None]:
+    if if_held_open is None or not stream.has_writer():
+        yield
+        return
+    timer = threading.Timer(OPEN_PIPE_SECONDS, lambda: stream.has_writer() and if_held_open())
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()  # before the stream is closed under it
