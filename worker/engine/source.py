@@ -28,6 +28,7 @@ from worker.pipeline.durations import format_duration
 from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY
 from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Fill, Term
+from worker.times import NEVER
 from worker.windows.watermark import Watermark
 
 LISTED_ELEMENTS: Final = 100
@@ -95,7 +96,6 @@ class SourceReader:
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         self.slots = Slots(plan)
         self.use(plan.decoder)
-        self.times = EventTime(plan)
         self.any_at_once = plan.has_at_once
         self.clamps = time.late == "clamp" or self.any_at_once
         self.all_at_once = pipeline.is_at_once
@@ -112,7 +112,7 @@ class SourceReader:
         self.value_headers = is_framed and self.framed.needs_value_headers
         self.decoder, self.dated_to = self.framed or decoder, -1
         self.decode = self.decoder.tree if plan.shape.splits else self.decoder.decode
-        self.keys = KeyReader(plan, self.decoder, is_framed)
+        self.keys, self.times = KeyReader(plan, self.decoder, is_framed), EventTime(plan)
         self.plan_shaping(plan.shape)
 
     def plan_shaping(self, shape: Any) -> None:
@@ -148,6 +148,7 @@ class SourceReader:
     def take_all(self, records: list[Record], now: int) -> None:
         clock: i64 = now
         taken: i64 = 0
+        self.scope.previous = self.times.previous
         try:
             for record in records:
                 self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
@@ -162,6 +163,7 @@ class SourceReader:
             self.offset = record.offset
             raise
         finally:
+            self.scope.previous = NEVER  # rows and other partitions share the scope
             self.counts.records += taken
             self.watermark.end_fetch(now)
             if self.splitter is not None:

@@ -91,6 +91,7 @@ class SourceTask(Task):
     def _load(self, head: Head) -> Horizon:
         watermark, self.source.offset = self.source.watermark, head.offset
         self.source.load_clock(head.clock)
+        self.source.times.load(head.previous_time)
         watermark.is_quiet, watermark.clock_bound = head.left_out, head.clock_bound
         watermark.load_waiting(head.waiting)
         return Horizon(self._reached(), self.source.watermark.seen(), True)
@@ -99,6 +100,7 @@ class SourceTask(Task):
         watermark, head.clock = self.source.watermark, self.source.save_clock()
         head.left_out, head.clock_bound = watermark.is_quiet, watermark.clock_bound
         head.waiting = watermark.save_waiting()
+        head.previous_time = self.source.times.save()
         return []
 
 

@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, tzinfo
 from decimal import Decimal
 
 from worker.errors import Rejected
 from worker.pipeline.model import Time
 from worker.pipeline.zones import zone_named
+from worker.repeated_hour import nearer_reading
 from worker.time_text import LONGEST_TIME, abbreviated_zone, milliseconds_of, read_time_text
+from worker.times import NEVER
 from worker.values import shown
 
 EARLIEST = -62_135_596_800_000  # 0001-01-01
@@ -41,16 +43,21 @@ class TimeReader:
         self._last_text: str | None = None
         self._last_time = 0
 
-    def read(self, value: object) -> int:
-        """Raises Rejected unless `value` is a time in the years 1 to 9999."""
+    def read(self, value: object, previous: int = NEVER) -> int:
+        """Raises Rejected unless `value` is a time in the years 1 to 9999.
+
+        `previous` is the last event's time, which settles a local time that occurs twice.
+        """
         if type(value) is str:
             if value != self._last_text:
-                self._last_time = self._from_text(value)
+                self._last_time = self._from_text(value, self._zone)
                 self._last_text = value
             time = self._last_time
+            if time < previous:
+                time = nearer_reading(self._from_text, value, self._zone, time, previous)
         elif type(value) is int:
             if self.formats_integers:
-                return self.read(str(value))
+                return self.read(str(value), previous)
             time = _from_integer(value, self._unit)
         elif type(value) is float and math.isfinite(value):
             time = _from_float(value, self._unit)
@@ -64,33 +71,33 @@ class TimeReader:
             raise self._bad(value, f"is outside the years 1 to 9999{likely_unit(value)}")
         return time
 
-    def _from_text(self, value: str) -> int:
+    def _from_text(self, value: str, zone: tzinfo) -> int:
         text = value.strip()
         if len(text) > LONGEST_TIME:
             raise self._bad(value, "is too long for a time")
         if self._format is not None:
-            return self._from_format(text, self._format)
+            return self._from_format(text, self._format, zone)
         if text.isascii() and text.isdigit():
             return _from_integer(int(text), self._unit)
         if _NUMBER.fullmatch(text):
             return _from_decimal(Decimal(text), self._unit)
         try:
-            time = read_time_text(text, self._zone)
+            time = read_time_text(text, zone)
         except ValueError as error:
             raise self._bad(value, f"is not a valid time: {error}") from None
         if time is None:
             raise self._bad(value, _advice(text))
         return time
 
-    def _from_format(self, text: str, pattern: str) -> int:
+    def _from_format(self, text: str, pattern: str, zone: tzinfo) -> int:
         for spelling, name in _without_zone_name(text) if "%Z" in pattern else [(text, "")]:
             if moment := _strptime(spelling, pattern):
                 try:
                     named = name and moment.tzinfo is None
-                    zone = abbreviated_zone(name, self._zone, moment) if named else self._zone
+                    own = abbreviated_zone(name, zone, moment) if named else zone
                 except ValueError as error:
                     raise self._bad(text, f"is not a valid time: {error}") from None
-                return milliseconds_of(moment, zone)
+                return milliseconds_of(moment, own)
         raise self._bad(text, f"does not match time.format {shown(pattern)}")
 
     def _bad(self, value: object, problem: str) -> Rejected:

@@ -15,6 +15,7 @@ from worker.files.text import Notify
 from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY, TIMESTAMP
 from worker.pipeline.expressions.operators import text_of
 from worker.pipeline.model import Pipeline
+from worker.times import NEVER
 
 _Decode = Callable[[bytes], tuple[Any, ...]]
 
@@ -58,12 +59,13 @@ class StandIns:
             TimeReader(own_times),
             TimeReader(replace(own_times, unit="auto", format=None)),
         )
+        self._previous = NEVER  # the last timestamp in the file
 
     def record_maker(
         self, source: RecordSource
     ) -> Callable[[Sequence[int], list[bytes]], list[Record]]:
         """What it gives takes lines' numbers and their values. A record's offset is its line."""
-        time_field, headers = self._time_field, self._header_fields
+        time_field, headers, self._previous = self._time_field, self._header_fields, NEVER
         roles = Roles(
             [self._key_field or "", *headers], [time_field or ""], self.pipeline.time.format
         )
@@ -86,7 +88,8 @@ class StandIns:
     def _time(self, found: tuple[Any, ...]) -> int | None:
         for times in self._times:
             with suppress(Rejected):
-                return times.read(found[0])
+                self._previous = times.read(found[0], self._previous)
+                return self._previous
         return None
 
     def _headers(self, found: tuple[Any, ...]) -> Headers:

@@ -48,6 +48,7 @@ class Head(msgspec.Struct, omit_defaults=True):
     aggregates: dict[str, Time] = {}  # what format 1 had instead
     stride: Annotated[int, msgspec.Meta(ge=1, le=2**32)] = 1  # arrivals for each offset
     rebuild: Rebuild | None = None
+    previous_time: Time | None = None  # of the last event, for local times that occur twice
 
 
 def head_key(topic: str, partition: int) -> bytes:

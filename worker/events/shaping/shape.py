@@ -143,9 +143,10 @@ class Shape:
         self.time = self.pipeline.time
         name = self.time.field
         source = self._resolve(("fact", TIMESTAMP) if name is None else leaf_named(name))
+        reading = self.scope
         if source.is_time:
             self.time = replace(self.time, unit="ms", format=None)
-        reading = new_scope(replace(self.pipeline, time=self.time), {})
+            reading = new_scope(replace(self.pipeline, time=self.time), {})
         time = self._resolve(("fact", EVENT_TIME))
         time.term, time.needs = Call(millis, reading, [source.cell]), [source]
 

@@ -120,7 +120,7 @@ def _decimal(scope: Scope, value: Any, scale: Any) -> Any:
 
 def millis(scope: Scope, value: Any) -> int | None:
     try:
-        return None if value is None else int(scope.read_time(value))
+        return None if value is None else int(scope.time(value))
     except Rejected:
         return None
 

@@ -10,6 +10,8 @@ import cython
 from cython import longlong as i64
 
 from worker.errors import Rejected
+from worker.repeated_hour import nearer_reading
+from worker.times import NEVER
 from worker.values import Unusable, as_number
 
 ROOM: Final = 64 << 20  # for one record or row, in characters
@@ -24,16 +26,17 @@ class Scope:
     parse_json: Any
     tables: Any  # each is a dict by key
     room: i64
+    previous: i64  # the time of the partition's last event; NEVER while no record is in hand
 
     def __init__(
         self,
         zone: tzinfo,
-        read_time: Callable[[Any], int],
+        read_time: Callable[[Any, int], int],
         parse_json: Callable[[bytes], Any],
         tables: Mapping[str, dict[str, Any]],
     ) -> None:
         self.zone, self.read_time, self.parse_json = zone, read_time, parse_json
-        self.tables, self.room = tables, ROOM
+        self.tables, self.room, self.previous = tables, ROOM, NEVER
 
     @cython.ccall
     def spend(self, amount: i64) -> None:
@@ -57,6 +60,14 @@ class Scope:
         if type(value) is list or type(value) is dict:
             return None
         try:
-            return as_number(value, self.zone)
+            number = as_number(value, self.zone)
         except Unusable:
             return None
+        if type(value) is str and type(number) is int and ":" in value:  # a time of day
+            return nearer_reading(as_number, value, self.zone, number, self.previous)
+        return number
+
+    @cython.ccall
+    def time(self, value: Any) -> Any:
+        """Epoch milliseconds. It raises Rejected."""
+        return self.read_time(value, self.previous)
