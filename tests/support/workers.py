@@ -24,11 +24,13 @@ ROOT = Path(__file__).parents[2]
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def twostack(*arguments, stdin=""):
+def twostack(*arguments, stdin="", folder=ROOT):
     """Run a command to its end."""
     command = [sys.executable, "-m", "worker", *map(str, arguments)]
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    where = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}}
     return subprocess.run(
-        command, cwd=ROOT, input=stdin, capture_output=True, text=True, timeout=120, check=False
+        command, input=stdin, capture_output=True, text=True, timeout=120, check=False, **where
     )
 
 
