@@ -64,6 +64,8 @@ class Partition:
         self.at_once = [name for name, window in windows.items() if window.at_once]
         self.watermark = -math.inf
         self.watermarks = []  # after each step
+        self.clock_bound = -math.inf
+        self.dues = []  # after each step, the later of the watermark and the clock's bound
         self.placed = defaultdict(list)  # by (window, key)
         self.undecided = set()  # the (window, key) of sessions where only the owner can judge
         self._sessions = {}
@@ -84,13 +86,15 @@ class Partition:
             except Dead as dead:
                 self.dead_letters.append((len(self.watermarks), dead.args[0]))
         self.watermarks.append(self.watermark)
+        self.dues.append(max(self.watermark, self.clock_bound))
 
     def _tick(self, now):
         if self.time["idle"] == "never" or self._skew is None:
             return
         idle = duration(self.time["idle"])
         if now - self._quiet_since >= idle:
-            self.watermark = max(self.watermark, min(now + self._skew, now) - idle - self.grace)
+            present = min(now + self._skew, now)
+            self.clock_bound = max(self.clock_bound, present - idle - self.grace)
 
     def _record(self, record):
         event = record.value
@@ -127,6 +131,7 @@ class Partition:
             raise Dead("future")
         if present - self.grace > self.watermark:
             self.watermark = present - self.grace
+            self.clock_bound = min(self.clock_bound, self.watermark)
             self._quiet_since, self._skew = record.now, time - stamp
 
     def _id(self, event):
