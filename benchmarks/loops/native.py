@@ -34,7 +34,7 @@ class NativeLoop(IdleLoop):
 
     def read(self, seconds: float) -> int:
         count = 0
-        for run in self._reader.read(self._portion.count, seconds, False):
+        for run in self._reader.read(self._portion.count, seconds):
             if run.records:
                 self._scan_all(self._scanner, run.records)
                 self._portion.saw(run.size // len(run.records))

@@ -121,7 +121,8 @@ def produce_with_raw_header(servers, value, name, count):
     library.rd_kafka_conf_set(conf, b"bootstrap.servers", servers.encode(), error, size(512))
     producer = pointer(library.rd_kafka_new(0, conf, error, size(512)))
     # Each part begins with its rd_kafka_vtype_t: topic, partition, value, key, header, end.
-    parts = 1, b"in", 3, 0, 4, value, size(len(value)), 5, b"k", size(1), 9, name, b"x", size(1), 0
+    parts = 1, b"in", 3, 0, 4, value, size(len(value)), 5, b"k", size(1), 9, name, b"x", size(1)
+    parts += 9, b"id", b"7", size(1), 0
     for _ in range(count):
         assert library.rd_kafka_producev(producer, *parts) == 0
     assert library.rd_kafka_flush(producer, 30_000) == 0
@@ -137,6 +138,7 @@ def test_a_header_name_that_is_not_utf8_does_no_harm(registry, kind):
     produce_with_raw_header(servers, registry.add(avro_record(v="int")) + b"\x02", b"\xff", 200)
     with closing(kind({"bootstrap.servers": servers, "group.id": "g"})) as reader:
         reader.incremental_assign([TopicPartition("in", 0, 0)])
-        records = [each for run in reader.read(200, 30, True) for each in run.records]
+        records = [each for run in reader.read(200, 30) for each in run.records]
+    assert all(each.headers() == [("\ufffd", b"x"), ("id", b"7")] for each in records)
     first, *_ = try_sample(summing(registry.url), {("in", 0): records}, records[-1].timestamp())
     assert first == "tried the newest 200 records: 200 counted in a window"

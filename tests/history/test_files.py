@@ -151,14 +151,18 @@ def test_a_dump_by_kcat(broker, tmp_path, key):
         event = Event(value | {"$headers": {"shop": shop}}, card, time)
         steps.setdefault((topic, partition), []).append(event)
     for value in (None, b"\xff\x00\n{"):
-        producer.produce(topic, value, "c0", 0, timestamp=START)
+        producer.produce(topic, value, "c0", 0, timestamp=START, headers=[("a", b"\xff")] * 2)
     assert producer.flush(30) == 0
     command = [kcat, "-b", broker.bootstrap, "-C", "-t", topic, "-e", "-J"]
     dump = tmp_path / "dump.json"
     dump.write_bytes(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout)
     pipeline = CARDS | {"source": {"topic": topic}, "key": key, "time": {"grace": "0s"}}
     for order in ("--sort", "--no-sort"):
-        rows, said = replay(tmp_path, dump, "--kcat", order, pipeline=pipeline)
+        kept = tmp_path / "letters.jsonl"
+        options = "--kcat", order, "--dead-letters", kept
+        rows, said = replay(tmp_path, dump, *options, pipeline=pipeline)
+        letter = json.loads(kept.read_text())
+        assert (letter["timestamp"], letter["headers"]) == (START, [["a", "\\xff"]] * 2)
         assert_rows(rows, recompute_regrouped(pipeline, steps))
         assert "undecodable: 1" in said
         assert "tombstones and blank lines: 1" in said

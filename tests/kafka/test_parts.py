@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import pytest
 from confluent_kafka import KafkaError, Message
 
+from worker.cli.dead_letters import decode_letter
 from worker.engine.messages import DeadLetter
 from worker.errors import ConfigError, StateError
 from worker.kafka.client.batches import measure_rows
@@ -39,7 +40,7 @@ def test_runs_are_the_longest_stretches_of_one_partitions_records(topics):
             return record.offset() if record.error() else (record.topic(), record.partition())
 
         expected = [list(run) for _, run in itertools.groupby(batch, run_of)]
-        runs = split_runs(batch, False)
+        runs = split_runs(batch)
         assert [[each.offset for each in run.records] or [run.offset] for run in runs] == [
             [each.offset() for each in run] for run in expected
         ]
@@ -106,9 +107,34 @@ def test_a_dead_letter_is_cut_to_fit(key, value):
     letter = DeadLetter("too_large", "\ud800" * 9000, b"k" * key, b"v" * value, "topic", 0, 1)
     cut_key, cut_value, headers = address_letter(letter, 5000)
     size = len(cut_key) + len(cut_value) + sum(len(name) + len(text) for name, text in headers)
-    assert 4800 < size < 4900
+    assert 4700 < size < 4800
     assert dict(headers)["truncated"] == str(key + value)
     assert len(cut_key) >= min(key, 10)
+
+
+def test_a_records_own_headers_are_kept_whole_and_in_order_while_they_fit():
+    pick = random.Random(2)
+    for _ in range(300):
+        own = [
+            (pick.choice(["reason", "é" * 40, ""]), pick.choice([None, b"x", b"y" * 900]))
+            for _ in range(pick.choice([0, 3, 30, 600]))
+        ]
+        key, value = b"k" * pick.choice([0, 3000]), b"v" * pick.choice([9, 3000, 9000])
+        letter = DeadLetter("late", "why", key, value, "topic", 0, 1, (), 5, own)
+        cut_key, cut_value, headers = address_letter(letter, 5000)
+        full = len(key + value) + sum(len(name.encode() + (data or b"")) for name, data in own)
+        as_sent = [(x, y.encode() if type(y) is str else y) for x, y in headers]
+        # A length below 8,192 takes two bytes on the wire, and a batch of one record about 80.
+        framed = sum(4 + len(name.encode() + (data or b"")) for name, data in as_sent)
+        assert 80 + len(cut_key + cut_value) + framed <= 5000
+        record = Message("t", 0, 0, cut_key, cut_value, as_sent)
+        shown = decode_letter(record)
+        assert (shown["reason"], shown["timestamp"]) == ("late", 5)
+        kept, rest = as_sent[: len(shown.get("headers", []))], iter(own)
+        assert all(header in rest for header in kept)
+        is_whole = (cut_key, cut_value, kept) == (key, value, own)
+        assert shown.get("truncated") == (None if is_whole else full)
+        assert is_whole or full + 8 * len(own) > 4600
 
 
 def test_only_what_lies_beyond_the_slowest_source_holds_a_source_back():

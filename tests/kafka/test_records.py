@@ -1,9 +1,13 @@
 """What the worker writes to the sink and to the dead-letter topic, down to the record."""
 
 import json
+import time
+
+import pytest
 
 from tests.support.deployment import START
 from tests.support.topics import read_topic
+from worker.cli.dead_letters import decode_letter
 
 # The hashes that Kafka's Java client gives these keys.
 JAVA_MURMUR2 = {"21": -973932308, "foobar": -790332482, "abc": 479470107}
@@ -27,6 +31,7 @@ def test_bad_records_become_dead_letters_and_work_goes_on(deploy, regroups):
     assert (record.key(), record.value()) == (b"\x00key", b"\xff not JSON")
     assert headers.pop("detail")
     origin = {"topic": job.source, "partition": "0", "offset": "200"}
+    assert int(headers.pop("timestamp")) == read_topic(job.broker, job.source)[200].timestamp()[1]
     assert headers == {"reason": "undecodable", **origin}
     assert cut_headers["truncated"] == str(len(huge) + 3)
     assert cut.key() == b"big"
@@ -34,6 +39,30 @@ def test_bad_records_become_dead_letters_and_work_goes_on(deploy, regroups):
     assert huge.startswith(cut.value())
     assert [headers["reason"] for headers, _ in others] == ["no_key", "bad_time", "late"]
     job.wait_for(lambda: worker.metric("twostack_dead_letters_total") == 5, "the metric")
+
+
+@pytest.mark.parametrize("dedupes", [False, True])
+def test_a_dead_letter_keeps_its_records_headers_and_timestamp(deploy, dedupes):
+    """With `dedupe`, a late record goes through the shuffle, and its key's owner reports it."""
+    source = {"dedupe": {"by": "ts", "within": "1s"}} if dedupes else {}
+    timing = {"late": "reject", "patience": "0s"}
+    job = deploy(regroups=dedupes, partitions=1, source=source, time=timing)
+    own = [("reason", b"mine"), ("truncated", b"7"), ("é", None), *[("hop", b"\xff")] * 20]
+    job.send(200)
+    stamp = time.time_ns() // 1_000_000
+    for value in (b"{", json.dumps({"ts": START - 3_600_000, "page": "/a"})):
+        job.producer.produce(job.source, value, partition=0, headers=own, timestamp=stamp)
+    job.flush()
+    job.start()
+    topic = f"{job.name}.dead-letters"
+    job.wait_for(lambda: topic in job.producer.list_topics().topics, "the topic")
+    job.wait_for(lambda: len(read_topic(job.broker, topic)) == 2, "the letters")
+    for record, reason in zip(read_topic(job.broker, topic), ["undecodable", "late"], strict=True):
+        assert record.headers()[: len(own) + 1] == [*own, ("reason", reason.encode())]
+        shown = decode_letter(record)
+        assert (shown["reason"], shown["timestamp"]) == (reason, stamp)
+        assert "truncated" not in shown
+        assert shown["headers"][:3] == [["reason", "mine"], ["truncated", "7"], ["é", None]]
 
 
 def test_a_row_that_the_sink_would_refuse_becomes_a_dead_letter(deploy):

@@ -68,15 +68,15 @@ def odd_records(count, partitions):
         return pick.choice([None, b"", pick.randbytes(pick.choice([1, 9, 3000]))])
 
     for number in range(count):
-        headers = [(pick.choice(["a", "é", ""]), data()) for _ in range(pick.randrange(3))]
+        headers = [(pick.choice(["a", "é", ""]), data()) for _ in range(pick.choice([0, 1, 2, 40]))]
         yield pick.randrange(partitions), data(), data(), 1 + number, headers or None
 
 
-def read_to_the_ends(reader, places, count=100, with_headers=True):
+def read_to_the_ends(reader, places, count=100):
     runs = []
 
     def ended():
-        runs.extend(reader.read(count, 0.05, with_headers))
+        runs.extend(reader.read(count, 0.05))
         return {run.place for run in runs if run.error} >= set(places)
 
     reader.incremental_assign([TopicPartition(*place, 0) for place in places])
@@ -84,23 +84,22 @@ def read_to_the_ends(reader, places, count=100, with_headers=True):
     return runs
 
 
-@pytest.mark.parametrize("with_headers", [True, False])
-def test_records_are_read_as_they_were_written(connect, broker, with_headers):
+def test_records_are_read_as_they_were_written(connect, broker):
     topics = [broker.create_topic(partitions=2, config={"retention.ms": "-1"}) for _ in range(2)]
     producer, sent = new_producer(broker), {}
     for number, (partition, key, value, timestamp, headers) in enumerate(odd_records(3000, 2)):
         place = topics[number % 2], partition
         producer.produce(place[0], value, key, partition, timestamp=timestamp, headers=headers)
         earlier = sent.setdefault(place, [])
-        earlier.append((len(earlier), key, value, timestamp, headers if with_headers else None))
+        earlier.append((len(earlier), key, value, timestamp, headers))
     assert producer.flush(60) == 0
     with closing(connect().record_reader()) as reader:
-        runs = read_to_the_ends(reader, list(sent), with_headers=with_headers)
+        runs = read_to_the_ends(reader, list(sent))
         positions = reader.position([TopicPartition(*place) for place in sent])
     read = {place: [] for place in sent}
     for run in runs:  # after the reader has gone, with all its memory
         read[run.place] += [
-            (each.offset, each.key(), each.value(), each.timestamp(), each.headers)
+            (each.offset, each.key(), each.value(), each.timestamp(), each.headers())
             for each in run.records
         ]
         assert run.size == sum(len(each.value() or b"") for each in run.records)
@@ -119,7 +118,7 @@ def test_a_position_past_the_end_is_that_partitions_own_error(connect, broker):
     topic = broker.create_topic()
     with closing(connect().record_reader()) as reader:
         reader.incremental_assign([TopicPartition(topic, 0, 50)])
-        (run,) = wait_until(lambda: reader.read(10, 0.05, False), "the error")
+        (run,) = wait_until(lambda: reader.read(10, 0.05), "the error")
         assert (run.place, run.error.code()) == ((topic, 0), KafkaError._AUTO_OFFSET_RESET)
         with pytest.raises(KafkaException):
             reader.seek(TopicPartition("not-assigned", 0, 0))
@@ -272,7 +271,7 @@ def test_clients_and_their_records_give_everything_back(connect, broker):
         for run in runs:
             write_all(writer, sink, [("key", each.value()) for each in run.records])
             for each in run.records:
-                assert writer.write(sink, each.key(), each.value(), 0, each.headers, True)
+                assert writer.write(sink, each.key(), each.value(), 0, each.headers(), True)
         writer.send_offsets_to_transaction([TopicPartition(source, 0, 1, "note")], credentials, 60)
         writer.commit_transaction(60)
         writer.discard()

@@ -9,14 +9,20 @@ from worker.monitoring.logs import printable
 from worker.monitoring.progress import moment
 
 _SHOWN_CHARACTERS = 200
+_NUMBERS = ("partition", "offset", "timestamp", "truncated")
 
 
 def decode_letter(record: Message) -> dict[str, Any]:
+    """The record's own headers may be named like ours, which begin at the last `reason`."""
+    headers = headers_of(record) or ()
+    ours = max((at for at, (name, _) in enumerate(headers) if name == "reason"), default=0)
     letter: dict[str, Any] = {"time": moment(record.timestamp()[1])}
-    for name, value in headers_of(record) or ():
+    for name, value in headers[ours:]:
         text = _text(value) or ""
-        is_number = name in ("partition", "offset", "truncated") and text.isdecimal()
+        is_number = name in _NUMBERS and text.isdecimal()
         letter[name] = int(text) if is_number and len(text) < 20 else text
+    if ours:
+        letter["headers"] = [[name, _text(value)] for name, value in headers[:ours]]
     return letter | {"key": _text(record.key()), "value": _text(record.value())}
 
 

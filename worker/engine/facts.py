@@ -28,12 +28,12 @@ def fact_reader(name: str, place: Place, record_key: FactReader) -> FactReader:
 
 def all_headers(record: Record) -> dict[str, str | None]:
     """Of those with one name, the last counts."""
-    headers = record.headers or ()
+    headers = record.headers() or ()
     return {name: None if value is None else key_text(value) for name, value in headers}
 
 
 def _header(wanted: str, record: Record) -> str | None:
-    for name, value in reversed(record.headers or ()):
+    for name, value in reversed(record.headers() or ()):
         if name == wanted:
             return None if value is None else key_text(value)
     return None

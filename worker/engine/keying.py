@@ -70,7 +70,7 @@ class KeyReader:
         key = record.key()
         if key is None:
             return None
-        text: str = self.decode(key, record.headers) if self.is_framed else self.decode(key)
+        text: str = self.decode(key, record.headers()) if self.is_framed else self.decode(key)
         return text
 
     @cython.cfunc

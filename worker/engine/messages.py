@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from worker.engine.records import Record
+from worker.events.decoder import Headers
 from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
 from worker.state.frontier import Place as Place
@@ -25,6 +27,15 @@ class DeadLetter:
     partition: int
     offset: int
     elements: tuple[int, ...] = ()  # of a record that gave several events: the first that failed
+    timestamp: int | None = None  # the record's own, as are the headers
+    headers: Headers = None
+
+    @staticmethod
+    def of(
+        record: Record, reason: str, detail: str, place: Place, elements: tuple[int, ...] = ()
+    ) -> "DeadLetter":
+        copied = record.key(), record.value(), *place, record.offset
+        return DeadLetter(reason, detail, *copied, elements, record.timestamp(), record.headers())
 
 
 class Incomplete(NamedTuple):

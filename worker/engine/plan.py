@@ -52,8 +52,6 @@ class Plan:
         # Whoever drives the tasks may go on changing their entries.
         self.tables = {name: (tables or {}).get(name, {}) for name in pipeline.tables}
         self.shape = Shape(pipeline, new_scope(pipeline, self.tables), whole_events)
-        # A fact may be a header, and a header may name a record's schema.
-        self.reads_headers = bool(self.shape.facts or pipeline.schema_registry)
         self._bind_rows()
         self.slots: dict[str, SlotPlan] = {}
         self.aggregates = [self._add_aggregate(*item) for item in pipeline.aggregates.items()]

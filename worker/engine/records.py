@@ -14,6 +14,15 @@ NULL_SIZE: Final = -1  # of a key or a value that is null, and not merely empty
 UNSTAMPED: Final = -(1 << 62)
 
 
+@cython.cclass
+class LazyHeaders:
+    """The headers of some fetched records. Few are ever asked for, and parsing them is dear."""
+
+    @cython.ccall
+    def of(self, index: i64) -> Any:
+        raise NotImplementedError
+
+
 @cython.final
 @cython.no_gc
 @cython.cclass
@@ -24,7 +33,8 @@ class Record:
     """
 
     offset: i64
-    headers: Any
+    _headers: Any
+    _index: i64  # which of those are its own, while they are lazy
     _timestamp: i64
     _buffer: bytes
     _start: i64
@@ -37,9 +47,10 @@ class Record:
         key: bytes | None = None,
         timestamp: int | None = None,
         offset: int = 0,
-        headers: Headers = None,
+        headers: Headers | LazyHeaders = None,
+        index: int = 0,
     ) -> None:
-        self.offset, self.headers = offset, headers
+        self.offset, self._headers, self._index = offset, headers, index
         self._timestamp = UNSTAMPED if timestamp is None else timestamp
         self._buffer, self._start = (value or b"") + key if key else value or b"", 0
         self._value_size = NULL_SIZE if value is None else len(value)
@@ -62,6 +73,14 @@ class Record:
             return None
         start = self._start + self.size()
         return self._buffer[start : start + self._key_size]
+
+    @cython.ccall
+    def headers(self) -> Any:
+        """As `Headers`."""
+        if isinstance(self._headers, LazyHeaders):
+            lazy: LazyHeaders = self._headers
+            self._headers = lazy.of(self._index)
+        return self._headers
 
     def timestamp(self) -> int | None:
         return None if self._timestamp == UNSTAMPED else self._timestamp

@@ -190,7 +190,7 @@ class SourceReader:
 
     @cython.cfunc
     def take(self, record: Record, now: i64) -> None:
-        headers = record.headers if self.value_headers else None
+        headers = record.headers() if self.value_headers else None
         self.scope.room = ROOM
         if not self.scan(record, headers):
             value = record.value()
@@ -314,7 +314,7 @@ class SourceReader:
         headers = [f"{HEADERS}.{name}" for name in all_headers(record)] if self.facts else []
         if self.splitter is not None and self.splitter.transformed:
             return [*headers, *JsonDecoder(()).paths(self.splitter.transformed)]
-        framing = [record.headers] if self.value_headers else []
+        framing = [record.headers()] if self.value_headers else []
         return [*headers, *self.decoder.paths(record.value(), *framing)]
 
     @cython.cfunc
@@ -325,9 +325,8 @@ class SourceReader:
 
     @cython.cfunc
     def reject(self, record: Record, reason: str, detail: str, elements: Any) -> None:
-        place = self.topic, self.partition, record.offset
-        if place[2] < self.reported_to:
+        if record.offset < self.reported_to:
             return
-        letter = DeadLetter(reason, detail, record.key(), record.value(), *place, elements)
-        self.dead_letters.append(letter)
+        place = self.topic, self.partition
+        self.dead_letters.append(DeadLetter.of(record, reason, detail, place, elements))
         self.counts.dead_letters[reason] += 1

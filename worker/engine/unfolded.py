@@ -12,6 +12,7 @@ import cython
 import msgspec
 from cython import bint
 from cython import longlong as i64
+from msgspec.structs import asdict
 
 from worker.aggregates.monoid import Stamp
 from worker.engine.admission import LATE, TAKEN, Admission, lateness
@@ -50,6 +51,7 @@ class Forwarding(Admission):
                 return Admission.admit(self, key, None, values, stamp, record)
             if record is not None:
                 late = [record.key(), record.value(), *self.place, record.offset]
+                late += [record.timestamp(), record.headers()]
         items, item = self.batch.items, self.batch.add(key, 1)
         words, note = self.batch.words.at, items.width - 1
         words[item + TIME], words[item + ARRIVAL] = stamp.time, stamp.arrival
@@ -102,7 +104,7 @@ class Receiving(Admission):
             if mute and mute.was_read(key, stamp.origin, stamp.arrival):
                 continue
             if note.late:
-                letters.append(DeadLetter("late", lateness(behind), *note.late))
+                letters.append(DeadLetter("late", lateness(behind), **asdict(note.late)))
             else:
                 late[key] = late.get(key, 0) + 1
         return letters

@@ -15,6 +15,7 @@ MAX_DEPTH = 128
 
 # A record's headers, in order. A name may come more than once.
 Headers = Sequence[tuple[str, bytes | None]] | None
+UNREADABLE_NAME = "\ufffd"  # of a header, in place of one that is not UTF-8
 
 
 class Decoder(Protocol):
@@ -42,6 +43,13 @@ def key_text(key: bytes) -> str:
         return key.decode()
     except UnicodeDecodeError:
         return "0x" + key.hex()
+
+
+def header_name(name: bytes) -> str:
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        return UNREADABLE_NAME
 
 
 def not_an_object(value: Any) -> Rejected:

@@ -7,6 +7,7 @@ from typing import Any
 
 from worker.engine.messages import Place
 from worker.engine.records import Record
+from worker.events.decoder import header_name
 from worker.files.stream import InputStream, UnsuitedFile
 from worker.files.text import Notify, lines_in
 
@@ -51,7 +52,7 @@ def _read(number: int, line: bytes) -> tuple[Place, Record]:
 def _headers(found: Any) -> list[tuple[str, bytes | None]]:
     """A flat list of names and values or, from some builds, an object."""
     pairs = found.items() if type(found) is dict else zip(found[::2], found[1::2], strict=True)
-    return [(str(name), _bytes(value)) for name, value in pairs]
+    return [(header_name(_bytes(str(name)) or b""), _bytes(value)) for name, value in pairs]
 
 
 def _bytes(value: Any) -> bytes | None:

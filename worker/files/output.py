@@ -130,8 +130,16 @@ def _entry(letter: DeadLetter) -> dict[str, object]:
         entry["elements"] = letter.elements
     if len(value) > MAX_RECORD_BYTES:
         value, entry["truncated"] = value[:_KEPT_OF_A_LONG_RECORD], True
-    entry["record"] = value.decode(errors="backslashreplace")
+    if letter.timestamp is not None:
+        entry["timestamp"] = letter.timestamp
+    if letter.headers:
+        entry["headers"] = [[name, _text(data)] for name, data in letter.headers]
+    entry["record"] = _text(value)
     return entry
+
+
+def _text(data: bytes | None) -> str | None:
+    return None if data is None else data.decode(errors="backslashreplace")
 
 
 def _harmless(lines: bytes) -> bytes:

@@ -11,8 +11,17 @@ from worker.state.log import Section
 from worker.state.numbers import Count, ItemTime, Time
 from worker.state.outline import Outline
 
-# The key, value and place of a record that is late, unless its key's owner finds otherwise.
-_LateRecord = tuple[bytes | None, bytes | None, str, int, int]
+
+class LateRecord(msgspec.Struct, array_like=True):
+    """A record that is late, unless its key's owner finds otherwise."""
+
+    key: bytes | None
+    value: bytes | None
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int | None = None
+    headers: list[tuple[str, bytes | None]] | None = None
 
 
 class Note(msgspec.Struct, array_like=True):
@@ -21,7 +30,7 @@ class Note(msgspec.Struct, array_like=True):
     id: str | None
     watermark: ItemTime
     ceiling: ItemTime
-    late: _LateRecord | None
+    late: LateRecord | None
     is_future: bool = False
 
 

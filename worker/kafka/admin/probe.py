@@ -23,7 +23,7 @@ from worker.kafka.admin.topic_setup import (
 from worker.kafka.admin.upstream import Upstream
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
-from worker.kafka.client.portable import record_of
+from worker.kafka.client.portable import records_of
 from worker.kafka.client.recent_records import RecentReader
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.topics import PipelineTopics, TopicNames
@@ -103,7 +103,7 @@ def _sample(cluster: Cluster, sources: Mapping[str, Topic]) -> dict[Place, list[
         while not reader.caught_up and size < _SAMPLE_BYTES and time.monotonic() < deadline:
             for record in reader.read(0.1):
                 place = (record.topic() or "", record.partition() or 0)
-                sample.setdefault(place, []).append(record_of(record))
+                sample.setdefault(place, []).extend(records_of([record]))
                 size += len(record)
         if not sample and not reader.caught_up:
             raise TwostackError(

@@ -16,7 +16,7 @@ from worker.engine.trial import first_time
 from worker.errors import NewerFormat, StateError, TwostackError
 from worker.kafka.admin.reset import Replacement
 from worker.kafka.client.cluster import Cluster
-from worker.kafka.client.portable import record_of
+from worker.kafka.client.portable import records_of
 from worker.kafka.restore.pointers import VERSION, HeadNote, Pointer, decode_note, read_committed
 from worker.kafka.restore.state_reader import StateReader
 from worker.state.frames import reading
@@ -134,7 +134,7 @@ class Rebuilder:
         if start > first or not first:
             return start, since if start else NEVER
         records = reader.records(place, first, _FIRST_RECORDS)
-        oldest = first_time(self._plan, place, list(map(record_of, records)), self._now)
+        oldest = first_time(self._plan, place, records_of(list(records)), self._now)
         lost_to = self._now if oldest is None else oldest + time.grace
         if head and head.clock and first <= head.offset and self._rebuild.same_time:
             lost_to = min(lost_to, max(head.clock[:2]))  # the newest time that it had seen

@@ -1,5 +1,6 @@
 """The reader and writer on confluent-kafka's own classes, which work wherever it does."""
 
+import gc
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
@@ -8,40 +9,55 @@ from operator import methodcaller
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
 from worker.engine.messages import Place, Row
-from worker.engine.records import Record
-from worker.events.decoder import Headers
+from worker.engine.records import LazyHeaders, Record
+from worker.events.decoder import UNREADABLE_NAME, Headers
 from worker.kafka.client.transport import ANY_PARTITION, RecordHeaders, Run, Settings
 
 _call_headers = methodcaller("headers")
 
 
 def headers_of(message: Message) -> Headers:
-    """None also if a header's name is not UTF-8.
+    """For a name that is not UTF-8, confluent-kafka sets an exception, yet keeps the list.
 
-    confluent-kafka then sets an exception, yet returns and keeps a list that crashes the process
-    when it is read. A direct call may skip the check that turns this into a SystemError.
+    That name is then a null pointer, which crashes the process when it is read. A direct call may
+    skip the check that turns this into a SystemError.
     """
     try:
         headers: Headers = _call_headers(message)
     except (SystemError, UnicodeDecodeError):
-        message.set_headers([])
-        return None
+        headers = [_mended(pair) for pair in _call_headers(message)]
+        message.set_headers(list(headers))
     return headers
 
 
-def record_of(message: Message, with_headers: bool = True) -> Record:
-    kind, timestamp = message.timestamp()
-    headers = headers_of(message) if with_headers else None
-    offset = message.offset() or 0
-    return Record(message.value(), message.key(), timestamp if kind else None, offset, headers)
+def _mended(pair: tuple[str, bytes | None]) -> tuple[str, bytes | None]:
+    present = gc.get_referents(pair)  # which passes over a null pointer
+    return pair if len(present) == len(pair) else (UNREADABLE_NAME, present[0])
 
 
-def split_runs(batch: list[Message], with_headers: bool) -> list[Run]:
+class _MessageHeaders(LazyHeaders):
+    def __init__(self, messages: list[Message]) -> None:
+        self._messages = messages
+
+    def of(self, index: int) -> Headers:
+        return headers_of(self._messages[index])
+
+
+def records_of(messages: list[Message]) -> list[Record]:
+    records, headers = [], _MessageHeaders(messages)
+    for index, each in enumerate(messages):
+        kind, timestamp = each.timestamp()
+        stamped, offset = timestamp if kind else None, each.offset() or 0
+        records.append(Record(each.value(), each.key(), stamped, offset, headers, index))
+    return records
+
+
+def split_runs(batch: list[Message]) -> list[Run]:
     runs = []
     for _, group in groupby(batch, _run_of):
         messages = list(group)
         last, error = messages[-1], messages[-1].error()
-        records = [] if error else [record_of(each, with_headers) for each in messages]
+        records = [] if error else records_of(messages)
         size = 0 if error else sum(map(len, messages))
         place = last.topic() or "", last.partition() or 0
         runs.append(Run(place, records, size, last.offset() or 0, last.leader_epoch(), error))
@@ -53,8 +69,8 @@ def _run_of(message: Message) -> Place | object:
 
 
 class PortableReader(Consumer):
-    def read(self, count: int, seconds: float, with_headers: bool) -> list[Run]:
-        return split_runs(self.consume(count, seconds), with_headers)
+    def read(self, count: int, seconds: float) -> list[Run]:
+        return split_runs(self.consume(count, seconds))
 
 
 class PortableWriter(Producer):

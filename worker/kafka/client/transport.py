@@ -28,7 +28,7 @@ class Run(NamedTuple):
 
 
 class RecordReader(Protocol):
-    def read(self, count: int, seconds: float, with_headers: bool) -> list[Run]:
+    def read(self, count: int, seconds: float) -> list[Run]:
         """Waits that long for `count` records and errors."""
 
     def incremental_assign(self, partitions: list[TopicPartition]) -> None: ...

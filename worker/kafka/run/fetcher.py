@@ -31,12 +31,9 @@ class Fetcher:
     To pause is to unassign, and to resume is to assign at the partition's own position.
     """
 
-    def __init__(
-        self, cluster: Cluster, partitions: Mapping[Place, Partition], with_headers: bool = True
-    ) -> None:
+    def __init__(self, cluster: Cluster, partitions: Mapping[Place, Partition]) -> None:
         self._cluster = cluster
         self._partitions = partitions
-        self._with_headers = with_headers
         self._assigned: set[Place] = set()
         self._fetching: set[Place] = set()  # those of them whose records count
         self._portion = Portion()
@@ -57,7 +54,7 @@ class Fetcher:
             self._start()
         count = self._portion.count
         with waiting():
-            runs = self._consumer.read(count, seconds, self._with_headers)
+            runs = self._consumer.read(count, seconds)
         sizes = (record.size() for run in runs for record in run.records[::_SAMPLED])
         if size := max(sizes, default=0):
             self._portion.saw(size)

@@ -12,8 +12,9 @@ from worker.kafka.client.transport import RecordHeaders
 from worker.state.batch import Batch
 from worker.state.log import Records
 
-# More than the framing of a batch of one record, with a dead letter's header names and numbers.
+# More than the framing of a batch of one record, with the header `truncated`.
 _FRAMING_BYTES = 200
+_HEADER_BYTES = 8  # at most, for the lengths of a header's name and value
 # About what Python and librdkafka spend on holding one record.
 _HOLDING_BYTES = 300
 _DETAIL_CHARACTERS = 500
@@ -27,25 +28,44 @@ class _Windowed(msgspec.Struct):
 
 
 def address_letter(letter: DeadLetter, limit: int) -> Letter:
-    """A dead letter as a record of at most `limit` bytes."""
-    detail = letter.detail[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")
-    headers: RecordHeaders = [
+    """A dead letter as a record of at most `limit` bytes. Our headers come last, from `reason`."""
+    ours: RecordHeaders = [
         ("reason", letter.reason),
-        ("detail", detail),
+        ("detail", letter.detail[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")),
         ("topic", letter.topic),
         ("partition", str(letter.partition)),
         ("offset", str(letter.offset)),
     ]
-    if elements := ",".join(map(str, letter.elements)):
-        headers.append(("elements", elements))
+    if letter.timestamp is not None:
+        ours.append(("timestamp", str(letter.timestamp)))
+    if letter.elements:
+        ours.append(("elements", ",".join(map(str, letter.elements))))
+    own: RecordHeaders = list(letter.headers or ())
     key, value = letter.key, letter.value
-    room = max(0, limit - _FRAMING_BYTES - len(detail) - len(letter.topic) - len(elements))
+    room = max(0, limit - _FRAMING_BYTES - _bytes_of(ours))
     size = len(key or b"") + len(value or b"")
-    if size > room:
-        headers.append(("truncated", str(size)))
+    if size + _bytes_of(own) > room:
+        ours.append(("truncated", str(size + _bytes_of(own) - _HEADER_BYTES * len(own))))
+        # Each part may take half of the room that is left, and more if the others need less.
+        own = _headers_within(own, max(room // 2, room - size))
+        room -= _bytes_of(own)
         key = key and key[: max(room // 2, room - len(value or b""))]
         value = value and value[: room - len(key or b"")]
-    return key, value, headers
+    return key, value, own + ours
+
+
+def _bytes_of(headers: RecordHeaders) -> int:
+    return sum(_HEADER_BYTES + len(name.encode()) + len(data or b"") for name, data in headers)
+
+
+def _headers_within(headers: RecordHeaders, room: int) -> RecordHeaders:
+    """Each is kept whole or left out, since part of an id would pass for another."""
+    kept = []
+    for header in headers:
+        if (size := _bytes_of([header])) <= room:
+            kept.append(header)
+            room -= size
+    return kept
 
 
 class Outbox:
@@ -96,9 +116,9 @@ class Outbox:
 
     def add_letters(self, letters: Iterable[DeadLetter]) -> None:
         for letter in letters:
-            record = address_letter(letter, self._letter_bytes)
-            self.letters.append(record)
-            self.weight += len(record[1] or b"") + 3 * _HOLDING_BYTES
+            key, value, headers = address_letter(letter, self._letter_bytes)
+            self.letters.append((key, value, headers))
+            self.weight += len(value or b"") + _bytes_of(headers) + 3 * _HOLDING_BYTES
 
     def seal(self, checkpoint: Checkpoint) -> None:
         *changes, head = checkpoint.records

@@ -1,6 +1,7 @@
 """The loops over records. Compiled only; librdkafka's objects come as addresses.
 
-Bytes are copied on the way in and on the way out, so neither side holds the other's memory.
+Keys and values are copied on the way in and on the way out, so they never point into the other
+side's memory. Only `RunHeaders` holds any of librdkafka's.
 """
 
 from __future__ import annotations
@@ -11,15 +12,16 @@ from typing import Any, Final
 import cython
 from cython import bint
 from cython import longlong as i64
+from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.worker.kafka.client.native import rdkafka as rd
 
-from worker.engine.records import NULL_SIZE, UNSTAMPED, Record
+from worker.engine.records import NULL_SIZE, UNSTAMPED, LazyHeaders, Record
+from worker.events.decoder import UNREADABLE_NAME
 
 MOST_AT_ONCE: Final = 1024
-MOST_HEADERS: Final = 16
 PLAIN_ARGUMENTS: Final = 6
 FUNCTIONS = (
     "consume_batch_queue",
@@ -27,7 +29,8 @@ FUNCTIONS = (
     "message_errstr",
     "message_leader_epoch",
     "message_timestamp",
-    "message_headers",
+    "message_detach_headers",
+    "headers_destroy",
     "header_get_all",
     "topic_name",
     "produce_batch",
@@ -45,10 +48,68 @@ def delivery_callback() -> int:
     return address
 
 
+@cython.no_gc_clear
+@cython.cclass
+class RunHeaders(LazyHeaders):
+    """Owns a run's messages until it is freed, or until `let_go`.
+
+    librdkafka parses a message's headers when they are detached from it.
+    """
+
+    _slots: bytearray  # an `rd.Held` for each record
+    _count: i64
+    __weakref__: Any
+
+    def __init__(self, count: int) -> None:
+        self._slots = bytearray(count * cython.sizeof(rd.Held))
+        self._count = count
+
+    def __dealloc__(self) -> None:
+        for index in range(self._count):
+            held = slot(self._slots, index)
+            if held.message:
+                rd.message_destroy(held.message)
+            if held.headers:
+                rd.headers_destroy(held.headers)
+
+    def let_go(self) -> None:
+        """Keeps just the headers. A message pins its whole fetch, and its client."""
+        for index in range(self._count):
+            detach(slot(self._slots, index))
+
+    @cython.ccall
+    def of(self, index: i64) -> Any:
+        if not 0 <= index < self._count:
+            raise IndexError(index)
+        held = slot(self._slots, index)
+        detach(held)
+        return read_headers(held.headers) if held.headers else None
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def slot(slots: bytearray, index: i64) -> cython.pointer[rd.Held]:
+    first = cython.cast(cython.pointer[rd.Held], PyByteArray_AS_STRING(slots))
+    return cython.address(first[index])  # type: ignore[return-value]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def detach(held: cython.pointer[rd.Held]) -> cython.void:  # type: ignore[return]
+    if held.message:
+        rd.message_detach_headers(held.message, cython.address(held.headers))
+        rd.message_destroy(held.message)
+        held.message = cython.NULL
+
+
 def consume(
-    queue: cython.size_t, count: i64, wait_ms: cython.int, with_headers: bint
+    queue: cython.size_t, count: i64, wait_ms: cython.int, holders: list[RunHeaders]
 ) -> list[tuple[Any, ...]]:
-    """For each run: topic, partition, records, size, offset, epoch, error code and its text."""
+    """For each run: topic, partition, records, size, offset, epoch, error code and its text.
+
+    Whatever holds on to messages is added to `holders`.
+    """
     messages = cython.declare(rd.MessageAt[1024])
     most: cython.size_t = max(1, min(count, MOST_AT_ONCE))
     with cython.nogil:
@@ -60,11 +121,12 @@ def consume(
             first, end = messages[start], start + 1
             while end < got and is_one_run(first, messages[end]):
                 end += 1
-            runs.append(run_of(messages + start, end - start, with_headers))
+            runs.append(run_of(messages + start, end - start, holders))
             start = end
     finally:
         for index in range(got):
-            rd.message_destroy(messages[index])
+            if messages[index]:
+                rd.message_destroy(messages[index])
     return runs
 
 
@@ -76,7 +138,8 @@ def is_one_run(a: rd.MessageAt, b: rd.MessageAt) -> bint:
 
 
 @cython.cfunc
-def run_of(messages: cython.pointer[rd.MessageAt], count: i64, with_headers: bint) -> Any:
+def run_of(messages: cython.pointer[rd.MessageAt], count: i64, holders: Any) -> Any:
+    """Sets the messages that it takes over to NULL."""
     last = messages[count - 1]
     topic = rd.topic_name(last.topic).decode() if last.topic else ""
     if last.error:
@@ -90,6 +153,8 @@ def run_of(messages: cython.pointer[rd.MessageAt], count: i64, with_headers: bin
     buffer = PyBytes_FromStringAndSize(cython.NULL, values + keys)
     data = PyBytes_AS_STRING(buffer)
     records = [None] * count
+    headers: RunHeaders = RunHeaders(count)
+    holders.append(headers)
     at: i64 = 0
     is_stamped = cython.declare(cython.int)
     for index in range(count):
@@ -102,8 +167,8 @@ def run_of(messages: cython.pointer[rd.MessageAt], count: i64, with_headers: bin
         at += message.key_size
         timestamp = rd.message_timestamp(message, cython.address(is_stamped))
         record._timestamp = timestamp if is_stamped else UNSTAMPED
-        if with_headers:
-            record.headers = read_headers(message)
+        record._headers, record._index = headers, index
+        slot(headers._slots, index).message, messages[index] = message, cython.NULL
         records[index] = record  # type: ignore[call-overload]
     return topic, last.partition, records, values, last.offset, rd.message_leader_epoch(last), 0, ""
 
@@ -119,20 +184,18 @@ def copy(into: cython.p_char, data: cython.p_char, size: i64) -> i64:
 
 
 @cython.cfunc
-def read_headers(message: rd.MessageAt) -> Any:
-    """None also if a header's name is not UTF-8."""
-    held, size = cython.declare(cython.p_void), cython.declare(cython.size_t)
+def read_headers(held: cython.p_void) -> Any:
+    size = cython.declare(cython.size_t)
     name, data = cython.declare(cython.p_const_char), cython.declare(cython.p_const_char)
-    if rd.message_headers(message, cython.address(held)):
-        return None
     headers: list[Any] = []
     while not rd.header_get_all(
         held, len(headers), cython.address(name), cython.address(data), cython.address(size)
     ):
         try:
-            headers.append((name.decode(), None if data == cython.NULL else data[:size]))
+            text = name.decode()
         except UnicodeDecodeError:
-            return None
+            text = UNREADABLE_NAME
+        headers.append((text, None if data == cython.NULL else data[:size]))
     return headers
 
 
@@ -173,9 +236,8 @@ def produce(
     end_at: cython.size_t,
 ) -> int:
     """Gives librdkafka's error object, or 0. If `end_at` is not 0, the delivery is noted there."""
-    if len(headers) > MOST_HEADERS:
-        raise ValueError(f"more than {MOST_HEADERS} headers")
-    given = cython.declare(rd.Argument[22])
+    room = bytearray((PLAIN_ARGUMENTS + len(headers)) * cython.sizeof(rd.Argument))
+    given = cython.cast(cython.pointer[rd.Argument], PyByteArray_AS_STRING(room))
     given[0].kind, given[0].pointer = rd.AS_TOPIC, cython.cast(cython.p_void, topic)
     given[1].kind, given[1].partition = rd.AS_PARTITION, partition
     given[2].kind, given[2].flags = rd.AS_FLAGS, rd.COPY

@@ -16,6 +16,12 @@ typedef struct {
     void *opaque;
 } Message, *MessageAt;
 
+/* Ours: a fetched message, or else the headers that were detached from it, if it had any. */
+typedef struct {
+    Message *message;
+    void *headers;
+} Held;
+
 /* One argument of rd_kafka_produceva. */
 typedef struct {
     int kind;
@@ -40,13 +46,14 @@ static union {
         const char *(*message_errstr)(Message *);
         int32_t (*message_leader_epoch)(Message *);
         int64_t (*message_timestamp)(Message *, int *);
-        int (*message_headers)(Message *, void **);
+        int (*message_detach_headers)(Message *, void **);
+        void (*headers_destroy)(void *);
         int (*header_get_all)(void *, size_t, const char **, const char **, size_t *);
         const char *(*topic_name)(void *);
         int (*produce_batch)(void *, int32_t, int, Message *, int);
         void *(*produceva)(void *, Argument *, size_t);
     };
-    uintptr_t addresses[10];
+    uintptr_t addresses[11];
 } rd;
 
 /* Hears of every delivery, without the GIL. A record's opaque is where its end is wanted. */

@@ -13,6 +13,10 @@ cdef extern from "worker/kafka/client/native/rdkafka.h" nogil:
         void *opaque
     ctypedef Message *MessageAt
 
+    ctypedef struct Held:
+        Message *message
+        void *headers
+
     ctypedef struct Argument:
         int kind
         void *pointer
@@ -27,13 +31,14 @@ cdef extern from "worker/kafka/client/native/rdkafka.h" nogil:
     enum:
         AS_TOPIC, AS_PARTITION, AS_VALUE, AS_KEY, AS_OPAQUE, AS_FLAGS, AS_HEADER, COPY, UNASSIGNED
 
-    uintptr_t addresses "rd.addresses" [10]
+    uintptr_t addresses "rd.addresses" [11]
     Py_ssize_t consume_batch_queue "rd.consume_batch_queue" (void *, int, Message **, size_t)
     void message_destroy "rd.message_destroy" (Message *)
     const char *message_errstr "rd.message_errstr" (Message *)
     int32_t message_leader_epoch "rd.message_leader_epoch" (Message *)
     int64_t message_timestamp "rd.message_timestamp" (Message *, int *)
-    int message_headers "rd.message_headers" (Message *, void **)
+    int message_detach_headers "rd.message_detach_headers" (Message *, void **)
+    void headers_destroy "rd.headers_destroy" (void *)
     int header_get_all "rd.header_get_all" (void *, size_t, const char **, const char **, size_t *)
     const char *topic_name "rd.topic_name" (void *)
     int produce_batch "rd.produce_batch" (void *, int32_t, int, Message *, int)

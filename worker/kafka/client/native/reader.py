@@ -1,6 +1,7 @@
 """The native `RecordReader`."""
 
 import ctypes
+import weakref
 
 from confluent_kafka import TopicPartition
 
@@ -25,10 +26,13 @@ class NativeReader:
         self._queue: int = rd.queue_get_consumer(handle)
         handle.cleanup.callback(rd.queue_destroy, self._queue)
         handle.cleanup.callback(rd.consumer_close, handle.address)
+        self._holders: list[loops.RunHeaders] = []  # of the last batch
+        handle.cleanup.callback(_let_go, self._holders)
 
-    def read(self, count: int, seconds: float, with_headers: bool) -> list[Run]:
+    def read(self, count: int, seconds: float) -> list[Run]:
         handle, runs = self._handle, []
-        batch = loops.consume(self._queue, count, milliseconds(seconds), with_headers)
+        _let_go(self._holders)
+        batch = loops.consume(self._queue, count, milliseconds(seconds), self._holders)
         for topic, partition, records, size, offset, epoch, code, text in batch:
             error = handle.error(code, text) if code else None
             runs.append(Run((topic, partition), records, size, offset, _known(epoch), error))
@@ -58,6 +62,13 @@ class NativeReader:
 
     def close(self) -> None:
         del self._handle
+
+
+def _let_go(holders: list[loops.RunHeaders]) -> None:
+    """As a rule a batch's records are gone by now, and then no header is parsed."""
+    while holders:
+        if still_used := weakref.ref(holders.pop())():
+            still_used.let_go()
 
 
 def _known(epoch: int) -> int | None:
