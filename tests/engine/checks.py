@@ -70,8 +70,13 @@ def _quantile(values, spec):
 FRESH_SKETCHES = {"distinct": _distinct, "quantile": _quantile}
 
 
-def assert_accounted_for(runners, expected: Expected, owners=()):
-    """Dead letters and counts agree with the oracle's. Any `owners` judge what is late."""
+def assert_accounted_for(runners, expected: Expected, owners=(), receivers=()):
+    """Dead letters and counts agree with the oracle's. Any `owners` judge all that is late.
+
+    The `receivers` judge some of it: what a source brings that has been quiet.
+    """
+    if expected.is_open:
+        return
     for runner, partition in zip(runners, expected.partitions.values(), strict=True):
         runner.collect()
         counts = runner.counts
@@ -80,9 +85,10 @@ def assert_accounted_for(runners, expected: Expected, owners=()):
         assert +counts.dead_letters == Counter(reason for _, reason in letters)
         assert counts.records == sum(hasattr(step, "value") for step in runner.history)
         assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
-        assert owners or +counts.late == partition.late + partition.clamped
-        assert +counts.unusable == partition.unusable
+    counts = [each.counts for each in (*runners, *receivers)]
+    assert sum((each.unusable for each in counts), Counter()) == expected.count("unusable")
+    late = sum((each.late for each in counts), Counter())
+    assert owners or late == expected.count("late") + expected.count("clamped")
     if owners and not any(partition.undecided for partition in expected.partitions.values()):
-        late = sum((owner.counts.late for owner in owners), Counter())
         assert late == expected.count("late") + expected.count("clamped")
         assert not any(owner.dead_letters for owner in owners)

@@ -5,9 +5,9 @@ from collections import deque
 
 from tests.engine.harness import Receiving, Runner, StateLog, Worker, plan_of, record_of
 from tests.support.oracle import Event
+from worker.engine.claiming import UNHURRIED_MS
 from worker.engine.parcels import Parcels
 from worker.engine.rebuilding import RebuildPlan
-from worker.engine.sender import UNHURRIED_MS
 from worker.engine.tasks import Local, Sender
 from worker.state.head import decode_head, place_of
 from worker.times import NEVER

@@ -7,10 +7,10 @@ from collections import deque
 from pathlib import Path
 
 from tests.support.oracle import Disturb, Event, Tick
+from worker.engine.claiming import UNHURRIED_MS
 from worker.engine.messages import Counts
 from worker.engine.plan import Plan
 from worker.engine.records import Record
-from worker.engine.sender import UNHURRIED_MS
 from worker.engine.tasks import Local, Receiver, Sender, Shuffler
 from worker.pipeline.load import load_pipeline, parse_pipeline
 

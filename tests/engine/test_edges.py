@@ -198,7 +198,6 @@ def test_a_task_that_has_gone_quiet_asks_for_no_more_checkpoints(window):
             asked.append(second)
             runner.commit()
     assert asked and max(asked) < 20
-    assert list(runner.log.read()) == [runner.task.head_key]
 
 
 def two_sources(window):
@@ -224,18 +223,21 @@ def test_an_empty_partition_holds_rows_back_until_it_is_idle(window):
 
 @pytest.mark.parametrize("window", [{"size": "1s"}, PER_EVENT, SESSION])
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_partition_that_was_left_out_reports_what_it_brings_too_late(window, restart):
+def test_a_partition_that_was_given_up_reports_what_it_brings_too_late(window, restart):
     group, busy, empty = two_sources(window)
     (receiver,) = group.receivers
     busy.feed([event(NOW)], NOW)
     empty.tick(NOW + 10_000)
     group.settle()
+    receiver.task.stop_waiting()
     for runner in group.runners if restart else ():
         runner.restart()
+    first = len(empty.history)
     empty.feed([event(NOW - 5000, "tardy")] * 3 + [event(NOW + 7000, "timely")], NOW + 10_000)
     group.finish()
     assert sorted(key for key, _ in group.rows) == ["a", "timely"]
-    assert {(dead.reason, dead.key) for dead in receiver.dead_letters} == {("late", b"tardy")}
+    letters = [(dead.reason, dead.offset, json.loads(dead.value)) for dead in receiver.dead_letters]
+    assert letters == [("late", at, empty.history[at].value) for at in range(first, first + 3)]
     assert receiver.counts.late == {"w": 3}
 
 

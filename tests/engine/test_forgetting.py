@@ -24,7 +24,7 @@ WINDOWS = {
 def pipeline(windows, aggregates=None, **more):
     return {
         "name": "forgetting",
-        "source": {"topic": "in", "partitioned_by_key": True},
+        "source": {"topic": "in", "partitioned_by_key": True, "where": "not passing"},
         "key": "k",
         "time": {"field": "ts", "grace": "0s", "idle": "1s"},
         "windows": windows,
@@ -39,7 +39,7 @@ def blocks():
 
 
 def pour(source, settle, keys):
-    """Each of the keys once, 2,000 to a second, and then silence until every window is empty."""
+    """Each of the keys once, 2,000 to a second, then silence, and then only unwanted events."""
     for first in range(keys.start, keys.stop, 2000):
         source.now += 1000
         event = b'{"ts":%d,"k":"key-%%d"}' % source.now
@@ -49,6 +49,8 @@ def pour(source, settle, keys):
     for _ in range(3):
         source.now += 60_000
         source.task.tick(source.now)
+        settle()
+        source.task.feed([Record(b'{"ts":%d,"passing":true}' % source.now)], source.now)
         settle()
 
 
@@ -102,7 +104,7 @@ def test_nothing_remains_with_sketches_rules_and_exports(kind):
 
 @pytest.mark.parametrize("kind", WINDOWS)
 def test_nothing_remains_on_either_side_of_a_shuffle(kind):
-    definition = pipeline({"w": WINDOWS[kind]}, source={"topic": "in"})
+    definition = pipeline({"w": WINDOWS[kind]}, source={"topic": "in", "where": "not passing"})
     group = Regrouped(definition, {("in", 0): []}, targets=1)
 
     def settle():

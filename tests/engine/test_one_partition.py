@@ -39,13 +39,14 @@ def check(rng, pipeline, steps, ops):
     runner.drain(rng.choice((1, 7, 1000)))
 
     expected = recompute(pipeline, runner.history, ops=ops)
-    if "revise" not in pipeline["time"]:
+    if "revise" not in pipeline["time"] and not any(expected.redone.values()):
         assert_on_time(moments, expected)
     elif drained := [moment for moment in moments if moment[2] is not None]:
         step, _, written = rng.choice(drained)
         so_far = recompute(pipeline, runner.history[: step + 1], finish=False, ops=ops)
         assert_rows(runner.rows[:written], so_far)
     assert_rows(runner.rows, expected)
+    runner.collect()
     assert_accounted_for([runner], expected)
     assert +runner.counts.rows == Counter(json.loads(row)["window"] for _, row in runner.rows)
     assert (runner.task.keys, runner.task.waiting) == (0, 0)
@@ -59,5 +60,6 @@ def assert_on_time(moments, expected):
         watermark = -math.inf if watermark is None else watermark
         assert watermark == partition.watermarks[step], f"the watermark after step {step}"
         if written is not None:
-            due = sum(since <= step and end <= watermark for since, end in rows)
+            passed = max(partition.dues[: step + 1])
+            due = sum(since <= step and end <= passed for since, end in rows)
             assert written == due, f"rows written by step {step}, at watermark {watermark}"

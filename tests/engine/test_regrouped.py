@@ -48,10 +48,10 @@ def check(rng, pipeline, steps, ops):
     assert_rows(group.rows, expected)
     has_sessions = any("gap" in window for window in pipeline["windows"].values())
     owners = group.receivers if has_sessions else ()
-    assert_accounted_for(group.senders.values(), expected, owners)
+    assert_accounted_for(group.senders.values(), expected, owners, group.receivers)
     for receiver in group.receivers:
         assert (receiver.task.keys, receiver.task.waiting) == (0, 0)
-        assert has_sessions or not receiver.dead_letters
+        assert has_sessions or expected.is_open or not receiver.dead_letters
 
 
 @pytest.mark.parametrize("late", ["reject", "clamp"])
@@ -78,11 +78,14 @@ def test_a_partition_that_joins_late_loses_nothing_silently(kind, late):
             while group.busy:
                 group.step(rng, batch=3, restarts=0.2)
                 if len(group.senders["in", 0].pending) < 30 and not joiner.counts.records:
+                    for receiver in group.receivers:
+                        receiver.task.stop_waiting()
                     joiner.feed(events[1:2], 10**6)
                     joiner.collect()
                     joiner.pending += events[3::2]
             group.finish()
             letters = [dead for receiver in group.receivers for dead in receiver.dead_letters]
-            reported = sum(json.loads(dead.value)["count"] for dead in letters)
+            assert all(json.loads(x.value) == joiner.history[x.offset].value for x in letters)
+            reported = len(letters)
             assert sum(json.loads(row)["n"] for _, row in group.rows) + reported == len(events)
             assert not (reported and late == "clamp")

@@ -7,33 +7,50 @@ import pytest
 from tests.engine.harness import plan_of
 from tests.state.common import NOW, records
 from tests.support.seeds import seeds
-from worker.engine.sender import UNHURRIED_MS
+from worker.engine.claiming import UNHURRIED_MS
+from worker.engine.frontier import WAIT_MS, Frontier
 from worker.engine.tasks import Receiver, Sender, Shuffler
-from worker.state.frontier import Claim, Frontier, bits_of, packed
+from worker.state.head import Head, decode_head, encode_head
+from worker.state.sources import Claim, bits_of, packed
 from worker.times import NEVER
 
 TOPICS = ["a", "b"]
 START = NOW - 3_600_000
 
 
-def test_the_frontier_is_the_least_of_each_sources_best_claim():
+def test_the_frontier_equals_one_that_is_kept_source_by_source():
     places = [(topic, number) for topic in TOPICS for number in (0, 1, 70)]
     for seed in seeds(200):
-        rng, frontier, best = random.Random(seed), Frontier(), {}
-        for _ in range(30):
-            some = rng.sample(places, rng.randint(1, 4))
-            watermark = rng.choice(["expect", None, *range(8)])
-            if watermark == "expect":
-                frontier.expect(bits_of(some, TOPICS))
-            else:
-                frontier.hear(Claim(packed(bits_of(some, TOPICS)), watermark))
-            rank = {"expect": -2, None: -1}.get(watermark, watermark)
-            best |= {place: max(best.get(place, -2), rank) for place in some}
+        rng, frontier, now, busy = random.Random(seed), Frontier(patience=0), 0, 0
+        best, dues, quiet, watermark = dict.fromkeys(places, NEVER), {}, {}, NEVER
+        frontier.expect(bits_of(places, TOPICS))
+        frontier.disturb(now)
+        for step in range(40):
+            some, waited = rng.sample(places, rng.randint(1, 5)), rng.choice((0, 5, WAIT_MS // 3))
+            now, busy = now + waited, busy + waited * (len(quiet) < len(places))
+            mark, is_quiet = step + rng.randrange(8), rng.random() < 0.6
+            clock_bound = mark + rng.randint(1, 9) if is_quiet else None
+            if is_quiet and (empty := [place for place in some if place not in dues]):
+                some, mark, clock_bound = empty, None, None
+            frontier.hear([Claim(packed(bits_of(some, TOPICS)), mark, clock_bound, is_quiet)], now)
+            for place in some:
+                quiet[place] = quiet.get(place, busy)
+                if mark is not None:
+                    best[place], dues[place] = max(best[place], mark), clock_bound or mark
+                if not is_quiet:
+                    del quiet[place]
             if rng.random() < 0.2:
-                saved, frontier = frontier.save(), Frontier()
-                frontier.load(saved)
-            counted = [NEVER if rank == -2 else rank for rank in best.values() if rank != -1]
-            assert frontier.least == min(counted, default=NEVER)
+                frontier.save(head := Head({}, 0, 0, 0, None, None))
+                frontier = Frontier(patience=0)
+                frontier.load(decode_head(encode_head(head)), watermark, now)
+                frontier.disturb(now)
+                dues = dues if head.dues else {x: best[x] for x in dues}
+            counted = [place for place in places if place in dues or place not in quiet]
+            waited_for = [place for place in places if busy - quiet.get(place, busy) < WAIT_MS]
+            marks = [best[x] if x in waited_for else dues[x] for x in {*counted, *waited_for}]
+            watermark = max(watermark, min(marks)) if counted else watermark
+            due = min((dues.get(place, NEVER) for place in counted), default=NEVER)
+            assert frontier.bounds[:2] == (watermark, max(watermark, due))
 
 
 def run(width, window, seconds=10):

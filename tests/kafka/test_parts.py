@@ -175,17 +175,19 @@ class Timer:
         (Sighting(5, 1000, 0), 5, [("tick", 1000)]),
         (Sighting(6, 1000, 0), 5, []),  # a backlog, or an open transaction
         (Sighting(5, 1000, 0), None, [("disturb", 1010)]),  # held back
-        (Sighting(5, 1000, 1), 5, [("disturb", 1010)]),  # a question went unanswered
-        (Sighting(5, 9000, 0), 5, [("disturb", 9010)]),  # none was answered for a while
+        (Sighting(6, 1000, 1), 5, [("disturb", 1010)]),  # a question went unanswered
+        (Sighting(6, 9000, 0), 5, [("disturb", 9010)]),  # none was answered for a while
     ],
 )
 def test_only_confirmed_unbroken_silence_is_idleness(second, read_to, expected):
     timer = Timer()
     silence = Silence(timer)
-    silence.observe(Sighting(5, 0, 0), 5, 10)
+    silence.observe(Sighting(5, 0, 0), 5, True, 10)
     for _ in range(2):
-        silence.observe(second, read_to, second.asked_at + 10)
-    assert timer.calls == [("disturb", 10), *expected]
+        silence.observe(second, read_to, False, second.asked_at + 10)
+    assert timer.calls == [("disturb", 10), ("tick", 0), *expected]
+    silence.observe(second, 6, False, second.asked_at + 20)
+    assert timer.calls[-1] == ("tick", second.asked_at), "once it has been read that far"
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def test_every_setting_reaches_the_model():
     )
     x, y, e = map(Expression, "xye")
     assert pipeline.source == Source(("a", "b"), "avro", "latest", x, True)
-    assert pipeline.time == Time("t", "us", "Asia/Tokyo", "%d.%m.%Y", 0, None, "clamp", 86_400_000)
+    assert pipeline.time == Time(
+        "t", "us", "Asia/Tokyo", "%d.%m.%Y", 0, None, 10_000, "clamp", 86_400_000
+    )
     assert pipeline.aggregates == {"a": Aggregate("arg_max", {}, "f", "g", y, 20_000, "skip")}
     assert pipeline.sink == Sink("o", "avro", ("key", "window"), e, "changes", "row")
     assert (pipeline.commit_every, pipeline.export) == (1000, Export(("e",), 5000))

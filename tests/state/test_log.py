@@ -4,10 +4,9 @@ import json
 
 import pytest
 
+from tests.engine.harness import plan_of
 from tests.state.common import NOW, Log, drain, records, restored, shipped
-from worker.engine.plan import Plan
 from worker.engine.tasks import Local, Receiver, Sender
-from worker.pipeline.load import parse_pipeline
 
 START = 1_767_225_600_000
 SUM = {"total": {"op": "sum", "field": "v"}}
@@ -23,7 +22,7 @@ def plan(window, aggregates=SUM, regroup=False, **sink):
         "aggregates": aggregates,
         "sink": {"topic": "out", **sink},
     }
-    return Plan(parse_pipeline(pipeline))
+    return plan_of(pipeline)
 
 
 def work(task, log, events):

@@ -6,6 +6,7 @@ from math import log, sqrt
 from typing import Any, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 from xxhash import xxh3_64_intdigest
 
@@ -60,7 +61,7 @@ class Distinct(Monoid):
         put(into, at, word_of(coupons))
 
     @cython.cfunc
-    def seal(self, into: Block, at: i64) -> None:
+    def seal(self, into: Block, at: i64, for_good: bint) -> None:
         partial = value_of(into[at])
         if type(partial) is Coupons:
             put(into, at, word_of(self.registers.highest(self.registers.as_bytes(partial))))

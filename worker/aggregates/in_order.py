@@ -6,6 +6,7 @@ from operator import itemgetter
 from typing import Any, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
@@ -19,7 +20,8 @@ _STAMP = itemgetter(0, 1, 2)
 class InOrder(Monoid):
     """A partial is `(total,)`, boxed because a total may be None or a list.
 
-    An open partial is a list of (time, origin, arrival, unit), which `seal` sorts and joins.
+    An open partial is a list of (time, origin, arrival, unit), which `seal` sorts and joins. A pane
+    that only the clock has closed keeps that list after its total.
     """
 
     def __init__(self, *identity: Any) -> None:
@@ -54,18 +56,24 @@ class InOrder(Monoid):
         put(into, at, word_of(self.joined(value_of(into[at]), value_of(other[source]))))
 
     @cython.cfunc
-    def seal(self, into: Block, at: i64) -> None:
-        put(into, at, word_of(self.sealed(value_of(into[at]))))
+    def seal(self, into: Block, at: i64, for_good: bint) -> None:
+        partial = value_of(into[at])
+        if type(partial) is list:
+            total = self.sealed(partial)
+            put(into, at, word_of(total if for_good else (*total, partial)))
 
     @cython.cfunc
     def unseal(self, into: Block, at: i64, time: i64) -> None:
         partial = value_of(into[at])
         if type(partial) is tuple and not self.commutative:
-            put(into, at, word_of([(time, -1, 0, *partial)]))
+            units = partial[1].copy() if len(partial) > 1 else [(time, -1, 0, *partial)]
+            put(into, at, word_of(units))
 
     @cython.cfunc
     def to_data(self, block: Block, at: i64) -> Any:
         partial = value_of(block[at])
+        if type(partial) is tuple and len(partial) > 1:
+            partial = partial[1]
         if type(partial) is list:
             return [(*entry[:3], self.total_data(entry[3])) for entry in partial]
         return self.total_data(partial[0])

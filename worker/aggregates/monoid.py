@@ -92,7 +92,7 @@ class Monoid:
         self.load(a, words.at, 0)
         self.load(b, words.at, self.width())
         self.merge(words.at, 0, words.at, self.width())
-        self.seal(words.at, 0)
+        self.seal(words.at, 0, True)
         return self.save(words.at, 0)
 
     def finalize(self, partial: Any) -> Any:
@@ -130,12 +130,15 @@ class Monoid:
         raise NotImplementedError
 
     @cython.cfunc
-    def seal(self, into: Block, at: i64) -> None:
-        """Hears that a pane has closed, and so will seldom change again."""
+    def seal(self, into: Block, at: i64, for_good: bint) -> None:
+        """Hears that a pane has closed, and so will seldom change again.
+
+        Unless `for_good`, more values may come that belong among its own.
+        """
 
     @cython.cfunc
     def unseal(self, into: Block, at: i64, time: i64) -> None:
-        """Hears that the pane of that time becomes part of a wider one, which may be open."""
+        """Hears that the pane of that time is about to join another, which may be open."""
 
     @cython.cfunc
     def result(self, block: Block, at: i64) -> Any:

@@ -50,8 +50,8 @@ def rebuild(
 
 def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
     from worker.engine.changes import FORMAT_1
-    from worker.kafka.restore.refusals import listed
     from worker.monitoring.incomplete import describe
+    from worker.state.sources import listed
 
     yield f"{pipeline.name} will read about {rebuilder.rereads:,} records again, from:"
     for (topic, partition), offset in sorted(rebuilder.starts.items()):

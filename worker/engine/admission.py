@@ -27,6 +27,8 @@ TAKEN: Final = 0
 LATE: Final = 1  # for every window
 DUPLICATE: Final = 2
 
+LISTED_ELEMENTS: Final = 100  # in a dead letter
+
 
 def make_intake(plan: Plan, store: StorePlan) -> Intake:
     time, items, shape = plan.pipeline.time, store.items, store.windows[0].definition
@@ -40,10 +42,6 @@ def make_intake(plan: Plan, store: StorePlan) -> Intake:
     return EventIntake(items, len(store.windows), clamp)
 
 
-def lateness(behind: int) -> str:
-    return f"its time is {format_duration(behind)} behind the watermark"
-
-
 @cython.cclass
 class Admission:
     plan: Any
@@ -53,6 +51,9 @@ class Admission:
     remembered: Remembered | None
     within: i64
     grace: i64
+    # Of the event in hand.
+    element: i64  # which of its record's it is, or -1 if that has no elements
+    behind: i64  # the watermark, if that made it miss a row; or else 0
     # Since the counts were last taken.
     stale: Any
     duplicates: i64
@@ -66,12 +67,13 @@ class Admission:
         slots = dict(zip(plan.pipeline.aggregates, plan.aggregates, strict=True))
         self.readings = [(name, slots[name].slot.value_at) for name in plan.readings]
         self.remembered, self.stale = windowing and windowing.remembered, Counter()
+        self.element, self.behind = -1, 0
         self.within = dedupe.within if dedupe else 0
         self.grace, self.duplicates, self.grace_needed = plan.pipeline.time.grace, 0, 0
 
     @cython.cfunc
     def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
-        """`id` is what `dedupe.by` gave. `record` is None if the event is one of its elements."""
+        """`id` is what `dedupe.by` gave."""
         remembered, time, watermark = self.remembered, stamp.time, stamp.watermark
         name: str | None = None
         if id is not None and remembered is not None:
@@ -80,19 +82,26 @@ class Admission:
                 self.duplicates += 1
                 return DUPLICATE
         fate: i64 = LATE
-        is_stale = False
+        is_stale, self.behind = False, 0
         for intake in self.intakes:
             stamp.time, intake.was_late = time, False
             if (intake.takes_future or not stamp.is_future) and intake.add(key, values, stamp):
                 fate, is_stale = TAKEN, is_stale or stamp.is_stale
             if intake.was_late:
-                needed = watermark - time - intake.leeway + self.grace
+                self.behind = watermark - time
+                needed = self.behind - intake.leeway + self.grace
                 self.grace_needed = max(self.grace_needed, needed)
         if is_stale and self.readings:
             self.note_stale(values)
         if name is not None and remembered is not None and fate == TAKEN:
             remembered.keep(name, (stamp.ceiling if stamp.is_future else time) + self.within)
         return fate
+
+    def lateness(self) -> str:
+        """Why the event in hand is late."""
+        if self.behind > 0:
+            return f"its time is {format_duration(self.behind)} behind the watermark"
+        return "its rows were written for good while its partition was quiet. Raise time.idle"
 
     @cython.cfunc
     def note_stale(self, values: Block) -> None:

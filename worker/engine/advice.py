@@ -9,7 +9,7 @@ from worker.events.shaping.shape import Origin, Shape
 from worker.pipeline.checks.names import misread_names, name_warnings
 from worker.pipeline.expressions.terms import Probe
 from worker.pipeline.hints import quoted
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import REVISED, Pipeline
 from worker.values import Unusable
 
 # A value counts as never appearing after this many records, or this long after the first.
@@ -32,7 +32,7 @@ class Advice:
 
     def __init__(self, shape: Shape) -> None:
         self._shape, self._explode = shape, shape.pipeline.source.explode
-        said = misread_names(shape.pipeline)
+        said = {*misread_names(shape.pipeline), *([REVISED] if shape.revised else ())}
         self._unseen = [x for x in shape.origins if x.term is None and x.path not in said]
         self._doubted = [each for each in shape.watched() if each.term is not None]
         self._explained: set[Origin] = set()  # what is null because of these needs no warning
@@ -41,6 +41,7 @@ class Advice:
         self._records = self._odd_times = 0
         self._conclude_at: int | None = None
         self._given: set[str] = set()
+        self._told = ""
         self._warnings = list(name_warnings(shape.pipeline))
 
     def keep_to_times(self) -> None:
@@ -55,6 +56,12 @@ class Advice:
     def warn(self, topic: str, warning: str) -> None:
         if topic not in self._given:
             self._given.add(topic)
+            self._warnings.append(warning)
+
+    def tell(self, warning: str) -> None:
+        """Of something that may happen again, but that many tasks notice together."""
+        if warning != self._told:
+            self._told = warning
             self._warnings.append(warning)
 
     def watch(self, values: Sequence[Any] | None, now: int, paths: Callable[[], list[str]]) -> bool:

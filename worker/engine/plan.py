@@ -145,7 +145,7 @@ class Plan:
         self.unfolds = bool(pipeline.source.dedupe) or any(
             window.kind == "session" for window in pipeline.windows.values()
         )
-        self.shipped = [self.unfolded] if self.unfolds else self.all_stores
+        self.shipped = [*([] if self.unfolds else self.all_stores), self.unfolded]
         self.owner_part = None if shared is None else key_part(pipeline.key, shared)
         # For `top`: None if all keys are one group.
         self.group_of = None if shared == () else self.owner_part or str

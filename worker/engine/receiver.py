@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from worker.engine.backlogs import Backlogs
 from worker.engine.checkpointer import Checkpointer
+from worker.engine.frontier import Frontier
 from worker.engine.inheritance import Horizon, find_donor
 from worker.engine.messages import Counts, DeadLetter, Place
 from worker.engine.parcels import Parcels
@@ -14,9 +16,9 @@ from worker.engine.windowing import Windowing
 from worker.pipeline.model import Window
 from worker.state.batch import Batch
 from worker.state.frames import reading
-from worker.state.frontier import Frontier, bits_of
 from worker.state.head import Head, WindowHead, check_identity
 from worker.state.parcel import Parcel
+from worker.state.sources import bits_of, listed, places_in
 from worker.times import FOREVER, NEVER
 from worker.windows.bounds import Bounds
 from worker.windows.view import View
@@ -40,10 +42,12 @@ class Receiver(Task):
         self.windowing = Windowing(plan, shuffled=True, durable=durable)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
         self._admission = Receiving(plan, self.windowing)
-        self._frontier = Frontier()
+        self._frontier = Frontier(plan.pipeline.time.patience)
+        self._backlogs = Backlogs(plan.pipeline.time.patience, now)
+        self._began_at, self._has_caught_up = now, False
         self._parcels = Parcels(plan.format1)
         self._position, self._is_held = -1, False
-        self._watermark = self._seen = NEVER
+        self._seen = NEVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
         self._reporter = max(plan.windows, key=lambda each: _patience(each.definition))
@@ -55,7 +59,18 @@ class Receiver(Task):
 
     @property
     def bounds(self) -> Bounds:
-        return Bounds.at(self._watermark)
+        bounds = self._frontier.bounds
+        if self.plan.has_at_once and bounds.watermark != FOREVER:
+            return bounds._replace(backlog=self._backlogs.bound(self._frontier.known))
+        return bounds
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._frontier.is_waiting
+
+    def stop_waiting(self) -> None:
+        self._frontier.stop_waiting()
+        self._report_given_up("the state kept for them has grown by a tenth of --max-memory")
 
     def expect(self, sources: Iterable[Place]) -> None:
         self._frontier.expect(bits_of(sources, self.plan.identity["source.topic"]))
@@ -65,12 +80,29 @@ class Receiver(Task):
         self._is_held = True
 
     def feed(self, records: list[Record], now: int) -> None:
+        self.windowing.finish_early_rows(self._reached())
         for record in records:
             offset = record.offset
             if parcel := self._parcels.take(record.value() or b"", offset):
                 with reading():
-                    self._take(parcel, offset)
+                    check_identity(parcel.identity, self.plan.identity)
+                    self._absorb(parcel, offset)
+                    self._hear(parcel, record.timestamp() or now, now)
             self.skip_to(offset + 1)
+        self._report_given_up("the others have gone on for an hour")
+
+    def tick(self, now: int) -> None:
+        self._has_caught_up = True
+        self._frontier.tick(now)
+        if self.plan.has_at_once:
+            stuck, unowned = self._backlogs.tick(self._frontier.known, now)
+            outcome = "at_once rows no longer wait for them, and may lack their events."
+            self._warn(stuck, f"have not got on with their backlog for a minute. {outcome}")
+            self._warn(unowned, f"have had no worker for a minute. {outcome}")
+
+    def disturb(self, now: int) -> None:
+        self._frontier.disturb(now)
+        self._backlogs.disturb(now)
 
     def skip_to(self, offset: int) -> None:
         self._position = max(self._position, offset)
@@ -80,14 +112,27 @@ class Receiver(Task):
         return windowing, self._seen if time == NEVER else time
 
     def finish(self) -> None:
-        self._watermark = FOREVER
+        self._frontier.finish()
 
-    def _take(self, parcel: Parcel, offset: int) -> None:
-        check_identity(parcel.identity, self.plan.identity)
-        self._absorb(parcel, offset)
-        for claim in () if self._is_held else parcel.claims:
-            self._frontier.hear(claim)
-        self._watermark = max(self._watermark, self._frontier.least)
+    def _hear(self, parcel: Parcel, sent_at: int, now: int) -> None:
+        if self._is_held:
+            return
+        self._frontier.hear(parcel.claims, now)
+        # What was said before a restore may be long out of date.
+        said_at = now if self._has_caught_up else min(sent_at, now)
+        for claim in parcel.claims if self.plan.has_at_once else ():
+            self._backlogs.hear(claim, said_at, now)
+
+    def _report_given_up(self, why: str) -> None:
+        if sources := self._frontier.take_given_up():
+            self._changed = True
+            outcome = "Events that they bring for rows already written will be late."
+            self._warn(sources, f"are quiet, and are no longer waited for: {why}. {outcome}")
+
+    def _warn(self, sources: int, problem: str) -> None:
+        if sources:
+            places = listed(places_in(sources, self.plan.identity["source.topic"]))
+            self.plan.advice.tell(f"these source partitions ({places}) {problem}")
 
     def _absorb(self, parcel: Parcel, offset: int) -> None:
         """The sender may run another version of the pipeline, which lacks parts of this one."""
@@ -105,7 +150,7 @@ class Receiver(Task):
     def _heirs(self, parcel: Parcel) -> dict[str, list[str]]:
         """Which of our windows take each of the sender's, whose pipeline file may be another."""
         # Clamping here can move a parcel's events up to this partition's watermark.
-        seen = max(parcel.seen, self._watermark)
+        seen = max(parcel.seen, self._reached())
         ids = [*parcel.outlines] or [id for section in parcel.sections for id in section.windows]
         donors = {id: WindowHead(0, NEVER, "", 0, [], parcel.outlines.get(id)) for id in ids}
         heirs: dict[str, list[str]] = {}
@@ -116,22 +161,24 @@ class Receiver(Task):
             heirs.setdefault(found.donor if found else "", []).append(id)
         slots = dict.fromkeys(set(self.plan.slot_ids) - set(parcel.slots), seen + 1)
         if self.windowing.completeness.miss(missed, slots):
-            self.windowing.reconsider(self._watermark)
+            self.windowing.reconsider(self._reached())
         return heirs
 
     def _admit(self, data: bytes, slots: list[str], offset: int) -> None:
         late: dict[str, int] = {}
-        self._admission.catch_up(self._watermark)
-        self._post(self._admission.admit_all(data, slots, late))
+        self._post(self._admission.admit_all(data, slots, self._reached(), late))
         self._report(late, offset)
-        sets = [windows for family in self.windowing.families for windows in family]
-        for windows, batch in zip(sets, self._admission.take_all(), strict=True):
-            self._screen(windows, batch, windows.views, offset)
+        for index, family in enumerate(self.windowing.families):
+            batches = self._admission.take(index, FOREVER)
+            # Unless a pipeline always unfolds, its roll-ups have owners of their own.
+            own = family if self.plan.unfolds else family[:1]
+            for windows, batch in zip(own, batches, strict=False):
+                windows.absorb(batch)
 
     def _screen(self, windows: WindowSet, batch: Batch, views: Sequence[View], offset: int) -> None:
         clamp = self.plan.pipeline.time.late == "clamp"
         late: Late = {view: {} for view in views}
-        windows.absorb(windows.screen(batch, self._watermark, clamp, late))
+        windows.absorb(windows.screen(batch, self._reached(), clamp, late))
         for planned in self.plan.windows:
             if counts := late.get(self.windowing.views[planned.id]):
                 self._counts.late[planned.name] += sum(counts.values())
@@ -155,13 +202,13 @@ class Receiver(Task):
         return counts
 
     def _save(self, head: Head) -> list[Batch]:
-        head.clock = [self._watermark, self._seen]
-        head.claims, head.taken_to = self._frontier.save(), self._parcels.taken_to
+        head.clock, head.taken_to = [self._reached(), self._seen], self._parcels.taken_to
+        self._frontier.save(head)
         return []
 
     def _load(self, head: Head) -> Horizon:
         self._position, self._parcels.taken_to = head.offset, head.taken_to
-        self._watermark, self._seen = head.clock
-        self._frontier.load(head.claims)
-        seen = max(self._seen, self._watermark)
+        watermark, self._seen = head.clock
+        self._frontier.load(head, watermark, self._began_at)
+        seen = max(self._seen, watermark)
         return Horizon(seen, seen, True)

@@ -16,7 +16,7 @@ from worker.engine.stores import key_fields
 from worker.errors import Rejected
 from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Term
-from worker.pipeline.model import AS_OF
+from worker.pipeline.model import AS_OF, REVISED
 from worker.times import NEVER
 from worker.values import Unusable, as_text
 from worker.windows.view import Output
@@ -43,6 +43,7 @@ class RowWriter(Output):
     scope: Scope
     advice: Any
     json: RowJson
+    revised_json: RowJson | None  # unless every row has that column
     sink_key: list[Any] | None  # positions in the row, as is `exported`
     exported: list[Any]
 
@@ -63,7 +64,7 @@ class RowWriter(Output):
         self.row = [None] * len(columns)
         self.row[positions["window"]] = window
         if pipeline.time.revise:
-            self.row[positions["revised"]] = False
+            self.row[positions[REVISED]] = False
         self.derive, self.when = plan.derive, plan.when
         self.scope, self.advice = plan.shape.scope, plan.advice
         read = {
@@ -71,6 +72,7 @@ class RowWriter(Output):
         }
         self.uses_bounds = "window_start" in read or "window_end" in read
         self.json = RowJson(columns)
+        self.revised_json = None if pipeline.time.revise else RowJson((*columns, REVISED))
         self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]
         self.exported = [positions[c] for c in pipeline.export.columns] if pipeline.export else []
 
@@ -114,10 +116,18 @@ class RowWriter(Output):
 
     @cython.cfunc
     def write(self, key: str) -> None:
-        if self.muted:
-            return
-        self.rows.append((self.record_key(key), self.json.encode(self.row)))
-        self.written += 1
+        self.has_written = True
+        if not self.muted:
+            self.rows.append((self.record_key(key), self.json.encode(self.row)))
+            self.written += 1
+
+    @cython.cfunc
+    def write_revised(self, key: str) -> None:
+        if self.revised_json is None:
+            self.write_as(key, True)
+        else:
+            self.rows.append((self.record_key(key), self.revised_json.encode([*self.row, True])))
+            self.written += 1
 
     @cython.cfunc
     def record_key(self, key: str) -> str | None:

@@ -2,78 +2,121 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from worker.engine.admission import Admission
+from worker.engine.claiming import (
+    UNHURRIED_MS,
+    Standing,
+    gather,
+    is_worth_telling,
+    makes_rows_due,
+)
 from worker.engine.inheritance import Horizon
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.routing import owner_of, split
 from worker.engine.source_task import SourceTask
 from worker.engine.task import Task
-from worker.engine.unfolded import Forwarding
+from worker.engine.unfolded import Forwarding, name_records_once
 from worker.state.batch import Batch
 from worker.state.codec import Codec
-from worker.state.frontier import Claim, bits_of, packed
 from worker.state.head import Head
 from worker.state.log import Section
 from worker.state.parcel import Parcel, encode_parcel
+from worker.state.sources import bits_of
 from worker.times import FOREVER, NEVER
+from worker.windows.bounds import Bounds
 
-# A watermark that makes no row due is passed on this seldom, for the metrics' sake.
-UNHURRIED_MS = 5_000
-# An idle watermark moves all the time, and each move that is passed on costs a checkpoint.
+# The clock's bound moves all the time, and each move that is passed on costs a checkpoint.
 IDLE_STEP_MS = 500
-# News for every shuffle partition costs a record for each, so a wide topic gets it less often.
-NEWS_PER_SECOND = 400
-
-
-def makes_rows_due(plan: Plan, old: int, new: int) -> bool:
-    """Whether a row can be due at one watermark and not at the other."""
-    waiting = (window for window in plan.windows if not window.definition.at_once)
-    return any(w.grid.crosses(old, new) if w.definition.every else old != new for w in waiting)
-
-
-class Standing(NamedTuple):
-    watermark: int
-    left_out: bool
-    seen: int
 
 
 class Sender(SourceTask):
+    """Rows may go on without a quiet source. So when it returns, only the owners can judge its
+    events, and it ships them unfolded until it has caught up."""
+
     sends = True
 
     def __init__(self, plan: Plan, topic: str, partition: int, now: int) -> None:
-        admission = Forwarding(plan, topic, partition) if plan.unfolds else Admission(plan, None)
-        super().__init__(admission, topic, partition, now)
-        self.bit = bits_of([(topic, partition)], plan.identity["source.topic"])
-        self.sealed = Standing(NEVER, False, NEVER)  # as of the last checkpoint
+        self._forwarding = Forwarding(plan, topic, partition)
+        super().__init__(self._forwarding, topic, partition, now)
+        bit = bits_of([(topic, partition)], plan.identity["source.topic"])
+        self.sealed, self.seen = Standing(bit), NEVER  # as of the last checkpoint
         self.tells_keys = False  # the owners need to know which source a key is from
+        self._has_backlog = False
+        self._caught_up_at = FOREVER
 
     @property
     def dirty(self) -> bool:
-        old, new = self.sealed.watermark, self._reached()
-        if new - old >= IDLE_STEP_MS:
-            return self._changed or new - old >= UNHURRIED_MS or makes_rows_due(self.plan, old, new)
-        return self._changed or self.left_out != self.sealed.left_out
+        old, new = self.sealed.due, self.bounds.due
+        if self._changed or new < old:
+            return True
+        is_step = new - old >= IDLE_STEP_MS
+        return is_step and (new - old >= UNHURRIED_MS or makes_rows_due(self.plan, old, new))
+
+    @property
+    def is_back(self) -> bool:
+        """Whether its last checkpoint says so, and it has yet to hear how far it must catch up."""
+        is_unaware = self._forwarding.is_returning and self._caught_up_at == FOREVER
+        return is_unaware and not (self.sealed.is_quiet or self._is_passed())
+
+    @property
+    def reach(self) -> int:
+        """Whatever this source has done, an event from this time on can still count in full."""
+        sink = self.plan.pipeline.sink
+        if sink.rewrites or self.seen == NEVER:
+            return self.sealed.watermark
+        return (
+            max(each.grid.first_whole(self.seen + 1) for each in self.plan.windows) + sink.fill_for
+        )
+
+    def begin_return(self) -> None:
+        self._forwarding.is_returning, self._caught_up_at = True, FOREVER
+
+    def catch_up_to(self, watermark: int) -> None:
+        self._caught_up_at = watermark
+
+    def note_backlog(self, has_backlog: bool) -> None:
+        if self.plan.has_at_once and has_backlog != self._has_backlog:
+            self._has_backlog, self._changed = has_backlog, True
+
+    def tick(self, now: int) -> None:
+        super().tick(now)
+        if self._is_passed():
+            self.begin_return()
+
+    def follow(self, bounds: Bounds) -> None:
+        super().follow(bounds)
+        if self._is_passed():
+            self.begin_return()
+
+    def _is_passed(self) -> bool:
+        """Whether the owners may be going on without it."""
+        watermark = self.source.watermark
+        is_final = watermark.clock_bound > watermark.value and not self.plan.pipeline.sink.rewrites
+        return bool(watermark.is_quiet or is_final)
+
+    def _seal(self) -> None:
+        watermark, bounds = self.source.watermark, self.bounds
+        read_to = max(watermark.read_to, bounds.watermark) if self.plan.has_at_once else NEVER
+        state = watermark.is_quiet, read_to, self._has_backlog
+        self.sealed = Standing(self.sealed.sources, bounds.watermark, bounds.due, *state)
+        self.seen = watermark.seen()
 
     def _save(self, head: Head) -> list[Batch]:
         super()._save(head)
         written = self.rebuild.written if self.rebuild else []
         self.tells_keys = any(each.by == "home" for each in written)
-        self.sealed = Standing(self._reached(), self.left_out, self.source.watermark.seen())
-        return self.source.admission.take_all()
+        self._seal()
+        if self._reached() >= self._caught_up_at:
+            self._forwarding.is_returning = False
+        head.is_returning = self._forwarding.is_returning
+        return self._forwarding.take_all()
 
     def _load(self, head: Head) -> Horizon:
         horizon = super()._load(head)
-        self.sealed = Standing(self._reached(), self.left_out, horizon.seen)
+        self._forwarding.is_returning = head.is_returning or head.left_out
+        self._seal()
         return horizon
-
-
-class _News(NamedTuple):
-    marked: int  # the sources that have a watermark
-    least: int
-    left_out: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +125,7 @@ class Shipment:
 
     sender: Place
     records: list[tuple[int, bytes]]  # partition and value
-    told_all: tuple[_News, int] | None  # what every partition hears, and when
+    told_all: tuple[list[Standing], int] | None  # what every partition hears, and when
 
 
 class Shuffler:
@@ -94,38 +137,40 @@ class Shuffler:
     def __init__(self, plan: Plan, targets: int) -> None:
         self._plan, self._targets = plan, targets
         self._codecs = [Codec(store.items) for store in plan.shipped]
-        self._slots = [slot.id for slot in plan.shipped[0].items.slots]
-        self._told, self._told_at = _News(0, NEVER, 0), NEVER
+        self._told: list[Standing] = []
+        self._told_at = NEVER
 
     def pack(
         self, tasks: Iterable[Task], folded: Mapping[Place, list[Batch]], now: int
     ) -> Shipment | None:
         """`folded` is from all the checkpoints of these tasks that are not yet committed."""
-        senders = [task for task in tasks if isinstance(task, Sender)]
-        news = _gather(senders)
-        to_all = self._is_worth_telling(news, now)
+        plan, senders = self._plan, [task for task in tasks if isinstance(task, Sender)]
+        news = gather(each.sealed for each in senders)
+        to_all = is_worth_telling(plan, self._told, news, abs(now - self._told_at), self._targets)
         shares = [
-            split(each, self._targets, self._plan.owner_part)
+            split(each, self._targets, plan.owner_part)
             for each in zip(*folded.values(), strict=True)
         ]
         shares = shares or [{} for _ in self._codecs]
         targets = range(self._targets) if to_all else sorted(set().union(*shares))
         if not (targets and senders):
             return None
-        claims = [Claim(packed(news.marked), news.least)] if news.marked else []
-        claims += [Claim(packed(news.left_out), None)] if news.left_out else []
-        plan, seen = self._plan, max(each.sealed.seen for each in senders)
+        claims = [each.claim(plan.has_at_once) for each in news]
+        seen = max(each.seen for each in senders)
         sender = next(iter(folded), (senders[0].topic, senders[0].partition))
         homes = self._homes(senders, folded)
+        for batch in shares[-1].values() if plan.stride > 1 else ():
+            name_records_once(batch)
 
         def encode(target: int) -> list[bytes]:
             sections = [
                 Section(store.ids, "items", codec.encode(share[target]) if target in share else b"")
                 for store, codec, share in zip(plan.shipped, self._codecs, shares, strict=True)
+                if store.ids or target in share
             ]
+            slots = [slot.id for slot in plan.unfolded.items.slots]
             own = plan.outlines, homes.get(target, [])
-            parcel = Parcel(plan.identity, claims, seen, self._slots, sections, *own)
-            return encode_parcel(parcel, sender)
+            return encode_parcel(Parcel(plan.identity, claims, seen, slots, sections, *own), sender)
 
         records = [(target, record) for target in targets for record in encode(target)]
         return Shipment(sender, records, (news, now) if to_all else None)
@@ -149,26 +194,3 @@ class Shuffler:
             for target, keys in by_target.items():
                 homes.setdefault(target, []).append((*place, keys))
         return homes
-
-    def _is_worth_telling(self, news: _News, now: int) -> bool:
-        told, waited = self._told, abs(now - self._told_at)
-        if news == told or not (news.marked or news.left_out):
-            return False
-        # A source that is no longer left out must hold the rows back at once.
-        if news.marked & told.left_out:
-            return True
-        same_sources = (news.marked, news.left_out) == (told.marked, told.left_out)
-        if same_sources and not makes_rows_due(self._plan, told.least, news.least):
-            return waited >= UNHURRIED_MS
-        return waited * NEWS_PER_SECOND >= self._targets * 1000
-
-
-def _gather(senders: Sequence[Sender]) -> _News:
-    marked, least, left_out = 0, FOREVER, 0
-    for sender in senders:
-        if sender.sealed.watermark != NEVER:
-            marked |= sender.bit
-            least = min(least, sender.sealed.watermark)
-        elif sender.sealed.left_out:
-            left_out |= sender.bit
-    return _News(marked, least, left_out)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from bisect import bisect_right
 from functools import partial
 from operator import attrgetter
-from typing import Any, Final
+from typing import Any
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
-from worker.engine.admission import LATE, TAKEN, Admission, lateness
+from worker.engine.admission import LATE, LISTED_ELEMENTS, TAKEN, Admission
 from worker.engine.event_time import EventTime
 from worker.engine.facts import all_headers, fact_reader
 from worker.engine.keying import KeyReader
@@ -30,8 +30,6 @@ from worker.pipeline.expressions.scope import ROOM, Scope
 from worker.pipeline.expressions.terms import Fill, Term
 from worker.times import NEVER
 from worker.windows.watermark import Watermark
-
-LISTED_ELEMENTS: Final = 100
 
 
 def ahead_of_the_clock(by: int) -> Rejected:
@@ -72,6 +70,7 @@ class SourceReader:
     paths: i64  # how many of the values come from those two. The facts follow.
     facts: list[Any]  # their readers
     scope: Scope
+    revised: i64  # where that field is, if the records are another pipeline's rows; or else -1
     where: Term | None
     where_steps: list[Fill]
     time_steps: list[Fill]
@@ -122,6 +121,7 @@ class SourceReader:
         self.scope, self.where = shape.scope, shape.condition(shape.pipeline.source.where)
         self.where_steps, self.time_steps = shape.where_steps, shape.time_steps
         self.other_steps = shape.other_steps
+        self.revised = shape.revised.cell.position if shape.revised else -1
         self.splitter, self.scanner = Splitter(shape) if shape.splits else None, None
         # Interpreted, scanning is far slower than decoding.
         if cython.compiled and not shape.splits:
@@ -237,6 +237,7 @@ class SourceReader:
         failures: dict[str, Any] = {}
         for index in range(len(splitter.events)):
             self.fields[: self.paths] = splitter.values[index]
+            self.admission.element = index if splitter.has_elements() else -1
             if self.watching:
                 self.watch(record, self.fields, now)
             try:
@@ -258,6 +259,9 @@ class SourceReader:
             if not self.where.holds(fields):
                 self.take_filtered(record, now)
                 return
+        if self.revised >= 0 and fields[self.revised] is True:
+            self.counts.late.update(self.plan.pipeline.windows.keys())
+            raise Rejected("late", "it revises a row, whose first version may have been counted")
         self.compute(self.time_steps)
         self.compute(self.other_steps)
         key = self.keys.read(record, fields)
@@ -269,10 +273,7 @@ class SourceReader:
         stamp.watermark = watermark.value
         stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields, self.counts)
-        is_element = self.splitter is not None and self.splitter.has_elements()
-        fate = self.admission.admit(
-            key, id, self.slots.values.at, stamp, None if is_element else record
-        )
+        fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
         is_moved_back = stamp.is_future or self.all_at_once
         watermark.newest = max(
             watermark.newest, min(time, stamp.ceiling) if is_moved_back else time
@@ -281,7 +282,7 @@ class SourceReader:
             raise ahead_of_the_clock(time - now)  # for the other windows
         self.note_time(record, time, now)
         if fate == LATE:
-            raise Rejected("late", lateness(stamp.watermark - time))
+            raise Rejected("late", self.admission.lateness())
         self.admitted += 1
         if self.trace is not None and fate == TAKEN:
             self.trace(key, record, time, fields, event)
@@ -319,9 +320,8 @@ class SourceReader:
 
     @cython.cfunc
     def note_time(self, record: Record, time: i64, now: i64) -> None:
-        watermark = self.watermark
-        if time >= watermark.value and not watermark.is_led:
-            watermark.observe(time, self.times.timestamp(record, now), now)
+        if time >= self.watermark.value:
+            self.watermark.observe(time, self.times.timestamp(record, now), now)
 
     @cython.cfunc
     def reject(self, record: Record, reason: str, detail: str, elements: Any) -> None:

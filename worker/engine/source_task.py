@@ -1,7 +1,6 @@
 """The tasks that read a partition of a source topic."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, MutableMapping
 
 from worker.engine.admission import Admission
 from worker.engine.checkpointer import Checkpointer
@@ -70,12 +69,15 @@ class SourceTask(Task):
         if self.rebuild and self.rebuild.watermark and not self.rereads_to:
             self.source.watermark.take_up(list(self.rebuild.watermark))
 
-    def follow(self, watermark: int) -> None:
-        if watermark > self.source.watermark.value:
-            self.source.watermark.value, self._changed = watermark, True
+    def follow(self, bounds: Bounds) -> None:
+        self._changed |= bounds.watermark > self._reached()
+        self.source.watermark.follow(bounds.watermark, bounds.due)
 
     def tick(self, now: int) -> None:
-        self.source.watermark.tick(now)
+        watermark = self.source.watermark
+        before = watermark.value, watermark.is_quiet
+        watermark.tick(now)
+        self._changed |= (watermark.value, watermark.is_quiet) != before
         self.plan.advice.tick(now)
 
     def disturb(self, now: int) -> None:
@@ -124,11 +126,9 @@ class Local(SourceTask):
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
         admission.catch_up(NEVER)
 
-    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
-        yield from super().restore(records)
-        self.source.admission.catch_up(NEVER)
-
     def feed(self, records: list[Record], now: int) -> None:
+        self.windowing.finish_early_rows(self._reached())
+        self.source.admission.catch_up(NEVER)
         try:
             super().feed(records, now)
         finally:
@@ -142,8 +142,8 @@ class Local(SourceTask):
         super().skip_to(offset)
         self._hand_on(self.bounds.due)
 
-    def follow(self, watermark: int) -> None:
-        super().follow(watermark)
+    def follow(self, bounds: Bounds) -> None:
+        super().follow(bounds)
         self._hand_on(self.bounds.due)
 
     def finish(self) -> None:

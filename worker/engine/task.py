@@ -55,6 +55,11 @@ class Task:
         return None if self._reached() == NEVER else self._reached()
 
     @property
+    def due(self) -> int | None:
+        """The later of the watermark and the clock's bound."""
+        return None if (due := self.bounds.due) == NEVER else due
+
+    @property
     def keys(self) -> int:
         """In the store that has the most."""
         return max(each.store.count for each in self.windowing.keyed) if self.windowing else 0
@@ -82,13 +87,6 @@ class Task:
         return False
 
     @property
-    def least_bounds(self) -> tuple[int, int] | None:
-        """The least start and the least end of any row that it may still write, if it knows."""
-        if self.windowing is None or self.watermark is None:
-            return None
-        return self.windowing.least_bounds(self._reached())
-
-    @property
     def incomplete(self) -> list[Incomplete]:
         return self.windowing.incomplete(self._reached()) if self.windowing else []
 
@@ -97,8 +95,17 @@ class Task:
         """While a rebuild reads records again, the offset at which that ends."""
         return self.rebuild.offset if self.rebuild and self.offset < self.rebuild.offset else None
 
-    def follow(self, watermark: int) -> None:
-        """Under `source.follows`: no record after those fed so far has an earlier time."""
+    def least_bounds(self, reached: int) -> tuple[int, int] | tuple[None, None]:
+        """The least start and end of a row still to be written, if no event comes before that."""
+        if self.windowing is None or reached == NEVER:
+            return None, None
+        return self.windowing.least_bounds(reached)
+
+    def follow(self, bounds: Bounds) -> None:
+        """Under `source.follows`: the leader's, for the records after those fed so far."""
+
+    def note_backlog(self, has_backlog: bool) -> None:
+        """Whether its partition holds records that should have been read by now."""
 
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         """For a new task, which is then to read its input again."""
@@ -142,9 +149,7 @@ class Task:
 
     def rows_at_once(self) -> list[Row]:
         """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""
-        if self.windowing is None or not self.plan.has_at_once:
-            return []
-        return self.windowing.rows_at_once(self.bounds)
+        return self.windowing.rows_at_once(self.bounds) if self.windowing else []
 
     def take_dead_letters(self) -> list[DeadLetter]:
         letters = self._dead_letters.copy()

@@ -128,7 +128,7 @@ class Timeline:
             else:
                 self.admit(events)
                 most -= 1
-        self.task.follow(self.stamp.watermark)
+        self.task.follow(Bounds.at(self.stamp.watermark))
         return True
 
     def has_found(self) -> bool:

@@ -39,6 +39,7 @@ class Windowing:
         self._answers: list[bytes] = []
         self._exports: Exports | None = {} if durable else None
         self._writers: list[RowWriter] = []
+        self._ready: list[Row] = []  # written, but not yet taken
         self._summaries: list[WindowSet] = []
         self.spans: dict[str, tuple[str, int]] = {}  # each summary's window and length, by its id
         self.views: dict[str, View] = {}
@@ -62,7 +63,13 @@ class Windowing:
         self._news: list[Incomplete] = []
 
     def is_due(self, bounds: Bounds) -> bool:
-        return any(windows.is_due(bounds) for windows in self.stored)
+        return bool(self._ready) or any(windows.is_due(bounds) for windows in self.stored)
+
+    def finish_early_rows(self, watermark: int) -> None:
+        """Before more events are judged. It has work only if it is fed while rows are due."""
+        for windows in self.keyed:
+            windows.finish_early_rows(watermark)
+        self._ready = self._take_rows()
 
     def rows(self, bounds: Bounds, limit: int) -> list[Row]:
         for windows in self.stored:
@@ -76,7 +83,7 @@ class Windowing:
         return self._take_rows()
 
     def _take_rows(self) -> list[Row]:
-        rows = []
+        rows, self._ready = self._ready, []
         for writer in self._writers:
             rows += writer.take_rows()
         return rows

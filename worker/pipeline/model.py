@@ -13,6 +13,7 @@ from worker.pipeline.expressions.facts import leaf_named
 
 WINDOW_COLUMNS = ("window", "window_start", "window_end")
 AS_OF = "as_of"
+REVISED = "revised"
 DEFAULT_IDLE = 120_000
 MSK = "aws-msk-iam"
 
@@ -26,7 +27,7 @@ def key_column(name: str) -> str:
 
 def mark_column(emit: str | None, ranks: bool, revises: bool) -> str | None:
     """A row's last column. No two of these features go together."""
-    marks = {"state": emit == "transitions", "rank": ranks, "revised": revises}
+    marks = {"state": emit == "transitions", "rank": ranks, REVISED: revises}
     return next(filter(marks.get, marks), None)
 
 
@@ -157,6 +158,11 @@ class Sink:
     def withholds(self) -> bool:
         return self.incomplete == "withhold"
 
+    @property
+    def rewrites(self) -> bool:
+        """Whether a stepped row stands alone, so that another version can replace it."""
+        return self.emit == "all" and self.on_empty == "nothing" and not self.top
+
 
 @dataclass(frozen=True)
 class Export:
@@ -219,6 +225,10 @@ class Pipeline:
     def is_at_once(self) -> bool:
         """Whether no row waits for a watermark."""
         return all(window.at_once for window in self.windows.values())
+
+    @property
+    def may_revise(self) -> bool:
+        return self.sink.rewrites and any(window.every for window in self.windows.values())
 
     @property
     def mark_column(self) -> str | None:

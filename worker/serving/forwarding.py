@@ -9,9 +9,9 @@ import msgspec
 from worker.engine.asked_keys import AskedKey
 from worker.engine.messages import Place
 from worker.kafka.admin.group_members import Member
-from worker.kafka.restore.refusals import listed
 from worker.kafka.run.answering import Answer, Answers, Desk
 from worker.serving.connections import IDLE_SECONDS
+from worker.state.sources import listed
 
 PATIENCE_SECONDS = 2.0  # with the pipeline's loop, and with another worker
 _KEYS_A_TURN = 200  # the loop waits for at most this many

@@ -161,10 +161,10 @@ class Items:
                 slot.monoid.merge(into, item + at, other, source + at)
 
     @cython.cfunc
-    def seal(self, block: Block, item: i64) -> None:
+    def seal(self, block: Block, item: i64, for_good: bint) -> None:
         for slot in self.slots:
             if block[item + self.plain + slot.at]:
-                slot.monoid.seal(block, item + self.plain + slot.at)
+                slot.monoid.seal(block, item + self.plain + slot.at, for_good)
 
     @cython.cfunc
     def unseal(self, block: Block, item: i64) -> None:

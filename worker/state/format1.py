@@ -12,11 +12,11 @@ import msgspec
 
 from worker.aggregates.packing import pack, unpack
 from worker.errors import StateError
-from worker.state.frontier import Claim, Place, bits_of, packed
 from worker.state.head import Head, check_identity
 from worker.state.log import Section, Segment
 from worker.state.numbers import Count, Offset, Time
 from worker.state.parcel import Parcel
+from worker.state.sources import Claim, Place, bits_of, packed
 from worker.times import FOREVER, NEVER, NO_START
 
 # How an event's value is found in its partial, by the monoid's name, where the two differ.

@@ -37,9 +37,13 @@ class Head(msgspec.Struct, omit_defaults=True):
     clock: list[Time] = []  # all that the watermark and the order of arrival are worked out from
     left_out: bool = False  # a source that has been quiet for `idle`
     clock_bound: Time = NEVER
+    is_returning: bool = False  # it has been quiet, and has yet to catch up with the others
     waiting: list[Time] = []  # the newest records whose times are not yet believed
     # For a shuffle partition: how far its sources have come, and how far it has taken parcels.
     claims: list[tuple[bytes, Time | None]] = []
+    dues: list[tuple[bytes, Time]] = []  # with the clock's bounds
+    quiet: list[tuple[bytes, Count]] = []  # for how long the others have gone on without them
+    is_roused: bool = False
     taken_to: Count = 0
     sources: list[Any] = []  # what format 1 had instead
     records: tuple[Count, Count] = (0, 0)  # the range of live data records

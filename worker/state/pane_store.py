@@ -23,6 +23,8 @@ class PaneStore(Store):
     closed panes of one time, or two waiting ones that also count in the same rows: they merge.
     """
 
+    for_good: bint  # of the pane that is being closed
+
     @cython.cfunc
     def add(self, id: i64, block: Block, source: i64) -> None:
         ring, items = self.ring(id), self.items
@@ -46,19 +48,24 @@ class PaneStore(Store):
 
     @final
     @cython.cfunc
-    def close(self, id: i64, end: i64, collapse_to: i64) -> None:
-        """Closes a key's panes that are due at `end`. Those from `collapse_to` on become one."""
+    def close(self, id: i64, end: i64, collapse_to: i64, for_good: bint) -> None:
+        """Closes a key's panes that are due at `end`. Those from `collapse_to` on become one.
+
+        Unless `for_good`, they may yet be joined by events that are on time.
+        """
         items, ring = self.items, self.ring(id)
         while ring[CLOSED] < ring[COUNT]:
             closed = ring[CLOSED]
             item = items.place(ring, closed)
             if ring[item + DUE] > end:
                 return
-            items.seal(ring, item)
             time = ring[item + TIME] = min(ring[item + TIME], collapse_to)
             if not closed or items.time(ring, closed - 1) < time:
+                items.seal(ring, item, for_good)
                 self.close_next(ring)
             else:
+                items.seal(ring, item, False)
+                self.for_good = for_good
                 self.share_out(id, closed, items.first_from(ring, time + 1, closed), True)
                 ring = self.ring(id)
 
@@ -166,8 +173,10 @@ class PaneStore(Store):
         if index < ring[CLOSED]:
             for queue in self.queues:
                 queue.will_merge(ring, index, source, is_new)
+            self.items.unseal(ring, item)
+            self.items.unseal(ring, source)
         self.items.merge(ring, item, ring, source)
         if ring[source + DUE] < ring[item + DUE]:  # or after a restore, a revision would miss it
             self.items.set_rows(ring, item, ring[source + DUE], ring[source + DUE])
         if index < ring[CLOSED]:
-            self.items.seal(ring, item)
+            self.items.seal(ring, item, self.for_good)

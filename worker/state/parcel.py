@@ -6,10 +6,10 @@ import msgspec
 
 from worker.aggregates.packing import pack, unpack
 from worker.state.frames import chunks, frame, unframe
-from worker.state.frontier import Claim, Place
 from worker.state.log import Section
 from worker.state.numbers import Count, ItemTime, Time
 from worker.state.outline import Outline
+from worker.state.sources import Claim, Place
 
 
 class LateRecord(msgspec.Struct, array_like=True):
@@ -30,8 +30,9 @@ class Note(msgspec.Struct, array_like=True):
     id: str | None
     watermark: ItemTime
     ceiling: ItemTime
-    late: LateRecord | None
+    late: LateRecord | bool | None  # True: that of the event before
     is_future: bool = False
+    element: int = -1  # which of that record's events it is, if the record can have several
 
 
 Notes = list[Note]

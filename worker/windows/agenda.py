@@ -31,6 +31,11 @@ class Agenda:
         self.run, self.heap, self.entry = Words(), Words(), Words(width)
 
     @cython.cfunc
+    @cython.inline
+    def has_due(self, time: i64) -> bint:
+        return self.first_time <= time and self.first_time != FOREVER
+
+    @cython.cfunc
     def push(self) -> None:
         run, entry, width = self.run, self.entry.at, self.width
         self.first_time = min(self.first_time, entry[0])

@@ -43,6 +43,8 @@ class PaneIntake(Intake):
     everyone: i64
     revise: i64
     final_to: i64  # rows up to here were final under an earlier, shorter `revise`
+    closed: list[Any]  # for each window, the Ends whose rows the clock has written for good
+    closed_to: i64  # the last of those
     buckets: dict[Any, Any]
     bucket: Bucket | None  # the open one that took the last event, and so nearly always the next
 
@@ -50,6 +52,7 @@ class PaneIntake(Intake):
         super().__init__(items, len(grids), clamp)
         self.grids, self.everyone = grids, (cython.cast(i64, 1) << len(grids)) - 1
         self.buckets, self.bucket, self.revise, self.final_to = {}, None, revise, NEVER
+        self.closed, self.closed_to = [], NEVER
 
     @cython.cfunc
     def add(self, key: str, values: Block, stamp: Stamp) -> bint:
@@ -58,7 +61,7 @@ class PaneIntake(Intake):
         if bucket is None or not bucket.time <= stamp.time < bucket.due or bucket.due <= watermark:
             grid = self.grids[0]
             start, due = grid.floor(stamp.time), grid.after(stamp.time)
-            if due <= watermark:
+            if due <= max(watermark, self.closed_to):
                 return self.add_straggler(key, values, stamp, watermark)
             bucket = self.bucket = self.bucket_for(start, due, due, self.everyone)
         self.fold(bucket, key, values, stamp)
@@ -72,7 +75,8 @@ class PaneIntake(Intake):
         return not self.clamp
 
     def follow(self, windows: Any, watermark: int) -> None:
-        self.final_to = windows.final_to(NEVER)
+        self.final_to, self.closed = windows.final_before(), windows.closed_for_good()
+        self.closed_to = max([NEVER] + [ends.last for ends in self.closed])
 
     def take(self, watermark: int) -> Batch:
         batch = Batch(self.items)
@@ -94,25 +98,29 @@ class PaneIntake(Intake):
     @cython.cfunc
     def add_straggler(self, key: str, values: Block, stamp: Stamp, watermark: i64) -> bint:
         """It counts from the first row that is not final, in the windows that still cover it."""
-        grid, stamp.is_stale = self.grids[0], True
-        start, due = grid.floor(stamp.time), grid.after(watermark)
+        grid = self.grids[0]
+        start, own_end = grid.floor(stamp.time), grid.after(stamp.time)
+        due, stamp.is_stale = max(own_end, grid.after(watermark)), own_end <= watermark
         first_row = grid.after(
             max(stamp.time, watermark - self.revise, min(self.final_to, watermark))
         )
         refusing: i64 = 0
         for index in range(len(self.grids)):
-            if self.grids[index].last_end(start) < first_row:
+            last_end = self.grids[index].last_end(start)
+            closed = self.closed[index] if self.closed else None
+            if last_end < first_row or (closed and closed.has_all(first_row, last_end)):
                 refusing |= cython.cast(i64, 1) << index
                 self.late[index] += 1
-                self.was_late = True
+            elif own_end < first_row or (closed and closed.has_any(first_row, last_end)):
+                self.stragglers[index] += 1
+        self.was_late = own_end < first_row
         if refusing != self.everyone:
-            stamp.behind = True
+            stamp.behind = stamp.is_stale
             self.fold(self.bucket_for(start, first_row, due, self.everyone), key, values, stamp)
         if refusing and self.clamp:
-            stamp.time, stamp.behind = watermark, False
-            self.fold(
-                self.bucket_for(grid.floor(watermark), due, due, refusing), key, values, stamp
-            )
+            stamp.time, stamp.behind = max(watermark, self.closed_to), False
+            start, due = grid.floor(stamp.time), grid.after(stamp.time)
+            self.fold(self.bucket_for(start, due, due, refusing), key, values, stamp)
         return self.clamp or refusing != self.everyone
 
     @final

@@ -63,5 +63,6 @@ class Ranking(Stepped):
             Stepped.visit_some(self, end)
         for view in self.views:
             view.output.end_group()
-        self.last_key = group
+        if end > self.passed:
+            self.last_key = group
         return count

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import cython
+import msgspec
 from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
-from worker.sliding.items import COUNT, DUE, TIME, WINDOWS
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
 from worker.state.batch import Batch
+from worker.state.numbers import Time
 from worker.state.snapshot import Extent, Snapshot
+from worker.state.steps import StepProgress, read_progress
 from worker.times import FOREVER, NEVER
-from worker.windows.stepping import Stepping
+from worker.windows.grid import Grid
+from worker.windows.stepped_rows import SteppedRows
 from worker.windows.view import View
 from worker.windows.window import Late
 from worker.words.word import Block
 
+_OwedChanges = dict[str, list[Time]]
+
 
 @cython.cclass
-class Stepped(Stepping):
+class Stepped(SteppedRows):
+    settled_to: i64  # rows up to here were final under an earlier, shorter `revise`
+
+    def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
+        super().__init__(views, items, grids, pipeline)
+        self.settled_to = NEVER
+
     # Batches from elsewhere.
 
     @cython.cfunc
@@ -41,7 +54,15 @@ class Stepped(Stepping):
     @cython.ccall
     def final_to(self, watermark: i64) -> i64:
         """No row that ends at this time or before can change any more."""
-        return watermark - self.revise
+        return max(watermark - self.revise, min(self.settled_to, watermark))
+
+    def final_before(self) -> int:
+        """Up to when rows were final before the last restore."""
+        return self.settled_to
+
+    def closed_for_good(self) -> list[Any]:
+        """For each window, the ends past the watermark whose rows can take no more events."""
+        return [] if self.rewrites or not any(self.closed) else self.closed
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         kept, items, words = Batch(batch.items), batch.items, batch.words.at
@@ -62,6 +83,8 @@ class Stepped(Stepping):
                     if words[item + WINDOWS] & view.bit and first <= last_end < first_open:
                         late[view][key] = late[view].get(key, 0) + events
                         refusing |= view.bit
+                    elif words[item + WINDOWS] & view.bit and first_open <= last_end:
+                        view.stragglers += events
                 if refusing and clamp:
                     copy = kept.add(key, events)
                     items.merge(kept.words.at, copy, words, item)
@@ -89,27 +112,37 @@ class Stepped(Stepping):
 
     @cython.cfunc
     def is_needed(self, key: str, time: i64) -> bint:
-        written_to = self.written_to(self.done, self.last_key, key)
-        return self.horizon(self.bounds.floor(time)) > written_to
+        return self.horizon(self.bounds.floor(time)) > self.done
 
     def take_journal(self) -> Any:
-        for id, changes in zip(self.ids, self.newly_written, strict=True):
+        for id, changes, owed in zip(self.ids, self.newly_written, self.owed, strict=True):
             if changes:
                 self.journal.add([id], "written", pack(changes), len(changes), FOREVER)
                 changes.clear()
+            if owed.changed:
+                count, horizon = len(owed.changed), max(self.passed, self.ahead_to) + 1
+                self.journal.add([id], "owed", pack(owed.take_changes()), count, horizon)
         return super().take_journal()
 
     def progress(self, view: View) -> list[Any]:
-        ours = [self.done, self.last_key]
+        self.note_closed()
+        ours = [self.passed, self.last_key]
         if view.ahead is not None and _rank(view.ahead) <= _rank(ours):
             view.ahead = None
-        return view.ahead or ours
+        visited = max(self.done, min(self.step_end, self.watermark))
+        final_to = max(self.settled_to, visited - self.revise)
+        step = self.done, self.step_end, int(self.step_closed & view.bit != 0)
+        closed = self.closed[self.views.index(view)].save()
+        passed, last_key = view.ahead or (self.passed, self.last_key)
+        return StepProgress(passed, last_key, final_to, step, closed).stored()
 
     def begin_snapshot(self) -> Snapshot:
         return Snapshot(self.store, self.one_pane)
 
     def snapshot(self, batch: Batch, extent: Extent) -> None:
         super().snapshot(batch, extent)
+        for owed in self.owed:
+            owed.changed |= owed.by_key.keys() & extent[0]
         for key in extent[0] if self.remembered else ():
             ring = self.panes.ring(self.panes.find(key))
             for index in range(len(self.views)):
@@ -117,14 +150,29 @@ class Stepped(Stepping):
                     self.newly_written[index][key] = self.note(index, ring)
 
     def adapted(self, progress: list[Any], next_end: int) -> list[Any]:
-        done, last_key, *rest = progress
-        is_same_step = self.bounds.after(done) == next_end
-        return [self.bounds.floor(done), last_key if is_same_step else None, *rest]
+        old, floor = read_progress(progress, next_end)[0], self.bounds.step_of
+        done, in_hand, was_closed = old.step
+        last_key = old.last_key if self.bounds.after(old.passed) == next_end else None
+        step = floor(done), in_hand if floor(in_hand) == in_hand else NEVER, was_closed
+        return StepProgress(floor(old.passed), last_key, old.final_to, step, old.closed).stored()
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
-        self.done, self.last_key = least = min([own[:2] for own in progress.values()], key=_rank)
-        for view, own in progress.items():
-            view.ahead = None if own[:2] == least else own[:2]
+        self.passed, self.last_key = least = min([own[:2] for own in progress.values()], key=_rank)
+        self.done = self.passed
+        for view, stored in progress.items():
+            own, revision = read_progress(stored, self.bounds.after(stored[0]))
+            done, in_hand, was_closed = own.step
+            self.done, self.settled_to = min(self.done, done), max(self.settled_to, own.final_to)
+            index = self.views.index(view)
+            self.closed[index].add_saved(own.closed)
+            if stored[:2] != least:
+                view.ahead = stored[:2]
+                self.ahead_to = max(self.ahead_to, self.bounds.after(own.passed))
+            elif in_hand != NEVER:
+                self.step_end = in_hand
+                self.step_closed |= view.bit if was_closed else 0
+            if revision:
+                self.owed[index].add(revision[0], max(revision[1], own.final_to), done)
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         super().load(kind, data, slots, heirs)
@@ -134,6 +182,20 @@ class Stepped(Stepping):
                 note = self.emitter.checked(note)
                 self.remember(index, store.ring(store.find_or_add(key)), key, note)
             self.newly_written[index].clear()
+        elif kind == "owed":
+            for view, owed in zip(self.views, self.owed, strict=True):
+                if view.bit & heirs[0]:
+                    owed.load(msgspec.convert(unpack(data), _OwedChanges))
+
+    def settle(self) -> Iterator[None]:
+        yield from super().settle()
+        for view, owed in zip(self.views, self.owed, strict=True):
+            for key in list(owed.by_key):
+                id = self.panes.find(key)
+                last = NEVER if id < 0 else self.passed_by(view, key)
+                owed.keep_between(key, self.done - self.revise, last)
+                if owed.first(key) != FOREVER:
+                    self.schedule_by(id, self.bounds.after(owed.first(key) - 1))
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
@@ -147,10 +209,10 @@ class Stepped(Stepping):
             store.forget(id)
         else:
             key = None if self.last_key is None else store.key(id)
-            written_to = self.written_to(self.done, self.last_key, key)
+            written_to = self.written_to(self.passed, self.last_key, key)
             self.schedule(id, max(due, self.bounds.after(written_to)))
 
 
 def _rank(progress: list[Any]) -> tuple[int, bool, str]:
-    done, last_key = progress
-    return done + 0, last_key is not None, "" + (last_key or "")
+    passed, last_key = msgspec.convert(progress, tuple[int, str | None])
+    return passed, last_key is not None, last_key or ""

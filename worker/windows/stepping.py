@@ -1,103 +1,108 @@
-"""The rows of tumbling, hopping and cumulative windows.
+"""Takes tumbling, hopping and cumulative windows through their ends, a step at a time.
 
 Each key is on the agenda for the next end at which it may have a row. So empty steps cost nothing,
 and under `emit: changes` or `transitions` neither does a quiet key.
+
+The clock may take the steps past the watermark, but no pane goes until the watermark has passed it.
+A key that then gains an event is put on the agenda for the earlier end, and goes over it again.
 """
 
 from __future__ import annotations
 
-from typing import Any, final
+from typing import Any, Final, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items, Slot
-from worker.sliding.queue import Queue
-from worker.state.batch import Batch
-from worker.state.pane_store import PaneStore
-from worker.state.store import CLOSED, Store
+from worker.sliding.items import COUNT, DUE, Items
+from worker.state.store import CLOSED
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
 from worker.windows.bounds import Bounds
-from worker.windows.emitting import Emitter
+from worker.windows.ends import Ends
+from worker.windows.expiry import Expiry
 from worker.windows.grid import Grid
 from worker.windows.paned import Paned
 from worker.windows.view import View
 from worker.words.array import Words
-from worker.words.word import Block, int_of, int_word, put, value_of, word_of
+from worker.words.word import Block, int_of, int_word
+
+MOST_CLOSED_SPANS: Final = 128  # every head lists them
 
 
 @cython.cclass
 class Stepping(Paned):
-    """A key's notes are the end at which it is next due and, if it remembers, the emitter's note
-    for each window."""
+    """A key's first note is the end at which it is next due, or 0 if there is none."""
 
     grids: list[Grid]  # they differ only in size, so any of them gives the `bounds`
-    emitter: Emitter
-    newest_slot: Slot | None  # which has the time of a pane's newest event
     lookback: i64
     revise: i64  # how long after its end a row may still change
     one_pane: bint  # whether closed panes collapse into one
     agenda: Agenda  # entries of keys whose end has moved on are passed over
-    # The step after `done` is written in the order of its keys, so one key marks its progress.
+    expiry: Expiry  # of the keys that have no row to come
+    watermark: i64
+    passed: i64  # the last end that all keys have been through; past `done` if the clock led
+    closed: list[Any]  # for each window, the Ends past `done` at which it has written a row
+    # The step in hand. A new one goes in the order of its keys, so one key marks its progress.
+    step_end: i64  # or NEVER
     step: Words
     step_done: i64
     last_key: str | None
-    remembered: i64
-    newly_written: list[dict[str, Any]]  # for each window, since the last checkpoint
+    step_closed: i64  # the bits of the windows for which its end was closed when it began
 
-    def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
-        self.grids, self.bounds, self.emitter = grids, grids[0], Emitter(pipeline.sink)
+    def __init__(self, views: list[View], items: Items, grids: list[Grid], revise: int) -> None:
+        self.grids, self.bounds = grids, grids[0]
         super().__init__(views, items)
-        self.lookback, self.revise = views[0].lookback, pipeline.time.revise
-        self.agenda, self.step, self.step_done, self.last_key = Agenda(2), Words(), 0, None
-        self.remembered, self.newly_written, self.newest_slot = 0, [{} for _ in views], None
+        self.lookback, self.revise = views[0].lookback, revise
+        self.agenda, self.expiry, self.closed = Agenda(2), Expiry(), [Ends() for _ in views]
+        self.watermark = self.passed = self.step_end = NEVER
+        self.step, self.step_done, self.last_key, self.step_closed = Words(), 0, None, 0
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # entering a running total is much cheaper than a merge.
         plain = all(slot.monoid.commutative and slot.monoid.small for slot in items.slots)
         self.one_pane = self.bounds.cumulative and plain and not self.revise
 
-    def new_store(self, items: Items, queues: list[Queue]) -> Store:
-        self.panes = PaneStore(items, queues, 1 + self.emitter.remembers * len(self.grids))
-        return self.panes
-
-    @property
-    def entries(self) -> int:
-        return self.store.held + self.remembered
-
     @cython.cfunc
-    def add(self, id: i64, batch: Batch, index: i64) -> None:
-        words, item = batch.words.at, index * batch.items.width
-        self.panes.add(id, words, item)
-        due = self.panes.ring(id)[self.panes.notes]
-        if not due or words[item + DUE] < int_of(due):
-            self.schedule(id, words[item + DUE])
+    def write_row(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+        """For one window, from the first `count` panes. Gives the next end that needs a look."""
+        raise NotImplementedError
 
     def is_due(self, bounds: Bounds) -> bool:
-        watermark = bounds.watermark
-        return self.step.size > 0 or self.agenda.first_time < min(watermark + 1, FOREVER)
+        has_step = self.step_end != NEVER or self.agenda.has_due(bounds.due)
+        return has_step or self.expiry.agenda.has_due(bounds.watermark)
 
     def first_owed(self, watermark: int) -> int:
-        if self.step.size:
-            return self.bounds.after(self.done)
-        return min(self.agenda.first_time, self.bounds.after(watermark))
+        first = self.agenda.first_time if self.step_end == NEVER else self.step_end
+        return min(max(first, self.bounds.after(self.done)), self.bounds.after(watermark))
 
     def advance(self, bounds: Bounds, limit: int) -> int:
-        watermark = bounds.watermark
-        work = self.work(watermark, limit)
-        if not self.is_due(bounds):
-            self.done, self.last_key = self.bounds.floor(watermark), None
+        self.watermark = bounds.watermark
+        most: i64 = limit
+        work = self.work(bounds.due, most)
+        if self.is_done_to(self.watermark):
+            self.reach(self.watermark)
+            while work < most and self.expiry.agenda.has_due(self.done):
+                self.expire(self.expiry.pop())
+                work += 1
         return work
 
+    def finish_early_rows(self, watermark: int) -> None:
+        self.watermark = watermark
+        if self.step_end > watermark:
+            self.work(self.step_end, FOREVER)
+
     @cython.cfunc
-    def work(self, watermark: i64, most: i64) -> i64:
+    def is_done_to(self, time: i64) -> bint:
+        return self.step_end == NEVER and not self.agenda.has_due(time)
+
+    @cython.cfunc
+    def work(self, due: i64, most: i64) -> i64:
         work: i64 = 0
-        while work < most and (self.step.size or self.begin_step(watermark)):
-            end = self.bounds.after(self.done)
-            work += len(self.views) * self.visit_some(end)
+        while work < most and (self.step.size or self.begin_step(due)):
+            work += len(self.views) * self.visit_some(self.step_end)
             if self.step_done == self.step.size:
-                self.done, self.last_key, self.step, self.step_done = end, None, Words(), 0
+                self.end_step()
         return work
 
     @cython.cfunc
@@ -118,23 +123,70 @@ class Stepping(Paned):
 
     @final
     @cython.cfunc
-    def begin_step(self, watermark: i64) -> bint:
-        while not self.step.size and self.agenda.first_time < min(watermark + 1, FOREVER):
+    def begin_step(self, due: i64) -> bint:
+        """After a restore, it first takes up the step that was in hand."""
+        end = self.step_end
+        while not self.step.size:
+            if self.step_end != NEVER and not self.agenda.has_due(self.step_end):
+                self.end_step()
+            if not self.agenda.has_due(max(due, self.step_end)):
+                return False
             end = self.agenda.first_time
             while self.agenda.first_time == end:
                 id = self.agenda.pop()
                 if self.is_due_at(id, end):
                     self.step.append(id)
-            if end != self.bounds.after(self.done):
-                self.done, self.last_key = self.bounds.floor(end - 1), None
-        if self.step.size:
-            self.order_step()
-        return self.step.size > 0
+        if end != self.step_end:
+            self.open_step(end)
+        self.order_step()
+        return True
+
+    @final
+    @cython.cfunc
+    def open_step(self, end: i64) -> None:
+        self.reach(min(end - 1, self.watermark))
+        if end > self.bounds.after(self.passed):
+            self.passed, self.last_key = self.bounds.floor(end - 1), None
+        self.step_end, self.step_closed = end, 0
+        for index in range(len(self.views)):
+            view = self.views[index]
+            view.output.has_written = False
+            if end <= self.done or self.closed[index].has_any(end, end):
+                self.step_closed |= view.bit
+
+    @final
+    @cython.cfunc
+    def end_step(self) -> None:
+        self.note_closed()
+        end, self.step_end, self.step, self.step_done = self.step_end, NEVER, Words(), 0
+        if end > self.passed:
+            self.passed, self.last_key = end, None
+        self.reach(min(end, self.watermark))
+
+    @final
+    @cython.cfunc
+    def note_closed(self) -> None:
+        for index in range(len(self.views) if self.step_end > self.watermark else 0):
+            if self.views[index].output.has_written:
+                self.closed[index].add(self.bounds.floor(self.step_end - 1) + 1, self.step_end)
+                self.closed[index].coarsen(MOST_CLOSED_SPANS)
+
+    @final
+    @cython.cfunc
+    def reach(self, time: i64) -> None:
+        """Every row up to that time is written, and the watermark has passed it."""
+        if time > NEVER and self.bounds.floor(time) > self.done:
+            self.done = self.bounds.floor(time)
+            if self.done > self.passed:
+                self.passed, self.last_key = self.done, None
+            for ends in self.closed:
+                if ends:
+                    ends.keep_between(self.done, FOREVER)
 
     @final
     @cython.cfunc
     def is_due_at(self, id: i64, end: i64) -> bint:
-        return self.panes.is_live(id) and int_of(self.panes.ring(id)[self.panes.notes]) == end
+        return self.panes.is_live(id) and self.panes.ring(id)[self.panes.notes] == int_word(end)
 
     @final
     @cython.cfunc
@@ -145,108 +197,74 @@ class Stepping(Paned):
 
     @final
     @cython.cfunc
+    def schedule_by(self, id: i64, end: i64) -> None:
+        due = self.panes.ring(id)[self.panes.notes]
+        if not due or end < int_of(due):
+            self.schedule(id, end)
+
+    @final
+    @cython.cfunc
     def visit(self, id: i64, end: i64) -> None:
         if not self.is_due_at(id, end):
             return
-        store, items, first_open = (
-            self.panes,
-            self.panes.items,
-            self.bounds.after(end - self.revise),
-        )
-        store.close(id, end, self.bounds.start(end) if self.one_pane else FOREVER)
+        store, items, is_final = self.panes, self.panes.items, end <= self.watermark
+        collapse_to = self.bounds.start(end) if self.one_pane and is_final else FOREVER
+        store.close(id, end, collapse_to, is_final)
         ring, key = store.ring(id), store.key(id)
-        due, needed_from = FOREVER, FOREVER
-        for index in range(len(self.views)):
-            due = min(due, self.write_row(index, ring, key, end))
-            needed_from = min(needed_from, self.grids[index].start(first_open))
-        if self.lookback:
-            needed_from = self.bounds.floor(needed_from - self.lookback)
-        self.last_key = key
-        gone: i64 = 0
-        while gone < ring[CLOSED] and items.time(ring, gone) < needed_from:
-            gone += 1
-        if due == FOREVER and gone < ring[CLOSED]:  # its rows have stopped, but not its panes' use
-            due = self.bounds.after(max(end, self.horizon(items.time(ring, ring[CLOSED] - 1)) - 1))
-        if ring[CLOSED] < ring[COUNT]:
-            due = min(due, ring[items.place(ring, ring[CLOSED]) + DUE])
-        if due == FOREVER:
-            store.forget(id)
+        due, count = FOREVER, ring[CLOSED]
+        if end > self.passed:
+            self.last_key = key
         else:
-            store.drop(id, gone)
+            count = items.first_from(ring, end, count)
+        for index in range(len(self.views)):
+            due = min(due, self.write_row(index, ring, count, key, end))
+        if ring[CLOSED] < ring[COUNT]:
+            waiting = ring[items.place(ring, ring[CLOSED]) + DUE]
+            due = min(due, waiting if waiting > self.passed else self.bounds.after(self.passed))
+        gone = self.unneeded(ring, min(end, self.watermark))
+        if due == FOREVER and gone == ring[CLOSED]:
+            store.forget(id)
+            return
+        store.drop(id, gone)
+        if due == FOREVER:
+            store.ring(id)[store.notes] = 0
+            self.expiry.expect(id, self.needed_until(id))
+        else:
             self.schedule(id, due)
 
     @final
     @cython.cfunc
-    def write_row(self, index: i64, ring: Block, key: str, end: i64) -> i64:
-        """For one window. Gives the next end at which its row can differ."""
-        view, grid, emitter = self.views[index], self.grids[index], self.emitter
-        if view.is_silent:
-            return FOREVER
-        newest, note = (
-            self.newest(view, ring, grid.start(end), ring[CLOSED]),
-            self.note(index, ring),
-        )
-        if view.ahead is not None and end <= self.written_to(view.ahead[0], view.ahead[1], key):
-            return FOREVER if newest == NEVER and note is None else grid.after(end)
-        is_muted = end <= view.muted_to and view.mute(key, end, self.mark_of(key))
-        if is_muted and not emitter.remembers:
-            return FOREVER if newest == NEVER else grid.after(end)
-        emitter.note, view.output.muted = note, is_muted
-        due = emitter.step(view, grid, ring, ring[CLOSED], key, end, newest)
-        if emitter.note is not note:
-            self.remember(index, ring, key, emitter.note)
-        return due
+    def unneeded(self, ring: Block, done: i64) -> i64:
+        """How many of the oldest panes no row needs, once the rows are done up to that time."""
+        if done == NEVER:
+            return 0
+        first_open, needed_from = self.bounds.after(done - self.revise), FOREVER
+        for grid in self.grids:
+            needed_from = min(needed_from, grid.start(first_open))
+        if self.lookback:
+            needed_from = self.bounds.floor(needed_from - self.lookback)
+        gone: i64 = 0
+        while gone < ring[CLOSED] and self.panes.items.time(ring, gone) < needed_from:
+            gone += 1
+        return gone
 
     @final
     @cython.cfunc
-    def newest(self, view: View, ring: Block, start: i64, count: i64) -> i64:
-        """The time of the window's newest pane among the first `count`, or NEVER."""
-        for index in range(count - 1, -1, -1):
-            item = self.panes.items.place(ring, index)
-            if ring[item + TIME] < start:
-                break
-            if ring[item + WINDOWS] & view.bit:
-                return ring[item + TIME]
-        return NEVER
-
-    @final
-    @cython.cfunc
-    def note(self, index: i64, ring: Block) -> Any:
-        return value_of(ring[self.panes.notes + 1 + index]) if self.emitter.remembers else None
-
-    @final
-    @cython.cfunc
-    def remember(self, index: i64, ring: Block, key: str, note: Any) -> None:
-        self.remembered += (note is not None) - (self.note(index, ring) is not None)
-        put(ring, self.panes.notes + 1 + index, 0 if note is None else word_of(note))
-        if self.journal is not None:
-            self.newly_written[index][key] = note
-
-    @final
-    @cython.cfunc
-    def written_to(self, done: i64, last_key: Any, key: Any) -> i64:
-        is_visited = last_key is not None and self.mark_of(key) <= last_key
-        return self.bounds.after(done) if is_visited else done
-
-    # Answering.
-
-    @cython.cfunc
-    def newest_time(self, id: i64) -> i64:
-        ring, items, slot, newest = self.panes.ring(id), self.panes.items, self.newest_slot, NEVER
-        for index in range(ring[COUNT]):
-            item = items.place(ring, index)
-            newest = max(newest, ring[item + TIME])
-            if slot is not None and ring[item + items.offset(slot)]:
-                newest = max(newest, int_of(ring[item + items.offset(slot)]))
-        return newest
-
-    @cython.cfunc
-    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
-        grid = self.grids[self.views.index(view)]
-        end = grid.after(as_of)
-        start = grid.start(end)
-        self.panes.close(id, FOREVER, FOREVER)
+    def needed_until(self, id: i64) -> i64:
         ring = self.panes.ring(id)
-        view.evaluate(ring, start, end, ring[CLOSED])
-        view.give(key, start, end, as_of, start >= view.complete_from)
-        return True
+        return self.bounds.after(self.horizon(self.panes.items.time(ring, ring[COUNT] - 1)) - 1)
+
+    @final
+    @cython.cfunc
+    def expire(self, id: i64) -> None:
+        if self.panes.is_live(id) and not self.panes.ring(id)[self.panes.notes]:
+            if self.needed_until(id) <= self.done:
+                self.panes.forget(id)
+            else:
+                self.expiry.expect(id, self.needed_until(id))
+
+    @final
+    @cython.cfunc
+    def written_to(self, passed: i64, last_key: Any, key: Any) -> i64:
+        is_visited = last_key is not None and self.mark_of(key) <= last_key
+        return self.bounds.after(passed) if is_visited else passed

@@ -89,7 +89,7 @@ class Summary(Paned):
         self.begin_pane(self.unit.words.at, 0, pane)
         items.fold_event(self.unit.words.at, 0, events, ring, event)
         self.panes.add(id, self.unit.words.at, 0)
-        self.panes.close(id, FOREVER, FOREVER)
+        self.panes.close(id, FOREVER, FOREVER, True)
         items.release(self.unit.words.at, 0)
 
     @final
@@ -182,7 +182,7 @@ class Summary(Paned):
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
         self.refit(id)
-        self.panes.close(id, FOREVER, FOREVER)
+        self.panes.close(id, FOREVER, FOREVER, True)
         self.schedule(id, self.needed_until(id))
 
 

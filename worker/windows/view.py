@@ -31,9 +31,10 @@ class Output:
     first_value: i64  # where the aggregates begin
     uses_bounds: bint  # whether an expression reads window_start or window_end
     muted: bint  # the row in hand was written before a rebuild, and is only to be remembered
+    has_written: bint  # since this was last cleared
 
     def __init__(self) -> None:
-        self.muted = False
+        self.muted = self.has_written = False
 
     @cython.cfunc
     def copy_fields(self, ring: Block, values: i64) -> None:
@@ -54,6 +55,10 @@ class Output:
 
     @cython.cfunc
     def write(self, key: str) -> None:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def write_revised(self, key: str) -> None:
         raise NotImplementedError
 
     @cython.cfunc

@@ -18,6 +18,10 @@ class Watermark:
     value: i64
     clock_bound: i64  # rows are due up to here too, since event time stands still
     newest: i64  # no event so far has had a later time
+    # The earlier of the last two events' times, so that no single wrong one decides it.
+    read_to: i64
+    last_time: i64
+    least_led: i64  # the least time since its leader last spoke
     grace: i64
     idle: i64
     patience: Patience | None
@@ -31,7 +35,8 @@ class Watermark:
     def __init__(self, time: Any, now: int, is_led: bool) -> None:
         """`time` has the pipeline's settings."""
         self.value = self.clock_bound = self.newest = NEVER
-        self.raised_time = self.raised_timestamp = NEVER
+        self.raised_time = self.raised_timestamp = self.read_to = self.last_time = NEVER
+        self.least_led = FOREVER
         self.grace, self.is_led = time.grace, is_led
         self.idle = FOREVER if time.idle is None or is_led else time.idle
         self.patience = Patience(time.patience, time.grace) if time.patience else None
@@ -40,7 +45,13 @@ class Watermark:
     @cython.cfunc
     def observe(self, time: i64, timestamp: i64, now: i64) -> None:
         """`timestamp` is the record's, or `now` if it has none."""
-        candidate = min(time, timestamp, now) - self.grace
+        present = min(time, timestamp, now)
+        self.read_to, self.last_time = min(present, self.last_time), present
+        if self.is_led:
+            self.clock_bound = min(self.clock_bound, time)
+            self.least_led = min(self.least_led, time)
+            return
+        candidate = present - self.grace
         if self.patience is not None:
             self.patience.add(time, min(timestamp, now))
         if candidate > self.value:
@@ -68,6 +79,11 @@ class Watermark:
             if self.value != NEVER:
                 present = min(self.raised_time + now - self.raised_timestamp, now)
                 self.clock_bound = max(self.clock_bound, present - self.idle - self.grace)
+
+    def follow(self, value: int, clock_bound: int) -> None:
+        """Records may have been read since the leader said that, and gone back on its clock."""
+        self.value, self.clock_bound = max(self.value, value), min(clock_bound, self.least_led)
+        self.least_led = FOREVER
 
     def disturb(self, now: int) -> None:
         """Silence so far says nothing of the producers."""

@@ -89,6 +89,9 @@ class WindowSet:
         """Writes due rows. Stops after `limit` units of work, and gives how many it did."""
         raise NotImplementedError
 
+    def finish_early_rows(self, watermark: int) -> None:
+        """Before it takes more items: those can't join rows that the clock has half written."""
+
     # Answering.
 
     @cython.cfunc

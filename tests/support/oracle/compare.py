@@ -19,13 +19,28 @@ def assert_rows(rows, expected):
         if not isinstance(columns, dict):
             columns = json.loads(columns, parse_constant=_refuse)
         key = tuple(columns[name] for name in expected.key_columns)
-        found[columns["window"], key].append((columns, record_key))
+        after, last = expected.unsettled.get(columns["window"], (0, 0))
+        if not after < columns["window_end"] <= last:
+            found[columns["window"], key].append((columns, record_key))
     for series in sorted(found.keys() | expected.series.keys(), key=repr):
         wanted = expected.series.get(series, [])
         if wanted and wanted[0].versions:
             _assert_versions(found[series], wanted)
         elif wanted is not None:
-            _assert_series(found[series], wanted)
+            _assert_redone(found[series], wanted, expected.redone.get(series, ()))
+
+
+def _assert_redone(found, wanted, ends):
+    """At these ends the last version counts, and each but the first must say that it is one."""
+    by_end = {row.columns["window_end"]: row for row in wanted}
+    for end in ends:
+        versions = [(dict(x), key) for x, key in found if x["window_end"] == end]
+        flags = [columns.pop("revised", False) for columns, _ in versions]
+        assert all(flags[1:]), f"repeated\n  {versions}"
+        if end in by_end and None not in by_end[end].alternatives:  # `when` takes no row back
+            _assert_series(versions[-1:], [by_end[end]])
+    others = [row for end, row in by_end.items() if end not in ends] if ends else wanted
+    _assert_series([each for each in found if each[0]["window_end"] not in ends], others)
 
 
 def _refuse(constant):

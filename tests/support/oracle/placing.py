@@ -45,6 +45,7 @@ class Placed:
     watermark: float  # when it arrived
     values: dict  # by aggregate
     fields: dict
+    passed: float  # the furthest that rows had been due by then
 
 
 class Dead(Exception):
@@ -64,7 +65,7 @@ class Partition:
         self.at_once = [name for name, window in windows.items() if window.at_once]
         self.watermark = -math.inf
         self.watermarks = []  # after each step
-        self.clock_bound = -math.inf
+        self.clock_bound = self.passed = -math.inf
         self.dues = []  # after each step, the later of the watermark and the clock's bound
         self.placed = defaultdict(list)  # by (window, key)
         self.undecided = set()  # the (window, key) of sessions where only the owner can judge
@@ -87,6 +88,7 @@ class Partition:
                 self.dead_letters.append((len(self.watermarks), dead.args[0]))
         self.watermarks.append(self.watermark)
         self.dues.append(max(self.watermark, self.clock_bound))
+        self.passed = max(self.passed, self.dues[-1])
 
     def _tick(self, now):
         if self.time["idle"] == "never" or self._skew is None:
@@ -204,7 +206,7 @@ class Partition:
         arrival = (*self.name, len(self.watermarks))
         for name, own in times.items():
             usable = values | dict.fromkeys(readings) if name in stale else values
-            placed = Placed(own, arrival, self.watermark, usable, event)
+            placed = Placed(own, arrival, self.watermark, usable, event, self.passed)
             self.placed[name, key].append(placed)
             if self.windows[name].session:
                 self._sessions[name, key].add(placed)

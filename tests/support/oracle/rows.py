@@ -16,6 +16,13 @@ class Expected:
     key_columns: list
     series: dict  # rows in order, by (window, key); None where stragglers leave too much open
     partitions: dict  # the Partition of each (topic, number), with its watermarks and counts
+    redone: dict  # by (window, key): the ends whose rows may have been written more than once
+    unsettled: dict  # by window: after which end, and up to which, the clock's rows may yet change
+
+    @property
+    def is_open(self):
+        """Whether events met rows that the clock may have written for good."""
+        return any(ends and self.series[name] is None for name, ends in self.redone.items())
 
     @property
     def rows(self):
@@ -58,19 +65,29 @@ def _recompute(pipeline, steps, finish, ops, regrouped):
                 parts = zip(paths, key, strict=True)
                 placed[window, tuple(part if of in kept else None for of, part in parts)] += events
 
-    heard = [each.watermark for each in partitions.values() if each.watermark > -math.inf]
-    watermark = math.inf if finish else min(heard, default=-math.inf)
+    heard = [each for each in partitions.values() if each.watermark > -math.inf]
+    due = math.inf if finish else min((each.dues[-1] for each in heard), default=-math.inf)
+    passed = min((each.passed for each in heard), default=-math.inf)
+    sink = pipeline["sink"]
+    is_final = (
+        "top" in sink
+        or sink.get("emit", "all") != "all"
+        or sink.get("on_empty", "nothing") != "nothing"
+    )
     key_columns = ["key" if path == "$key" else path for path in paths]
-    series = {}
+    series, redone = {}, {}
     for (name, key), events in placed.items():
         labels = dict(zip(key_columns, key, strict=True)) | {"window": name}
-        rows = Series(pipeline, aggregates, windows[name], labels, events, regrouped).rows()
-        series[name, key] = rows and [row for row in rows if row.due <= watermark]
+        own = Series(pipeline, aggregates, windows[name], labels, events, regrouped)
+        redone[name, key] = own.redone()
+        rows = None if is_final and redone[name, key] else own.rows()
+        series[name, key] = rows and [row for row in rows if row.due <= due]
     for partition in partitions.values():
         series |= dict.fromkeys(partition.undecided)
     if "top" in pipeline["sink"]:
         series = _ranked(series, pipeline["sink"]["top"])
-    return Expected(key_columns, series, partitions)
+    unsettled = {name: (due, passed) for name, window in windows.items() if window.stepped}
+    return Expected(key_columns, series, partitions, redone, unsettled)
 
 
 def _ranked(series, top):

@@ -54,6 +54,18 @@ class Series:
             return list(self._stepped())
         return [row for row in rows if self._passes(row.columns)]
 
+    def redone(self):
+        """The ends that the clock may have passed before an event came that belongs in them."""
+        looks_back = any(each.lookback is not None for each in self.aggregates.values())
+        late_comers = [each for each in self.events if each.passed > each.watermark]
+        return {
+            end
+            for end in (self._ends() if self.window.stepped and late_comers else ())
+            for each in late_comers
+            if max(each.watermark, each.time) < end <= each.passed
+            and (looks_back or self.window.start(end) <= each.time)
+        }
+
     def _per_event(self):
         for index, event in enumerate(self.events):
             stop = index + (not self.window.excludes)
@@ -122,7 +134,9 @@ class Series:
             held = [event for event in taken if event.arrival not in stragglers[count:]]
             columns = self._columns(end, held) | {"revised": count > 0}
             versions.append(columns if held and self._passes(columns) else None)
-        if self.regrouped and stragglers:
+        if (self.regrouped and stragglers) or any(
+            each.passed >= end > each.watermark for each in taken
+        ):
             # The owner may have had any of them by the time that it first wrote the row.
             columns["revised"], versions = ANYTHING, [ANYTHING, versions[-1]]
         return self._row(columns, versions=versions)

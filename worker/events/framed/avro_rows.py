@@ -11,7 +11,7 @@ import msgspec
 
 from worker.aggregates.registry import OPS
 from worker.events.framed.registry import Registry
-from worker.pipeline.model import Pipeline, avro_name, key_column
+from worker.pipeline.model import REVISED, Pipeline, avro_name, key_column
 
 _TOP_VALUE = {
     "type": "record",
@@ -29,7 +29,6 @@ _TYPES: dict[str, list[Any]] = {
     "values": [{"type": "array", "items": ["null", *_ANY]}],
     "state": ["string"],
     "rank": ["long"],
-    "revised": ["boolean"],
 }
 
 
@@ -44,7 +43,10 @@ def row_schema(pipeline: Pipeline) -> dict[str, Any]:
     for column, result in _results(pipeline).items():
         branches = [first_top.pop()] if result == "top_k" and first_top else _TYPES[result]
         fields[column] = {"type": ["null", *branches], "default": None}
-    named = [{"name": avro_name(column), **fields[column]} for column in pipeline.columns]
+    if pipeline.may_revise:  # earlier schemas let it be null
+        fields[REVISED] = {"type": ["boolean", "null"], "default": False}
+    columns = dict.fromkeys([*pipeline.columns, *fields])
+    named = [{"name": avro_name(column), **fields[column]} for column in columns]
     namespace = f"twostack.{avro_name(pipeline.name)}"
     return {"type": "record", "name": "Row", "namespace": namespace, "fields": named}
 
@@ -78,7 +80,7 @@ def _results(pipeline: Pipeline) -> dict[str, str]:
         for name, each in pipeline.aggregates.items()
     }
     results |= dict.fromkeys((*map(key_column, pipeline.sink.include), *pipeline.derive), "any")
-    return results | {mark: mark for mark in [pipeline.mark_column] if mark}
+    return results | {mark: mark for mark in [pipeline.mark_column] if mark in _TYPES}
 
 
 # A (type, value) pair names the union's branch, which saves fastavro from trying each.

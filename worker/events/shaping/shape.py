@@ -21,7 +21,7 @@ from worker.pipeline.expressions.functions import millis
 from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.expressions.syntax import LEAVES, Tree
 from worker.pipeline.expressions.terms import Call, Cell, Fill, Probe, Term
-from worker.pipeline.model import RECORD_KEY, Pipeline, computed_prefix
+from worker.pipeline.model import RECORD_KEY, REVISED, Pipeline, computed_prefix
 from worker.pipeline.zones import zone_named
 
 
@@ -52,6 +52,7 @@ class Shape:
         self.pipeline, self.scope = pipeline, scope
         self._origins: dict[Tree, Origin] = {}
         self.computed: dict[str, Origin] = {}
+        self.revised = self._resolve(("field", REVISED)) if pipeline.source.follows else None
         for name, expression in pipeline.fields.items():
             self.computed[name] = self._compute(f"fields.{name}", expression.tree)
         self._plan_time()
@@ -65,6 +66,7 @@ class Shape:
         deciding = self._conditions[where].needs if where else []
         timing = [self._named[time]] if time else []
         read = [*self._named.values(), *(self.computed.values() if whole else ())]
+        read += [self.revised] if self.revised else []
         read += [need for each in self._conditions.values() for need in each.needs]
         self._lay_out(_in_order(deciding), _in_order(timing), _in_order(read))
         self._plan_decoding(read, whole)

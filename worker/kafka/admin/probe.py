@@ -77,10 +77,10 @@ def probe(
 def _leader(cluster: Cluster) -> str:
     await_coordinator(cluster.clients)
     with closing(Upstream(cluster.clients)) as upstream:
-        time, obstacle = upstream.read()
-    if time is None:
+        bounds, obstacle, _ = upstream.read()
+    if bounds is None or obstacle:
         return f"warning: {obstacle}"
-    return f"follows {upstream.name}, whose rows have come to {moment(time)}"
+    return f"follows {upstream.name}, whose rows have come to {moment(bounds.due)}"
 
 
 def _stall_check(tables: TopicTables) -> Callable[[], None]:

@@ -4,12 +4,17 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
+from worker.engine.frontier import Frontier
+from worker.engine.messages import Place
 from worker.errors import TwostackError
 from worker.kafka.admin.group_members import GroupReader
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
-from worker.kafka.restore.pointers import Pointer, decode_pointer
+from worker.kafka.restore.pointers import Pointer, Promise, decode_pointer
 from worker.kafka.restore.refusals import named
+from worker.state.sources import Claim, packed
+from worker.times import NEVER
+from worker.windows.bounds import Bounds
 
 
 class NoSuchPipeline(TwostackError):
@@ -17,8 +22,9 @@ class NoSuchPipeline(TwostackError):
 
 
 class Headway(NamedTuple):
-    time: int | None  # every row still to be committed has this time, or a later one
+    bounds: Bounds | None  # but for revisions, every row still to come is at or past the watermark
     obstacle: str | None = None  # why that is not known
+    is_waiting: bool = False  # for a quiet partition, while others go on
 
 
 class Upstream:
@@ -27,8 +33,10 @@ class Upstream:
         self.name, self._topic = pipeline.source.follows or "", pipeline.source.topics[0]
         self._by_start = pipeline.time.field == "window_start"
         self._reader = GroupReader(clients)
+        self._frontier = Frontier(pipeline.time.patience)
+        self._bits: dict[Place, bytes] = {}
 
-    def read(self) -> Headway:
+    def read(self, now: int = 0, stops_waiting: bool = False) -> Headway:
         """Raises TwostackError if it can't be followed. The rows before this are in the topic."""
         pointers = self._pointers()
         promises = {place: each.promise for place, each in pointers.items() if each.promise}
@@ -45,14 +53,20 @@ class Upstream:
             raise TwostackError(f"source.follows: {reasons[0]}")
         if any(reasons) or len(ours) < max(each.writers for each in ours.values()):
             return self._unknown("some of its partitions are starting")
-        times = []
-        for place, promise in ours.items():
-            time = promise.start if self._by_start else promise.end
-            if time is not None:
-                times.append(time)
-            elif not pointers[place].left_out:
-                return self._unknown(f"{named(place)} has no watermark yet")
-        return Headway(min(times)) if times else self._unknown("it has had no events")
+        claims = {place: self._claim(place, pointers[place], each) for place, each in ours.items()}
+        frontier = self._frontier
+        frontier.hear(list(claims.values()), now)
+        frontier.tick(now)
+        if stops_waiting:
+            frontier.stop_waiting()
+        for place, claim in claims.items():
+            if claim.watermark == NEVER and claim.clock_bound is None:
+                return Headway(
+                    frontier.bounds, self._waiting(f"{named(place)} has no watermark yet")
+                )
+        if frontier.bounds.due == NEVER:
+            return self._unknown("it has had no events")
+        return Headway(frontier.bounds, None, frontier.is_waiting)
 
     def close(self) -> None:
         self._reader.close()
@@ -77,6 +91,15 @@ class Upstream:
             )
         return found
 
+    def _claim(self, place: Place, pointer: Pointer, promise: Promise) -> Claim:
+        """Each partition that writes rows is a source of ours."""
+        bit = self._bits.setdefault(place, packed(1 << len(self._bits)))
+        which = 0 if self._by_start else 1
+        time, clock = (promise.start, promise.end)[which], promise.clock and promise.clock[which]
+        if time is None and not pointer.left_out:
+            time = NEVER
+        return Claim(bit, time, clock or None, is_quiet=bool(clock))
+
     def _refusal(self, feature: str | None) -> str | None:
         if feature in ("revise", "at_once"):
             return (
@@ -88,4 +111,7 @@ class Upstream:
         return None
 
     def _unknown(self, why: str) -> Headway:
-        return Headway(None, f"waiting to hear how far {self.name} has come: {why}")
+        return Headway(None, self._waiting(why))
+
+    def _waiting(self, why: str) -> str:
+        return f"waiting to hear how far {self.name} has come: {why}"

@@ -69,16 +69,22 @@ class Memory:
         used: Callable[[], int] = resident_bytes,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._limit = sys.maxsize if limit is None else limit
-        self._used, self._clock = used, clock
+        self.limit = sys.maxsize if limit is None else limit
+        self.used, self._clock = used, clock
         self._bare = used()
         self._grew_at = -_WIND_DOWN_SECONDS
         self._rebuilding: set[int] = set()  # threads
+        self._sources: dict[int, int] = {}  # by thread
+
+    def count_sources(self, own: int) -> int:
+        """Hears how many source partitions this pipeline reads, and gives how many they all do."""
+        self._sources[threading.get_ident()] = own
+        return sum(list(self._sources.values()))
 
     def has_room(self) -> bool:
         """For a restore, each time that it has grown."""
         self._grew_at = self._clock()
-        return self._used() <= self._limit * _RESTORE_SHARE
+        return self.used() <= self.limit * _RESTORE_SHARE
 
     @contextmanager
     def rebuilding(self) -> Iterator[None]:
@@ -91,20 +97,20 @@ class Memory:
             self._rebuilding.remove(threading.get_ident())
 
     def is_exhausted(self) -> bool:
-        over = self._used() > self._limit
+        over = self.used() > self.limit
         return over and not self._rebuilding and self._clock() - self._grew_at > _WIND_DOWN_SECONDS
 
     def advice(self, held: int, waiting: int) -> str:
         """`held` partitions have their state in memory, and `waiting` more did not fit."""
-        used = self._used()
+        used = self.used()
         if held:
             needed = (used + (used - self._bare) * waiting / held) / _RESTORE_SHARE
-            need = f"about {max(int(needed), self._limit * 5 // 4) >> 20:,} MiB for all"
+            need = f"about {max(int(needed), self.limit * 5 // 4) >> 20:,} MiB for all"
         else:
             need = "more than that for one partition"
         return (
             f"Its rows wait, nothing is lost, and the other partitions go on. This worker uses "
-            f"{used >> 20:,} of its {self._limit >> 20:,} MiB, and needs {need}. "
+            f"{used >> 20:,} of its {self.limit >> 20:,} MiB, and needs {need}. "
             "Start more workers, or raise --max-memory."
         )
 

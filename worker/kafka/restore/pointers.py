@@ -8,11 +8,12 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 from msgspec.structs import replace
 
 from worker.engine.messages import Incomplete, Place
-from worker.engine.tasks import Task
+from worker.engine.tasks import Sender, Task
 from worker.errors import NewerFormat, StateError
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.refusals import using
+from worker.times import NEVER
 
 VERSION = 1
 _MAX_MARKS = 16
@@ -28,6 +29,7 @@ class Promise(msgspec.Struct, frozen=True, omit_defaults=True):
     start: int | None = None  # no row will start before this, or end before the next
     end: int | None = None
     feature: str | None = None  # revise or at_once allows no promise, and sessions none of a start
+    clock: tuple[int | None, int | None] | None = None  # the same two, by the clock's bound
 
 
 class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -43,6 +45,15 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
     promise: Promise | None = None
     incomplete: tuple[Incomplete, ...] = ()  # what is being withheld
     rereads_to: int | None = None  # the offset at which a rebuild will have caught up
+    clock_bound: int | None = None  # if that is past the watermark
+    # Of a source whose events are regrouped.
+    has_events: bool = False  # though no watermark yet
+    reach: int | None = None  # that of `Sender`, if it is past the watermark
+    backlog_at: int | None = None  # under `at_once`: the event time that it has reached in one
+
+    @property
+    def due(self) -> int | None:
+        return self.watermark if self.clock_bound is None else self.clock_bound
 
     def of(self, task: Task, topics: PipelineTopics) -> "Pointer":
         """With all that other programs may want to know of the task."""
@@ -57,10 +68,20 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
             promise=_promise(task, topics),
             incomplete=tuple(gaps),
             rereads_to=task.rereads_to,
+            clock_bound=None if task.due == task.watermark else task.due,
+            **(_sending(task) if isinstance(task, Sender) else {}),
         )
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
+
+
+def _sending(task: Sender) -> dict[str, Any]:
+    return {
+        "has_events": task.seen > NEVER and task.watermark is None,
+        "reach": task.reach if task.reach > task.sealed.watermark else None,
+        "backlog_at": task.sealed.read_to if task.sealed.has_backlog else None,
+    }
 
 
 def _promise(task: Task, topics: PipelineTopics) -> Promise | None:
@@ -71,10 +92,14 @@ def _promise(task: Task, topics: PipelineTopics) -> Promise | None:
     writers = topics.shuffle_partitions or sum(sources)
     if pipeline.time.revise or task.plan.has_at_once:
         return Promise(sink, writers, feature="revise" if pipeline.time.revise else "at_once")
-    start, end = task.least_bounds or (None, None)
+    watermark, due, _ = task.bounds
+    (start, end), (due_start, due_end) = task.least_bounds(watermark), task.least_bounds(due)
     if any(window.kind == "session" for window in pipeline.windows.values()):
-        return Promise(sink, writers, None, end, "sessions")
-    return Promise(sink, writers, start, end)
+        clock = (None, due_end) if due > watermark else None
+        return Promise(sink, writers, None, end, "sessions", clock)
+    return Promise(
+        sink, writers, start, end, None, (due_start, due_end) if due > watermark else None
+    )
 
 
 class _Versioned(msgspec.Struct):

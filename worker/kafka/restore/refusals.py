@@ -1,6 +1,6 @@
 """Reasons not to carry on from the stored state, each with what to do about it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from worker.engine.messages import Place
@@ -17,13 +17,6 @@ class Refusal(TwostackError):
 
 class Suspicion(Refusal):
     """It rests on brokers' answers that may be out of date: see `Doubt`."""
-
-
-def listed(places: Iterable[Place]) -> str:
-    by_topic: dict[str, list[str]] = {}
-    for topic, number in sorted(places):
-        by_topic.setdefault(topic, []).append(str(number))
-    return "; ".join(f"{topic} {', '.join(each)}" for topic, each in by_topic.items())
 
 
 def named(place: Place) -> str:

@@ -9,12 +9,12 @@ from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory, release_freed
 from worker.kafka.restore.recovery import Recovered
-from worker.kafka.restore.refusals import listed
 from worker.kafka.restore.restorer import NoRoom, Restore, Restorer
 from worker.kafka.run.fetcher import Fetcher
 from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
 from worker.monitoring.metrics import PartitionStatus, PipelineMetrics
+from worker.state.sources import listed
 
 _RESTORE_SLICE_MS = 20
 _REPORT_MS = 5_000
@@ -41,7 +41,7 @@ class Assignment:
         self._topics = topics
         self._plan = plan
         self._encode = encode
-        self._memory = memory
+        self.memory = memory
         self._metrics = metrics
         self._clock = clock
         self._reported_at = 0
@@ -52,7 +52,7 @@ class Assignment:
         now = self._reported_at = self._clock()
         for place in places:
             task, kept = new_task(self._plan, place, now), self._kept.pop(place, None)
-            self.restoring[place] = Restore(task, kept, self._memory, now)
+            self.restoring[place] = Restore(task, kept, self.memory, now)
             self._restorer.submit(self.restoring[place])
 
     def drop(self, places: Iterable[Place], keep: bool = False) -> None:
@@ -140,7 +140,7 @@ class Assignment:
             held = sum(each.task.keys > 0 for each in self.working.values())
             self._metrics.log.error(
                 "no room for the state of %s. %s",
-                *(listed(self.unfitting), self._memory.advice(held, len(self.unfitting))),
+                *(listed(self.unfitting), self.memory.advice(held, len(self.unfitting))),
             )
         return place
 

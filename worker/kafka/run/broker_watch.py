@@ -34,10 +34,12 @@ class BrokerWatch:
         # Written by the group loop.
         self.owned: Mapping[Place, int] = {}  # the partitions at work, with committed offsets
         self.hurry = False  # a source is held back until `pointers` shows the others catching up
+        self.stops_waiting = False  # for the quiet partitions of the pipeline that this one follows
         # Written by the watching thread.
         self.topics = topics
         self.sightings: Mapping[Place, Sighting] = {}
         self.pointers: Mapping[Place, Pointer] = {}  # of the sources that other workers own
+        self.pointers_at = 0  # when those were asked for
         self.headway = Headway(None)  # of the pipeline that this one follows
         self.failure: Exception | None = None
 
@@ -63,9 +65,9 @@ class BrokerWatch:
         self._thread.join(2)
 
     def _work(self) -> None:
-        idle = self._cluster.clients.pipeline.time.idle
-        usual = _SLOWEST_SECONDS if idle is None else idle / 4_000
-        usual = min(_SLOWEST_SECONDS, max(_FASTEST_SECONDS, usual))
+        time = self._cluster.clients.pipeline.time
+        waits = [wait / 4_000 for wait in (time.idle, time.patience) if wait]
+        usual = max(_FASTEST_SECONDS, min([_SLOWEST_SECONDS, *waits]))
         usual = _FOLLOWING_SECONDS if self._upstream else usual
         surveyed_at = self._clock()
         audit = self.audit
@@ -100,7 +102,7 @@ class BrokerWatch:
             self._upstream and self.owned
         ):  # first, so that the ends are past all that it had written
             self.headway = self._hear(self._upstream)
-        places, asked_at, promised = list(self.owned), self._clock(), self.headway.time
+        places, asked_at, promised = list(self.owned), self._clock(), self.headway.bounds
         ends = self._cluster.answering_ends(places)
         self._outages.update(place for place in places if place not in ends)
         self.sightings = {
@@ -110,7 +112,7 @@ class BrokerWatch:
 
     def _hear(self, upstream: Upstream) -> Headway:
         try:
-            return upstream.read()
+            return upstream.read(self._clock(), self.stops_waiting)
         except NoSuchPipeline as error:
             return Headway(None, str(error).rstrip("."))
         except KafkaException as exception:
@@ -120,10 +122,11 @@ class BrokerWatch:
     def _read_pointers(self) -> None:
         topics, owned = self.topics, self.owned
         others = [place for place in topics.places(topics.names.sources) if place not in owned]
-        if not (owned and others and topics.shuffle_partitions):
-            return
-        found = self._committed(others)
-        self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}
+        asked_at = self._clock()
+        if owned and others and topics.shuffle_partitions:
+            found = self._committed(others)
+            self.pointers = {place: each.pointer for place, each in found.items() if each.pointer}
+        self.pointers_at = asked_at
 
     def _committed(self, places: list[Place]) -> dict[Place, Committed]:
         self._offsets = self._offsets or self._cluster.clients.onlooker()

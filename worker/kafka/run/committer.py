@@ -145,7 +145,7 @@ class Committer:
             outbox, task = partition.outbox, partition.task
             counts.add(outbox.counts)
             if not task.sends:
-                self._metrics.export(*partition.place, outbox.exports, task.watermark)
+                self._metrics.export(*partition.place, outbox.exports, task.due)
             partition.settle()
         self._metrics.committed(counts, seconds)
 

@@ -111,6 +111,7 @@ class Fetcher:
             self._doubt(partition, truncated="truncation" in error.str())
             return
         partition.loss.clear()
+        partition.is_at_end = bool(error)
         if not error:
             partition.receive(run)
         elif (end := run.offset) > partition.position:

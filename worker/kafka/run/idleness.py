@@ -1,13 +1,15 @@
-"""Tells true silence on a partition from a backlog, an open transaction or an outage."""
+"""Tells a task as of when its partition has been read, and when silence says nothing."""
 
 from collections import deque
 from dataclasses import dataclass
 
 from worker.engine.tasks import Task
+from worker.times import NEVER
+from worker.windows.bounds import Bounds
 
 # Longer than this without an answer is an outage, or a time when the worker itself stood still.
 _GAP_MS = 3_000
-_MOST_PROMISES = 1000
+_MOST_UNREACHED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,35 +19,38 @@ class Sighting:
     end: int
     asked_at: int  # the partition held nothing more at this time
     outages: int  # how many times the question had gone unanswered before
-    promised: int | None = None  # under `follows`: no record from `end` on has an earlier time
+    promised: Bounds | None = None  # under `follows`: for the records from `end` on
 
 
 class Silence:
     def __init__(self, task: Task) -> None:
+        self.read_as_of = NEVER  # all that was committed by then has been read
         self._task = task
         self._last: Sighting | None = None
-        self._promised: deque[Sighting] = deque()  # whose ends are yet to be reached
+        self._unreached: deque[Sighting] = deque()
 
-    def observe(self, sighting: Sighting, read_to: int | None, now: int) -> None:
-        """`read_to` is how far the task has been fed, or None while it is held back."""
-        last, self._last = self._last, sighting
-        self._follow(None if sighting is last else sighting, read_to)
-        if sighting is last:
-            return
-        unbroken = (
-            last is not None and last.outages == sighting.outages and now - last.asked_at <= _GAP_MS
-        )
-        if not unbroken or read_to is None:
-            # Producers get the whole of `idle` to deliver what they could not in the meantime.
-            self._task.disturb(now)
-        elif read_to >= sighting.end:
-            self._task.tick(sighting.asked_at)
+    def observe(self, sighting: Sighting, read_to: int | None, is_at_end: bool, now: int) -> None:
+        """`read_to` is how far the task has been fed, or None while it is held back.
 
-    def _follow(self, sighting: Sighting | None, read_to: int | None) -> None:
-        promised = self._promised
-        if sighting and sighting.promised is not None:
-            if promised and (len(promised) >= _MOST_PROMISES or promised[-1].end == sighting.end):
-                promised.pop()
-            promised.append(sighting)
-        while promised and read_to is not None and promised[0].end <= read_to:
-            self._task.follow(promised.popleft().promised or 0)
+        `is_at_end`: the last fetch found no more, though an open transaction may hold some.
+        """
+        last, self._last, unreached = self._last, sighting, self._unreached
+        if sighting is not last:
+            if len(unreached) >= _MOST_UNREACHED:
+                unreached.pop()
+            unreached.append(sighting)
+            is_broken = not last or last.outages != sighting.outages
+            if is_broken or read_to is None or (last and now - last.asked_at > _GAP_MS):
+                # Producers get all of `idle` and `patience` to deliver what they could not.
+                self._task.disturb(now)
+            elif is_at_end:
+                self.read_as_of = sighting.asked_at
+        reached = promised = None
+        while unreached and read_to is not None and unreached[0].end <= read_to:
+            reached = unreached.popleft()
+            promised = reached.promised or promised
+        if promised:
+            self._task.follow(promised)
+        if reached:
+            self.read_as_of = max(self.read_as_of, reached.asked_at)
+            self._task.tick(reached.asked_at)

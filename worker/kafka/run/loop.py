@@ -10,17 +10,17 @@ from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.topic_tables import TopicTables
-from worker.kafka.restore.refusals import listed
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.committer import CommitSchedule, Committer
 from worker.kafka.run.membership import Membership
+from worker.kafka.run.pacing import Pacer
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.transaction import Writer
-from worker.kafka.run.watermark_alignment import least_watermark
 from worker.monitoring.metrics import PipelineMetrics
+from worker.state.sources import listed
 
 # Output past this much is committed early, and no more is made until it has been.
 _TRANSACTION_BYTES = 16 << 20
@@ -59,7 +59,7 @@ class Loop:
         self._attended_at = 0
         self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []  # when regrouping
-        self._watermarks: dict[Place, int | None] = {}  # of those that are not left out
+        self._pacer = Pacer(self._working, watch, assignment.memory, self._note_pause)
         self._busy: dict[Place, Partition] = {}  # all that may have work, in their turns' order
         self._weight = 0  # of the outboxes
         self._settled = False  # the group has given this worker all that it will
@@ -233,32 +233,23 @@ class Loop:
                 partition.task.expect(self._sources)
 
     def _pace(self) -> None:
-        pointers = self._watch.pointers
-        senders = {place: each.task for place, each in self._working.items() if each.task.sends}
-        views = {at: senders.get(at) or pointers.get(at) for at in (*self._sources, *senders)}
-        self._watermarks = {
-            place: view.watermark if view else None
-            for place, view in views.items()
-            if not (view and view.left_out)
-        }
-        self._desk.sources_reread = any(not view or view.rereads_to for view in views.values())
-        self._desk.sources_silent = all(x and x.watermark is None for x in views.values())
-        least = least_watermark(self._watermarks.values())
-        for place in senders:
-            partition = self._working[place]
-            ahead = partition.lead.too_far(least, len(views))
-            ahead = ahead and not partition.task.plan.pipeline.is_at_once  # nothing waits in memory
-            if ahead and not partition.ahead and self._may_repeat("ahead"):
-                self._metrics.log.info(
-                    "%s partition %d is far ahead in event time, and waits for the others", *place
-                )
-            partition.ahead = ahead
-        self._watch.hurry = any(self._working[place].ahead for place in senders)
+        self._pacer.pace(self._sources, self._clock())
+        sources = self._pacer.sources.values()
+        self._desk.sources_reread = any(not each or each.rereads_to for each in sources)
+        self._desk.sources_silent = all(
+            x and x.watermark is None and not x.has_events for x in sources
+        )
+
+    def _note_pause(self, place: Place) -> None:
+        if self._may_repeat("ahead"):
+            self._metrics.log.info(
+                "%s partition %d is far ahead in event time, and waits for the others", *place
+            )
 
     def _publish(self) -> None:
-        shuffle = self._watch.topics.names.shuffle
+        shuffle, bounds = self._watch.topics.names.shuffle, self._pacer.bounds
         statuses = [
-            replace(status, sources=self._watermarks) if status.topic == shuffle else status
+            replace(status, sources=bounds) if status.topic == shuffle else status
             for status in self._assignment.statuses()
         ]
         self.keys = sum(status.keys for status in statuses)

@@ -7,9 +7,10 @@ from typing import Any
 from confluent_kafka import TopicPartition
 from msgspec.structs import replace
 
+from worker.engine.backlogs import longest_lag
 from worker.engine.messages import DeadLetter, Place
 from worker.engine.records import Record
-from worker.engine.tasks import Task
+from worker.engine.tasks import Sender, Task
 from worker.errors import Unavailable
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
@@ -61,6 +62,7 @@ class Partition:
         self.committed = recovered.offset
         self.lead = Lead()
         self.ahead = False  # of the other sources, by too much
+        self.is_at_end = False  # of what is committed, when it was last fetched
         self._topics = topics
         self._report = report
         self._inbox: list[Record] = []
@@ -81,6 +83,11 @@ class Partition:
         self._sealed_at = 0
         if recovered.records is None:
             task.skip_to(recovered.offset)
+            # Rows may have gone on before the owners heard of a partition that was added.
+            is_added = task.partition >= self._note.first_widths.get(task.topic, 0)
+            if isinstance(task, Sender) and is_added:
+                task.begin_return()
+        task.note_backlog(True)
         self._found = recovered.committed
         self._pointer = self._next_pointer = Pointer(
             VERSION,
@@ -90,7 +97,7 @@ class Partition:
             owner=secrets.token_hex(6),
         ).of(task, topics)
         self._told = (self._found and self._found.pointer) or Pointer(VERSION)  # to other programs
-        self._judged = task.watermark, task.left_out
+        self._judged = task.bounds, task.left_out
         self._has_news = _outlook(self._pointer) != _outlook(self._told)
 
     def receive(self, run: Run) -> None:
@@ -106,6 +113,11 @@ class Partition:
         """The partition has nothing to read before `offset`: only markers, or aborted records."""
         self.position, self.epoch = offset, epoch
         self._skipped = True
+
+    @property
+    def pointer(self) -> Pointer:
+        """As last committed, and so as other workers see it."""
+        return self._pointer
 
     @property
     def crowded(self) -> bool:
@@ -149,9 +161,11 @@ class Partition:
         self._end = sighting.end
         if self._first_end is None and sighting.asked_at >= self._assigned_at:
             self._first_end = sighting.end
-        if self.task.reads_source:  # a shuffle partition takes its time from the sources
-            held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
-            self._silence.observe(sighting, None if held else self._read_to(), now)
+        held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
+        is_at_end = self.is_at_end and not self._inbox
+        self._silence.observe(sighting, None if held else self._read_to(), is_at_end, now)
+        lag = longest_lag(self.task.plan.pipeline.time.patience)
+        self.task.note_backlog(now - self._silence.read_as_of > lag)
 
     def seal(self, state_end: int, now: int, last: bool) -> None:
         """Checkpoint, if anything has changed. The state partition is `state_end` long, or more."""
@@ -210,7 +224,7 @@ class Partition:
         return PartitionStatus(
             *self.place,
             lag=None if self._end is None else max(0, self._end - self._read_to()),
-            watermark=None if task.watermark is None else task.bounds.due,
+            watermark=task.due,
             keys=task.keys,
             waiting=task.waiting,
             incomplete=task.incomplete,
@@ -219,7 +233,7 @@ class Partition:
 
     def _outlook_moved(self) -> bool:
         """Time alone can do that, with no record and no row."""
-        if (now := (self.task.watermark, self.task.left_out)) != self._judged:
+        if (now := (self.task.bounds, self.task.left_out)) != self._judged:
             pointer, self._judged = self._pointer.of(self.task, self._topics), now
             self._has_news = _outlook(pointer) != _outlook(self._told)
         return self._has_news

@@ -9,7 +9,7 @@ from worker.aggregates.registry import OPS
 from worker.pipeline.checks.scalars import INTERNAL_TOPICS
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import computed_as, quoted, spelled, suggest
-from worker.pipeline.model import AS_OF, WINDOW_COLUMNS, avro_name, key_column, mark_column
+from worker.pipeline.model import AS_OF, REVISED, WINDOW_COLUMNS, avro_name, key_column, mark_column
 from worker.pipeline.yaml.nodes import Location, Problems
 
 Values = dict[str, Any]
@@ -75,7 +75,7 @@ def _columns(values: Values, problems: Problems) -> list[str]:
                 ("sink", "include"), f"{quoted(name)} is already {owners[name]}. Remove it."
             )
         owners.setdefault(name, "a column from sink.include")
-    if (mark := _mark(values)) in owners:
+    if (mark := _mark(values) or _revision_mark(values)) in owners:
         problem = f"this pipeline's rows get a column {quoted(mark or '')} of their own."
         at = ("key",) if owners[mark] == "a column of the key" else ("sink", "include")
         problems.add(at, f"{problem} Give the field another name, under fields.")
@@ -88,7 +88,17 @@ def _columns(values: Values, problems: Problems) -> list[str]:
                     (section, name), f"{quoted(name)} is already {owners[name]}. Rename it."
                 )
             owners.setdefault(name, role)
-    return list(owners)
+    return [name for name in owners if name != mark or _mark(values)]
+
+
+def _revision_mark(values: Values) -> str | None:
+    """Only a row that is written again has it."""
+    sink, windows = values["sink"] or {}, (values.get("windows") or {}).values()
+    is_stepped = any(
+        each and "gap" not in each and each.get("every") != "event" for each in windows
+    )
+    is_plain = sink.get("emit", "all") == "all" and sink.get("on_empty", "nothing") == "nothing"
+    return REVISED if is_stepped and is_plain else None
 
 
 def _mark(values: Values) -> str | None:

@@ -1,0 +1,180 @@
+"""A key's rows in stepped windows: new ones, those that it is owed again, and answers."""
+
+from __future__ import annotations
+
+from typing import Any, final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items, Slot
+from worker.sliding.queue import Queue
+from worker.state.batch import Batch
+from worker.state.pane_store import PaneStore
+from worker.state.store import CLOSED, Store
+from worker.times import FOREVER, NEVER
+from worker.windows.emitting import Emitter
+from worker.windows.ends import OwedRows
+from worker.windows.grid import Grid
+from worker.windows.stepping import Stepping
+from worker.windows.view import View
+from worker.words.word import Block, int_of, put, value_of, word_of
+
+
+@cython.cclass
+class SteppedRows(Stepping):
+    """If the emitter remembers, a key has its note for each window, after the first."""
+
+    emitter: Emitter
+    rewrites: bint  # whether a row may be written again
+    owed: list[Any]  # for each window
+    ahead_to: i64  # the last end that a window has passed, if its stored progress was past ours
+    newest_slot: Slot | None  # which has the time of a pane's newest event
+    remembered: i64
+    newly_written: list[dict[str, Any]]  # for each window, since the last checkpoint
+
+    def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
+        self.emitter, self.rewrites = Emitter(pipeline.sink), pipeline.sink.rewrites
+        super().__init__(views, items, grids, pipeline.time.revise)
+        self.owed, self.ahead_to = [OwedRows() for _ in views], NEVER
+        self.remembered, self.newly_written, self.newest_slot = 0, [{} for _ in views], None
+
+    def new_store(self, items: Items, queues: list[Queue]) -> Store:
+        self.panes = PaneStore(items, queues, 1 + self.emitter.remembers * len(self.grids))
+        return self.panes
+
+    @property
+    def entries(self) -> int:
+        return self.store.held + self.remembered
+
+    @cython.cfunc
+    def add(self, id: i64, batch: Batch, index: i64) -> None:
+        words, item = batch.words.at, index * batch.items.width
+        due, time, windows = words[item + DUE], words[item + TIME], words[item + WINDOWS]
+        self.panes.add(id, words, item)
+        self.schedule_by(id, due)
+        if due <= max(self.passed, self.ahead_to):
+            self.owe(id, windows, time, due, FOREVER)
+
+    @final
+    @cython.cfunc
+    def owe(self, id: i64, windows: i64, time: i64, first: i64, last: i64) -> None:
+        """Has the key go again over those rows from `first` to `last` that the pane changes."""
+        key = self.panes.key(id)
+        # A reading is also where the next one's step begins.
+        reach = self.bounds.floor(self.bounds.after(time) - 1 + self.lookback)
+        for index in range(len(self.views)):
+            view = self.views[index]
+            if windows & view.bit and not view.is_silent:
+                until = min(last, self.grids[index].last_end(reach), self.passed_by(view, key))
+                self.owed[index].add(key, first, until)
+        self.panes.drop_caches(self.panes.ring(id))
+        self.schedule_by(id, first)
+
+    @final
+    @cython.cfunc
+    def passed_by(self, view: View, key: str) -> i64:
+        if view.ahead is None:
+            return self.passed
+        return max(self.passed, self.written_to(view.ahead[0], view.ahead[1], key))
+
+    @cython.cfunc
+    def write_row(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+        view = self.views[index]
+        if view.is_silent:
+            return FOREVER
+        passed = self.passed_by(view, key)
+        if end > passed:
+            return self.write_new(index, ring, count, key, end)
+        owed = self.owed[index]
+        if owed.first(key) <= end:
+            owed.keep_between(key, end, FOREVER)
+            if not self.step_closed & view.bit:
+                self.write_new(index, ring, count, key, end)
+            elif self.rewrites:
+                self.write_revised(index, ring, count, key, end)
+            if self.note(index, ring) is not None:  # which has to be taken through every end
+                owed.add(key, end + 1, min(self.bounds.after(end), passed))
+        first: i64 = owed.first(key)
+        if first != FOREVER:
+            return self.bounds.after(first - 1)
+        following = self.bounds.after(passed)
+        newest = self.newest(view, ring, self.grids[index].start(following), ring[CLOSED])
+        return FOREVER if newest == NEVER and self.note(index, ring) is None else following
+
+    @final
+    @cython.cfunc
+    def write_new(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+        view, grid, emitter = self.views[index], self.grids[index], self.emitter
+        newest, note = self.newest(view, ring, grid.start(end), count), self.note(index, ring)
+        is_muted = end <= view.muted_to and view.mute(key, end, self.mark_of(key))
+        if is_muted and not emitter.remembers:
+            return FOREVER if newest == NEVER else grid.after(end)
+        emitter.note, view.output.muted = note, is_muted
+        due = emitter.step(view, grid, ring, count, key, end, newest)
+        if emitter.note is not note:
+            self.remember(index, ring, key, emitter.note)
+        return due
+
+    @final
+    @cython.cfunc
+    def write_revised(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> None:
+        view, grid = self.views[index], self.grids[index]
+        start = grid.start(end)
+        newest = self.newest(view, ring, start, count)
+        if newest != NEVER and start >= view.complete_from:
+            view.output.muted = False
+            view.evaluate(ring, start, end, count)
+            expires = grid.after(grid.last_end(newest)) if end >= self.done else NEVER
+            view.output.complete(key, start, end, expires)
+            if view.output.is_wanted():
+                view.output.write_revised(key)
+
+    @final
+    @cython.cfunc
+    def newest(self, view: View, ring: Block, start: i64, count: i64) -> i64:
+        """The time of the window's newest pane among the first `count`, or NEVER."""
+        for index in range(count - 1, -1, -1):
+            item = self.panes.items.place(ring, index)
+            if ring[item + TIME] < start:
+                break
+            if ring[item + WINDOWS] & view.bit:
+                return ring[item + TIME]
+        return NEVER
+
+    @final
+    @cython.cfunc
+    def note(self, index: i64, ring: Block) -> Any:
+        return value_of(ring[self.panes.notes + 1 + index]) if self.emitter.remembers else None
+
+    @final
+    @cython.cfunc
+    def remember(self, index: i64, ring: Block, key: str, note: Any) -> None:
+        self.remembered += (note is not None) - (self.note(index, ring) is not None)
+        put(ring, self.panes.notes + 1 + index, 0 if note is None else word_of(note))
+        if self.journal is not None:
+            self.newly_written[index][key] = note
+
+    # Answering.
+
+    @cython.cfunc
+    def newest_time(self, id: i64) -> i64:
+        ring, items, slot, newest = self.panes.ring(id), self.panes.items, self.newest_slot, NEVER
+        for index in range(ring[COUNT]):
+            item = items.place(ring, index)
+            newest = max(newest, ring[item + TIME])
+            if slot is not None and ring[item + items.offset(slot)]:
+                newest = max(newest, int_of(ring[item + items.offset(slot)]))
+        return newest
+
+    @cython.cfunc
+    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+        grid = self.grids[self.views.index(view)]
+        end = grid.after(as_of)
+        start = grid.start(end)
+        self.panes.close(id, FOREVER, FOREVER, True)
+        ring = self.panes.ring(id)
+        view.evaluate(ring, start, end, ring[CLOSED])
+        view.give(key, start, end, as_of, start >= view.complete_from)
+        return True
