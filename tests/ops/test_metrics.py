@@ -8,6 +8,8 @@ from worker.engine.messages import Counts, Incomplete
 from worker.monitoring.catalog import CATALOG
 from worker.monitoring.metrics import Metrics, PartitionStatus
 
+LOOKING_UP = {"tables": {"tiers": {"topic": "tiers"}}, "derive": {"tier": 'lookup("tiers", 1)'}}
+
 
 @pytest.fixture
 def metrics():
@@ -18,7 +20,7 @@ def metrics():
 def everything(metrics):
     """Metrics in which every series is present."""
     metrics.memory_limit = 1 << 30
-    one = metrics.pipeline(pages(export={"columns": ["views"]}))
+    one = metrics.pipeline(pages(export={"columns": ["views"]}, **LOOKING_UP))
     gaps = [Incomplete("1m", 2000)]
     one.set_partitions([PartitionStatus("views", 0, lag=1, watermark=1000, incomplete=gaps)])
     one.export("views", 0, {("1m", key): (2000, (1,)) for key in AWKWARD_KEYS}, 1000)
@@ -118,3 +120,14 @@ def test_the_manual_lists_exactly_the_metrics_that_exist():
         f"| `{each.name}` | {each.kind} | {', '.join(each.labels)} | {each.summary} |"
         for each in CATALOG
     ]
+
+
+def test_early_lookups_are_counted_and_logged_by_table(caplog):
+    clock = Clock()
+    metrics = Metrics(clock)
+    one = metrics.pipeline(pages(**LOOKING_UP))
+    one.committed(Counts(early_lookups=Counter(tiers=3)), 0.01)
+    assert scrape(metrics, "twostack_early_lookups_total", "table") == {("tiers",): 3}
+    clock.now += 60
+    one.turned(True)
+    assert "in table tiers, so given the oldest: 3" in caplog.text

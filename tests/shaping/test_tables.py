@@ -72,3 +72,69 @@ def test_entries_in_memory():
     assert column(result, "k", "n") == ROWS
     with pytest.raises(ConfigError, match="tables="):
         replay(pipeline, EVENTS)
+
+
+def stand_in(folder, changes, name="changes.jsonl"):
+    """Options for a table `t` with these changes: key, tier or None, and timestamp."""
+    lines = [{"key": k, "value": v and {"tier": v}, "timestamp": at} for k, v, at in changes]
+    (folder / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return "--table", f"t={folder / name}"
+
+
+CHANGES = [(7, None, T + 30), (7, "tin", T + 10), (7, "gold", "2026-03-04T10:00:00.020Z")]
+CHANGES += [(8, "new", T + 20), (8, "old", None)]
+TIERS = {"tables": {"t": {"topic": "tiers"}}, "windows": {"w": {"size": "1ms"}}}
+
+
+@pytest.mark.parametrize("stamp", [(), ("--time-field", "sent")])
+def test_a_lookup_goes_by_the_records_timestamp_or_else_the_events_time(tmp_path, stamp):
+    moments = [(7, 9), (7, 10), (7, 19), (7, 20), (7, 30), (8, 0), (8, 20)]
+    events = [
+        {"id": id, "sent": T + at, "when": T + (99 if stamp else at), "n": number}
+        for number, (id, at) in enumerate(moments)
+    ]
+    result = command(
+        tmp_path,
+        events,
+        *stand_in(tmp_path, CHANGES),
+        *stamp,
+        source={"where": 'lookup("t", id).tier != "gold"'},
+        fields=SHAPING["fields"] | {"ts": "when + 0"},
+        key=["n", "k"],
+        aggregates={"count": {"op": "count"}},
+        **TIERS,
+    )
+    found = [(0, "tin"), (1, "tin"), (2, "tin"), (4, "none"), (5, "old"), (6, "new")]
+    assert column(result, "n", "k") == [(str(number), tier) for number, tier in found]
+    assert "versions in table t, so given the oldest: 1\n" in result.stderr
+
+
+def test_a_row_looks_up_as_of_its_end(tmp_path):
+    events = [{"ts": T + at, "k": 7} for at in (0, 15, 25, 35)]
+    derive = {"tier": 'lookup("t", k).tier'}
+    result = command(tmp_path, events, *stand_in(tmp_path, CHANGES), derive=derive, **TIERS)
+    assert column(result, "tier") == ["tin", "tin", "gold", None]
+    assert "so given the oldest: 1\n" in result.stderr
+
+
+def test_a_lookup_that_feeds_the_time_gets_the_newest_if_there_is_no_timestamp(tmp_path):
+    options = stand_in(tmp_path, [(7, 1000, T), (7, 2000, T + 5000)])
+    shaping = TIERS | {"fields": {"ts": 'ts + lookup("t", k).tier'}}
+    events = [{"ts": T, "k": 7, "sent": T}] * 2
+    for stamp, shift in (((), 2000), (("--time-field", "sent"), 1000)):
+        result = command(tmp_path, events, *options, *stamp, **shaping)
+        assert column(result, "window_start", "n") == [(T + shift, 2)]
+
+
+def test_a_stand_in_in_csv_and_one_with_a_bad_timestamp(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("key,value,timestamp\n7,tin,\n7,gold,2026-03-04 10:00:01\n")
+    events = [{"ts": T + at, "id": 7} for at in (0, 1000)]
+    shaping = TIERS | {"fields": {"k": 'lookup("t", id)'}}
+    assert column(command(tmp_path, events, "--table", f"t={path}", **shaping), "k") == [
+        "tin",
+        "gold",
+    ]
+    refused = command(tmp_path, events, *stand_in(tmp_path, [(7, "tin", "soon")]), **shaping)
+    assert refused.returncode == 2
+    assert "line 1: 'timestamp' is 'soon'" in refused.stderr

@@ -68,7 +68,8 @@ def replay(
     table: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=FILE", help="Stands in for a topic table: objects with key and value."
+            metavar="NAME=FILE",
+            help="Stands in for a topic table: objects with key, value and perhaps timestamp.",
         ),
     ] = None,
 ) -> None:

@@ -62,6 +62,8 @@ class Counts:
     # By window: events that missed a written row, but count in others.
     stragglers: Counter[str] = field(default_factory=Counter)
     unusable: Counter[str] = field(default_factory=Counter)  # by aggregate
+    # By table: records and rows that were older than all versions of a key, and got the oldest.
+    early_lookups: Counter[str] = field(default_factory=Counter)
     dead_letters: Counter[str] = field(default_factory=Counter)  # by reason
     grace_needed: int = 0  # the grace that would have kept every late event and straggler
     warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
@@ -75,6 +77,10 @@ class Counts:
             "duplicates dropped by source.dedupe": self.duplicates,
         }
 
+    def early_in_words(self) -> dict[str, int]:
+        what = "older than all of a key's versions in table {}, so given the oldest"
+        return {what.format(table): count for table, count in self.early_lookups.items()}
+
     def add(self, other: "Counts") -> None:
         self.records += other.records
         self.skipped += other.skipped
@@ -87,6 +93,7 @@ class Counts:
         self.late.update(other.late)
         self.stragglers.update(other.stragglers)
         self.unusable.update(other.unusable)
+        self.early_lookups.update(other.early_lookups)
         self.dead_letters.update(other.dead_letters)
         self.grace_needed = max(self.grace_needed, other.grace_needed)
         self.warnings += other.warnings

@@ -14,7 +14,7 @@ from worker.engine.plan import Plan
 from worker.engine.row_json import RowJson
 from worker.engine.stores import key_fields
 from worker.errors import Rejected
-from worker.pipeline.expressions.scope import ROOM, Scope
+from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.expressions.terms import Term
 from worker.pipeline.model import AS_OF, REVISED
 from worker.times import NEVER
@@ -94,7 +94,7 @@ class RowWriter(Output):
         elif self.key_count:
             row[0] = key
         row[self.first_included - 2], row[self.first_included - 1] = start, end
-        self.scope.room = ROOM
+        self.scope.begin(end)
         for index in range(len(self.derive)):
             try:
                 row[self.first_derived + index] = self.derive[index].value(row)

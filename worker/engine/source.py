@@ -26,7 +26,7 @@ from worker.events.scanning.scanner import Scanner
 from worker.events.shaping.splitter import Splitter
 from worker.pipeline.durations import format_duration
 from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY
-from worker.pipeline.expressions.scope import ROOM, Scope
+from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.expressions.terms import Fill, Term
 from worker.times import NEVER
 from worker.windows.watermark import Watermark
@@ -191,7 +191,7 @@ class SourceReader:
     @cython.cfunc
     def take(self, record: Record, now: i64) -> None:
         headers = record.headers() if self.value_headers else None
-        self.scope.room = ROOM
+        self.scope.begin(record._timestamp)
         if not self.scan(record, headers):
             value = record.value()
             if value is None or (

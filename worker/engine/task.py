@@ -160,6 +160,9 @@ class Task:
         counts = self._take_input_counts()
         if self.windowing:
             self.windowing.add_counts(counts)
+        scope = self.plan.shape.scope
+        counts.early_lookups.update(scope.early)
+        scope.early.clear()
         counts.warnings = self.plan.advice.take()
         return counts
 

@@ -86,6 +86,7 @@ def _losses(pipeline: Pipeline, counts: Counts, letters: Mapping[str, DeadLetter
     if counts.skipped:
         yield f"tombstones or blank: {counts.skipped:,}"
     yield from (f"{why}: {count:,}" for why, count in counts.dropped(pipeline).items() if count)
+    yield from (f"{what}: {count:,}" for what, count in counts.early_in_words().items())
     for reason, number in counts.dead_letters.most_common():
         first = letters[reason]
         yield (

@@ -40,6 +40,7 @@ class ReplayReport:
             **counts.dropped(self._pipeline),
             "rows dropped by sink.when": counts.suppressed,
             **{f"unusable values in {name}": count for name, count in counts.unusable.items()},
+            **counts.early_in_words(),
         }
         if any(count > counts.dead_letters["late"] for count in counts.late.values()):
             others |= {f"late for window {name}": count for name, count in counts.late.items()}
@@ -62,7 +63,7 @@ class ReplayReport:
             problem = first.detail.partition(". To ")[0]  # its advice is for events
             example = f"first on line {first.offset} of {first.topic}: {problem}"
             lines.append(f"  with no answer, as {reason}: {count:,} ({example})")
-        return lines
+        return lines + [f"  {what}: {count:,}" for what, count in counts.early_in_words().items()]
 
     def _order_advice(self) -> str:
         counts, grace = self._counts, self._pipeline.time.grace

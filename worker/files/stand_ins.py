@@ -1,7 +1,6 @@
 """A file has only values, so their fields stand in for a record's key, timestamp and headers."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from worker.files.reading import RecordSource
 from worker.files.text import Notify
 from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY, TIMESTAMP
 from worker.pipeline.expressions.operators import text_of
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, Time
 from worker.times import NEVER
 
 _Decode = Callable[[bytes], tuple[Any, ...]]
@@ -36,6 +35,24 @@ def check_stand_ins(pipeline: Pipeline, key_field: str | None, time_field: str |
         raise ConfigError("\n".join(problems))
 
 
+class TimestampReader:
+    """Reads what stands in for a record's timestamp: as the pipeline's times, or as any other."""
+
+    def __init__(self, time: Time) -> None:
+        self._own, self._usual = (
+            TimeReader(time),
+            TimeReader(replace(time, unit="auto", format=None)),
+        )
+        self.previous = NEVER  # the last timestamp in the file
+
+    def read(self, value: Any) -> int:
+        try:
+            self.previous = self._own.read(value, self.previous)
+        except Rejected:
+            self.previous = self._usual.read(value, self.previous)
+        return self.previous
+
+
 class StandIns:
     def __init__(
         self, pipeline: Pipeline, key_field: str | None, time_field: str | None, note: Notify
@@ -54,18 +71,14 @@ class StandIns:
         self.pipeline, self._key_field, self._time_field = pipeline, key_field, time_field
         self.required = [field for field in (time_field, key_field) if field]
         self._header_fields = sorted(fact for fact in facts if fact.startswith(HEADERS))
-        own_times = replace(pipeline.time, field=time_field)
-        self._times = (
-            TimeReader(own_times),
-            TimeReader(replace(own_times, unit="auto", format=None)),
-        )
-        self._previous = NEVER  # the last timestamp in the file
+        self._times = TimestampReader(replace(pipeline.time, field=time_field))
 
     def record_maker(
         self, source: RecordSource
     ) -> Callable[[Sequence[int], list[bytes]], list[Record]]:
         """What it gives takes lines' numbers and their values. A record's offset is its line."""
-        time_field, headers, self._previous = self._time_field, self._header_fields, NEVER
+        time_field, headers = self._time_field, self._header_fields
+        self._times.previous = NEVER
         roles = Roles(
             [self._key_field or "", *headers], [time_field or ""], self.pipeline.time.format
         )
@@ -86,11 +99,7 @@ class StandIns:
         return make
 
     def _time(self, found: tuple[Any, ...]) -> int | None:
-        for times in self._times:
-            with suppress(Rejected):
-                self._previous = times.read(found[0], self._previous)
-                return self._previous
-        return None
+        return self._times.read(found[0])
 
     def _headers(self, found: tuple[Any, ...]) -> Headers:
         headers = {}

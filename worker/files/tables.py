@@ -1,6 +1,9 @@
 """Lookup tables from files: a pipeline's own, and those that stand in for a topic."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +12,34 @@ from worker.events.paths import WHOLE
 from worker.files.csv_cells import Ambiguous
 from worker.files.csv_roles import Roles
 from worker.files.inputs import open_records
+from worker.files.stand_ins import TimestampReader
 from worker.files.stream import UnsuitedFile
 from worker.files.text import Notify
 from worker.pipeline.expressions.operators import text_of
+from worker.pipeline.expressions.versions import VersionedTable
 from worker.pipeline.hints import many, quoted
 from worker.pipeline.model import Pipeline
+from worker.times import NEVER
 from worker.values import pick, shown
 
 Entries = dict[str, Any]
 HasRoom = Callable[[], bool]
 
+_TIMESTAMP = "timestamp"
 
-def outgrown(name: str, entries: int) -> TwostackError:
+
+def outgrown(name: str, entries: int, older: int = 0) -> TwostackError:
     return TwostackError(
         f"The table {quoted(name)} does not fit in memory: it had reached {entries:,} entries."
+        f"{versions_note(older)}"
         " Every worker holds all of it, so more workers won't help. Give each more memory and raise"
         " --max-memory, or leave out the keys and fields that lookup does not read."
     )
+
+
+def versions_note(older: int) -> str:
+    kept = "which are kept back to an hour before the group's oldest unread record"
+    return f" It also has {many(older, 'older version')}, {kept}." if older else ""
 
 
 class TableFiles:
@@ -36,47 +50,58 @@ class TableFiles:
         """The tables that the pipeline takes from files."""
         folder = self._pipeline.folder or Path()
         return {
-            name: self._read(name, str(folder / table.file), table.key, WHOLE)
+            name: self._read(name, str(folder / table.file), table.key)
             for name, table in self._pipeline.tables.items()
             if table.file and table.key and name not in but
         }
 
     def stand_in(self, name: str, path: str) -> Entries:
-        """From objects with a key and a value, as a topic's records have."""
-        return self._read(name, path, "key", "value")
+        """From objects with a key, a value and perhaps a timestamp, as a topic's records have."""
+        read_time = TimestampReader(replace(self._pipeline.time, field=_TIMESTAMP)).read
+        changes: list[tuple[int, str, Any]] = []
+        table = VersionedTable({})
 
-    def _read(self, name: str, path: str, key: str, value: str) -> Entries:
+        def add(key: str, row: Any) -> None:
+            stamp = pick(row, _TIMESTAMP)
+            changes.append((NEVER if stamp is None else read_time(stamp), key, pick(row, "value")))
+
+        with _fitting(name, changes):
+            self._scan(path, ["key", "value"], [_TIMESTAMP], add)
+            changes.sort(key=itemgetter(0))
+            for time, key, entry in changes:
+                table.put(key, time, entry)
+        return table.entries
+
+    def _read(self, name: str, path: str, key: str) -> Entries:
         entries: Entries = {}
-        repeats = 0
-        try:
-            for own_key, row in self._rows(name, path, key, value, entries):
-                repeats += own_key in entries
-                entries[own_key] = pick(row, value) if value else row
-                if entries[own_key] is None:
-                    del entries[own_key]
-        except MemoryError:
-            count = len(entries)
-            entries.clear()
-            raise outgrown(name, count) from None
-        if repeats and not value:
+        with _fitting(name, entries):
+            repeats = self._scan(path, [key], [], entries.__setitem__) - len(entries)
+        if repeats:
             self._note(
                 f"{path} has {many(repeats, 'row')} with an earlier one's key. The last counts."
             )
         return entries
 
-    def _rows(
-        self, name: str, path: str, key: str, value: str, entries: Entries
-    ) -> Iterator[tuple[str, Any]]:
-        needed = [key, value] if value else [key]
+    def _scan(
+        self, path: str, needed: list[str], times: list[str], add: Callable[[str, Any], None]
+    ) -> int:
+        """Adds each row by its key, which is the first of `needed`. Gives how many there were."""
+        key, count = needed[0], 0
         with open_records(path, lambda text: self._note(f"{path}: {text}"), needed) as file:
             file.require(needed)
-            decoder = file.decoder(Roles([key]), [*needed, *self._members(), WHOLE])
+            roles = Roles([key], times, self._pipeline.time.format)
+            decoder = file.decoder(roles, [*needed, *times, *self._members(), WHOLE])
             for lines, records in file.batches():
                 if not self._has_room():
-                    raise outgrown(name, len(entries))
+                    raise MemoryError
                 for line, record in zip(lines, records, strict=True):
-                    if record.strip():
-                        yield _keyed(decoder.tree, record, key, line)
+                    try:
+                        if record.strip():
+                            add(*_keyed(decoder.tree(record), key))
+                            count += 1
+                    except (Rejected, Ambiguous) as problem:
+                        raise UnsuitedFile(f"line {line}: {problem}") from None
+        return count
 
     def _members(self) -> list[str]:
         """Names that may be read from an entry. A CSV header matches them whatever its case."""
@@ -91,12 +116,18 @@ class TableFiles:
         return sorted(set(filter(None, members)))
 
 
-def _keyed(decode: Callable[[bytes], Any], record: bytes, key: str, line: int) -> tuple[str, Any]:
+@contextmanager
+def _fitting(name: str, held: Entries | list[Any]) -> Iterator[None]:
     try:
-        row = decode(record)
-    except (Rejected, Ambiguous) as problem:
-        raise UnsuitedFile(f"line {line}: {problem}") from None
+        yield
+    except MemoryError:
+        count = len(held)
+        held.clear()
+        raise outgrown(name, count) from None
+
+
+def _keyed(row: Any, key: str) -> tuple[str, Any]:
     if (text := text_of(pick(row, key))) is None:
         found = f"{shown(row, 200)} has no text or number at {quoted(key)}"
-        raise UnsuitedFile(f"line {line}: {found}. Give each of a table's rows its key.")
+        raise Rejected("no_key", f"{found}. Give each of a table's rows its key.")
     return text, row

@@ -49,6 +49,12 @@ UNUSABLE = MetricSpec(
     "Values that an aggregate skipped because it could not use them.",
     ("aggregate",),
 )
+EARLY_LOOKUPS = MetricSpec(
+    "twostack_early_lookups_total",
+    "counter",
+    "Records and rows that were older than all of a key's versions in a table, and got the oldest.",
+    ("table",),
+)
 KEYS = MetricSpec("twostack_keys", "gauge", "Keys with an event in a window.")
 WAITING = MetricSpec(
     "twostack_waiting_items", "gauge", "Panes and events held for rows that are not yet due."

@@ -140,6 +140,8 @@ class PipelineMetrics:
         self.log.info("%s", line)
         if warning := lateness(self.pipeline, period.counts):
             self.log.warning("%s", warning)
+        for what, count in period.counts.early_in_words().items():
+            self.log.warning("records %s: %s", what, f"{count:,}")
         if period.counts.rows.total():
             return
         cause, text = why_no_rows(self.pipeline, period.counts, period.failures, partitions)
@@ -187,6 +189,7 @@ class PipelineMetrics:
             catalog.LATE: _by_label(windows, totals.late),
             catalog.STRAGGLERS: _by_label(windows, totals.stragglers),
             catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
+            catalog.EARLY_LOOKUPS: _by_label(self.pipeline.topic_tables, totals.early_lookups),
             catalog.DEAD_LETTERS: _by_label(catalog.DEAD_LETTER_REASONS, totals.dead_letters),
             catalog.QUERIES: [((each,), self.queries[each]) for each in catalog.QUERY_OUTCOMES],
             catalog.LAG: [(at, s.lag) for at, s in placed if s.lag is not None],

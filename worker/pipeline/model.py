@@ -208,6 +208,10 @@ class Pipeline:
     serve: Serve | None = None
 
     @property
+    def topic_tables(self) -> list[str]:
+        return [name for name, table in self.tables.items() if table.topic]
+
+    @property
     def regroups(self) -> bool:
         """Whether one key's events may sit in several partitions."""
         by_record_key = self.key == (RECORD_KEY,) and len(self.source.topics) == 1

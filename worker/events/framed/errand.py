@@ -1,9 +1,10 @@
 """Work with the registry, done aside so that it does not hold up the poll loop."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import Generic, TypeVar
+
+from worker.background import in_background
 
 _Outcome = TypeVar("_Outcome")
 
@@ -16,18 +17,11 @@ class Errand(Generic[_Outcome]):
     ) -> None:
         self.turn = turn  # see Schemas.turn
         self.began = self.ended = clock()
-        self.outcome: Future[_Outcome] = Future()
-        # A daemon, so that a hanging registry does not delay the worker's exit.
-        threading.Thread(target=self._run, args=(work, clock), daemon=True).start()
+        self.outcome = in_background(lambda: self._run(work, clock))
         wait([self.outcome], patience)
 
-    def _run(self, work: Callable[[], _Outcome], clock: Callable[[], float]) -> None:
+    def _run(self, work: Callable[[], _Outcome], clock: Callable[[], float]) -> _Outcome:
         try:
-            try:
-                result = work()
-            finally:
-                self.ended = clock()
-        except Exception as error:
-            self.outcome.set_exception(error)
-        else:
-            self.outcome.set_result(result)
+            return work()
+        finally:
+            self.ended = clock()

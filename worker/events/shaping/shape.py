@@ -18,6 +18,7 @@ from worker.pipeline.expressions.binding import Binder, Search
 from worker.pipeline.expressions.expression import canonical, with_leaves
 from worker.pipeline.expressions.facts import EVENT_TIME, TIMESTAMP, WHOLE_VALUE, leaf_named
 from worker.pipeline.expressions.functions import millis
+from worker.pipeline.expressions.lookup import Lookup
 from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.expressions.syntax import LEAVES, Tree
 from worker.pipeline.expressions.terms import Call, Cell, Fill, Probe, Term
@@ -37,6 +38,7 @@ class Origin:
     member: str = WHOLE  # the only part that it reads of what it needs
     needs: list["Origin"] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
     is_time: bool = False  # sure to be epoch milliseconds
     cell: Cell = field(default_factory=lambda: Cell(-1))
 
@@ -70,6 +72,8 @@ class Shape:
         read += [need for each in self._conditions.values() for need in each.needs]
         self._lay_out(_in_order(deciding), _in_order(timing), _in_order(read))
         self._plan_decoding(read, whole)
+        if time:
+            self._date_lookups(_in_order(timing))
 
     def position(self, name: str) -> int:
         """Of what `key`, `field` or `by` names."""
@@ -138,6 +142,7 @@ class Shape:
             term=Probe(term) if is_field else term,
             needs=list(needs.values()),
             searches=binder.searches,
+            lookups=binder.lookups,
             is_time=binder.is_time(tree),
         )
 
@@ -153,6 +158,9 @@ class Shape:
         time.term, time.needs = Call(millis, reading, [source.cell]), [source]
 
     def _lay_out(self, deciding: list[Origin], timing: list[Origin], read: list[Origin]) -> None:
+        if self.pipeline.source.where and self.pipeline.topic_tables:
+            # A lookup in it may need the event's time.
+            deciding = list(dict.fromkeys([*timing, *deciding]))
         early = list(dict.fromkeys([*deciding, *timing]))
         origins = list(dict.fromkeys([*early, *read]))
         self.origins = sorted(origins, key=lambda each: (each.path is None, each.fact is None))
@@ -164,6 +172,13 @@ class Shape:
         self.where_steps = _steps(deciding)
         self.time_steps = _steps(early[len(deciding) :])
         self.other_steps = _steps(origins[len(early) :])
+
+    def _date_lookups(self, timing: list[Origin]) -> None:
+        """Those that the event's time is made from can't go by it."""
+        event_time = self._resolve(("fact", EVENT_TIME)).term
+        for origin in self.watched():
+            for lookup in () if origin in timing else origin.lookups:
+                lookup.event_time = event_time
 
     def _plan_decoding(self, read: list[Origin], whole: bool) -> None:
         source = self.pipeline.source

@@ -7,7 +7,7 @@ from contextlib import closing
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
 from worker.engine.records import Record
-from worker.engine.trial import try_sample
+from worker.engine.trial import Sample, try_sample
 from worker.errors import TwostackError
 from worker.files.tables import Entries, HasRoom
 from worker.kafka.admin.coordinators import why_no_coordinator
@@ -25,10 +25,12 @@ from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.portable import records_of
 from worker.kafka.client.recent_records import RecentReader
+from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
+from worker.times import FOREVER
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20
@@ -59,17 +61,15 @@ def probe(
         if warning := lone_replica(names.state, replicas, cluster.brokers):
             yield f"warning: {warning}"
         tables = {name: file_tables.get(name, {}) for name in pipeline.tables}
-        with closing(TopicTables(cluster, find_tables(cluster, names), tables)) as mirrored:
-            mirrored.load(has_room, _stall_check(mirrored))
-        for name in tables.keys() - file_tables.keys():
-            yield f"table {name}: {len(tables[name]):,} entries"
+        sample = _sample(cluster, sources)
+        if pipeline.topic_tables:
+            yield from _read_tables(cluster, tables, sample, has_room)
         width = max(topic.partitions for topic in sources.values())
         planned = dict.fromkeys(missing, Topic(width, replicas, "new"))
         topics = PipelineTopics(names, sources | outputs | planned, {}, frozenset(missing))
         yield from try_state(cluster, topics, Plan(pipeline, tables=tables))
-        sample = _sample(cluster, sources)
     if sample:
-        yield from try_sample(pipeline, sample, time.time_ns() // 1_000_000, tables)
+        yield from try_sample(pipeline, sample, _now(), tables)
     else:
         yield "there are no records to try the pipeline on"
 
@@ -81,6 +81,50 @@ def _leader(cluster: Cluster) -> str:
     if bounds is None or obstacle:
         return f"warning: {obstacle}"
     return f"follows {upstream.name}, whose rows have come to {moment(bounds.due)}"
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def _read_tables(
+    cluster: Cluster, tables: Mapping[str, Entries], sample: Sample, has_room: HasRoom
+) -> Iterator[str]:
+    """Fills the topic tables, with the versions that the sample needs."""
+    pipeline = cluster.clients.pipeline
+    topics = find_tables(cluster, TopicNames(pipeline))
+    stamps = (record.timestamp() for records in sample.values() for record in records)
+    oldest = min((each for each in stamps if each is not None and each >= 0), default=FOREVER)
+    horizon = TableHorizon(lambda: oldest, _now, cluster.clients.errors)
+    with closing(TopicTables(cluster, topics, tables, horizon)) as mirrored:
+        mirrored.load(has_room, _stall_check(mirrored))
+    for name, count in mirrored.count_entries().items():
+        yield f"table {name}: {count:,} entries"
+    for topic in topics:
+        if finding := keeping_of(topic, cluster.settings(topic)):
+            yield finding
+
+
+def keeping_of(topic: str, settings: Mapping[str, str]) -> str | None:
+    """What may cost a table's topic a version that is still needed."""
+    if "cleanup.policy" not in settings:
+        return f"min.compaction.lag.ms of {topic} is not checked: that takes DescribeConfigs"
+    lag = (
+        "min.compaction.lag.ms and delete.retention.ms to the longest outage or rebuild that you"
+        " plan for"
+    )
+    is_compacted = "compact" in settings["cleanup.policy"]
+    if is_compacted and not int(settings.get("min.compaction.lag.ms", 0)):
+        return (
+            f"warning: the table topic {topic} has no min.compaction.lag.ms, so compaction may"
+            f" drop a version that an unread record needs. Set {lag}."
+        )
+    if not is_compacted and settings.get("retention.ms") != "-1":
+        return (
+            f"warning: the table topic {topic} is not compacted, so retention deletes entries that"
+            f" have not changed. Set cleanup.policy to compact, and {lag}."
+        )
+    return None
 
 
 def _stall_check(tables: TopicTables) -> Callable[[], None]:

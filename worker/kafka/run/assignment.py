@@ -13,6 +13,7 @@ from worker.kafka.restore.restorer import NoRoom, Restore, Restorer
 from worker.kafka.run.fetcher import Fetcher
 from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
+from worker.kafka.run.table_gate import TableGate
 from worker.monitoring.metrics import PartitionStatus, PipelineMetrics
 from worker.state.sources import listed
 
@@ -31,11 +32,12 @@ class Assignment:
         memory: Memory,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
+        gate: TableGate | None,
     ) -> None:
         self.working: dict[Place, Partition] = {}
         self.restoring: dict[Place, Restore[Partition]] = {}
         self.unfitting: dict[Place, int] = {}  # their restores ran out of memory; when to retry
-        self.fetcher = Fetcher(cluster, self.working)
+        self.fetcher = Fetcher(cluster, self.working, gate)
         self._kept: dict[Place, Partition] = {}  # taken away, but perhaps to be given back
         self._restorer = Restorer(cluster, topics)
         self._topics = topics

@@ -15,6 +15,7 @@ from worker.kafka.restore.pointers import read_committed
 from worker.kafka.restore.refusals import lost_input
 from worker.kafka.run.idleness import Sighting
 from worker.kafka.run.partition import Partition
+from worker.kafka.run.table_gate import TableGate
 
 _SAMPLED = 64  # one record in this many
 _OF_THE_POSITION = (
@@ -31,9 +32,12 @@ class Fetcher:
     To pause is to unassign, and to resume is to assign at the partition's own position.
     """
 
-    def __init__(self, cluster: Cluster, partitions: Mapping[Place, Partition]) -> None:
+    def __init__(
+        self, cluster: Cluster, partitions: Mapping[Place, Partition], gate: TableGate | None = None
+    ) -> None:
         self._cluster = cluster
         self._partitions = partitions
+        self._gate = gate  # if the pipeline has topic tables
         self._assigned: set[Place] = set()
         self._fetching: set[Place] = set()  # those of them whose records count
         self._portion = Portion()
@@ -52,22 +56,24 @@ class Fetcher:
         """
         if len(self._fetching) < len(self._partitions):
             self._start()
-        count = self._portion.count
-        with waiting():
-            runs = self._consumer.read(count, seconds)
-        sizes = (record.size() for run in runs for record in run.records[::_SAMPLED])
-        if size := max(sizes, default=0):
-            self._portion.saw(size)
+        count, gate = self._portion.count, self._gate
+        if gate is None:
+            runs, is_full = self._read(count, seconds, waiting)
+        else:
+            if gate.has_room:
+                gate.hold(*self._read(count, seconds if gate.is_empty else 0, waiting))
+            runs = gate.release(count, seconds > 0, waiting)
+            is_full = gate.has_backlog
         for run in runs:
-            if run.error and run.error.code() not in _OF_THE_POSITION:
-                self._hear(run.place, run.error)
-            elif run.place in self._fetching:
+            if run.place in self._fetching:  # an earlier run may have stopped it
                 partition = busy[run.place] = self._partitions[run.place]
                 self._deliver(partition, run)
-        is_full = sum(len(run.records) or 1 for run in runs) == count
-        if not is_full:
-            self._stalls.waited += seconds
         return is_full
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why records that have been fetched are not delivered."""
+        return self._gate.obstacle if self._gate else None
 
     def watch(self, sightings: Mapping[Place, Sighting]) -> None:
         """Replace the consumer if records that have been sighted do not come."""
@@ -79,6 +85,8 @@ class Fetcher:
         }
         if self._stalls.discard_if_stalled(self._consumer, behind):
             self._consumer = self._cluster.clients.record_reader()
+            if self._gate:
+                self._gate.drop(self._assigned)
             self._assigned.clear()
             self._fetching.clear()
 
@@ -86,10 +94,32 @@ class Fetcher:
         if place in self._assigned:
             self._assigned.remove(place)
             self._fetching.discard(place)
+            if self._gate:
+                self._gate.drop({place})
             self._consumer.incremental_unassign([TopicPartition(*place)])
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _read(
+        self, count: int, seconds: float, waiting: Callable[[], AbstractContextManager[None]]
+    ) -> tuple[list[Run], bool]:
+        """The runs that are for a partition, and whether the batch was full."""
+        with waiting():
+            runs = self._consumer.read(count, seconds)
+        sizes = (record.size() for run in runs for record in run.records[::_SAMPLED])
+        if size := max(sizes, default=0):
+            self._portion.saw(size)
+        wanted = []
+        for run in runs:
+            if run.error and run.error.code() not in _OF_THE_POSITION:
+                self._hear(run.place, run.error)
+            elif run.place in self._fetching:
+                wanted.append(run)
+        is_full = sum(len(run.records) or 1 for run in runs) == count
+        if not is_full:
+            self._stalls.waited += seconds
+        return wanted, is_full
 
     def _start(self) -> None:
         """Only a seek makes librdkafka check that the log has not been truncated since `epoch`."""

@@ -40,7 +40,7 @@ class Loop:
         assignment: Assignment,
         writer: Writer,
         shuffler: Shuffler,
-        tables: TopicTables,
+        tables: TopicTables | None,
         watch: BrokerWatch,
         desk: Desk,
         metrics: PipelineMetrics,
@@ -75,7 +75,8 @@ class Loop:
             self._restore()
         seconds = self._patience() / 1000
         backlog = self._assignment.fetcher.fetch(seconds, self._busy, self._desk.waiting)
-        self._tables_behind = self._tables.follow(self._watch.topics.by_name)
+        if self._tables:
+            self._tables_behind = self._tables.follow(self._watch.topics.by_name)
         backlog = self._work() or backlog
         if self._full() or not self._schedule.left(self._clock(), backlog):
             began = self._clock()
@@ -106,7 +107,8 @@ class Loop:
                 "no rows: work has waited over a minute for a commit. %s", self._writer.obstacle()
             )
         whole = self._settled and not (assignment.restoring or assignment.unfitting)
-        self._metrics.turned(whole and not overdue, self._watch.headway.obstacle if whole else None)
+        obstacle = assignment.fetcher.obstacle or self._watch.headway.obstacle
+        self._metrics.turned(whole and not overdue, obstacle if whole else None)
 
     def assigned(self, places: list[Place]) -> None:
         self._assignment.add(places)

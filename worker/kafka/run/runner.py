@@ -14,12 +14,15 @@ from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.events.sink import row_encoder
 from worker.files.tables import TableFiles
+from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import await_coordinator
 from worker.kafka.admin.topic_setup import prepare_topics
+from worker.kafka.admin.unread import oldest_unread
 from worker.kafka.admin.upstream import NoSuchPipeline, Upstream
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster, Stopped
-from worker.kafka.client.errors import error_of
+from worker.kafka.client.errors import error_of, is_denied
+from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
@@ -27,6 +30,7 @@ from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.loop import Loop
 from worker.kafka.run.roster import RosterWatch
+from worker.kafka.run.table_gate import TableGate
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
 from worker.pipeline.model import Pipeline
@@ -64,6 +68,7 @@ class Runner:
             metrics.warn(warning)
         self.desk = Desk(self._plan, clock)
         self._loop: Loop | None = None
+        self._tables: TopicTables | None = None
         self._watch: BrokerWatch | None = None
         self._give_up_at: float | None = None
 
@@ -72,8 +77,10 @@ class Runner:
         return self._loop.keys if self._loop else 0
 
     @property
-    def table_sizes(self) -> dict[str, int]:
-        return {name: len(entries) for name, entries in self._plan.tables.items()}
+    def table_sizes(self) -> dict[str, tuple[int, int]]:
+        """Each table's keys, and their older versions."""
+        older = self._tables.count_older() if self._tables else {}
+        return {name: (len(own), older.get(name, 0)) for name, own in self._plan.tables.items()}
 
     def run(self, failed: Callable[[Exception], None]) -> None:
         """`failed` hears of an error before the clients close, which can take a while."""
@@ -104,18 +111,43 @@ class Runner:
             self._find_upstream()
         topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
-        tables = self._patiently(lambda: TopicTables(cluster, topics.by_name, self._plan.tables))
-        stack.enter_context(closing(tables)).load(self._memory.has_room, self._loading)
+        gate = None
+        if self.pipeline.topic_tables:
+            horizon = self._find_horizon(cluster)
+            tables = self._tables = self._patiently(
+                lambda: TopicTables(cluster, topics.by_name, self._plan.tables, horizon)
+            )
+            stack.enter_context(closing(tables)).load(self._memory.has_room, self._loading)
+            gate = TableGate(tables, clients)
         watch = self._watch = stack.enter_context(closing(BrokerWatch(cluster, topics, clock)))
         writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
-        assignment = Assignment(cluster, topics, self._plan, encode, self._memory, metrics, clock)
+        assignment = Assignment(
+            cluster, topics, self._plan, encode, self._memory, metrics, clock, gate
+        )
         stack.callback(assignment.close)
         shuffler = Shuffler(self._plan, topics.shuffle_partitions)
         if self.pipeline.serve:
             heard = partial(setattr, self.desk, "roster")
             stack.enter_context(closing(RosterWatch(clients, clock, heard)))
-        loop = Loop(clients, assignment, writer, shuffler, tables, watch, self.desk, metrics, clock)
+        loop = Loop(
+            clients, assignment, writer, shuffler, self._tables, watch, self.desk, metrics, clock
+        )
         return stack.enter_context(closing(loop))
+
+    def _find_horizon(self, cluster: Cluster) -> TableHorizon:
+        """It takes the group's offsets, so it waits for the group's coordinator."""
+        errors, coordinators = self._clients.errors, CoordinatorWatch(cluster)
+
+        def find() -> TableHorizon:
+            try:
+                return TableHorizon(partial(oldest_unread, cluster), self._clock, errors)
+            except KafkaException as exception:
+                if is_denied(error := error_of(exception)):
+                    raise errors.failure("see what the group has read", error) from None
+                coordinators.check()
+                raise
+
+        return self._patiently(find)
 
     def _find_upstream(self) -> None:
         """It may have been started together with this one, and creates the source topic."""

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from worker.errors import ConfigError, TwostackError
+from worker.files.tables import versions_note
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.runner import Runner
@@ -66,8 +67,11 @@ def run_pipelines(
         raise failures[0]
 
 
-def _out_of_memory(keys: int, tables: dict[str, int], limit: int) -> TwostackError:
-    held = "".join(f" The table {name} has {count:,} entries." for name, count in tables.items())
+def _out_of_memory(keys: int, tables: dict[str, tuple[int, int]], limit: int) -> TwostackError:
+    held = "".join(
+        f" The table {name} has {count:,} entries.{versions_note(older)}"
+        for name, (count, older) in tables.items()
+    )
     return TwostackError(
         f"Stopped at the memory limit of {limit >> 20:,} MiB, with {keys:,} keys in this pipeline. "
         "Nothing is lost. Raise --max-memory, start more workers, or keep fewer keys or shorter "

@@ -11,6 +11,7 @@ from worker.pipeline.expressions.functions import (
     PATTERN_FUNCTIONS,
     millis,
 )
+from worker.pipeline.expressions.lookup import Lookup
 from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.expressions.syntax import LEAVES, Tree, is_text
 from worker.pipeline.expressions.terms import Probe, Term
@@ -36,6 +37,7 @@ class Binder:
         """`times` are the leaves that hold epoch milliseconds, whatever `time.unit` says."""
         self._scope, self._leaf, self._times = scope, leaf, times
         self.searches: list[Search] = []
+        self.lookups: list[Lookup] = []
 
     def bind(self, tree: Tree) -> Term:
         match tree:
@@ -94,7 +96,8 @@ class Binder:
             case ("member", _, ("value", path)):
                 return terms.Within(parts[0], path)
             case ("lookup", ("value", table), _):
-                return terms.Lookup(scope.tables[table], parts[1])
+                self.lookups.append(Lookup(scope, table, parts[1]))
+                return self.lookups[-1]
             case ("millis", time) if self.is_time(time):
                 return parts[0]
             case ("replace", _, ("value", pattern), ("value", str(text))):

@@ -231,7 +231,14 @@ FUNCTIONS = {
     "find": Function(
         _find, "find(list, name, value)", "The first object whose `name` equals `value`.", 3, 3
     ),
-    "lookup": Function(None, "lookup(table, x)", "The table's entry for the key `x`.", 2, 2, True),
+    "lookup": Function(
+        None,
+        "lookup(table, x)",
+        "The table's entry for the key `x`. A topic table's is as of the record's timestamp.",
+        2,
+        2,
+        True,
+    ),
     "millis": Function(
         millis, "millis(x)", "A time, read as `time.field` is, in epoch milliseconds."
     ),

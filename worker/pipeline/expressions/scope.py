@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from typing import Any, Final
@@ -26,6 +27,10 @@ class Scope:
     parse_json: Any
     tables: Any  # each is a dict by key
     room: i64
+    moment: i64  # as of which tables are read; negative if there is none
+    early: Any  # by table: the records and rows that were older than all of a key's versions
+    _turn: i64  # numbers the records and rows
+    _early_turns: dict[str, int]  # by table: the last of them that was counted
     previous: i64  # the time of the partition's last event; NEVER while no record is in hand
 
     def __init__(
@@ -37,6 +42,20 @@ class Scope:
     ) -> None:
         self.zone, self.read_time, self.parse_json = zone, read_time, parse_json
         self.tables, self.room, self.previous = tables, ROOM, NEVER
+        self.moment, self.early, self._turn, self._early_turns = NEVER, Counter(), 0, {}
+
+    @cython.cfunc
+    @cython.inline
+    def begin(self, moment: i64) -> None:
+        """Before each record or row."""
+        self.room, self.moment = ROOM, moment
+        self._turn += 1
+
+    @cython.cfunc
+    def note_early(self, table: str) -> None:
+        if self._early_turns.get(table) != self._turn:
+            self._early_turns[table] = self._turn
+            self.early[table] += 1
 
     @cython.ccall
     def spend(self, amount: i64) -> None:

@@ -256,22 +256,6 @@ class Within(Term):
 
 
 @cython.cclass
-class Lookup(Term):
-    table: dict[str, Any]
-    key: Term
-
-    def __init__(self, table: dict[str, Any], key: Term) -> None:
-        self.table, self.key = table, key
-
-    @cython.ccall
-    def value(self, values: list[Any]) -> Any:
-        key = self.key.value(values)
-        if type(key) is not str:
-            key = str(key) if type(key) is int else operators.text_of(key)
-        return self.table.get(key)
-
-
-@cython.cclass
 class Call(Term):
     function: Any
     scope: Scope
