@@ -87,8 +87,14 @@ def assert_accounted_for(runners, expected: Expected, owners=(), receivers=()):
         assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
     counts = [each.counts for each in (*runners, *receivers)]
     assert sum((each.unusable for each in counts), Counter()) == expected.count("unusable")
-    late = sum((each.late for each in counts), Counter())
-    assert owners or late == expected.count("late") + expected.count("clamped")
-    if owners and not any(partition.undecided for partition in expected.partitions.values()):
-        assert late == expected.count("late") + expected.count("clamped")
-        assert not any(owner.dead_letters for owner in owners)
+    if owners and any(partition.undecided for partition in expected.partitions.values()):
+        return
+    assert not any(owner.dead_letters for owner in owners)
+    late = expected.count("late") + expected.count("clamped") + expected.late_at_once
+    stragglers = expected.count("stragglers") + expected.overtaken
+    for name, window in partition.windows.items():
+        is_known = all(rows is not None for (of, _), rows in expected.series.items() if of == name)
+        if is_known or not window.at_once:
+            assert sum(each.late[name] for each in counts) == late[name]
+        if is_known and not window.stepped:
+            assert sum(each.stragglers[name] for each in counts) == stragglers[name]

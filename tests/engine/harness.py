@@ -119,6 +119,10 @@ class Source(Runner):
         if isinstance(self.pending[0], Tick):
             self.tick(max(self.now, self.pending.popleft().now))
             return
+        if self.task.bounds.due > self.task.bounds.watermark:
+            # What the clock writes depends on what has come by then, and the oracle must know.
+            self.drain()
+            size = 1
         batch = []
         while self.pending and isinstance(self.pending[0], Event) and len(batch) < size:
             batch.append(self.pending.popleft())

@@ -1,5 +1,6 @@
 """Random streams: disordered, bursty, untidy, and thick on the boundaries of panes."""
 
+import dataclasses
 import math
 
 from tests.support.oracle import Event, Tick
@@ -68,6 +69,19 @@ def random_steps(rng, unit, count, *, exact=False, disorder=None, start=None):
         timestamp = present - rng.choice((0, 0, 0, rng.randrange(4 * unit)))  # producers differ
         steps.append(Event(value, key, timestamp if stamped and timestamp > 0 else None, now))
     return steps
+
+
+def with_pauses(rng, steps, unit):
+    """The producers now and then hold their events back, while the clock goes on."""
+    paused, delay, now = [], 0, -math.inf
+    for event in (step for step in steps if isinstance(step, Event)):
+        now = max(now, event.now + delay)
+        paused.append(dataclasses.replace(event, now=now))
+        while rng.random() < 0.15:
+            pause = rng.choice((3, 6, 10, 40)) * unit
+            delay, now = delay + pause, now + pause
+            paused.append(Tick(now))
+    return paused
 
 
 def _spoil(rng, value, key):

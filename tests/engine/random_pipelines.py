@@ -79,7 +79,7 @@ def random_time(rng, unit):
         "unit": "ms",
         "grace": f"{rng.choice((0, 0, 1, 3, 10)) * unit}ms",
         "idle": rng.choice(("never", f"{4 * unit}ms", f"{20 * unit}ms")),
-        "late": rng.choice(("reject", "reject", "clamp")),
+        "late": rng.choice(("keep", "keep", "reject", "clamp")),
         "max_ahead": f"{50 * unit}ms",
     }
 

@@ -34,7 +34,7 @@ class Editor:
         self.rng, self.kind, self.unit = rng, kind, unit
         # A wider pane orders its stragglers differently, so these go with input that has none.
         self.is_orderly = rng.random() < 0.3
-        time = random_time(rng, unit) | {"idle": "never", "late": "reject"}
+        time = random_time(rng, unit) | {"idle": "never", "late": rng.choice(("keep", "reject"))}
         self.file = {
             "name": "edited",
             "source": {"topic": ["in", "also"], "partitioned_by_key": not regroups},

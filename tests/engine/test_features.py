@@ -79,5 +79,7 @@ def test_at_once_rows_follow_the_order_in_which_events_reached_the_owner():
             assert sorted(row["i"] for row in rows) == list(range(120))
             for count, row in enumerate(rows, 1):
                 assert row["window_end"] == max(times[each["i"]] for each in rows[:count])
-                held = [each for each in rows[:count] if each["window_end"] > row["window_start"]]
-                assert row["seen"] == "".join(f"{each['i']}," for each in held)
+                known = sorted((each["i"] for each in rows[:count]), key=times.__getitem__)
+                assert row["seen"] == "".join(
+                    f"{i}," for i in known if times[i] > row["window_start"]
+                )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.state import sample
 from tests.state.common import NOW, drain, records, restored, shipped
-from tests.support.oracle import assert_rows, recompute, recompute_regrouped
+from tests.support.oracle import Late, assert_rows, recompute, recompute_regrouped
 from worker.engine.tasks import Local, Receiver, Sender
 
 formats = pytest.mark.parametrize(("version", "variant"), sample.FIXTURES)
@@ -14,14 +14,19 @@ REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
 
 
 def expected_of(version, outcome):
-    """The worker of format 1 left every event behind the watermark out of sessions."""
-    expected = outcome(sample.EVENTS)
-    if version == 1:
+    """Each half of the events is judged by the rules of the worker that read it."""
+    first, rest = sample.EVENTS[: sample.HALF], sample.EVENTS[sample.HALF :]
+    if version > 2:
+        return outcome(sample.EVENTS)
+    expected = outcome([Late("reject"), *first, Late("keep"), *rest])
+    # `at_once` moved old events forward, as it now does under `clamp` alone.
+    others = {"at_once": outcome([Late("clamp"), *first, Late("keep"), *rest])}
+    if version == 1:  # every event behind the watermark was left out of sessions
         (partition,) = expected.partitions.values()
-        pairs = zip(sample.EVENTS[: sample.HALF], partition.watermarks, strict=False)
-        taken = [event for event, watermark in pairs if event["ts"] >= watermark]
-        series = outcome(taken + sample.EVENTS[sample.HALF :]).series
-        expected.series |= {name: rows for name, rows in series.items() if name[0] == "session"}
+        pairs = zip(first, partition.watermarks[1:], strict=False)
+        others["session"] = outcome([each for each, mark in pairs if each["ts"] >= mark] + rest)
+    for window, own in others.items():
+        expected.series |= {name: rows for name, rows in own.series.items() if name[0] == window}
     return expected
 
 

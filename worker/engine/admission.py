@@ -17,7 +17,7 @@ from worker.engine.stores import StorePlan
 from worker.pipeline.durations import format_duration
 from worker.state.batch import Batch
 from worker.times import FOREVER
-from worker.windows.intake import AtOnceIntake, EventIntake, Intake, SessionIntake
+from worker.windows.intake import AtOnceIntake, EventIntake, Intake, KeepingIntake, SessionIntake
 from worker.windows.pane_intake import PaneIntake
 from worker.windows.remembered import Remembered
 from worker.words.word import Block
@@ -39,6 +39,8 @@ def make_intake(plan: Plan, store: StorePlan) -> Intake:
         return SessionIntake(items, clamp, shape.size)
     if shape.at_once:
         return AtOnceIntake(items, len(store.windows))
+    if time.late == "keep":
+        return KeepingIntake(items, [window.grid for window in store.windows])
     return EventIntake(items, len(store.windows), clamp)
 
 

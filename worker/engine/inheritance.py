@@ -34,7 +34,7 @@ def find_donor(
     offers = []
     for donor_id, donor in donors.items():
         if donor.outline and _fits(donor.outline, heir):
-            since = max(donor.complete_from, _held_from(donor.outline, heir, horizon))
+            since = max(donor.complete_from, _held_from(donor.outline, heir, _own(donor, horizon)))
             offers.append((donor.outline.name != heir.name, since, donor_id))
     if not offers:
         return None
@@ -69,6 +69,14 @@ def _fits(donor: Outline, heir: Outline) -> bool:
         return heir.months[1] and heir.every % donor.every == 0 and heir.offset == donor.offset
     step = DAY if heir.months[1] else heir.every
     return step % donor.every == 0 and (heir.offset - donor.offset) % donor.every == 0
+
+
+def _own(donor: WindowHead, horizon: Horizon) -> Horizon:
+    """A per-event row drops its key's older events, even if the clock wrote it."""
+    match donor.progress:
+        case [_, [int(last_row), _, _], *_] if donor.outline and not donor.outline.at_once:
+            return horizon._replace(judged=max(horizon.judged, last_row))
+    return horizon
 
 
 def _held_from(donor: Outline, heir: Outline, horizon: Horizon) -> int:

@@ -90,4 +90,4 @@ def source_of(origin: int, topics: list[str]) -> Place:
 
 
 def _has_read(stop: Stop, position: Position) -> bool:
-    return position[2] < stop.unread.get(f"{position[0]}/{position[1]}", 0)
+    return position[2:] < stop.first_unread(f"{position[0]}/{position[1]}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Literal
 
 from worker.aggregates.packing import unpack
@@ -17,6 +17,7 @@ from worker.state.outline import Outline
 from worker.state.parcel import Parcel
 from worker.state.stops import Mark, Position, Rebuild, Stop, Stops
 from worker.times import NEVER
+from worker.windows.at_once import waiting_from
 
 _Route = Literal["only", "key", "source", "home"]
 
@@ -97,11 +98,10 @@ class RebuildPlan:
     def _stop(self, place: Place, parcels: Iterable[Parcel]) -> Stop:
         head, outlines = self._heads[place], self._plan.outlines
         sources = {place: head} if place in self._sources else self._sources
-        unread = {at: each.offset for at, each in sources.items()}
-        for parcel in parcels:
-            for origin, arrival in _events_in(parcel):
-                at = source_of(origin, self._old["source.topic"])
-                unread[at] = min(unread.get(at, 0), arrival // head.stride)
+        unread = {at: (each.offset, 0) for at, each in sources.items()}
+        for origin, arrival in chain(_waiting_in(head), *map(_events_in, parcels)):
+            at = source_of(origin, self._old["source.topic"])
+            unread[at] = min(unread.get(at, (0, 0)), divmod(arrival, head.stride))
         marks = {}
         for id, window in head.windows.items():
             if outline := window.outline or outlines.get(id):
@@ -109,7 +109,8 @@ class RebuildPlan:
                 if id in outlines:  # perhaps under a new name
                     marks.setdefault(outlines[id].label, mark)
         watermark = NEVER if head.watermark is None else head.watermark
-        stop = Stop(*place, watermark, marks, {f"{t}/{p}": at for (t, p), at in unread.items()})
+        firsts = {f"{topic}/{number}": at for (topic, number), at in unread.items()}
+        stop = Stop(*place, watermark, marks, {}).with_unread(firsts)
         written = head.rebuild.written if head.rebuild else []
         return reduce(_later_of, (x.stops[0] for x in written if x.by == "only"), stop)
 
@@ -121,6 +122,8 @@ class RebuildPlan:
             source = place if own else source_of(origin, self._old["source.topic"])
             return *source, *divmod(arrival, head.stride)
 
+        if outline.at_once and waiting_from(progress):
+            return Mark(progress[0], at_once=True)  # the rows still owed end there or later
         if outline.at_once:
             return Mark(NEVER if head.watermark is None else head.watermark, at_once=True)
         if outline.kind == "session":
@@ -130,6 +133,13 @@ class RebuildPlan:
         if outline.every:
             return Mark(done) if last is None else Mark(next_end_of(outline, done), last)
         return Mark(last[0], position(*last[1:])) if last[0] >= done else Mark(done - 1)
+
+
+def _waiting_in(head: Head) -> Iterable[tuple[int, int]]:
+    """The origin and arrival of each source's first event in a backlog."""
+    for window in head.windows.values():
+        if window.outline and window.outline.at_once:
+            yield from waiting_from(window.progress).items()
 
 
 def _events_in(parcel: Parcel) -> Iterable[tuple[int, int]]:
@@ -162,9 +172,8 @@ def _later_of(now: Stop, before: Stop) -> Stop:
         is_past = own.tie is None or not old.covers(own.time, own.tie)
         has_passed = own.time > old.time or (own.time == old.time and is_past)
         marks[label] = own if has_passed else old
-    unread = {at: max(now.unread.get(at, 0), offset) for at, offset in before.unread.items()}
-    watermark = max(now.watermark, before.watermark)
-    return Stop(now.topic, now.partition, watermark, marks, now.unread | unread)
+    stop = Stop(now.topic, now.partition, max(now.watermark, before.watermark), marks, {})
+    return stop.with_unread(_first_unread(max, now, before))
 
 
 def _earlier_of(a: Stop, b: Stop) -> Stop:
@@ -173,5 +182,10 @@ def _earlier_of(a: Stop, b: Stop) -> Stop:
         label: Mark(min(x.time - (x.tie is not None) for x in own), None, own[0].at_once)
         for label, *own in _pairs(a, b)
     }
-    unread = {at: min(a.unread.get(at, offset), offset) for at, offset in b.unread.items()}
-    return Stop("", 0, min(a.watermark, b.watermark), marks, a.unread | unread)
+    stop = Stop("", 0, min(a.watermark, b.watermark), marks, {})
+    return stop.with_unread(_first_unread(min, a, b))
+
+
+def _first_unread(choose: Any, *stops: Stop) -> dict[str, tuple[int, int]]:
+    sources = dict.fromkeys(source for stop in stops for source in stop.unread)
+    return {at: choose(x.first_unread(at) for x in stops if at in x.unread) for at in sources}

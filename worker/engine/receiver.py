@@ -26,7 +26,7 @@ from worker.windows.window import Late, WindowSet
 
 
 def _patience(window: Window) -> int:
-    return FOREVER if window.at_once else 0 if window.kind == "event" else window.size
+    return FOREVER if window.at_once else window.size
 
 
 class Receiver(Task):

@@ -35,7 +35,7 @@ def split(batches: tuple[Batch, ...], targets: i64, part: Any) -> dict[int, Batc
             share: Batch | None = shares.get(target)
             if share is None:
                 share = shares[target] = Batch(batch.items)
-            share.lend(key, batch.events.at[index], batch.words.at, index * batch.items.width)
+            share.borrow(batch, index)
     return shares
 
 

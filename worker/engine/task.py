@@ -67,7 +67,7 @@ class Task:
     @property
     def waiting(self) -> int:
         """Panes and events held for rows that are not yet written."""
-        return sum(each.store.waiting for each in self.windowing.keyed) if self.windowing else 0
+        return sum(each.waiting for each in self.windowing.keyed) if self.windowing else 0
 
     @property
     def rows_due(self) -> bool:

@@ -174,7 +174,9 @@ class Windowing:
             view = self.views[window.id]
             if view.stragglers:
                 counts.stragglers[window.name] += view.stragglers
-                view.stragglers = 0
+            if view.late:
+                counts.late[window.name] += view.late
+            view.stragglers = view.late = 0
         for windows in self.keyed:
             for name in self.plan.readings if windows.stale_readings else ():
                 counts.unusable[name] += windows.stale_readings
@@ -191,9 +193,11 @@ class Windowing:
         views = [self._view(window, store.part is not None) for window in store.windows]
         self.views |= {view.id: view for view in views}
         items, pipeline = store.items, self.plan.pipeline
-        if not items.panes:
+        if items.kind == "sessions":
+            return Sessions(views, items, shuffled)
+        if items.kind == "events":
             per_event = AtOnce if store.windows[0].definition.at_once else PerEvent
-            return (Sessions if items.folded else per_event)(views, items, shuffled)
+            return per_event(views, items, shuffled, pipeline.time.late)
         grids = [window.grid for window in store.windows]
         windows: Stepped
         if pipeline.sink.top:

@@ -252,6 +252,12 @@ class Items:
         return item
 
     @cython.cfunc
+    def swap(self, ring: Block, index: i64, other: i64) -> None:
+        a, b = self.place(ring, index), self.place(ring, other)
+        for word in range(self.width):
+            ring[a + word], ring[b + word] = ring[b + word], ring[a + word]
+
+    @cython.cfunc
     def remove(self, ring: Block, index: i64) -> None:
         """Closes the gap from whichever end is nearer."""
         item = self.place(ring, index)

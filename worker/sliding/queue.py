@@ -5,6 +5,10 @@ One Queue serves every key. What it has worked out for a key is that key's *cach
 be dropped at any time, and is built again from the items. A range of a few items has no cache.
 
 Slots that subtract exactly keep a running total there. The others are left to a subclass.
+
+The subclass can't take an event out of order. So once a key has had such a straggler, its newest
+events stay out of the subclass for a while, in a *tail* with one total. The next straggler then
+costs at most the tail's length, which follows how late they come and not the length of the range.
 """
 
 from __future__ import annotations
@@ -15,8 +19,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid
 from worker.sliding.items import TIME, WINDOWS, Items, Slot
+from worker.sliding.part import Part
 from worker.words.array import Words
 from worker.words.word import (
     Block,
@@ -35,31 +39,12 @@ FIRST: Final = 1
 END: Final = 2
 CELLS: Final = 3  # a block of ROOM rows of stacked partials, or 0
 ROOM: Final = 4
-OWN: Final = 5  # four plain words for the subclass
-TOTALS: Final = 9  # a row of all the partials, stacked ones first, and then one more of those
-
-
-@cython.final
-@cython.cclass
-class Part:
-    """One slot in a queue."""
-
-    monoid: Monoid
-    source: i64  # where it is in an item
-    always: bint  # whether every item counts, with no value to say so
-    at: i64  # where it is in a row
-    # Where `Queue.gather` has left its total.
-    block: Block
-    found: i64
-    # If all that read it have `result_of`, a few events' values are listed in place of a total.
-    may_list: bint
-    values: Words  # borrowed from the ring
-    listed: i64  # how many, or -1 if there is a total
-
-    def __init__(self, items: Items, slot: Slot, at: int, few: int) -> None:
-        self.may_list, self.values, self.listed = False, Words(few), -1
-        self.monoid, self.source, self.at = slot.monoid, items.offset(slot), at
-        self.always = not (items.folded or slot.arity)
+TAIL: Final = 5  # how many events follow END
+LAG: Final = 6  # the tail is kept between this long and twice that; 0 before any straggler
+OWN: Final = 7  # four plain words for the subclass
+# A row of all the partials, stacked ones first. Then a row of those for the subclass and, with a
+# LAG, one for the tail.
+TOTALS: Final = 11
 
 
 @cython.cclass
@@ -73,6 +58,7 @@ class Queue:
     subtracted: list[Part]
     stack_width: i64
     width: i64
+    tail_total: i64  # where it is in a cache
     places: Words  # of the few events in hand
     gathered: Words  # a row, and then the value 1, for the parts that count every item
 
@@ -88,6 +74,7 @@ class Queue:
                     (self.subtracted if subtracts else self.stacked).append(parts[slot])
                     self.width += slot.monoid.width()
         self.parts = [parts[slot] for slot in slots]
+        self.tail_total = TOTALS + self.width + self.stack_width
         self.gathered, self.places = Words(self.width + 1, True), Words(few)
         self.gathered.at[self.width] = int_word(1)
 
@@ -208,12 +195,48 @@ class Queue:
 
     @final
     @cython.cfunc
+    def take_straggler(self, ring: Block, index: i64) -> None:
+        """Hears that an event has been put among the closed ones, at that index."""
+        if not ring[self.word]:
+            return
+        cache, event = as_block(ring[self.word]), self.items.place(ring, index)
+        number, end = index + cache[GONE], cache[END] + cache[TAIL]
+        lag = max(2 * (end - number), cache[LAG] - (cache[LAG] >> 3))
+        if number < cache[FIRST]:
+            cache[GONE] -= 1
+        elif number >= end:
+            return
+        elif not self.stacked:  # so order does not matter
+            self.move_totals(cache, ring, event, 1)
+            self.push(cache, ring, event)
+        elif number < cache[END]:
+            first, end = cache[FIRST] - cache[GONE], end - cache[GONE]
+            self.drop_cache(ring)
+            self.new_cache(ring, first, lag)
+            self.push_to(ring, first, end + 1)
+        else:
+            cache[TAIL], cache[LAG] = cache[TAIL] + 1, lag
+            self.move_totals(cache, ring, event, 1)
+            self.add(self.stacked, cache, self.tail_total, ring, event)
+            for part in self.stacked:
+                if not part.monoid.commutative and ring[event + part.source]:
+                    self.total_tail(cache, ring)
+                    break
+
+    @final
+    @cython.cfunc
+    def new_cache(self, ring: Block, first: i64, lag: i64) -> None:
+        cache = new_block(self.tail_total + (self.stack_width if lag else 0))
+        ring[self.word], cache[GONE], cache[LAG] = as_word(cache), -first, lag
+
+    @final
+    @cython.cfunc
     def drop_cache(self, ring: Block) -> None:
         if ring[self.word]:
             cache = as_block(ring[self.word])
             ring[self.word] = 0
             self.replace_cells(cache, 0, 0)
-            clear(cache, TOTALS, self.width + self.stack_width)
+            clear(cache, TOTALS, self.width + self.stack_width * (2 if cache[LAG] else 1))
             free_block(cache)
 
     @final
@@ -237,15 +260,39 @@ class Queue:
     def push_to(self, ring: Block, first: i64, end: i64) -> Block:
         """Gives the cache, which starts at `first` if it is new."""
         if not ring[self.word]:
-            ring[self.word] = as_word(new_block(TOTALS + self.width + self.stack_width))
-            as_block(ring[self.word])[GONE] = -first
+            self.new_cache(ring, first, 0)
         cache = as_block(ring[self.word])
-        while cache[END] < end + cache[GONE]:
-            item = self.items.place(ring, cache[END] - cache[GONE])
+        while cache[END] + cache[TAIL] < end + cache[GONE]:
+            item = self.items.place(ring, cache[END] + cache[TAIL] - cache[GONE])
             if self.subtracted:
                 self.move_totals(cache, ring, item, 1)
-            self.push(cache, ring, item)
+            if cache[LAG]:
+                self.add(self.stacked, cache, self.tail_total, ring, item)
+                cache[TAIL] += 1
+            else:
+                self.push(cache, ring, item)
+        if cache[TAIL]:
+            self.shorten_tail(cache, ring)
         return cache
+
+    @final
+    @cython.cfunc
+    def shorten_tail(self, cache: Block, ring: Block) -> None:
+        """It is never more than half of the range, since no event can leave from it."""
+        lag = min(cache[LAG], (cache[END] + cache[TAIL] - cache[FIRST]) >> 2)
+        if cache[TAIL] > 2 * lag:
+            while cache[TAIL] > lag:
+                self.push(cache, ring, self.items.place(ring, cache[END] - cache[GONE]))
+                cache[TAIL] -= 1
+            self.total_tail(cache, ring)
+
+    @final
+    @cython.cfunc
+    def total_tail(self, cache: Block, ring: Block) -> None:
+        clear(cache, self.tail_total, self.stack_width)
+        first = cache[END] - cache[GONE]
+        for index in range(first, first + cache[TAIL]):
+            self.add(self.stacked, cache, self.tail_total, ring, self.items.place(ring, index))
 
     @final
     @cython.cfunc
@@ -255,7 +302,10 @@ class Queue:
         cell = self.oldest_cell(cache, ring) if self.stacked else -1
         if cell >= 0:
             self.join(self.gathered.at, 0, as_block(cache[CELLS]), cell)
+        if cell >= 0 or cache[TAIL]:
             self.join(self.gathered.at, 0, cache, TOTALS)
+            if cache[TAIL]:
+                self.join(self.gathered.at, 0, cache, self.tail_total)
             for part in self.stacked:
                 part.block, part.found = self.gathered.at, part.at
 

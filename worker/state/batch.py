@@ -22,9 +22,11 @@ class Batch:
     keys: list[str]
     words: Words
     events: Words  # how many each pane holds, for reporting those that come too late
+    turns: dict[Any, Any]  # by index: the watermark of each event that came behind it
 
     def __init__(self, items: Items) -> None:
         self.items, self.keys, self.words, self.events = items, [], Words(), Words()
+        self.turns = {}
 
     def __del__(self) -> None:
         if cython.compiled:
@@ -51,15 +53,37 @@ class Batch:
             self.words.at[item + word] = share(block[source + word])
 
     @cython.cfunc
+    def borrow(self, other: Batch, index: i64) -> None:
+        """As `lend`, for an item of another batch."""
+        self.copy_turn(other, index)
+        source = index * self.items.width
+        self.lend(other.keys[index], other.events.at[index], other.words.at, source)
+
+    @cython.cfunc
     def take(self, other: Batch, index: i64) -> None:
+        self.copy_turn(other, index)
         item = self.add(other.keys[index], other.events.at[index])
         self.items.transfer(self.words.at, item, other.words.at, index * self.items.width)
+
+    @cython.cfunc
+    def copy_turn(self, other: Batch, index: i64) -> None:
+        """For the item that is added next."""
+        if other.turns and index in other.turns:
+            self.turns[len(self.keys)] = other.turns[index]
+
+    @cython.cfunc
+    def turn(self, index: i64) -> i64:
+        """The watermark that an event's row waits for."""
+        if self.turns and index in self.turns:
+            turn: i64 = self.turns[index]
+            return turn
+        return self.words.at[index * self.items.width + TIME]
 
     @cython.cfunc
     def newest(self) -> i64:
         time = NEVER
         for index in range(len(self.keys)):
-            time = max(time, self.words.at[index * self.items.width + TIME])
+            time = max(time, self.turn(index))
         return time
 
 

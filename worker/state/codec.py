@@ -2,6 +2,7 @@
 
 A plain column has one of the items' plain words, each as the step from the item before. The last
 one has their counts of events. A slot's column has each item's partial, or the words of its value.
+If some events came behind the watermark, a fourth part pairs their indexes with their turns.
 """
 
 from __future__ import annotations
@@ -39,13 +40,16 @@ class Codec:
         plain = [self.steps(words, word, items.width, count) for word in range(items.plain)]
         plain.append(self.steps(batch.events.at, 0, 1, count if items.panes else 0))
         columns = {slot.id: self.column(batch, slot) for slot in items.slots}
-        return pack([batch.keys, plain, [columns.get(id) for id in self.among or columns]])
+        parts: list[Any] = [batch.keys, plain, [columns.get(id) for id in self.among or columns]]
+        if batch.turns:
+            parts.append(list(batch.turns.items()))
+        return pack(parts)
 
     @cython.ccall
     def decode(self, data: bytes, stored_slots: list[str]) -> Batch:
         """Slots that were not stored come back empty."""
         items, batch = self.items, Batch(self.items)
-        keys, plain, columns = unpack(data)
+        keys, plain, columns, *turns = unpack(data)
         for key in keys:
             if type(key) is not str:
                 raise StateError("a stored item has no key")
@@ -59,7 +63,17 @@ class Codec:
         for slot in items.slots:
             if slot.id in stored_slots and columns[stored_slots.index(slot.id)] is not None:
                 self.read_column(columns[stored_slots.index(slot.id)], batch, slot)
+        if turns:
+            self.read_turns(turns[0], batch)
         return batch
+
+    @cython.cfunc
+    def read_turns(self, turns: list[Any], batch: Batch) -> None:
+        for index, turn in turns:
+            is_event = type(index) is int and 0 <= index < len(batch.keys)
+            if not (is_event and type(turn) is int and batch.turn(index) <= turn < LIMIT):
+                raise StateError("a stored event's turn is out of range")
+            batch.turns[index] = turn
 
     @cython.cfunc
     def stored_word(self, word: i64, stored: i64) -> i64:

@@ -73,6 +73,27 @@ class EventStore(Store):
 
     @final
     @cython.cfunc
+    def is_displaced(self, ring: Block, index: i64) -> bint:
+        """Whether an event belongs before the one that it follows."""
+        items, self.stamps.ring = self.items, ring
+        return index > 0 and self.stamps.precedes(
+            items.place(ring, index), items.place(ring, index - 1)
+        )
+
+    @final
+    @cython.cfunc
+    def put_in_place(self, ring: Block) -> i64:
+        """Moves the newest closed event back to where its stamp belongs, and gives that index."""
+        index = ring[CLOSED] - 1
+        while self.is_displaced(ring, index):
+            self.items.swap(ring, index, index - 1)
+            index -= 1
+        for queue in self.queues:
+            queue.take_straggler(ring, index)
+        return index
+
+    @final
+    @cython.cfunc
     def first_displaced(self, ring: Block) -> i64:
         items, first = self.items, ring[COUNT] - int_of(ring[self.notes])
         earliest = items.time(ring, first)

@@ -1,10 +1,11 @@
 """What a head keeps during a rebuild: where the rows had stopped, so that none is written twice."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec
 
-from worker.state.numbers import Offset, Time
+from worker.state.numbers import Count, Offset, Time
 
 # A topic, a partition, an offset, and the event's place in that record.
 Position = tuple[str, int, int, int]
@@ -24,13 +25,22 @@ class Mark(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True):
 
 
 class Stop(msgspec.Struct, array_like=True, frozen=True):
-    """Of one partition that wrote rows."""
+    """Of one partition that wrote rows. An event in its backlog has not yet reached it."""
 
     topic: str
     partition: int
     watermark: Time  # which serves for a window that it did not have
     marks: dict[str, Mark]  # by a window's label
     unread: dict[str, Offset]  # by TOPIC/PARTITION: the first offset that had not reached it
+    begun: dict[str, Count] = {}  # and how many of that record's events had, if any
+
+    def first_unread(self, source: str) -> tuple[int, int]:
+        return self.unread.get(source, 0), self.begun.get(source, 0)
+
+    def with_unread(self, firsts: Mapping[str, tuple[int, int]]) -> "Stop":
+        unread = {source: offset for source, (offset, _) in firsts.items()}
+        begun = {source: count for source, (_, count) in firsts.items() if count}
+        return msgspec.structs.replace(self, unread=unread, begun=begun)
 
 
 class Stops(msgspec.Struct, array_like=True, frozen=True):

@@ -1,13 +1,13 @@
 # cython: nonecheck=False
 """Per-event windows that wait for no watermark.
 
-Events are taken in the order in which they reach the key's owner, which numbers them. None takes an
-earlier time than its key's last, so each key's events are still in order of time.
+The key's owner numbers its events, and takes them in that order. After a shuffle they first pass
+through a `Backlog`. None has an earlier turn than its key's last, so a key's rows are in order.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 import cython
 from cython import bint
@@ -15,71 +15,160 @@ from cython import longlong as i64
 
 from worker.sliding.items import ARRIVAL, COUNT, ORIGIN, TIME, Items
 from worker.state.batch import Batch
+from worker.state.log import Journal
+from worker.state.snapshot import Snapshot
 from worker.times import FOREVER, NEVER
+from worker.windows.backlog import Backlog
+from worker.windows.bounds import Bounds
 from worker.windows.per_event import PerEvent
 from worker.windows.view import View
 from worker.windows.window import Late
 from worker.words.word import Block
 
+MOST_RELEASED: Final = 4096  # from the backlog at a time
+
 
 @cython.cclass
 class AtOnce(PerEvent):
     arrivals: i64
-    muted: set[Any]  # windows and arrivals. No checkpoint falls between an arrival and its row.
+    muted: set[Any]  # windows and arrivals. No checkpoint falls between a number and its row.
+    is_shuffled: bint
+    backlog: Backlog
+    next_arrivals: dict[Any, Any]  # during a restore: by origin, the next event of the backlog
 
-    def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
-        super().__init__(views, items, False)
+    def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
+        super().__init__(views, items, False, late)
         self.order_word, self.arrivals, self.muted = ARRIVAL, 0, set()
+        self.is_shuffled, self.backlog, self.next_arrivals = shuffled, Backlog(items), {}
+        for view in views:
+            view.wait_for(self.backlog)
+
+    @property
+    def entries(self) -> int:
+        return super().entries + self.backlog.count
+
+    @property
+    def waiting(self) -> int:
+        return self.store.waiting + self.backlog.count
 
     @cython.cfunc
     def next_time(self) -> i64:
         return NEVER if self.pending.first_time < FOREVER else FOREVER
 
     def first_owed(self, watermark: int) -> int:
-        return watermark
+        return min(watermark, self.backlog.least_turn)
+
+    def is_due(self, bounds: Bounds) -> bool:
+        return self.backlog.is_due(bounds.backlog) or super().is_due(self.held_back(bounds))
+
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        work: int = super().advance(self.held_back(bounds), limit)
+        while work < limit and self.backlog.is_due(bounds.backlog):
+            self.number(self.backlog.release(bounds.backlog, min(limit - work, MOST_RELEASED)))
+            work += super().advance(self.held_back(bounds), limit - work)
+        return work
+
+    def held_back(self, bounds: Bounds) -> Bounds:
+        """No state may go that a waiting event's row needs."""
+        return Bounds.at(self.first_owed(bounds.watermark))
 
     @cython.cfunc
-    def is_muted(self, view: View, key: str, block: Block, event: i64) -> bint:
+    def refuses(self, view: View, time: i64, turn: i64) -> bint:
+        return False
+
+    @cython.cfunc
+    def count_straggler(self, view: View, time: i64, turn: i64, end: i64) -> None:
+        if time < view.start_for(end + 1):
+            view.late += 1
+        else:
+            view.stragglers += 1
+
+    @cython.cfunc
+    def is_muted(self, view: View, key: str, turn: i64, block: Block, event: i64) -> bint:
         count = len(self.muted)
         self.muted.discard((view, block[event + ARRIVAL]))
         return len(self.muted) < count
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
-        return super().screen(batch, watermark, True, {})
+        least: i64 = watermark
+        for index in range(len(batch.keys)):
+            if batch.turn(index) < least:
+                batch.turns[index] = least
+        return batch
 
     def absorb(self, batch: Batch) -> None:
+        if self.is_shuffled:
+            self.backlog.hold(batch, False)
+        else:
+            self.number(batch)
+
+    def number(self, batch: Batch) -> None:
+        """Gives each event its place in the order of rows, and its turn, and stores it."""
         store, words = self.events, batch.words.at
         latest: dict[str, Any] = {}
         for index in range(len(batch.keys)):
             key, item = batch.keys[index], index * batch.items.width
             store.warm(batch.keys, index)
             found = latest.get(key)
-            previous: i64 = self.last_time(store.find(key)) if found is None else found
+            previous: i64 = self.last_turn(key) if found is None else found
+            turn = max(batch.turn(index), previous)
             self.arrivals += 1
             for view in self.views:
-                if view.mute is not None and PerEvent.is_muted(self, view, key, words, item):
+                if view.mute is not None and PerEvent.is_muted(self, view, key, turn, words, item):
                     self.muted.add((view, self.arrivals))
             if batch.items.plain > ORIGIN:
                 words[item + ORIGIN] = 0
-            words[item + TIME] = max(words[item + TIME], previous)
-            words[item + ARRIVAL] = self.arrivals
-            latest[key] = words[item + TIME]
+            words[item + ARRIVAL], latest[key] = self.arrivals, turn
+            if self.late == "clamp":
+                words[item + TIME] = turn
+            if turn > words[item + TIME] or (batch.turns and index in batch.turns):
+                batch.turns[index] = turn
         super().absorb(batch)
 
     @cython.cfunc
-    def last_time(self, id: i64) -> i64:
+    def last_turn(self, key: str) -> i64:
+        id = self.events.find(key)
+        end = self.turns.end_of(key) if self.turns.ends else NEVER
         if id < 0:
-            return NEVER
+            return end
         ring = self.events.ring(id)
-        return self.events.items.time(ring, ring[COUNT] - 1)
+        return max(end, self.events.items.time(ring, ring[COUNT] - 1))
+
+    # Storing. An event of the backlog is stored again when it gets its number.
+
+    def take_journal(self) -> Journal:
+        self.record_as("backlog", self.backlog.take_unsaved())
+        return super().take_journal()
+
+    def begin_snapshot(self) -> Snapshot:
+        self.backlog.unsave()
+        return super().begin_snapshot()
+
+    def progress(self, view: View) -> list[Any]:
+        return [*super().progress(view)[:2], self.backlog.first_arrivals()]
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
         super().resume(progress)
         self.arrivals = max(0, self.cursor.at[0])
+        for own in progress.values():
+            self.next_arrivals |= waiting_from(own)
+
+    def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        if kind == "backlog":
+            self.backlog.load(self.read(data, slots, heirs), self.next_arrivals)
+        else:
+            super().load(kind, data, slots, heirs)
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
-        ring = self.events.in_order(id)
-        newest = self.events.items.place(ring, ring[COUNT] - 1)
-        self.arrivals = max(self.arrivals, ring[newest + ARRIVAL])
+        ring = self.events.ring(id)
+        for index in range(ring[COUNT]):
+            arrival = ring[self.events.items.place(ring, index) + ARRIVAL]
+            self.arrivals = max(self.arrivals, arrival)
         PerEvent.settle_key(self, id)
+
+
+def waiting_from(progress: Any) -> dict[int, int]:
+    """From a window's stored progress: by origin, the first arrival that is in the backlog."""
+    numbers = progress[2] if len(progress) > 2 else []
+    return dict(zip(numbers[::2], numbers[1::2], strict=True))

@@ -13,6 +13,8 @@ from worker.aggregates.monoid import Stamp
 from worker.sliding.items import ARRIVAL, ORIGIN, SINCE, TIME, UNTIL, Items
 from worker.state.batch import Batch
 from worker.times import FOREVER, NEVER, NO_START
+from worker.windows.grid import Grid
+from worker.windows.per_event import PerEvent
 from worker.windows.session import Sessions
 from worker.words.word import Block, share
 
@@ -109,14 +111,59 @@ class EventIntake(Intake):
 
 
 @cython.cclass
-class AtOnceIntake(EventIntake):
-    def __init__(self, items: Items, windows: int) -> None:
-        super().__init__(items, windows, True)
-        self.takes_future = True
+class KeepingIntake(EventIntake):
+    """Under `late: keep`, an event behind the watermark counts wherever its row can hold it."""
+
+    grids: list[Grid]  # of each window
+    windows: PerEvent | None  # unless the events are regrouped
+
+    def __init__(self, items: Items, grids: list[Grid]) -> None:
+        super().__init__(items, len(grids), False)
+        self.grids, self.windows = grids, None
+
+    def follow(self, windows: Any, watermark: int) -> None:
+        own: PerEvent = windows
+        self.windows = None if own.margin else own
+
+    @cython.cfunc
+    def refuses(self, time: i64, watermark: i64) -> bint:
+        oldest = FOREVER
+        for grid in self.grids:
+            oldest = min(oldest, grid.start(watermark + 1))
+        return time < oldest
 
     @cython.cfunc
     def add(self, key: str, values: Block, stamp: Stamp) -> bint:
-        stamp.time, stamp.is_stale = max(min(stamp.time, stamp.ceiling), stamp.watermark), False
+        stamp.is_stale = stamp.time < stamp.watermark
+        if stamp.is_stale:
+            last_end = NEVER if self.windows is None else self.windows.last_end(key)
+            if self.refuses(stamp.time, max(stamp.watermark, last_end)):
+                return self.note_late()
+            for number in range(len(self.grids)):
+                is_late = stamp.time < self.grids[number].start(stamp.watermark + 1)
+                (self.late if is_late else self.stragglers)[number] += 1
+            self.batch.turns[len(self.batch.keys)], self.was_late = stamp.watermark, True
+        self.keep(key, values, stamp)
+        return True
+
+
+@cython.cclass
+class AtOnceIntake(EventIntake):
+    """It moves no event forward, and refuses none: the rest is for the key's owner."""
+
+    def __init__(self, items: Items, windows: int) -> None:
+        super().__init__(items, windows, False)
+        self.takes_future = True
+
+    @cython.cfunc
+    def refuses(self, time: i64, watermark: i64) -> bint:
+        return False
+
+    @cython.cfunc
+    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+        stamp.time, stamp.is_stale = min(stamp.time, stamp.ceiling), False
+        if stamp.time < stamp.watermark:
+            self.batch.turns[len(self.batch.keys)] = stamp.watermark
         self.keep(key, values, stamp)
         self.first_due = NEVER
         return True

@@ -1,5 +1,9 @@
 # cython: nonecheck=False
-"""What per-event and session windows share: single events, held back until they are in order."""
+"""What per-event and session windows share: single events, held back until they are in order.
+
+Events are taken by their turn (see `Turns`), and while one waits, its TIME is its turn. The clock
+may have taken later ones already, so one that comes behind the cursor is also noted in `Turns`.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,10 @@ from worker.sliding.items import ARRIVAL, COUNT, TIME, Items
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.event_store import EventStore
+from worker.state.log import Journal
+from worker.state.snapshot import Snapshot
 from worker.state.store import CLOSED, Store
+from worker.state.turns import Turns
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
 from worker.windows.bounds import Bounds
@@ -36,21 +43,29 @@ class Ordered(WindowSet):
     # For each key with closed items, a stamp that was its newest. Only sessions need more of it
     # than the time, since they give rows in this order.
     expiry: Agenda
+    expires_by_clock: bint  # since that writes a row
     order_word: i64  # the first of the stamp by which events are taken
     age_word: i64  # and of that by which a key expires
-    cursor: Words  # the stamp of the last event taken
+    cursor: Words  # the latest stamp of any event taken
+    turns: Turns
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items)
         self.size, self.margin = max([view.reach for view in views]), shuffled
         self.order_word = self.age_word = TIME
+        self.expires_by_clock = items.folded
         self.pending = Agenda(STAMP_WORDS + 1)
         self.expiry = Agenda(STAMP_WORDS + 1 if items.folded else 2)
         self.cursor = self.as_stamp([NEVER, 0, 0])
+        self.turns = Turns()
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         self.events = EventStore(items, queues)
         return self.events
+
+    @property
+    def entries(self) -> int:
+        return self.store.held + len(self.turns.ends)
 
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
@@ -59,43 +74,65 @@ class Ordered(WindowSet):
 
     @cython.cfunc
     def expire(self, id: i64, ring: Block) -> None:
-        """The key's closed items are about to go: `size` has passed since the newest."""
+        """`size` has passed since the item that the key expires by."""
+        self.drop(id, ring[CLOSED])
+
+    @cython.cfunc
+    def expiring(self, ring: Block) -> i64:
+        """The place of that item."""
+        return self.events.items.place(ring, ring[CLOSED] - 1)
+
+    def absorb(self, batch: Batch) -> None:
+        items, words = batch.items, batch.words.at
+        for index in range(len(batch.keys)):
+            item = index * items.width
+            time, turn = words[item + TIME], batch.turn(index)
+            if time < turn or self.is_passed(words, item):
+                self.turns.add(items.origin(words, item), words[item + ARRIVAL], time, turn)
+        self.save_turns()
+        super().absorb(batch)
 
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
-        self.await_event(id, batch.words.at, index * batch.items.width)
-        self.events.add(id, batch.words.at, index * batch.items.width)
+        words, item = batch.words.at, index * batch.items.width
+        words[item + TIME] = batch.turn(index)
+        self.await_event(id, words, item)
+        self.events.add(id, words, item)
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         kept, words = Batch(batch.items), batch.words.at
         least: i64 = watermark
         for index in range(len(batch.keys)):
             item = index * batch.items.width
-            if words[item + TIME] < least:
+            if batch.turn(index) < least:
                 for counts in late.values():
                     counts[batch.keys[index]] = counts.get(batch.keys[index], 0) + 1
                 if not clamp:
                     continue
                 words[item + TIME] = words[item + self.age_word] = least
+                batch.turns.pop(index, None)
                 self.stale_readings += batch.items.forget_readings(words, item)
             kept.take(batch, index)
         return kept
 
     def is_due(self, bounds: Bounds) -> bool:
-        watermark = bounds.watermark
-        return self.has_event(watermark) or self.expiry.first_time + self.size <= watermark
+        expired = bounds.due if self.expires_by_clock else bounds.watermark
+        return self.has_event(bounds.due) or self.expiry.first_time + self.size <= expired
 
     def first_owed(self, watermark: int) -> int:
         return min(self.pending.first_time, watermark)
 
     def advance(self, bounds: Bounds, limit: int) -> int:
-        reached: i64 = bounds.watermark
+        watermark: i64 = bounds.watermark
+        due: i64 = bounds.due
         most: i64 = limit
         work: i64 = 0
         while work < most:
-            has_event = self.has_event(reached)
-            now = self.next_time() if has_event else reached
-            if self.expiry.first_time + self.size <= now:
+            has_event = self.has_event(due)
+            now = self.next_time() if has_event else due
+            self.done = max(self.done, min(now, watermark))
+            expired = now if self.expires_by_clock else min(now, watermark)
+            if self.expiry.first_time + self.size <= expired:
                 self.check_expiry(self.next_id(self.expiry))
                 work += 1
             elif has_event:
@@ -103,9 +140,9 @@ class Ordered(WindowSet):
                 work += len(self.views)
             else:
                 break
-            self.done = max(self.done, now)
-        if not self.has_event(reached):
-            self.done = reached
+        if not self.has_event(due):
+            self.done = max(self.done, watermark)
+        self.turns.forget_ends(self.done)
         return work
 
     @final
@@ -133,11 +170,38 @@ class Ordered(WindowSet):
         item = self.events.items.place(ring, ring[CLOSED])
         # An event that came twice is stored once, and its second entry finds another or none.
         if ring[CLOSED] < ring[COUNT] and self.compare(ring, item, self.order_word, stamp) == 0:
-            move(self.cursor.at, 0, stamp, 0, STAMP_WORDS)
-            if not ring[CLOSED]:
-                self.await_expiry(id, ring, item)
+            if not self.is_passed(ring, item):
+                move(self.cursor.at, 0, stamp, 0, STAMP_WORDS)
+            is_first = not ring[CLOSED]
             self.events.close_next(ring)
             self.take(id, ring)
+            if is_first:
+                ring = self.events.ring(id)
+                self.await_expiry(id, ring, self.expiring(ring))
+
+    @final
+    @cython.cfunc
+    def is_passed(self, block: Block, item: i64) -> bint:
+        """Whether the cursor has reached the item."""
+        return self.compare(block, item, self.order_word, self.cursor.at) <= 0
+
+    @final
+    @cython.cfunc
+    def take_turn(self, ring: Block, event: i64) -> i64:
+        """For an event that has just been taken. Gives its own time."""
+        if not self.turns.waiting:
+            return ring[event + TIME]
+        origin = self.events.items.origin(ring, event)
+        return self.turns.take(origin, ring[event + ARRIVAL], ring[event + TIME])
+
+    @final
+    @cython.cfunc
+    def time_and_turn(self, block: Block, item: i64) -> Any:
+        """None unless the item is one of the waiting events that `turns` knows."""
+        if not self.turns.waiting:
+            return None
+        origin = self.events.items.origin(block, item)
+        return self.turns.waiting.get((origin, block[item + ARRIVAL]))
 
     @final
     @cython.cfunc
@@ -145,15 +209,14 @@ class Ordered(WindowSet):
         if not (self.events.is_live(id) and self.events.ring(id)[CLOSED]):
             return
         ring, entry = self.events.ring(id), self.expiry.entry.at
-        newest = self.events.items.place(ring, ring[CLOSED] - 1)
-        newer_by = ring[newest + self.age_word] - entry[0]
+        item = self.expiring(ring)
+        newer_by = ring[item + self.age_word] - entry[0]
         if self.expiry.width > STAMP_WORDS:
-            newer_by = self.compare(ring, newest, self.age_word, entry)
+            newer_by = self.compare(ring, item, self.age_word, entry)
         if newer_by > 0:
-            self.await_expiry(id, ring, newest)
+            self.await_expiry(id, ring, item)
         elif newer_by == 0:
             self.expire(id, ring)
-            self.drop(id, ring[CLOSED])
 
     @final
     @cython.cfunc
@@ -224,29 +287,62 @@ class Ordered(WindowSet):
     def as_list(self, stamp: Words) -> list[Any]:
         return [stamp.at[0], stamp.at[1], stamp.at[2]]
 
+    def save_turns(self) -> None:
+        """A restore must hear of an event's turn before it meets the event."""
+        if self.turns.unsaved_events or self.turns.unsaved_ends:
+            data, entries, latest = self.turns.take_changes()
+            if self.journal is not None:
+                self.journal.add(self.ids, "turns", data, entries, self.horizon(latest))
+
+    def take_journal(self) -> Journal:
+        self.save_turns()
+        return super().take_journal()
+
+    def begin_snapshot(self) -> Snapshot:
+        self.turns.unsave()
+        self.save_turns()
+        return super().begin_snapshot()
+
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
+        if kind == "turns":
+            self.turns.load(data)
+            return
         batch: Batch = self.read(data, slots, heirs)
         for index in range(len(batch.keys)):
             words, item = batch.words.at, index * batch.items.width
             self.events.warm(batch.keys, index)
-            is_taken = self.compare(words, item, self.order_word, self.cursor.at) <= 0
-            if not is_taken or self.horizon(words[item + TIME]) > self.done:
+            if self.horizon(words[item + TIME]) > self.done or not self.was_taken(words, item):
                 self.events.add(self.events.find_or_add(batch.keys[index]), words, item)
+
+    @final
+    @cython.cfunc
+    def was_taken(self, block: Block, item: i64) -> bint:
+        return self.is_passed(block, item) and self.time_and_turn(block, item) is None
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
         store, items, ring = self.events, self.events.items, self.events.in_order(id)
+        is_sorted = True
         for index in range(ring[COUNT]):
-            if self.compare(ring, items.place(ring, index), self.order_word, self.cursor.at) <= 0:
+            item = items.place(ring, index)
+            if self.was_taken(ring, item):
+                if index > ring[CLOSED]:
+                    items.swap(ring, index, ring[CLOSED])
+                    is_sorted = False
                 store.close_next(ring)
-            else:
-                self.await_event(id, ring, items.place(ring, index))
-        self.drop(id, self.retake(ring))
+                continue
+            noted = self.time_and_turn(ring, item)
+            if noted is not None:
+                ring[item + TIME], is_sorted = noted[1], False
+            self.await_event(id, ring, item)
+        if not is_sorted:
+            store.sort_from(ring, ring[CLOSED])
+        self.drop(id, self.retake(id, ring))
         if store.is_live(id) and store.ring(id)[CLOSED]:
             ring = store.ring(id)
-            self.await_expiry(id, ring, items.place(ring, ring[CLOSED] - 1))
+            self.await_expiry(id, ring, self.expiring(ring))
 
     @cython.cfunc
-    def retake(self, ring: Block) -> i64:
+    def retake(self, id: i64, ring: Block) -> i64:
         """Goes over a key's restored closed items. Gives how many of the oldest can go."""
         raise NotImplementedError

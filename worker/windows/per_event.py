@@ -1,5 +1,9 @@
 # cython: nonecheck=False
-"""Windows that give a row for every event: the last `size` of time, or the last N events of it."""
+"""Windows that give a row for every event: the last `size` of time, or the last N events of it.
+
+A row ends at its event's turn, or where its key's last row did if that is later. The event then
+goes among the key's closed ones by its own time, which for a straggler is before both.
+"""
 
 from __future__ import annotations
 
@@ -9,16 +13,27 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME
+from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME, Items
 from worker.state.batch import Batch
+from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import CLOSED
+from worker.state.turns import Turns
+from worker.times import NEVER
 from worker.windows.ordered import Ordered
 from worker.windows.view import View
+from worker.windows.window import Late, WindowSet
 from worker.words.word import Block
 
 
 @cython.cclass
 class PerEvent(Ordered):
+    late: str  # the setting
+    walk: Snapshot | None  # the latest
+
+    def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
+        super().__init__(views, items, shuffled)
+        self.late, self.walk = late, None
+
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
         ring = self.events.ring(id)
@@ -27,31 +42,112 @@ class PerEvent(Ordered):
             self.events.drop(id, min(self.unneeded(ring, self.done), ring[CLOSED] - 1))
         Ordered.add(self, id, batch, index)
 
-    @cython.cfunc
-    def take(self, id: i64, ring: Block) -> None:
-        items, key = self.events.items, self.events.key(id)
-        event = items.place(ring, ring[CLOSED] - 1)
-        time = ring[event + TIME]
-        for view in self.views:
-            # Times are whole milliseconds, so (t - size, t] is [start, end).
-            is_written: bint = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
-            has_row: bint = view.start_for(time + 1) >= view.complete_from and not is_written
-            has_row = has_row and not view.is_silent
-            if has_row and view.mute is not None:
-                has_row = not self.is_muted(view, key, ring, event)
-            view.take(key, ring, ring[CLOSED], time + 1, has_row)
-            if has_row:
-                output = view.output
-                output.copy_fields(ring, event + items.plain)
-                output.complete(key, time - view.size, time, time + view.size)
-                if output.is_wanted():
-                    output.write(key)
-        self.events.drop(id, self.unneeded(ring, time))
+    def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
+        if self.late != "keep":
+            return super().screen(batch, watermark, clamp, late)
+        words = batch.words.at
+        least: i64 = watermark
+        for index in range(len(batch.keys)):
+            key, item = batch.keys[index], index * batch.items.width
+            time, turn = words[item + TIME], batch.turn(index)
+            if turn >= least:
+                continue
+            for view in self.views:
+                if not self.refuses(view, time, least):
+                    view.stragglers += time == turn
+                elif view in late and not self.refuses(view, time, turn):
+                    late[view][key] = late[view].get(key, 0) + 1
+            batch.turns[index] = least
+            self.stale_readings += batch.items.forget_readings(words, item)
+        return batch
 
     @cython.cfunc
-    def is_muted(self, view: View, key: str, block: Block, event: i64) -> bint:
-        time, origin = block[event + TIME], self.events.items.origin(block, event)
-        return time <= view.muted_to and view.mute(key, time, (origin, block[event + ARRIVAL]))
+    def take(self, id: i64, ring: Block) -> None:
+        store, key, count = self.events, self.events.key(id), ring[CLOSED]
+        event = store.items.place(ring, count - 1)
+        turn, time = ring[event + TIME], self.take_turn(ring, event)
+        previous = store.items.time(ring, count - 2) if count > 1 else NEVER
+        ring[event + TIME], end = time, max(turn, previous)
+        if self.turns.ends:
+            end = max(end, self.turns.end_of(key))
+        if end > max(time, previous, self.done):
+            self.turns.note_end(key, end)
+        if time <= previous and store.is_displaced(ring, count - 1):
+            self.take_displaced(key, ring, turn, end)
+        else:
+            for view in self.views:
+                self.write(view, key, ring, event, count - view.excludes, turn, end)
+        if time < turn and self.walk is not None and self.walk.id == id:
+            self.save_moved(key, ring, time)
+        store.drop(id, min(self.unneeded(ring, end), ring[CLOSED] - 1))
+
+    @final
+    @cython.cfunc
+    def take_displaced(self, key: str, ring: Block, turn: i64, end: i64) -> None:
+        """The rows that leave the event out are made while it is still at the end."""
+        store, count = self.events, ring[CLOSED]
+        event = store.items.place(ring, count - 1)
+        is_needed = end - ring[event + TIME] < self.size
+        for view in self.views:
+            if view.excludes or not is_needed:
+                self.write(view, key, ring, event, count - 1, turn, end)
+        if not is_needed:
+            store.remove_item(ring, count - 1)
+            return
+        event = store.items.place(ring, store.put_in_place(ring))
+        for view in self.views:
+            if not view.excludes:
+                self.write(view, key, ring, event, count, turn, end)
+
+    @final
+    @cython.cfunc
+    def write(
+        self, view: View, key: str, ring: Block, event: i64, count: i64, turn: i64, end: i64
+    ) -> None:
+        """An event's row, over the ring's first `count` events."""
+        time = ring[event + TIME]
+        if time < turn and self.refuses(view, time, turn):
+            return
+        # Times are whole milliseconds, so (end - size, end] is [start, end + 1).
+        is_written: bint = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
+        is_new: bint = not (is_written or view.is_silent)
+        if is_new and view.mute is not None:
+            is_new = not self.is_muted(view, key, turn, ring, event)
+        if is_new and time < end:
+            self.count_straggler(view, time, turn, end)
+        has_row: bint = is_new and view.start_for(end + 1) >= view.complete_from
+        view.take(key, ring, event, count, end + 1, has_row)
+        if has_row:
+            output = view.output
+            output.copy_fields(ring, event + self.events.items.plain)
+            output.complete(key, end - view.size, end, end + view.size)
+            if output.is_wanted():
+                output.write(key)
+
+    @final
+    @cython.cfunc
+    def last_end(self, key: str) -> i64:
+        """That of the key's last row, if it is past the watermark."""
+        id, end = self.events.find(key), self.turns.end_of(key)
+        if id < 0 or not self.events.ring(id)[CLOSED]:
+            return end
+        ring = self.events.ring(id)
+        return max(end, self.events.items.time(ring, ring[CLOSED] - 1))
+
+    @cython.cfunc
+    def refuses(self, view: View, time: i64, turn: i64) -> bint:
+        """Whether the event is in the store only for the sake of longer windows."""
+        return time < view.start_for(turn + 1)
+
+    @cython.cfunc
+    def count_straggler(self, view: View, time: i64, turn: i64, end: i64) -> None:
+        """One that came behind the watermark was counted then."""
+        view.stragglers += time == turn
+
+    @cython.cfunc
+    def is_muted(self, view: View, key: str, turn: i64, block: Block, event: i64) -> bint:
+        origin = self.events.items.origin(block, event)
+        return turn <= view.muted_to and view.mute(key, turn, (origin, block[event + ARRIVAL]))
 
     @final
     @cython.cfunc
@@ -64,6 +160,31 @@ class PerEvent(Ordered):
                 if age < view.reach and closed - index <= view.most:
                     return index
         return closed
+
+    # Answering.
+
+    @cython.cfunc
+    def newest_time(self, id: i64) -> i64:
+        """What was too old for the key's last row is gone, so no answer can be before that row."""
+        return max(Ordered.newest_time(self, id), self.turns.end_of(self.events.key(id)))
+
+    @cython.cfunc
+    def copy_key(self, other: WindowSet, key: str) -> None:
+        Ordered.copy_key(self, other, key)
+        id, items = self.events.find(key), self.events.items
+        original: PerEvent = other  # type: ignore[assignment]
+        if id < 0 or not original.turns.waiting:
+            return
+        ring = self.events.ring(id)
+        for index in range(ring[CLOSED], ring[COUNT]):
+            item = items.place(ring, index)
+            noted = original.time_and_turn(ring, item)
+            if noted is not None:
+                self.turns.add(items.origin(ring, item), ring[item + ARRIVAL], noted[0], noted[1])
+
+    @cython.cfunc
+    def clear(self) -> None:
+        self.turns = Turns()
 
     @cython.cfunc
     def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
@@ -79,6 +200,29 @@ class PerEvent(Ordered):
     def horizon(self, time: i64) -> i64:
         return time + self.size
 
+    def begin_snapshot(self) -> Snapshot:
+        self.walk = super().begin_snapshot()
+        return self.walk
+
+    def snapshot(self, batch: Batch, extent: Extent) -> None:
+        """An event is always stored with its own time, by which a restore knows it again."""
+        words = batch.words.at
+        for index in range(len(batch.keys) if self.turns.waiting else 0):
+            noted = self.time_and_turn(words, index * batch.items.width)
+            if noted is not None:
+                words[index * batch.items.width + TIME] = noted[0]
+        self.record(batch)
+
+    @final
+    @cython.cfunc
+    def save_moved(self, key: str, ring: Block, time: i64) -> None:
+        """A snapshot is within this key, and may be past the time that an event has moved to."""
+        items, moved = self.events.items, Batch(self.events.items)
+        end = items.first_from(ring, time + 1, ring[CLOSED])
+        for index in range(items.first_from(ring, time, end), end):
+            moved.lend(key, 0, ring, items.place(ring, index))
+        self.record(moved)
+
     def progress(self, view: View) -> list[Any]:
         ours = [self.done, self.as_list(self.cursor)]
         if view.ahead is not None and view.ahead[1] <= ours[1]:
@@ -93,5 +237,6 @@ class PerEvent(Ordered):
             view.ahead = None if cursors[view] == least else own
 
     @cython.cfunc
-    def retake(self, ring: Block) -> i64:
-        return self.unneeded(ring, self.done)
+    def retake(self, id: i64, ring: Block) -> i64:
+        newest = self.events.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else NEVER
+        return self.unneeded(ring, max(self.done, newest))

@@ -18,6 +18,7 @@ from worker.state.snapshot import Extent
 from worker.state.store import CLOSED, Store
 from worker.times import FOREVER, NEVER
 from worker.windows.agenda import Agenda
+from worker.windows.backlog import Backlog
 from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.paned import Paned
@@ -31,7 +32,7 @@ MOST_UNSAVED: Final = 4096
 class Summary(Paned):
     """One span's panes. Its one view has that span's columns, and writes no rows of its own.
 
-    An event joins its key's newest pane as its row is made, so every pane is closed. A pane's
+    An event joins its pane as its row is made, so every pane is closed. A pane's
     time is its last, so it stays until all of it has left, whatever its width.
     """
 
@@ -39,6 +40,7 @@ class Summary(Paned):
     unit: Batch  # the event in hand, as a pane
     unsaved: Batch  # what has been folded since the journal last heard
     unsaved_at: dict[str, Any]  # the index there of each key's newest pane
+    backlog: Backlog | None  # of its window, if that is `at_once`
 
     def __init__(self, view: View, items: Items, grid: Grid) -> None:
         self.bounds = grid
@@ -46,6 +48,7 @@ class Summary(Paned):
         self.expiry, self.unit = Agenda(2), Batch(items)
         self.unit.add("", 0)
         self.unsaved, self.unsaved_at = Batch(items), {}
+        self.backlog = None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         self.panes = PaneStore(items, queues, 0)
@@ -79,10 +82,14 @@ class Summary(Paned):
 
     @final
     @cython.cfunc
-    def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64) -> None:
+    def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64, end: i64) -> None:
+        """`end` is that of the event's row."""
         items, time = self.panes.items, ring[event + TIME]
-        newest = self.newest(id)
-        pane = newest if time <= newest else self.bounds.after(time) - 1
+        pane = self.bounds.after(time) - 1
+        if pane < end - self.bounds.size:
+            return
+        if time + 1 == end and time <= self.newest(id):
+            pane = self.newest(id)  # which has another width, if the file has changed
         if self.journal is not None:
             item = self.unsaved_pane(key, pane)
             items.fold_event(self.unsaved.words.at, item, events, ring, event)
@@ -118,11 +125,14 @@ class Summary(Paned):
         self.expiry.push()
 
     def is_due(self, bounds: Bounds) -> bool:
-        return self.store.count > 0 and self.expiry.first_time <= bounds.watermark
+        return self.store.count > 0 and self.expiry.first_time <= self.reached(bounds)
+
+    def reached(self, bounds: Bounds) -> int:
+        return min(bounds.watermark, FOREVER if self.backlog is None else self.backlog.least_turn)
 
     def advance(self, bounds: Bounds, limit: int) -> int:
         """Its window goes first, and leaves some of the limit only once it has every event."""
-        watermark = bounds.watermark
+        watermark = self.reached(bounds)
         work = 0
         while work < limit and self.is_due(bounds):
             id = self.expiry.pop()
@@ -210,24 +220,27 @@ class SummedView(View):
         self.events = items
         self.stretches = [summary.views[0].stretches[0] for summary in self.summaries]
 
+    def wait_for(self, backlog: Any) -> None:
+        for summary in self.summaries:
+            summary.backlog = backlog
+
     @cython.cfunc
     def start_for(self, end: i64) -> i64:
         return self.grid.start(end)
 
     @cython.cfunc
-    def take(self, key: str, ring: Block, count: i64, end: i64, has_row: bint) -> None:
-        event = self.events.place(ring, count - 1)
+    def take(self, key: str, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
         for summary in self.summaries:
             id = summary.open(key, end)
             if not self.excludes:
-                summary.fold(id, key, self.events, ring, event)
+                summary.fold(id, key, self.events, ring, event, end)
             if has_row:
                 summary.gather(id, end)
         if has_row:
             self.fill(end)
         if self.excludes:
             for summary in self.summaries:
-                summary.fold(summary.panes.find(key), key, self.events, ring, event)
+                summary.fold(summary.panes.find(key), key, self.events, ring, event, end)
 
     @cython.cfunc
     def look(self, key: str, ring: Block, count: i64, end: i64) -> None:

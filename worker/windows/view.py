@@ -11,7 +11,8 @@ from cython import longlong as i64
 from worker.aggregates.monoid import Monoid
 from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import Items, Slot
-from worker.sliding.queue import Part, Queue
+from worker.sliding.part import Part
+from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
 from worker.state.store import CACHES
 from worker.times import FOREVER, NEVER
@@ -144,6 +145,7 @@ class View:
     mute: Any  # in a rebuild, it knows which rows were written before
     muted_to: i64  # none that ends later was
     stragglers: i64  # that only the store could tell, since this was last cleared
+    late: i64  # likewise
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
@@ -153,7 +155,7 @@ class View:
         self.excludes = shape.current == "exclude"
         self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
         self.mute, self.muted_to, self.is_silent = None, NEVER, False
-        self.stragglers = 0
+        self.stragglers = self.late = 0
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
@@ -248,17 +250,20 @@ class View:
         output.row[len(output.row) - 1] = as_of
         output.write(key)
 
-    # For a per-event window. The event in hand is the last of the ring's `count` closed ones.
+    # For a per-event window.
+
+    def wait_for(self, backlog: Any) -> None:
+        """Hears where events wait whose rows may need what the watermark has passed."""
 
     @cython.cfunc
     def start_for(self, end: i64) -> i64:
         return end - self.size
 
     @cython.cfunc
-    def take(self, key: str, ring: Block, count: i64, end: i64, has_row: bint) -> None:
-        """Evaluates its row, if it is to have one."""
+    def take(self, key: str, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
+        """Evaluates an event's row, if it is to have one, over the ring's first `count` events."""
         if has_row:
-            self.evaluate(ring, end - self.size, end, count - self.excludes)
+            self.evaluate(ring, end - self.size, end, count)
 
     @cython.cfunc
     def look(self, key: str, ring: Block, count: i64, end: i64) -> None:

@@ -58,6 +58,11 @@ class WindowSet:
         """How many a snapshot would write."""
         return self.store.held
 
+    @property
+    def waiting(self) -> int:
+        """Panes and events held for rows that are not yet written."""
+        return self.store.waiting
+
     def absorb(self, batch: Batch) -> None:
         """Takes a batch's items. None of them may be late."""
         self.record(batch)
@@ -134,9 +139,14 @@ class WindowSet:
     @final
     @cython.cfunc
     def record(self, batch: Batch) -> None:
+        self.record_as("items", batch)
+
+    @final
+    @cython.cfunc
+    def record_as(self, kind: str, batch: Batch) -> None:
         if self.journal is not None and batch.keys:
             data, horizon = self.codec.encode(batch), self.horizon(batch.newest())
-            self.journal.add(self.ids, "items", data, len(batch.keys), horizon)
+            self.journal.add(self.ids, kind, data, len(batch.keys), horizon)
 
     @cython.cfunc
     def horizon(self, time: i64) -> i64:

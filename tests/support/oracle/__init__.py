@@ -7,7 +7,7 @@
 """
 
 from tests.support.oracle.compare import assert_rows
-from tests.support.oracle.placing import Disturb, Event, Tick
+from tests.support.oracle.placing import Disturb, Event, Late, Tick
 from tests.support.oracle.rows import recompute, recompute_regrouped
 
-__all__ = ["Disturb", "Event", "Tick", "assert_rows", "recompute", "recompute_regrouped"]
+__all__ = ["Disturb", "Event", "Late", "Tick", "assert_rows", "recompute", "recompute_regrouped"]

@@ -1,11 +1,9 @@
 """What asking for a key must give, worked out from all the events that its owner has taken."""
 
-import math
-
 from tests.support.oracle.aggregates import OPS, Aggregate
 from tests.support.oracle.placing import Partition, key_paths
 from tests.support.oracle.series import Series
-from tests.support.oracle.sessions import Sessions
+from tests.support.oracle.sessions import open_sessions
 from tests.support.oracle.values import duration
 from tests.support.oracle.windows import window_of
 
@@ -19,18 +17,19 @@ class Asked:
         ops = OPS | (ops or {})
         self.aggregates = {name: Aggregate(x, ops) for name, x in pipeline["aggregates"].items()}
         self.partitions = [
-            Partition(pipeline, self.windows, self.aggregates, name, False) for name in steps
+            Partition(pipeline, self.windows, self.aggregates, name, watermark is not None)
+            for name in steps
         ]
         for partition, own in zip(self.partitions, steps.values(), strict=True):
             for step in own:
                 partition.take(step)
-        self.watermark = self.partitions[0].watermark if watermark is None else watermark
+        self.watermark = self.partitions[0].dues[-1] if watermark is None else watermark
 
     def keys(self):
         return sorted({key for each in self.partitions for _, key in each.placed})
 
     def as_of(self, key):
-        times = [x.time for name in self.windows for x in self._events(name, key)]
+        times = [x.time for name in self.windows for x in self._held(name, key)]
         grace = duration(self.pipeline.get("time", {}).get("grace", "5s"))
         return max([self.watermark + grace, *times])
 
@@ -53,13 +52,17 @@ class Asked:
             held = [each for each in series.events if each.time >= oldest]
             copied = dict.fromkeys(series.sink.get("include", ()))
             return series._columns(as_of, held[-(window.max_events or 0) :], copied=copied)
-        sessions = Sessions(window.size)
-        for event in sorted(series.events, key=lambda each: each.arrival):
-            sessions.add(event)
-        held = max(sessions.all, key=lambda own: max(x.time for x in own), default=[])
-        held = sorted(held, key=lambda each: (each.time, each.arrival))
-        end = held[-1].time + window.size if held else -math.inf
-        return end > as_of and series._columns(end, held, start=held[0].time)
+        sessions = open_sessions(series.events, window.size)
+        if not sessions or sessions[-1].end <= as_of:
+            return None
+        held = sorted(sessions[-1].events, key=lambda each: (each.time, each.arrival))
+        return series._columns(sessions[-1].end, held, start=sessions[-1].start)
+
+    def _held(self, name, key):
+        events, window = self._events(name, key), self.windows[name]
+        if window.session:
+            return [event for each in open_sessions(events, window.size) for event in each.events]
+        return events
 
     def _mark(self):
         sink = self.pipeline["sink"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tests.support.oracle.expressions import evaluate
-from tests.support.oracle.sessions import Sessions
+from tests.support.oracle.sessions import open_sessions
 from tests.support.oracle.values import Unusable, duration, lookup, milliseconds, text
 
 
@@ -36,6 +36,13 @@ class Disturb:
     now: int
 
 
+@dataclass(frozen=True)
+class Late:
+    """The pipeline's `time.late` changes."""
+
+    setting: str
+
+
 @dataclass(frozen=True, eq=False)
 class Placed:
     """An event as one window sees it."""
@@ -46,6 +53,25 @@ class Placed:
     values: dict  # by aggregate
     fields: dict
     passed: float  # the furthest that rows had been due by then
+    # The partition's, if it writes its own rows. Otherwise only turns give the order of events.
+    dues: list | None = None
+
+    @property
+    def turn(self):
+        return max(self.time, self.watermark)
+
+    @property
+    def taken(self):
+        """The step at which a per-event or session window takes it."""
+        return self.step_reaching(self.turn, since=self.arrival[-1])
+
+    @property
+    def order(self):
+        return self.taken, self.turn, self.arrival
+
+    def step_reaching(self, time, since):
+        steps = range(min(since, len(self.dues)), len(self.dues)) if self.dues else ()
+        return next((step for step in steps if self.dues[step] >= time), math.inf)
 
 
 class Dead(Exception):
@@ -68,8 +94,8 @@ class Partition:
         self.clock_bound = self.passed = -math.inf
         self.dues = []  # after each step, the later of the watermark and the clock's bound
         self.placed = defaultdict(list)  # by (window, key)
-        self.undecided = set()  # the (window, key) of sessions where only the owner can judge
-        self._sessions = {}
+        self.undecided = set()  # the (window, key) whose rows depend on what reached the owner when
+        self.stragglers = Counter()  # by per-event window, those that it kept
         self.dead_letters = []  # (step, reason)
         self.late, self.clamped, self.unusable = Counter(), Counter(), Counter()
         self.skipped = self.filtered = self.duplicates = 0
@@ -81,6 +107,8 @@ class Partition:
             self._tick(step.now)
         elif isinstance(step, Disturb):
             self._quiet_since = step.now
+        elif isinstance(step, Late):
+            self.time["late"] = step.setting
         else:
             try:
                 self._record(step if isinstance(step, Event) else Event(step))
@@ -181,16 +209,19 @@ class Partition:
 
     def _place(self, event, values, key, time, present, is_future):
         clamp = self.time.get("late") == "clamp"
-        times, stale = {}, set()
+        times, stale, kept = {}, set(), self._keepers(key, time)
         for name in self.at_once if is_future else self.windows:
             window = self.windows[name]
             if window.at_once:
                 previous = [each.time for each in self.placed[name, key][-1:]]
-                times[name] = max(present, self.watermark, *previous)
+                times[name] = max(present, self.watermark, *previous) if clamp else present
                 continue
             own = present if clamp and window.per_event else time
             if not self._is_late(name, key, own):
                 times[name] = own
+            elif name in kept:
+                times[name] = time
+                self.stragglers[name] += 1
             elif clamp:
                 times[name] = self.watermark
                 self.clamped[name] += self._is_late(name, key, time)
@@ -206,10 +237,23 @@ class Partition:
         arrival = (*self.name, len(self.watermarks))
         for name, own in times.items():
             usable = values | dict.fromkeys(readings) if name in stale else values
-            placed = Placed(own, arrival, self.watermark, usable, event, self.passed)
+            dues = None if self.regrouped else self.dues
+            placed = Placed(own, arrival, self.watermark, usable, event, self.passed, dues)
             self.placed[name, key].append(placed)
-            if self.windows[name].session:
-                self._sessions[name, key].add(placed)
+            waits = not (self.windows[name].stepped or self.windows[name].at_once)
+            if self.regrouped and waits and placed.turn < self.passed:
+                self.undecided.add((name, key))  # the owner may have followed the clock past it
+
+    def _keepers(self, key, time):
+        """The per-event windows that keep an event which is behind the watermark."""
+        if self.time.get("late", "keep") != "keep" or time >= self.watermark:
+            return []
+        windows = {name: x for name, x in self.windows.items() if x.per_event and not x.at_once}
+        earlier = (each for name in windows for each in self.placed.get((name, key), ()))
+        end = max([self.watermark, *(each.time for each in earlier if each.taken < math.inf)])
+        if all(time < window.oldest(end) for window in windows.values()):
+            return []
+        return [name for name, window in windows.items() if time >= window.oldest(self.watermark)]
 
     def _is_late(self, name, key, time):
         window = self.windows[name]
@@ -217,10 +261,12 @@ class Partition:
             return window.ends(time)[-1] + self.revise <= self.watermark
         if window.per_event:
             return time < self.watermark
-        sessions = self._sessions.setdefault((name, key), Sessions(window.size))
-        if self.regrouped and time + window.size <= self.watermark:
+        if time + window.size > self.watermark:
+            return False
+        if self.regrouped:
             self.undecided.add((name, key))
-        return sessions.is_late(time, self.watermark)
+        sessions = open_sessions(self.placed.get((name, key), ()), window.size)
+        return not any(each.is_near(time, self.watermark) for each in sessions)
 
 
 def key_paths(pipeline):

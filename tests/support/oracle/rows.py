@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.support.oracle.aggregates import OPS, Aggregate
 from tests.support.oracle.placing import Partition, key_paths
@@ -18,6 +18,9 @@ class Expected:
     partitions: dict  # the Partition of each (topic, number), with its watermarks and counts
     redone: dict  # by (window, key): the ends whose rows may have been written more than once
     unsettled: dict  # by window: after which end, and up to which, the clock's rows may yet change
+    # By window, what only a key's owner can tell.
+    late_at_once: Counter = field(default_factory=Counter)
+    overtaken: Counter = field(default_factory=Counter)
 
     @property
     def is_open(self):
@@ -34,7 +37,7 @@ class Expected:
         return [dead for partition in self.partitions.values() for dead in partition.dead_letters]
 
     def count(self, name):
-        """`late` or `clamped` by window, or `unusable` by aggregate."""
+        """`late`, `clamped` or `stragglers` by window, or `unusable` by aggregate."""
         return sum((getattr(partition, name) for partition in self.partitions.values()), Counter())
 
 
@@ -75,19 +78,21 @@ def _recompute(pipeline, steps, finish, ops, regrouped):
         or sink.get("on_empty", "nothing") != "nothing"
     )
     key_columns = ["key" if path == "$key" else path for path in paths]
-    series, redone = {}, {}
+    series, redone, late, overtaken = {}, {}, Counter(), Counter()
     for (name, key), events in placed.items():
         labels = dict(zip(key_columns, key, strict=True)) | {"window": name}
         own = Series(pipeline, aggregates, windows[name], labels, events, regrouped)
         redone[name, key] = own.redone()
         rows = None if is_final and redone[name, key] else own.rows()
         series[name, key] = rows and [row for row in rows if row.due <= due]
+        late[name] += own.late
+        overtaken[name] += own.stragglers
     for partition in partitions.values():
         series |= dict.fromkeys(partition.undecided)
     if "top" in pipeline["sink"]:
         series = _ranked(series, pipeline["sink"]["top"])
     unsettled = {name: (due, passed) for name, window in windows.items() if window.stepped}
-    return Expected(key_columns, series, partitions, redone, unsettled)
+    return Expected(key_columns, series, partitions, redone, unsettled, late, overtaken)
 
 
 def _ranked(series, top):

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from tests.support.oracle.expressions import evaluate
-from tests.support.oracle.sessions import Sessions
+from tests.support.oracle.sessions import sessions_of
 from tests.support.oracle.values import Near, duration, lookup, plain, same, text
 
 ANYTHING = Near(0, math.inf)
-TIME = attrgetter("time")
+TIME, STAMP = attrgetter("time"), attrgetter("time", "arrival")
 
 
 @dataclass
@@ -33,8 +33,16 @@ class Series:
         self.aggregates, self.window, self.labels = aggregates, window, labels
         self.derive, self.sink = pipeline.get("derive", {}), pipeline["sink"]
         self.revise = duration(pipeline.get("time", {}).get("revise", "0s"))
-        self.events = sorted(events, key=attrgetter("time", "arrival"))
+        self.events = sorted(events, key=STAMP)
         self.regrouped = regrouped
+        self.late = self.stragglers = 0  # that only the key's owner can tell, once it has its rows
+        taken = self.events
+        if window.session:
+            self.sessions, self.stragglers = sessions_of(events, window.size)
+            taken = [event for session in self.sessions for event in session.events]
+        elif window.per_event:
+            taken = sorted(events, key=attrgetter("arrival" if window.at_once else "order"))
+        self._taken_as = {event: number for number, event in enumerate(taken)}
 
     def rows(self):
         """None if the order in which events reached the key's owner leaves too much open."""
@@ -67,25 +75,38 @@ class Series:
         }
 
     def _per_event(self):
-        for index, event in enumerate(self.events):
-            stop = index + (not self.window.excludes)
+        window, known, end = self.window, [], -math.inf
+        for event in self._taken_as:
+            end = max(end, event.turn)
+            if window.at_once and event.time < window.oldest(end):
+                self.late += 1
+            elif event.time < end and (window.at_once or event.time == event.turn):
+                self.stragglers += 1
+            if not window.excludes:
+                bisect.insort(known, event, key=STAMP)
             # With panes, a shorter span may begin before a longer one, though not a size before.
-            oldest = self.window.oldest(event.time) - self.window.size * bool(self.window.panes)
-            first = bisect.bisect_left(self.events, oldest, key=TIME)
-            held = self.events[first:stop][-(self.window.max_events or 0) :]
+            oldest = window.oldest(end) - window.size * bool(window.panes)
+            held = known[bisect.bisect_left(known, oldest, key=TIME) :]
             copied = {name: lookup(event.fields, name) for name in self.sink.get("include", ())}
-            row = self._row(self._columns(event.time, held, copied=copied), step=event.arrival[-1])
-            row.due = -math.inf if self.window.at_once else row.due + self.regrouped
-            yield row
+            columns = self._columns(end, held[-(window.max_events or 0) :], None, copied, known)
+            if window.excludes:
+                bisect.insort(known, event, key=STAMP)
+            if window.at_once:
+                yield self._row_at(columns, event.arrival[-1])
+            else:
+                yield self._row_at(columns, event.taken, due=event.turn + 1)
 
     def _sessions(self):
-        sessions = Sessions(self.window.size)
-        order = self._turn if self.regrouped else attrgetter("arrival")
-        for event in sorted(self.events, key=order):
-            sessions.add(event)
-        ordered = [sorted(each, key=attrgetter("time", "arrival")) for each in sessions.all]
-        for held in sorted(ordered, key=lambda events: events[-1].time):
-            yield self._row(self._columns(held[-1].time + sessions.gap, held, start=held[0].time))
+        for session in self.sessions:
+            held = sorted(session.events, key=STAMP)
+            columns = self._columns(session.end, held, start=session.start)
+            yield self._row_at(columns, session.written, due=session.end)
+
+    def _row_at(self, columns, step, due=-math.inf):
+        """A row is written at that step or, after a shuffle, when the owner reaches `due`."""
+        row = self._row(columns, step=step)
+        row.due = due if self.regrouped else math.inf if step == math.inf else -math.inf
+        return row
 
     def _steps(self):
         """Every row that the sink judges, and whether it comes after the key's have stopped."""
@@ -176,16 +197,17 @@ class Series:
         """Whether its pane had closed when it arrived."""
         return self.window.pane_end(event.time) <= event.watermark
 
-    def _columns(self, end, held, start=None, copied=None):
+    def _columns(self, end, held, start=None, copied=None, known=None):
         start = self.window.start(end) if start is None else start
         columns = self.labels | {"window_start": start, "window_end": end} | (copied or {})
+        known = self.events if known is None else known
         for name, aggregate in self.aggregates.items():
-            columns[name] = self._aggregate(name, aggregate, end, held)
+            columns[name] = self._aggregate(name, aggregate, end, held, known)
         for name, source in self.derive.items():
             columns[name] = evaluate(source, central(columns))
         return columns
 
-    def _aggregate(self, name, aggregate, end, held):
+    def _aggregate(self, name, aggregate, end, held, known):
         over = aggregate.spec.get("over")
         if over or self.window.panes:
             oldest = self.window.oldest(end, over)
@@ -194,15 +216,18 @@ class Series:
             if self.regrouped and any(map(self._straggles, held)):
                 return ANYTHING
             held = sorted(held, key=self._pane_order)
-        elif aggregate.in_pane_order:
-            held = sorted(held, key=self._turn)
+        elif aggregate.in_pane_order and self.window.session:
+            held = sorted(held, key=self._taken_as.get)
+        elif aggregate.in_pane_order and self.window.panes:
+            pane = self.window.pane_length(over)
+            held = sorted(held, key=lambda event: (event.time // pane, self._taken_as[event]))
         pairs = [(each.time, each.values[name]) for each in held if each.values[name] is not None]
         before = []
         if aggregate.lookback is not None:
             oldest = self.window.oldest(end, over)
             before = [
                 (self.window.start(end, over), event.values[name])
-                for event in self.events
+                for event in known
                 if oldest - aggregate.lookback <= event.time < oldest
                 and event.values[name] is not None
             ]
@@ -211,10 +236,6 @@ class Series:
     def _pane_order(self, event):
         time = math.inf if self._straggles(event) else event.time
         return self.window.pane_end(event.time), time, event.arrival
-
-    def _turn(self, event):
-        """A session takes a straggler after what was on time when it came."""
-        return max(event.time, event.watermark), event.arrival
 
     def _passes(self, columns):
         return "when" not in self.sink or evaluate(self.sink["when"], central(columns))

@@ -37,9 +37,12 @@ class Window:
 
     def oldest(self, end, over=None):
         """The first time that a row covers."""
-        first = self.start(end, over) + self.per_event
-        pane = max(1, (end - self.start(end, over)) // self.panes) if self.panes else 1
+        first, pane = self.start(end, over) + self.per_event, self.pane_length(over)
         return first // pane * pane
+
+    def pane_length(self, over):
+        """In a per-event window."""
+        return max(1, (duration(over) if over else self.size) // self.panes) if self.panes else 1
 
     def pane_end(self, time):
         return ((time - self.offset) // self.every + 1) * self.every + self.offset

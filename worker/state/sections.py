@@ -1,0 +1,11 @@
+"""The shapes of the sections that say how far events were taken, where a cursor can't."""
+
+from worker.state.numbers import ItemTime, Time
+
+_Event = tuple[int, int]  # its origin and arrival
+_Stamp = tuple[Time, Time, Time]
+
+# `turns`: events with their time and turn, or with None once taken; and ends of rows, by key.
+TurnChanges = tuple[list[tuple[_Event, tuple[ItemTime, ItemTime] | None]], dict[str, ItemTime]]
+# `open`: the cursor, the last session written, and by key the sessions that were open then.
+Listing = tuple[_Stamp, _Stamp, dict[str, list[_Stamp]]]

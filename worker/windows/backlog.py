@@ -1,0 +1,158 @@
+# cython: nonecheck=False
+"""Where regrouped `at_once` events wait, so that source partitions with a backlog merge by time."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import ARRIVAL, ORIGIN, TIME, Items
+from worker.state.batch import Batch
+from worker.times import FOREVER
+from worker.windows.agenda import Agenda
+
+
+@cython.final
+@cython.cclass
+class Run:
+    """Events of one source partition, which stay in the batch that brought them."""
+
+    batch: Batch
+    next: i64
+    end: i64
+    least_turn: i64  # of these events, and of those that wait behind them
+    is_saved: bint
+
+    def __init__(self, batch: Batch, first: i64, is_saved: bint) -> None:
+        self.batch, self.next, self.end = batch, first, first
+        self.least_turn, self.is_saved = FOREVER, is_saved
+
+    @cython.cfunc
+    def word(self, index: i64, word: i64) -> i64:
+        return self.batch.words.at[index * self.batch.items.width + word]
+
+
+@cython.final
+@cython.cclass
+class Backlog:
+    """A line for each source partition, in order of arrival. The earliest first event goes next."""
+
+    items: Items
+    lines: dict[Any, Any]  # by origin, a deque of runs that is never empty
+    firsts: Agenda  # the time and origin of each line's first event
+    count: i64
+    least_turn: i64  # no waiting event's row ends before this
+
+    def __init__(self, items: Items) -> None:
+        self.items, self.lines, self.firsts = items, {}, Agenda(3)
+        self.count, self.least_turn = 0, FOREVER
+
+    @cython.cfunc
+    def hold(self, batch: Batch, is_saved: bint) -> None:
+        run = Run(batch, 0, is_saved)
+        for index in range(len(batch.keys)):
+            if run.word(index, ORIGIN) != run.word(run.next, ORIGIN):
+                self.append(run)
+                run = Run(batch, index, is_saved)
+            run.end, run.least_turn = index + 1, min(run.least_turn, batch.turn(index))
+        if batch.keys:
+            self.append(run)
+
+    @cython.cfunc
+    def append(self, run: Run) -> None:
+        origin = run.word(run.next, ORIGIN)
+        if origin not in self.lines:
+            self.lines[origin] = deque()
+            self.line_up(run)
+        earlier: Run
+        for earlier in reversed(self.lines[origin]):
+            if earlier.least_turn <= run.least_turn:
+                break
+            earlier.least_turn = run.least_turn
+        self.lines[origin].append(run)
+        self.count += run.end - run.next
+        self.least_turn = min(self.least_turn, run.least_turn)
+
+    @cython.cfunc
+    def line_up(self, run: Run) -> None:
+        entry = self.firsts.entry.at
+        entry[0] = run.word(run.next, TIME)
+        entry[1] = entry[2] = run.word(run.next, ORIGIN)
+        self.firsts.push()
+
+    @cython.cfunc
+    def is_due(self, bound: i64) -> bint:
+        """A partition that has just reached a time may have more events of that time."""
+        return self.firsts.first_time < bound
+
+    @cython.cfunc
+    def release(self, bound: i64, most: i64) -> Batch:
+        released = Batch(self.items)
+        run: Run
+        while self.is_due(bound) and len(released.keys) < most:
+            origin = self.firsts.pop()
+            line = self.lines[origin]
+            run = line[0]
+            released.take(run.batch, run.next)
+            run.next += 1
+            if run.next == run.end:
+                line.popleft()
+            if line:
+                self.line_up(line[0])
+            else:
+                del self.lines[origin]
+        self.count -= len(released.keys)
+        self.least_turn = FOREVER
+        for line in self.lines.values():
+            run = line[0]
+            self.least_turn = min(self.least_turn, run.least_turn)
+        return released
+
+    # Storing. Most events leave before a checkpoint, and so are never stored as waiting.
+
+    def first_arrivals(self) -> list[int]:
+        """Each line's origin, followed by the arrival of its first event."""
+        numbers: list[int] = []
+        run: Run
+        for origin, line in self.lines.items():
+            run = line[0]
+            numbers += [origin, run.word(run.next, ARRIVAL)]
+        return numbers
+
+    def unsave(self) -> None:
+        run: Run
+        for line in self.lines.values():
+            for run in line:
+                run.is_saved = False
+
+    @cython.cfunc
+    def take_unsaved(self) -> Batch:
+        unsaved = Batch(self.items)
+        run: Run
+        for line in self.lines.values():
+            runs = []
+            for run in reversed(line):
+                if run.is_saved:
+                    break
+                runs.append(run)
+            for run in reversed(runs):
+                run.is_saved = True
+                for index in range(run.next, run.end):
+                    unsaved.borrow(run.batch, index)
+        return unsaved
+
+    @cython.cfunc
+    def load(self, batch: Batch, next_arrivals: dict[Any, Any]) -> None:
+        """Holds the events from each origin's next arrival on, and moves that past them."""
+        waiting, words = Batch(self.items), batch.words.at
+        for index in range(len(batch.keys)):
+            item = index * self.items.width
+            origin, arrival = words[item + ORIGIN], words[item + ARRIVAL]
+            if arrival >= next_arrivals.get(origin, FOREVER):
+                next_arrivals[origin] = arrival + 1
+                waiting.take(batch, index)
+        self.hold(waiting, True)
