@@ -31,6 +31,7 @@ class Reading(Runner):
         self.task.feed([record_of(event, offset) for offset, event in batch], self.now)
 
     def commit(self):
+        self.task.note_backlog(bool(self.pending))
         checkpoint = super().commit()
         if self.shuffle:
             self.worker.ship({self.place: checkpoint}, UNHURRIED_MS)

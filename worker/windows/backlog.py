@@ -18,7 +18,7 @@ from worker.windows.agenda import Agenda
 
 @cython.final
 @cython.cclass
-class Run:
+class Held:
     """Events of one source partition, which stay in the batch that brought them."""
 
     batch: Batch
@@ -42,7 +42,7 @@ class Backlog:
     """A line for each source partition, in order of arrival. The earliest first event goes next."""
 
     items: Items
-    lines: dict[Any, Any]  # by origin, a deque of runs that is never empty
+    lines: dict[Any, Any]  # by origin, a deque of `Held` that is never empty
     firsts: Agenda  # the time and origin of each line's first event
     count: i64
     least_turn: i64  # no waiting event's row ends before this
@@ -53,35 +53,35 @@ class Backlog:
 
     @cython.cfunc
     def hold(self, batch: Batch, is_saved: bint) -> None:
-        run = Run(batch, 0, is_saved)
+        held = Held(batch, 0, is_saved)
         for index in range(len(batch.keys)):
-            if run.word(index, ORIGIN) != run.word(run.next, ORIGIN):
-                self.append(run)
-                run = Run(batch, index, is_saved)
-            run.end, run.least_turn = index + 1, min(run.least_turn, batch.turn(index))
+            if held.word(index, ORIGIN) != held.word(held.next, ORIGIN):
+                self.append(held)
+                held = Held(batch, index, is_saved)
+            held.end, held.least_turn = index + 1, min(held.least_turn, batch.turn(index))
         if batch.keys:
-            self.append(run)
+            self.append(held)
 
     @cython.cfunc
-    def append(self, run: Run) -> None:
-        origin = run.word(run.next, ORIGIN)
+    def append(self, held: Held) -> None:
+        origin = held.word(held.next, ORIGIN)
         if origin not in self.lines:
             self.lines[origin] = deque()
-            self.line_up(run)
-        earlier: Run
+            self.line_up(held)
+        earlier: Held
         for earlier in reversed(self.lines[origin]):
-            if earlier.least_turn <= run.least_turn:
+            if earlier.least_turn <= held.least_turn:
                 break
-            earlier.least_turn = run.least_turn
-        self.lines[origin].append(run)
-        self.count += run.end - run.next
-        self.least_turn = min(self.least_turn, run.least_turn)
+            earlier.least_turn = held.least_turn
+        self.lines[origin].append(held)
+        self.count += held.end - held.next
+        self.least_turn = min(self.least_turn, held.least_turn)
 
     @cython.cfunc
-    def line_up(self, run: Run) -> None:
+    def line_up(self, held: Held) -> None:
         entry = self.firsts.entry.at
-        entry[0] = run.word(run.next, TIME)
-        entry[1] = entry[2] = run.word(run.next, ORIGIN)
+        entry[0] = held.word(held.next, TIME)
+        entry[1] = entry[2] = held.word(held.next, ORIGIN)
         self.firsts.push()
 
     @cython.cfunc
@@ -92,14 +92,14 @@ class Backlog:
     @cython.cfunc
     def release(self, bound: i64, most: i64) -> Batch:
         released = Batch(self.items)
-        run: Run
+        held: Held
         while self.is_due(bound) and len(released.keys) < most:
             origin = self.firsts.pop()
             line = self.lines[origin]
-            run = line[0]
-            released.take(run.batch, run.next)
-            run.next += 1
-            if run.next == run.end:
+            held = line[0]
+            released.take(held.batch, held.next)
+            held.next += 1
+            if held.next == held.end:
                 line.popleft()
             if line:
                 self.line_up(line[0])
@@ -108,8 +108,8 @@ class Backlog:
         self.count -= len(released.keys)
         self.least_turn = FOREVER
         for line in self.lines.values():
-            run = line[0]
-            self.least_turn = min(self.least_turn, run.least_turn)
+            held = line[0]
+            self.least_turn = min(self.least_turn, held.least_turn)
         return released
 
     # Storing. Most events leave before a checkpoint, and so are never stored as waiting.
@@ -117,32 +117,32 @@ class Backlog:
     def first_arrivals(self) -> list[int]:
         """Each line's origin, followed by the arrival of its first event."""
         numbers: list[int] = []
-        run: Run
+        held: Held
         for origin, line in self.lines.items():
-            run = line[0]
-            numbers += [origin, run.word(run.next, ARRIVAL)]
+            held = line[0]
+            numbers += [origin, held.word(held.next, ARRIVAL)]
         return numbers
 
     def unsave(self) -> None:
-        run: Run
+        held: Held
         for line in self.lines.values():
-            for run in line:
-                run.is_saved = False
+            for held in line:
+                held.is_saved = False
 
     @cython.cfunc
     def take_unsaved(self) -> Batch:
         unsaved = Batch(self.items)
-        run: Run
+        held: Held
         for line in self.lines.values():
-            runs = []
-            for run in reversed(line):
-                if run.is_saved:
+            pieces = []
+            for held in reversed(line):
+                if held.is_saved:
                     break
-                runs.append(run)
-            for run in reversed(runs):
-                run.is_saved = True
-                for index in range(run.next, run.end):
-                    unsaved.borrow(run.batch, index)
+                pieces.append(held)
+            for held in reversed(pieces):
+                held.is_saved = True
+                for index in range(held.next, held.end):
+                    unsaved.borrow(held.batch, index)
         return unsaved
 
     @cython.cfunc
