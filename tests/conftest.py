@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support", "tests.engine.checks", "tests.engine.harness")
+pytest.register_assert_rewrite(
+    "tests.support", "tests.engine.checks", "tests.engine.harness", "tests.time.world"
+)
 
 from tests.support.broker import Broker  # noqa: E402
 from tests.support.broker_hosts import NoBroker  # noqa: E402

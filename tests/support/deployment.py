@@ -47,7 +47,7 @@ class Deployment(contextlib.ExitStack):
                 "where": "closing is None",
             },
             "key": "page",
-            "time": {"field": "ts", "grace": "1s", "idle": "never"},
+            "time": {"field": "ts", "grace": "1s", "idle": "never", "patience": "0s"},
             "windows": {
                 "hop": {"size": "10s", "every": "2s"},
                 "each": {"size": "3s", "every": "event"},
@@ -143,6 +143,12 @@ class Deployment(contextlib.ExitStack):
 
     def committed(self, places=None):
         """The group's offsets, by topic and partition."""
+        return {place: at.offset for place, at in self._committed(places).items()}
+
+    def pointers(self):
+        return {place: json.loads(at.metadata or "{}") for place, at in self._committed().items()}
+
+    def _committed(self, places=None):
         asked = [TopicPartition(*place) for place in places or self.sent]
 
         def answered():
@@ -150,7 +156,7 @@ class Deployment(contextlib.ExitStack):
                 found = self._offsets.committed(asked, 10)
                 return not any(at.error for at in found) and found
 
-        return {(at.topic, at.partition): at.offset for at in wait_until(answered, "the offsets")}
+        return {(at.topic, at.partition): at for at in wait_until(answered, "the offsets")}
 
     def wait_for(self, condition, what, timeout=120):
         """Like `wait_until`, but fails at once if no worker is left."""

@@ -3,7 +3,7 @@
 
 Steady traffic moves the front at once. Whatever is out of step waits: a leap, a run that is faster
 than the clock, or the first records after a silence. The wait ends after `time.patience`, or once
-`look_ahead` more records have been read. A leap then counts only if most of those bear it out.
+`look_ahead` more records have been read. A time then counts only if most of those bear it out.
 """
 
 from __future__ import annotations
@@ -162,7 +162,7 @@ class Patience:
         front, fetch.has_leap = self.front, False
         for number in range(start, fetch.end):
             if self.time(number) > front:
-                if self.is_step(number, front):
+                if self.time(number) <= front + self.stride and not self.is_fast(number):
                     front = self.time(number)
                 else:
                     fetch.has_leap = True
@@ -174,21 +174,20 @@ class Patience:
         fetch: Fetch = self.fetches[0]
         front = self.front
         for number in range(self.first, end):
-            if self.time(number) > front and (
-                self.is_step(number, front) or self.is_borne_out(number, front, fetch.read_at)
-            ):
+            if self.time(number) > front and self.is_borne_out(number, fetch.read_at):
                 front = self.time(number)
         self.move_to(front, fetch)
         self.forget(end)
 
     @cython.cfunc
-    def is_borne_out(self, number: i64, front: i64, read_at: i64) -> bint:
+    @cython.inline
+    def is_borne_out(self, number: i64, read_at: i64) -> bint:
+        """Whether most of the records since would still be on time if it counted."""
         if number >= self.median_to:
-            # One that is behind the watermark has nothing to lose. Nor may a device whose clock
-            # has stopped at the front hold it there for ever.
+            # A device whose clock has stopped at the front must not hold it there for ever.
             is_stuck = read_at - self.moved_at > STUCK_WAITS * self.wait
-            self.find_median(number, front + 1 if is_stuck else front - self.grace)
-        return self.time(number) <= self.median or self.is_step(number, self.median)
+            self.find_median(number, self.front + 1 if is_stuck else NEVER)
+        return self.time(number) - self.grace <= self.median
 
     @cython.cfunc
     def find_median(self, start: i64, least: i64) -> None:
@@ -230,11 +229,6 @@ class Patience:
     @cython.cfunc
     def is_on_time(self, number: i64, now: i64) -> bint:
         return not self.is_fast(number) and now - self.time(number) <= self.stride
-
-    @cython.cfunc
-    @cython.inline
-    def is_step(self, number: i64, front: i64) -> bint:
-        return self.time(number) <= front + self.stride and not self.is_fast(number)
 
     @cython.cfunc
     @cython.inline
