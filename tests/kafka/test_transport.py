@@ -114,6 +114,17 @@ def test_records_are_read_as_they_were_written(connect, broker):
     ]
 
 
+def test_records_that_wait_long_keep_their_headers(connect, broker):
+    topic, producer = broker.create_topic(), new_producer(broker, **{"compression.type": "lz4"})
+    for number in range(60):  # more than the native reader keeps as it came
+        producer.produce(topic, bytes(500_000), headers=[("n", b"%d" % number)])
+    assert producer.flush(60) == 0
+    with closing(connect().record_reader()) as reader:
+        runs = read_to_the_ends(reader, [(topic, 0)], count=2)
+        found = [each.headers() for run in runs for each in run.records]
+    assert found == [[("n", b"%d" % number)] for number in range(60)]
+
+
 def test_a_position_past_the_end_is_that_partitions_own_error(connect, broker):
     topic = broker.create_topic()
     with closing(connect().record_reader()) as reader:

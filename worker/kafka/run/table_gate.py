@@ -15,9 +15,9 @@ from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.transport import Run
 
-_HELD_BYTES = 16 << 20
+_HELD_BYTES = 12 << 20
 _RECORD_BYTES = 200
-_WAIT_SECONDS = 0.025  # in one turn of the loop
+_WAIT_SECONDS = 0.05  # in one turn of the loop
 _GLANCE_SECONDS = 0.001
 _BACKLOG_GAP_SECONDS = 0.02  # between checks, so that one serves many batches
 _OVERDUE_SECONDS = 5

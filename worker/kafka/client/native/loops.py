@@ -22,6 +22,7 @@ from worker.engine.records import NULL_SIZE, UNSTAMPED, LazyHeaders, Record
 from worker.events.decoder import UNREADABLE_NAME
 
 MOST_AT_ONCE: Final = 1024
+MESSAGE_BYTES: Final = 300
 PLAIN_ARGUMENTS: Final = 6
 FUNCTIONS = (
     "consume_batch_queue",
@@ -104,11 +105,11 @@ def detach(held: cython.pointer[rd.Held]) -> cython.void:  # type: ignore[return
 
 
 def consume(
-    queue: cython.size_t, count: i64, wait_ms: cython.int, holders: list[RunHeaders]
+    queue: cython.size_t, count: i64, wait_ms: cython.int, keep: Callable[[RunHeaders, int], None]
 ) -> list[tuple[Any, ...]]:
     """For each run: topic, partition, records, size, offset, epoch, error code and its text.
 
-    Whatever holds on to messages is added to `holders`.
+    `keep` is given whatever holds on to messages, with about their memory.
     """
     messages = cython.declare(rd.MessageAt[1024])
     most: cython.size_t = max(1, min(count, MOST_AT_ONCE))
@@ -121,7 +122,7 @@ def consume(
             first, end = messages[start], start + 1
             while end < got and is_one_run(first, messages[end]):
                 end += 1
-            runs.append(run_of(messages + start, end - start, holders))
+            runs.append(run_of(messages + start, end - start, keep))
             start = end
     finally:
         for index in range(got):
@@ -138,7 +139,7 @@ def is_one_run(a: rd.MessageAt, b: rd.MessageAt) -> bint:
 
 
 @cython.cfunc
-def run_of(messages: cython.pointer[rd.MessageAt], count: i64, holders: Any) -> Any:
+def run_of(messages: cython.pointer[rd.MessageAt], count: i64, keep: Any) -> Any:
     """Sets the messages that it takes over to NULL."""
     last = messages[count - 1]
     topic = rd.topic_name(last.topic).decode() if last.topic else ""
@@ -154,7 +155,7 @@ def run_of(messages: cython.pointer[rd.MessageAt], count: i64, holders: Any) -> 
     data = PyBytes_AS_STRING(buffer)
     records = [None] * count
     headers: RunHeaders = RunHeaders(count)
-    holders.append(headers)
+    keep(headers, values + keys + MESSAGE_BYTES * count)
     at: i64 = 0
     is_stamped = cython.declare(cython.int)
     for index in range(count):

@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from collections import deque
 
 from confluent_kafka import TopicPartition
 
@@ -17,6 +18,32 @@ from worker.kafka.client.native.library import (
 from worker.kafka.client.transport import Run, Settings
 
 _NO_TIMEOUT = -1
+_SPARED_BYTES = 24 << 20  # more than waits for a table as a rule
+
+
+class _Holders:
+    """Frees messages in the order of reading, once their records are gone.
+
+    Those whose records wait long are freed too, at the cost of parsing their headers.
+    """
+
+    def __init__(self) -> None:
+        self._kept: deque[tuple[int, loops.RunHeaders]] = deque()
+        self._read = 0  # bytes so far. Each that is kept has that count as of its own reading.
+
+    def add(self, holder: loops.RunHeaders, size: int) -> None:
+        self._kept.append((self._read, holder))
+        self._read += size
+
+    def free(self, spared: int = 0) -> None:
+        """The last `spared` bytes that were read may stay, if they are in use."""
+        while self._kept:
+            read_at = self._kept[0][0]
+            if in_use := weakref.ref(self._kept.popleft()[1])():
+                if self._read - read_at < spared:
+                    self._kept.appendleft((read_at, in_use))
+                    return
+                in_use.let_go()
 
 
 class NativeReader:
@@ -26,13 +53,13 @@ class NativeReader:
         self._queue: int = rd.queue_get_consumer(handle)
         handle.cleanup.callback(rd.queue_destroy, self._queue)
         handle.cleanup.callback(rd.consumer_close, handle.address)
-        self._holders: list[loops.RunHeaders] = []  # of the last batch
-        handle.cleanup.callback(_let_go, self._holders)
+        self._holders = _Holders()
+        handle.cleanup.callback(self._holders.free)
 
     def read(self, count: int, seconds: float) -> list[Run]:
         handle, runs = self._handle, []
-        _let_go(self._holders)
-        batch = loops.consume(self._queue, count, milliseconds(seconds), self._holders)
+        self._holders.free(_SPARED_BYTES)
+        batch = loops.consume(self._queue, count, milliseconds(seconds), self._holders.add)
         for topic, partition, records, size, offset, epoch, code, text in batch:
             error = handle.error(code, text) if code else None
             runs.append(Run((topic, partition), records, size, offset, _known(epoch), error))
@@ -62,13 +89,6 @@ class NativeReader:
 
     def close(self) -> None:
         del self._handle
-
-
-def _let_go(holders: list[loops.RunHeaders]) -> None:
-    """As a rule a batch's records are gone by now, and then no header is parsed."""
-    while holders:
-        if still_used := weakref.ref(holders.pop())():
-            still_used.let_go()
 
 
 def _known(epoch: int) -> int | None:
