@@ -35,7 +35,7 @@ def asked(monkeypatch):
 
 class Gated:
     def __init__(self):
-        self.now, self.read, self.clients = 100, 0, Mock()
+        self.now, self.read, self.clients = 100, 0, Mock(pipeline=Mock(commit_every=100))
         tables = Mock(read_to=lambda end: "it is behind" if self.read < end else None)
         self.gate = TableGate(tables, self.clients, lambda: self.now)
 

@@ -19,7 +19,7 @@ _HELD_BYTES = 12 << 20
 _RECORD_BYTES = 200
 _WAIT_SECONDS = 0.05  # in one turn of the loop
 _GLANCE_SECONDS = 0.001
-_BACKLOG_GAP_SECONDS = 0.02  # between checks, so that one serves many batches
+_LEAST_GAP_SECONDS = 0.02  # between checks
 _OVERDUE_SECONDS = 5
 _REPEAT_SECONDS = 30
 
@@ -100,10 +100,16 @@ class TableGate:
         if not any(run.records for run in self._unchecked):  # ends of partitions look nothing up
             self._cleared += self._unchecked
             self._unchecked = []
-        elif not self._was_full or now - self._began >= _BACKLOG_GAP_SECONDS:
+        elif now - self._began >= self._gap():
             self._checking, self._unchecked = self._unchecked, []
             self._began, self._warn_at = now, now + _OVERDUE_SECONDS
             self._ends = in_background(self._tables.ends)
+
+    def _gap(self) -> float:
+        """In a backlog one check serves a commit's batches, while the last one's keep it busy."""
+        if self._was_full and self._cleared and len(self._cleared) > len(self._unchecked):
+            return max(_LEAST_GAP_SECONDS, self._clients.pipeline.commit_every / 1000)
+        return _LEAST_GAP_SECONDS
 
     def _why_waiting(self, ends: Future[dict[Place, int]]) -> str | None:
         try:
