@@ -10,7 +10,7 @@ from worker.engine.parcels import Parcels
 from worker.engine.rebuilding import RebuildPlan
 from worker.engine.tasks import Local, Sender
 from worker.state.head import decode_head, place_of
-from worker.times import NEVER
+from worker.times import FOREVER, NEVER
 
 
 class Reading(Runner):
@@ -80,14 +80,16 @@ class Fleet:
             self._gather(runner)
             self.work(self.rng.randrange(pace))
 
-    def rebuild(self, pipeline, targets):
+    def rebuild(self, pipeline, targets, rewrite_from=FOREVER, kept_from=NEVER):
+        """Retention has removed the events before `kept_from`."""
         for runner in self.runners:
             runner.commit()
             self._gather(runner)
         live, plan = self.log.read(), plan_of(pipeline)
         heads = {place_of(key): decode_head(live[key]) for key in live if place_of(key)}
         unread = {("shuffle", n): self._unread(plan, n, heads) for n in range(len(self.shuffle))}
-        rebuild = RebuildPlan(plan, heads, unread, max(each.now for each in self.sources))
+        now = max(each.now for each in self.sources)
+        rebuild = RebuildPlan(plan, heads, unread, now, rewrite_from)
         self._start(pipeline, targets)
         writers = [
             (each.task.topic, each.task.partition) for each in self.receivers or self.sources
@@ -97,6 +99,7 @@ class Fleet:
         for runner in self.runners:
             place = runner.task.topic, runner.task.partition
             own, since = rebuild.for_task(place, targets), least if targets else needs[place]
+            since = since if since is None else max(since, kept_from)
             if runner in self.sources:
                 self._rewind(runner, since, own.offset)
             runner.task.begin_rebuild(own)

@@ -170,6 +170,33 @@ def test_a_rebuild_reads_only_what_it_needs_and_says_what_retention_took(deploy,
     check_rest(job, old, since)
 
 
+def test_a_longer_grace_and_a_rewrite_repair_short_rows(deploy, broker):
+    time = {"grace": "0s", "patience": "0s"}
+    job, old = ran(deploy, 600, regroups=True, partitions=1, windows=hop("4s"), time=time)
+    job.change(time={"grace": "1s"})
+    since = job.time - 8000
+    said = succeeds("rebuild", job.file, "--rewrite-since", str(since), "--yes")
+    assert "window hop: those that end from 2023-11-14T22:13:26Z to 2023-11-14T22:13:30Z." in said
+    job.close_windows()
+    worker = job.start()
+    expected = job.expected()
+    for rows in expected.series.values():
+        rows[:] = [row for row in rows if row.columns["window_end"] > since]
+    found = [row for _, row in job.rows(len(old) + len(expected.rows))[len(old) :]]
+    written = {(row["page"], row["window_end"]): row for row in old}
+    revised = [row for row in found if row.pop("revised", False)]
+    assert_rows(found, expected)
+    assert revised == [row for row in found if (row["page"], row["window_end"]) in written]
+    assert any(row["n"] > written[row["page"], row["window_end"]]["n"] for row in revised)
+
+    worker.stop()
+    deleted = broker.admin.delete_records([TopicPartition(job.source, 0, 300)])
+    next(iter(deleted.values())).result(30)
+    said = twostack("rebuild", job.file, "--rewrite-since", "earliest", stdin="n\n").stdout
+    assert "those that end from 2023-11-14T22:13:32Z" in said
+    assert "Retention has removed input that earlier ones need" in said
+
+
 def test_a_rebuild_replaces_state_that_was_deleted(deploy, broker):
     job, old = ran(deploy, windows=hop("10s"))
     broker.admin.delete_topics([f"{job.name}.state"])[f"{job.name}.state"].result(30)

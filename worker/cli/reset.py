@@ -42,7 +42,7 @@ def reset(
 
     loaded = load_pipeline(pipeline)
     to = loaded.source.start if to is None else to
-    target = _target(to, loaded.time.zone)
+    target = read_target("--to", to, loaded.time.zone)
     cluster = Cluster(Clients(loaded))
     with cluster.attempt(f"reset {loaded.name}"):
         check_unused(cluster)
@@ -54,7 +54,7 @@ def reset(
         print(f"  {topic} partition {partition}: offset {offset}")
 
 
-def _target(to: str, zone: str) -> "Target":
+def read_target(option: str, to: str, zone: str) -> "Target":
     from worker.events.timestamps import TimeReader
     from worker.pipeline.model import Time
 
@@ -66,5 +66,5 @@ def _target(to: str, zone: str) -> "Target":
         return TimeReader(Time(zone=zone)).read(to)
     except Rejected:
         raise ConfigError(
-            f"--to: {shown(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
+            f"{option}: {shown(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
         ) from None

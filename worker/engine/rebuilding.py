@@ -1,6 +1,6 @@
 """Plans a rebuild from the heads that it replaces: where the rows stopped, and what they need."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate, chain
 from typing import Any, Literal
@@ -8,7 +8,7 @@ from typing import Any, Literal
 from worker.aggregates.packing import unpack
 from worker.engine.inheritance import next_end_of
 from worker.engine.messages import Place
-from worker.engine.mute import source_of, written_to
+from worker.engine.mute import last_written, source_of, written_to
 from worker.engine.plan import OWNER_PART, Plan
 from worker.engine.stores import WindowPlan
 from worker.sliding.items import arrival_columns
@@ -16,14 +16,17 @@ from worker.state.head import Head
 from worker.state.outline import Outline
 from worker.state.parcel import Parcel
 from worker.state.stops import Mark, Position, Rebuild, Stop, Stops
-from worker.times import NEVER
+from worker.times import FOREVER, NEVER
 from worker.windows.at_once import waiting_from
 
 _Route = Literal["only", "key", "source", "home"]
 
 
 class RebuildPlan:
-    """`unread` has the parcels that each shuffle partition of `heads` had yet to take."""
+    """`unread` has the parcels that each shuffle partition of `heads` had yet to take.
+
+    The rows that end at `rewrite_from` or later are to be written again.
+    """
 
     def __init__(
         self,
@@ -31,8 +34,9 @@ class RebuildPlan:
         heads: Mapping[Place, Head],
         unread: Mapping[Place, Iterable[Parcel]],
         now: int,
+        rewrite_from: int = FOREVER,
     ) -> None:
-        self._plan, self._heads = plan, heads
+        self._plan, self._heads, self._rewrite_from = plan, heads, rewrite_from
         old, new = next(iter(heads.values())).identity, plan.identity
         self._old = old
         self._same_keys = all(old.get(name) == new[name] for name in ("key", OWNER_PART))
@@ -40,6 +44,7 @@ class RebuildPlan:
         self._sources = {at: head for at, head in heads.items() if at[0] in old["source.topic"]}
         self._silent = {at for at, head in self._sources.items() if _watermark(head)[0] == NEVER}
         writers = heads.keys() - self._sources if old["regrouping"] else heads
+        self._owed = {at: self._owed_by(heads[at]) for at in writers}
         self._stops = {at: self._stop(at, unread.get(at, ())) for at in sorted(writers)}
         earlier = (each for at in writers if (own := heads[at].rebuild) for each in own.written)
         self._earlier = list({repr(each): each for each in earlier if each.by != "only"}.values())
@@ -51,16 +56,23 @@ class RebuildPlan:
         head = self._sources.get(place)
         offset, watermark = (_read_to(head), _watermark(head)) if head else (-1, None)
         written = self._written(place, targets)
+        rewrites = self._rewrites(written)
         if targets and place[0] in self._plan.pipeline.source.topics:
-            written = [Stops("home", []) for each in written if each.by == "home"]
-        return Rebuild(offset, watermark if self.same_time else None, self._until, written)
+            written, rewrites = [Stops("home", []) for each in written if each.by == "home"], {}
+        watermark = watermark if self.same_time else None
+        return Rebuild(offset, watermark, self._until, written, rewrites)
 
     def needs_from(self, place: Place, targets: int) -> int | None:
         """The oldest time in a partition's rows to come. None if it has never had an event."""
         if not targets and place in self._silent:
             return None
         written, dedupe = self._written(place, targets), self._plan.pipeline.source.dedupe
-        oldest = min(self._oldest(x, written_to(written, x)) for x in self._plan.all_windows)
+        rewrites, oldest = self._rewrites(written), FOREVER
+        for window in self._plan.all_windows:
+            first = rewrites.get(window.outline.label, FOREVER)
+            if self._plan.pipeline.time.revise:  # which reaches back from the step before
+                first -= window.definition.every
+            oldest = min(oldest, self._oldest(window, min(first, written_to(written, window))))
         return max(NEVER, oldest - (dedupe.within if dedupe else 0))
 
     def _oldest(self, window: WindowPlan, written_to: int) -> int:
@@ -73,6 +85,33 @@ class RebuildPlan:
             first -= sink.hold_for + sink.fill_for + 2 * shape.every
         lookback = max(each.monoid.lookback for each in self._plan.aggregates)
         return window.grid.oldest(first - pipeline.time.revise) - lookback
+
+    def _rewrites(self, written: list[Stops]) -> dict[str, int]:
+        stops = [stop for each in written[:1] for stop in each.stops]
+        own = [self._owed.get((stop.topic, stop.partition)) for stop in stops]
+        owed = list(self._owed.values() if None in own else filter(None, own))
+        firsts = {
+            label: min([self._rewrite_from, *(each.get(label, FOREVER) for each in owed)])
+            for label in (x.outline.label for x in self._plan.all_windows if x.definition.every)
+        }
+        return {label: first for label, first in firsts.items() if first != FOREVER}
+
+    def _owed_by(self, head: Head) -> dict[str, int]:
+        """By a window's label: from which end a partition had rows to write again."""
+        owed: dict[str, int] = {}
+        for labels, outline, progress in self._windows_of(head):
+            if outline.every and head.rebuild and outline.label in head.rebuild.rewrites:
+                first = max(head.rebuild.rewrites[outline.label], progress[0] + 1)
+                if first <= last_written(head.rebuild.written, outline.label):
+                    owed |= dict.fromkeys(labels, first)
+        return owed
+
+    def _windows_of(self, head: Head) -> Iterator[tuple[list[str], Outline, list[Any]]]:
+        """Each with its label, and then the one that it may have under a new name."""
+        for id, window in head.windows.items():
+            new = self._plan.outlines.get(id)
+            if outline := window.outline or new:
+                yield [outline.label, (new or outline).label], outline, window.progress
 
     def _written(self, place: Place, targets: int) -> list[Stops]:
         stops = list(self._stops.values())
@@ -96,18 +135,16 @@ class RebuildPlan:
         return Stops("only", own if own and each.by != "key" else [reduce(_earlier_of, heard)])
 
     def _stop(self, place: Place, parcels: Iterable[Parcel]) -> Stop:
-        head, outlines = self._heads[place], self._plan.outlines
+        head = self._heads[place]
         sources = {place: head} if place in self._sources else self._sources
         unread = {at: (each.offset, 0) for at, each in sources.items()}
         for origin, arrival in chain(_waiting_in(head), *map(_events_in, parcels)):
             at = source_of(origin, self._old["source.topic"])
             unread[at] = min(unread.get(at, (0, 0)), divmod(arrival, head.stride))
         marks = {}
-        for id, window in head.windows.items():
-            if outline := window.outline or outlines.get(id):
-                marks[outline.label] = mark = self._mark(place, outline, window.progress)
-                if id in outlines:  # perhaps under a new name
-                    marks.setdefault(outlines[id].label, mark)
+        for (label, new_label), outline, progress in self._windows_of(head):
+            marks[label] = self._mark(place, outline, progress)
+            marks.setdefault(new_label, marks[label])
         watermark = NEVER if head.watermark is None else head.watermark
         firsts = {f"{topic}/{number}": at for (topic, number), at in unread.items()}
         stop = Stop(*place, watermark, marks, {}).with_unread(firsts)

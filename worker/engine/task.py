@@ -6,7 +6,6 @@ from typing import Any
 from worker.engine.checkpointer import Checkpointer
 from worker.engine.inheritance import Horizon
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Incomplete, Place, Row
-from worker.engine.mute import Mute
 from worker.engine.plan import Plan
 from worker.engine.records import Record
 from worker.engine.source import SourceReader
@@ -112,7 +111,7 @@ class Task:
         self.rebuild = rebuild
         if self.windowing:
             place = (self.topic, self.partition) if self.reads_source else None
-            self.windowing.begin_rebuild(Mute(rebuild, self.plan, place))
+            self.windowing.begin_rebuild(rebuild, place)
 
     def expect(self, sources: Iterable[Place]) -> None:
         """Hears of the source partitions that there are."""

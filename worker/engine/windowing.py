@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from worker.engine.completeness import Completeness
-from worker.engine.messages import Counts, Exports, Incomplete, Row
-from worker.engine.mute import Mute, written_to
+from worker.engine.messages import Counts, Exports, Incomplete, Place, Row
+from worker.engine.mute import Mute, Rewrite, written_to
 from worker.engine.plan import Plan
 from worker.engine.rows import AnswerWriter, RowWriter
 from worker.engine.stores import StorePlan, WindowPlan, stable_id
@@ -12,6 +12,7 @@ from worker.engine.top import TopWriter
 from worker.pipeline.model import Window
 from worker.sliding.items import Items, Slot
 from worker.state.log import Journal
+from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
 from worker.windows.bounds import Bounds
@@ -134,8 +135,14 @@ class Windowing:
         self.completeness.miss(dict.fromkeys(self.plan.outlines, time), {})
         self.completeness.apply()
 
-    def begin_rebuild(self, mute: Mute) -> None:
-        self.mute = mute
+    def rewrites(self) -> Iterator[tuple[str, Rewrite]]:
+        """In a rebuild: by a window's name, the rows that are to be written again."""
+        for window in self.plan.all_windows:
+            if self.mute and (rewrite := self.mute.rewrite_of(window)):
+                yield window.name, rewrite
+
+    def begin_rebuild(self, rebuild: Rebuild, place: Place | None) -> None:
+        mute = self.mute = Mute(rebuild, self.plan, place, self.completeness)
         for window in self.plan.all_windows:
             mute.attach(window, self.views[window.id])
         if mute.needs_homes:

@@ -29,15 +29,19 @@ def load_pipeline(
     *,
     check_property: PropertyCheck | None = None,
     check_aggregate: AggregateCheck | None = None,
+    revised_by: str | None = None,
 ) -> model.Pipeline:
-    """The checks are optional extras, whose findings are reported with the rest."""
+    """The checks are optional extras, whose findings are reported with the rest.
+
+    `revised_by` is a command's option that will have rows written again.
+    """
     path = Path(path)
     problems = Problems(str(path))
     values = _read(parse_yaml(read_text(path, problems), problems), problems)
     for name, value in (values.get("kafka") or {}).items():
         if check_property and (finding := check_property(name, value)):
             problems.add(("kafka", name), finding)
-    return _resolve(values, path.absolute().parent, problems, check_aggregate)
+    return _resolve(values, path.absolute().parent, problems, check_aggregate, revised_by)
 
 
 def load_pipelines(
@@ -75,7 +79,11 @@ def _read(root: Node, problems: Problems) -> Values:
 
 
 def _resolve(
-    values: Values, folder: Path | None, problems: Problems, check: AggregateCheck | None
+    values: Values,
+    folder: Path | None,
+    problems: Problems,
+    check: AggregateCheck | None,
+    revised_by: str | None = None,
 ) -> model.Pipeline:
     windows = {}
     for name, settings in (values["windows"] or {}).items():
@@ -90,7 +98,10 @@ def _resolve(
         check_oauth(oauth, values.get("kafka") or {}, folder, problems)
     check_references(values, problems)
     check_shaping(values, folder, problems)
-    Combinations(values, windows, problems).check()
+    combinations = Combinations(values, windows, problems)
+    combinations.check()
+    if revised_by:
+        combinations.check_revisions((revised_by,))
     problems.check()
 
     source, time = values["source"], values.get("time", {})

@@ -58,3 +58,4 @@ class Rebuild(msgspec.Struct, array_like=True, frozen=True):
     watermark: tuple[Time, Time, Time, Time] | None  # which it had there, as that is saved
     until: Time  # once the rows have passed this, none of the rest matters
     written: list[Stops]  # several, if a rebuild was begun during another
+    rewrites: dict[str, Time] = {}  # by a window's label: from which end rows are written again

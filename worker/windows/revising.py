@@ -20,7 +20,7 @@ from worker.windows.agenda import Agenda
 from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.stepped import Stepped
-from worker.windows.view import View
+from worker.windows.view import SKIP, View
 
 
 @cython.cclass
@@ -76,7 +76,7 @@ class Revising(Stepped):
         # Revisions come before the next step, so these were written before a rebuild if it was.
         windows: i64 = 0
         for view in self.views:
-            if not (due <= view.muted_to and view.mute(key, due, key)):
+            if not (due <= view.muted_to and view.mute(key, due, key) == SKIP):
                 windows |= view.bit
         # State for older rows is gone, if `revise` has been shortened since the pane came.
         first_open = self.bounds.after(self.done - self.revise)

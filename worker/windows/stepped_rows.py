@@ -18,7 +18,7 @@ from worker.windows.emitting import Emitter
 from worker.windows.ends import OwedRows
 from worker.windows.grid import Grid
 from worker.windows.stepping import Stepping
-from worker.windows.view import View
+from worker.windows.view import REVISE, WRITE, View
 from worker.words.word import Block, int_of, put, value_of, word_of
 
 
@@ -108,7 +108,12 @@ class SteppedRows(Stepping):
     def write_new(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
         view, grid, emitter = self.views[index], self.grids[index], self.emitter
         newest, note = self.newest(view, ring, grid.start(end), count), self.note(index, ring)
-        is_muted = end <= view.muted_to and view.mute(key, end, self.mark_of(key))
+        is_muted: bint = False
+        if end <= view.muted_to:
+            verdict = view.mute(key, end, self.mark_of(key))
+            is_muted = verdict != WRITE
+            if verdict == REVISE:
+                self.write_revised(index, ring, count, key, end)
         if is_muted and not emitter.remembers:
             return FOREVER if newest == NEVER else grid.after(end)
         emitter.note, view.output.muted = note, is_muted

@@ -23,6 +23,9 @@ from worker.words.word import Block, value_of
 FEW_PANES = 4
 FEW_EVENTS = 8
 
+# What `View.mute` says of a row.
+WRITE, SKIP, REVISE = range(3)
+
 
 @cython.cclass
 class Output:
@@ -142,7 +145,7 @@ class View:
     complete_from: i64  # it has missed events before this time, so it writes no such rows
     ahead: Any  # its stored progress, while that is past the other windows'; or else None
     is_silent: bint  # it writes no rows, and is only asked
-    mute: Any  # in a rebuild, it knows which rows were written before
+    mute: Any  # in a rebuild, it knows what to do with a row that may have been written
     muted_to: i64  # none that ends later was
     stragglers: i64  # that only the store could tell, since this was last cleared
     late: i64  # likewise

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from msgspec.structs import replace
 
 from worker.engine.messages import Incomplete, Place
+from worker.engine.mute import Rewrite
 from worker.engine.parcels import Parcels
 from worker.engine.plan import Plan
 from worker.engine.rebuilding import RebuildPlan
@@ -30,8 +31,8 @@ _FIRST_RECORDS = 100  # among which to look for the time of a partition's oldest
 class Rebuilder:
     """Making one changes nothing, apart from creating missing topics."""
 
-    def __init__(self, cluster: Cluster, plan: Plan) -> None:
-        self._cluster, self._plan = cluster, plan
+    def __init__(self, cluster: Cluster, plan: Plan, rewrite_from: int) -> None:
+        self._cluster, self._plan, self.rewrite_from = cluster, plan, rewrite_from
         self._now = time.time_ns() // 1_000_000
         self._replacement = Replacement(cluster)
         self._topics = topics = self._replacement.topics
@@ -40,11 +41,12 @@ class Rebuilder:
         self.starts: dict[Place, int] = {}
         self.rereads = 0
         self.incomplete: list[Incomplete] = []
+        self.rewrites: dict[str, Rewrite] = {}  # by window
         with closing(StateReader(cluster)) as reader:
             self._heads = self._read_heads(reader)
             unread = {at: self._unread(reader, at) for at in self._heads}
             with reading():
-                self._rebuild = RebuildPlan(plan, self._heads, unread, self._now)
+                self._rebuild = RebuildPlan(plan, self._heads, unread, self._now, rewrite_from)
             self._seed(reader)
 
     @property
@@ -117,6 +119,8 @@ class Rebuilder:
             if task.windowing:
                 task.windowing.start_at(complete_from.get(place, max(complete_from.values())))
                 self.incomplete += task.incomplete
+                for window, own in task.windowing.rewrites():
+                    self.rewrites[window] = own.joined(self.rewrites.get(window, own))
             self.rereads += (task.rereads_to or offset) - offset
             self._store(place, task)
 

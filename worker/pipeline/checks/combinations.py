@@ -3,7 +3,7 @@
 These run on the values that were read, where None stands for one already reported as wrong.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from worker.aggregates.registry import OPS
 from worker.pipeline.checks.references import Values
@@ -25,11 +25,8 @@ class Combinations:
         if (self._values["source"] or {}).get("follows"):
             self._check_follows(self._values["source"], self._values.get("time", {}))
         if self._revise:
-            self._need_every_row(("time", "revise"), "a revision replaces a row")
+            self.check_revisions(("time", "revise"))
             self._limit_steps(("time", "revise"), self._revise)
-            if "top" in self._sink:
-                problem = "a revision could change the ranks of rows that are already written."
-                self._add(("sink", "top"), f"{problem} Remove top, or time.revise.")
         if self._sink.get("top"):
             self._check_top(self._sink["top"])
         if self._values.get("rollup"):
@@ -37,9 +34,23 @@ class Combinations:
         if self._sink.get("include"):
             reason = "copies from a row's own event, so it needs per-event windows"
             self._need(("sink", "include"), reason, lambda window: window.kind == "event")
+        for at, op in self._readings():
+            self._check_readings(at, op)
+
+    def check_revisions(self, asked_by: tuple[str, ...]) -> None:
+        """For a setting, or a command's option, that has rows written again."""
+        self._need_every_row(asked_by, "a revision replaces a row")
+        name = ".".join(asked_by)
+        if "top" in self._sink:
+            problem = "a revision could change the ranks of rows that are already written."
+            self._add(("sink", "top"), f"{problem} Remove top, or {name}.")
+        for at, op in self._readings():
+            self._add(at, f"{op} needs its readings in order. Remove it, or {name}.")
+
+    def _readings(self) -> Iterator[tuple[Location, str]]:
         for name, aggregate in (self._values["aggregates"] or {}).items():
             if aggregate and aggregate["op"] in OPS and OPS[aggregate["op"]].looks_back:
-                self._check_readings(("aggregates", name, "op"), aggregate["op"])
+                yield ("aggregates", name, "op"), aggregate["op"]
 
     def _check_follows(self, source: Values, time: Values | None) -> None:
         at = ("source", "follows")
@@ -116,8 +127,6 @@ class Combinations:
             f"{op} needs stepped windows, or per-event ones without max_events, panes and at_once"
         )
         self._need(at, reason, is_plain)
-        if self._revise:
-            self._add(at, f"{op} needs its readings in order. Remove it, or time.revise.")
         if self._values.get("rollup"):
             problem = f"{op} follows one key's readings, which a roll-up would mix with others'."
             self._add(at, f"{problem} Remove it, or rollup.")
