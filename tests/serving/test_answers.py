@@ -7,7 +7,7 @@ import pytest
 
 from tests.engine.checks import FRESH_SKETCHES, UNITS, seeded, showing
 from tests.engine.harness import Regrouped, local, plan_of
-from tests.engine.random_events import random_steps, scatter
+from tests.engine.random_events import random_steps, scatter, with_pauses
 from tests.engine.random_features import FEATURES, featured_pipeline
 from tests.engine.test_resizing import HOP, file
 from tests.support.oracle import Event, assert_rows, recompute
@@ -43,7 +43,12 @@ def test_one_partition(feature):
             if "rollup" in pipeline or "top" in pipeline["sink"]:
                 continue
             with showing(pipeline):
-                runner = local(pipeline, random_steps(rng, unit, 100, exact=exact))
+                steps = random_steps(rng, unit, 100, exact=exact)
+                if seed % 2 and not any(
+                    x.every for x in plan_of(pipeline).pipeline.windows.values()
+                ):
+                    steps = with_pauses(rng, steps, unit)
+                runner = local(pipeline, steps)
                 answerer = Answerer(runner.plan)
                 while runner.pending:
                     runner.advance(rng.randint(1, 8))

@@ -57,7 +57,7 @@ class Agenda:
         else:
             self.copy(self.entry.at, 0, run.at, self.head)
             self.head += width
-            if 2 * self.head >= run.size:
+            if 4 * self.head >= run.size:
                 run.cut(0, self.head)
                 self.head = 0
         if self.heap_is_first():

@@ -154,7 +154,7 @@ class AtOnce(PerEvent):
             self.next_arrivals |= waiting_from(own)
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
-        if kind == "backlog":
+        if kind == "backlog" and self.is_shuffled:
             self.backlog.load(self.read(data, slots, heirs), self.next_arrivals)
         else:
             super().load(kind, data, slots, heirs)

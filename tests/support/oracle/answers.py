@@ -23,7 +23,8 @@ class Asked:
         for partition, own in zip(self.partitions, steps.values(), strict=True):
             for step in own:
                 partition.take(step)
-        self.watermark = self.partitions[0].dues[-1] if watermark is None else watermark
+        own = self.partitions[0]
+        self.watermark = max(own.watermark, own.clock_bound) if watermark is None else watermark
 
     def keys(self):
         return sorted({key for each in self.partitions for _, key in each.placed})
