@@ -14,7 +14,7 @@ windows:
   15m: {size: 15m}
 aggregates:
   readings: {op: count}
-  used_wh: {op: increase, field: total_wh, lookback: 1d}
-  mean_celsius: {op: time_weighted_mean, field: celsius, lookback: 15m}
+  used_wh: {op: increase, field: total_wh}
+  mean_celsius: {op: time_weighted_mean, field: celsius}
 sink:
   topic: device-usage

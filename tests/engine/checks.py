@@ -86,7 +86,10 @@ def assert_accounted_for(runners, expected: Expected, owners=(), receivers=()):
         assert counts.records == sum(hasattr(step, "value") for step in runner.history)
         assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
     counts = [each.counts for each in (*runners, *receivers)]
-    assert sum((each.unusable for each in counts), Counter()) == expected.count("unusable")
+    unusable = sum((each.unusable for each in counts), Counter())
+    assert not expected.count("unusable") - unusable
+    # A restart may forget a lost step, or count it again.
+    assert (unusable - expected.count("unusable")).keys() <= expected.lost_steps.keys()
     if owners and any(partition.undecided for partition in expected.partitions.values()):
         return
     assert not any(owner.dead_letters for owner in owners)

@@ -56,6 +56,7 @@ class Fleet:
             for place, own in partitions.items()
         }
         self.rows, self.dead_letters, self.announced = [], [], []
+        self.unusable = set()  # aggregates
         self._start(pipeline, targets)
 
     @property
@@ -156,6 +157,7 @@ class Fleet:
         pipeline = self.files[runner]
         self.rows += [(pipeline, runner, row) for _, row in runner.rows]
         self.dead_letters += runner.dead_letters
+        self.unusable |= runner.counts.unusable.keys()
         self.announced += [(pipeline, gap) for gap in runner.counts.incomplete]
         runner.rows, runner.dead_letters, runner.counts.incomplete = [], [], []
 

@@ -133,8 +133,9 @@ def _readings(rng, pipeline, unit):
         window.pop("at_once", None)
         window.pop("panes", None)
     for op in rng.sample(["increase", "time_weighted_mean", "increase"], 2):
-        lookback = f"{rng.choice((1, 2, 5, 60)) * unit}ms"
-        _add_aggregate(rng, pipeline, unit, {"op": op, "field": "v", "lookback": lookback})
+        steps = rng.choice((1, 2, 5, 60, None))
+        lookback = {"lookback": f"{steps * unit}ms"} if steps else {}
+        _add_aggregate(rng, pipeline, unit, {"op": op, "field": "v", **lookback})
 
 
 def _lists(rng, pipeline, unit):

@@ -185,9 +185,19 @@ class Judge:
 
     def _fits(self, number, row, columns):
         return list(row) == list(columns) and all(
-            agrees(value, columns[name]) or (value is None and self._was_told(number, row, name))
+            agrees(value, columns[name])
+            or (value is None and self._was_told(number, row, name))
+            or self._lost_a_step(number, row, name)
             for name, value in row.items()
         )
+
+    def _lost_a_step(self, number, row, name):
+        """That is counted, and happens only within `lookback` of a gap."""
+        lookback = self.files[number]["aggregates"].get(name, {}).get("lookback")
+        if not (lookback and name in self.fleet.unusable):
+            return False
+        earlier = row | {"window_end": row["window_end"] - duration(lookback)}
+        return self._was_told(number, earlier, name)
 
     def _was_told(self, number, row, column=None):
         file, window = self.files[number], row["window"]

@@ -58,11 +58,13 @@ class Monoid:
     value_is_partial: bint  # with a width of one
     reads_values: bint  # whether it has `result_of`
     lookback: i64  # if not 0, it has `result_after`, and needs its values in order
+    drifts: bint  # whether that result changes with the row's bounds, over the same values
 
     def __init__(self, *identity: Any) -> None:
         self.identity = self.prepares = identity
         self.commutative = self.small = self.value_is_partial = True
         self.subtracts, self.is_numeric, self.lookback = False, False, 0
+        self.drifts = False
         self.reads_values = False
 
     # The public four. Their partials are the stored form, which is checked whenever it is read.
@@ -161,6 +163,11 @@ class Monoid:
 
     @cython.cfunc
     def last_time(self, partial: Any) -> i64:
+        raise NotImplementedError
+
+    @cython.cfunc
+    def first_unmeasured(self, block: Block, at: i64, start: i64) -> i64:
+        """The time of the partial's first value, if the result needs one before it; or NEVER."""
         raise NotImplementedError
 
     # For those that subtract. A running total starts empty, and `result` reads it as a partial.

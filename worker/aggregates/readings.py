@@ -12,6 +12,7 @@ from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Option
 from worker.aggregates.packing import pack, unpack
+from worker.times import NEVER
 from worker.values import as_number
 from worker.words.word import Block, value_of
 
@@ -22,7 +23,7 @@ LAST_TIME: Final = 2
 LAST_VALUE: Final = 3
 BETWEEN: Final = 4
 
-LOOKBACK = Option("duration", "How old the reading before the window may be.", 300_000)
+LOOKBACK = Option("duration", "How old the reading before the window may be.", 86_400_000)
 # Sums of smaller integers can still be mixed with floats.
 _HUGE = 2**900
 
@@ -81,6 +82,11 @@ class Readings(InOrder):
     @cython.cfunc
     def last_time(self, partial: Any) -> i64:
         time: i64 = self.sealed(partial)[0][LAST_TIME]
+        return time
+
+    @cython.cfunc
+    def first_unmeasured(self, block: Block, at: i64, start: i64) -> i64:
+        time: i64 = self.total_at(block, at)[FIRST_TIME] if block[at] else NEVER
         return time
 
     @final

@@ -16,12 +16,20 @@ from worker.aggregates.readings import (
     LOOKBACK,
     Readings,
 )
+from worker.times import NEVER
+from worker.words.word import Block
 
 
 @cython.cclass
 class TimeWeightedMean(Readings):
     def __init__(self, lookback: int) -> None:
         super().__init__("time_weighted_mean", lookback)
+        self.drifts = True
+
+    @cython.cfunc
+    def first_unmeasured(self, block: Block, at: i64, start: i64) -> i64:
+        time = Readings.first_unmeasured(self, block, at, start)
+        return time if time > start else NEVER
 
     @cython.cfunc
     def between(self, time: Any, value: Any, next_time: Any, next_value: Any) -> Any:

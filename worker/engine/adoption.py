@@ -27,7 +27,7 @@ class Adoption:
         windowing, known = self._windowing, self._windowing.completeness
         for id, view in windowing.views.items():
             head = self._own.get(id) or self._own.setdefault(id, self._new_head(id, 0))
-            head.complete_from = known.windows[id]
+            head.complete_from, head.lookback = known.windows[id], view.lookback
             head.progress = windowing.set_of[id].progress(view)
             if head.parent:
                 slots = (column.slot.id for column in view.columns)
@@ -96,9 +96,10 @@ class Adoption:
             head.since = stored.since
             if stored.remembers == self._remembers:
                 head.remembers_since = stored.remembers_since
-            # A longer `revise` needs segments for longer than they say.
+            # A longer `revise` or `lookback` needs segments for longer than they say.
             old, new = stored.outline, head.outline
             self.moves_items |= bool(new and new.revise > (old.revise if old else 0))
+            self.moves_items |= self._windowing.views[id].lookback > stored.lookback
         return head
 
     def _resume(self) -> None:

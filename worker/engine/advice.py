@@ -7,6 +7,7 @@ from worker.engine import absences
 from worker.events.odd_times import odd_time_warning
 from worker.events.shaping.shape import Origin, Shape
 from worker.pipeline.checks.names import misread_names, name_warnings
+from worker.pipeline.durations import format_duration
 from worker.pipeline.expressions.terms import Probe
 from worker.pipeline.hints import quoted
 from worker.pipeline.model import REVISED, Pipeline
@@ -95,6 +96,21 @@ class Advice:
             fate = "Such values are skipped and counted as unusable."
             hint = absences.number_hint(field, problem.value) if field else ""
             self.warn(topic, f"{', '.join(names)}: {problem}. {fate}{hint}")
+
+    def lost_step(self, name: str, is_certain: bool) -> None:
+        """`is_certain` if the key is known to have had an earlier reading."""
+        lookback = format_duration(int(self._shape.pipeline.aggregates[name].options["lookback"]))
+        if is_certain:
+            cause = f"the key's reading before the window was older than lookback ({lookback})"
+            cure = "A longer lookback keeps such steps."
+        else:
+            cause = "the state does not go back to the key's reading before it, if there was one"
+            cure = f"This follows a changed file or a rebuild, and ends within {lookback}."
+        self.warn(
+            f"lost step {name} {is_certain}",
+            f"{name}: a row lacks the step up to a reading, because {cause}."
+            f" Such readings are counted as unusable. {cure}",
+        )
 
     def odd_time(self, value: Any) -> bool:
         """Hears of a time in an unlikely year. False once there is no use in hearing of more."""

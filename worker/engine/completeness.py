@@ -43,18 +43,11 @@ class Completeness:
         view.complete_from = since if withholds else NEVER
         named = zip(plan.pipeline.aggregates, plan.aggregates, view.columns, strict=True)
         for name, aggregate, column in named:
-            span, slot, lookback = (
-                window.span_of(aggregate.over),
-                aggregate.slot.id,
-                aggregate.monoid.lookback,
-            )
+            span, slot = window.span_of(aggregate.over), aggregate.slot.id
             own = max(self.slots[slot], self.spans.get((window.id, span, slot), NEVER))
-            own = max(own, since) if lookback else own
             column.complete_from = own if withholds else NEVER
-            if (
-                own > NEVER
-                and (until := self._first_whole(window, span, own + lookback)) > rows_from
-            ):
+            column.seen_from = max(own, since)
+            if (until := self._first_whole(window, span, own)) > rows_from:
                 self.gaps.append((window.id, Incomplete(window.name, until, name)))
 
     def _first_whole(self, window: WindowPlan, span: int, since: int) -> int:

@@ -16,6 +16,7 @@ from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
 from worker.windows.bounds import Bounds
+from worker.windows.lost_steps import LostSteps
 from worker.windows.per_event import PerEvent
 from worker.windows.ranking import Ranking
 from worker.windows.remembered import Remembered
@@ -37,6 +38,7 @@ class Windowing:
     ) -> None:
         """With `hidden` it writes no rows, but gives answers, which lack those columns."""
         self.plan, self._hidden = plan, hidden
+        self._lost_steps = LostSteps()
         self._answers: list[bytes] = []
         self._exports: Exports | None = {} if durable else None
         self._writers: list[RowWriter] = []
@@ -57,7 +59,7 @@ class Windowing:
         for windows in self.stored:
             windows.journal = Journal() if durable else None
         for view in self.views.values():
-            view.is_silent = hidden is not None
+            view.is_silent, view.lost_steps = hidden is not None, self._lost_steps
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
         self.completeness = Completeness(plan, self.views)
         self.mute: Mute | None = None
@@ -188,6 +190,10 @@ class Windowing:
             for name in self.plan.readings if windows.stale_readings else ():
                 counts.unusable[name] += windows.stale_readings
             windows.stale_readings = 0
+        for (name, is_certain), count in self._lost_steps.counts.items():
+            counts.unusable[name] += count
+            self.plan.advice.lost_step(name, is_certain)
+        self._lost_steps.counts.clear()
 
     def take_exports(self) -> Exports:
         if not self._exports:
@@ -227,8 +233,10 @@ class Windowing:
             span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans
         }
         columns = [
-            Column(aggregate.monoid, aggregate.slot, stretches[span])
-            for aggregate, span in zip(plan.aggregates, spans, strict=True)
+            Column(name, each.monoid, each.slot, stretches[span])
+            for name, each, span in zip(
+                plan.pipeline.aggregates, plan.aggregates, spans, strict=True
+            )
         ]
         if not shape.panes:
             return View(window.id, shape, columns, writer)

@@ -46,7 +46,7 @@ STRAGGLERS = MetricSpec(
 UNUSABLE = MetricSpec(
     "twostack_unusable_values_total",
     "counter",
-    "Values that an aggregate skipped because it could not use them.",
+    "Values that an aggregate could not use, and readings whose step was lost.",
     ("aggregate",),
 )
 EARLY_LOOKUPS = MetricSpec(
@@ -55,7 +55,9 @@ EARLY_LOOKUPS = MetricSpec(
     "Records and rows that were older than all of a key's versions in a table, and got the oldest.",
     ("table",),
 )
-KEYS = MetricSpec("twostack_keys", "gauge", "Keys with an event in a window.")
+KEYS = MetricSpec(
+    "twostack_keys", "gauge", "Keys with an event in a window, or a reading within lookback."
+)
 WAITING = MetricSpec(
     "twostack_waiting_items", "gauge", "Panes and events held for rows that are not yet due."
 )

@@ -193,7 +193,6 @@ class Queue:
                         old, more = item + part.source, extra + part.source
                         part.monoid.grow(cache, TOTALS + part.at, ring, old, more)
 
-    @final
     @cython.cfunc
     def take_straggler(self, ring: Block, index: i64) -> None:
         """Hears that an event has been put among the closed ones, at that index."""

@@ -25,6 +25,7 @@ class WindowHead(msgspec.Struct, omit_defaults=True):
     parent: str = ""
     span: Count = 0
     slots: dict[str, Time] = {}
+    lookback: Count = 0  # how much longer than its rows the window needs its segments
 
 
 class Head(msgspec.Struct, omit_defaults=True):

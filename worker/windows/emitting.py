@@ -83,12 +83,15 @@ class Emitter:
             view.evaluate(ring, start, end, count)
             output.complete(key, start, end, grid.after(last_end))
             self.judge(output, key, end)
+            view.count_lost_steps(key)
         self.write_note()
         if last_end == end and self.note is None:
             return FOREVER
         skips = self.changes_only or self.transitions
-        if not skips or output.uses_bounds or view.lookback or view.is_filling(start):
+        if not skips or output.uses_bounds or view.is_filling(start):
             return grid.after(end)
+        if view.lookback:
+            last_end = min(last_end, self.last_same_readings(view, grid, end))
         return grid.after(self.last_same(view, grid, ring, count, last_end))
 
     @cython.cfunc
@@ -128,6 +131,18 @@ class Emitter:
             if oldest < count:
                 own = grid if stretch.grid is None else stretch.grid
                 last_end = min(last_end, own.last_end(items.time(ring, oldest)))
+        return last_end
+
+    @cython.cfunc
+    def last_same_readings(self, view: View, grid: Grid, end: i64) -> i64:
+        """Up to when time alone changes no column that looks back."""
+        last_end = FOREVER
+        for column in view.columns:
+            if column.drifts:
+                return end
+            if column.held_to != FOREVER:
+                own = grid if column.stretch.grid is None else column.stretch.grid
+                last_end = min(last_end, own.last_end(own.floor(column.held_to)))
         return last_end
 
     @final

@@ -75,7 +75,7 @@ class Ordered(WindowSet):
     @cython.cfunc
     def expire(self, id: i64, ring: Block) -> None:
         """`size` has passed since the item that the key expires by."""
-        self.drop(id, ring[CLOSED])
+        self.drop(id, self.spare(id, ring[CLOSED], self.done + 1 - self.size))
 
     @cython.cfunc
     def expiring(self, ring: Block) -> i64:
@@ -172,12 +172,20 @@ class Ordered(WindowSet):
         if ring[CLOSED] < ring[COUNT] and self.compare(ring, item, self.order_word, stamp) == 0:
             if not self.is_passed(ring, item):
                 move(self.cursor.at, 0, stamp, 0, STAMP_WORDS)
-            is_first = not ring[CLOSED]
+            is_first = not ring[CLOSED] or (
+                self.last_readings is not None and self.has_expired(ring)
+            )
             self.events.close_next(ring)
             self.take(id, ring)
             if is_first:
                 ring = self.events.ring(id)
                 self.await_expiry(id, ring, self.expiring(ring))
+
+    @final
+    @cython.cfunc
+    def has_expired(self, ring: Block) -> bint:
+        """So that its closed items are just its last readings, and it has left `expiry`."""
+        return ring[self.expiring(ring) + TIME] + self.size <= self.done
 
     @final
     @cython.cfunc

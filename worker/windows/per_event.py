@@ -19,6 +19,7 @@ from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import CLOSED
 from worker.state.turns import Turns
 from worker.times import NEVER
+from worker.windows.bounds import Bounds
 from worker.windows.ordered import Ordered
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -39,8 +40,21 @@ class PerEvent(Ordered):
         ring = self.events.ring(id)
         if ring[COUNT] == ring[CAPACITY] and ring[CLOSED]:
             # Rather than grow. The newest stays, since the key's expiry goes by it.
-            self.events.drop(id, min(self.unneeded(ring, self.done), ring[CLOSED] - 1))
+            self.events.drop(id, self.unneeded(id, ring, self.done, ring[CLOSED] - 1))
         Ordered.add(self, id, batch, index)
+
+    def is_due(self, bounds: Bounds) -> bool:
+        return super().is_due(bounds) or self.has_lapse(bounds.watermark + 1 - self.size)
+
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        work = super().advance(bounds, limit)
+        while work < limit and self.has_lapse(self.done + 1 - self.size):
+            id = self.next_lapse()
+            if self.events.is_live(id):
+                ring = self.events.ring(id)
+                self.drop(id, self.unneeded(id, ring, self.done, ring[CLOSED]))
+            work += 1
+        return work
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         if self.late != "keep":
@@ -79,7 +93,7 @@ class PerEvent(Ordered):
                 self.write(view, key, ring, event, count - view.excludes, turn, end)
         if time < turn and self.walk is not None and self.walk.id == id:
             self.save_moved(key, ring, time)
-        store.drop(id, min(self.unneeded(ring, end), ring[CLOSED] - 1))
+        store.drop(id, self.unneeded(id, ring, end, ring[CLOSED] - 1))
 
     @final
     @cython.cfunc
@@ -87,7 +101,7 @@ class PerEvent(Ordered):
         """The rows that leave the event out are made while it is still at the end."""
         store, count = self.events, ring[CLOSED]
         event = store.items.place(ring, count - 1)
-        is_needed = end - ring[event + TIME] < self.size
+        is_needed = end - ring[event + TIME] < self.size + self.views[0].lookback
         for view in self.views:
             if view.excludes or not is_needed:
                 self.write(view, key, ring, event, count - 1, turn, end)
@@ -118,6 +132,7 @@ class PerEvent(Ordered):
         has_row: bint = is_new and view.start_for(end + 1) >= view.complete_from
         view.take(key, ring, event, count, end + 1, has_row)
         if has_row:
+            view.count_lost_steps(key)
             output = view.output
             output.copy_fields(ring, event + self.events.items.plain)
             output.complete(key, end - view.size, end, end + view.size)
@@ -151,7 +166,13 @@ class PerEvent(Ordered):
 
     @final
     @cython.cfunc
-    def unneeded(self, ring: Block, time: i64) -> i64:
+    def unneeded(self, id: i64, ring: Block, time: i64, most: i64) -> i64:
+        """How many of the `most` oldest events can go, once rows are done up to that time."""
+        return self.spare(id, min(self.in_no_row(ring, time), most), time + 1 - self.size)
+
+    @final
+    @cython.cfunc
+    def in_no_row(self, ring: Block, time: i64) -> i64:
         """How many of the oldest events no window holds at that time."""
         items, closed = self.events.items, ring[CLOSED]
         for index in range(closed):
@@ -198,7 +219,7 @@ class PerEvent(Ordered):
 
     @cython.cfunc
     def horizon(self, time: i64) -> i64:
-        return time + self.size
+        return time + self.size + self.views[0].lookback
 
     def begin_snapshot(self) -> Snapshot:
         self.walk = super().begin_snapshot()
@@ -239,4 +260,4 @@ class PerEvent(Ordered):
     @cython.cfunc
     def retake(self, id: i64, ring: Block) -> i64:
         newest = self.events.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else NEVER
-        return self.unneeded(ring, max(self.done, newest))
+        return self.unneeded(id, ring, max(self.done, newest), ring[CLOSED])

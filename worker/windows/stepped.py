@@ -95,7 +95,7 @@ class Stepped(SteppedRows):
             # A row that was written before a rebuild can only take a straggler as a revision.
             due = words[item + DUE] if self.views[0].mute is not None else first
             items.set_rows(words, item, first, max(first, due, next_end))
-            if words[item + WINDOWS] and first <= self.horizon(time) - self.revise:
+            if words[item + WINDOWS] and first <= self.last_row(time):
                 kept.take(batch, index)
         return kept
 
@@ -105,10 +105,7 @@ class Stepped(SteppedRows):
     def horizon(self, time: i64) -> i64:
         if self.lookback:
             time = self.bounds.floor(self.bounds.after(time) - 1 + self.lookback)
-        last_end = NEVER
-        for grid in self.grids:
-            last_end = max(last_end, grid.last_end(time))
-        return last_end + self.revise
+        return self.last_row(time) + self.revise
 
     @cython.cfunc
     def is_needed(self, key: str, time: i64) -> bint:

@@ -61,15 +61,17 @@ class SteppedRows(Stepping):
     @cython.cfunc
     def owe(self, id: i64, windows: i64, time: i64, first: i64, last: i64) -> None:
         """Has the key go again over those rows from `first` to `last` that the pane changes."""
-        key = self.panes.key(id)
-        # A reading is also where the next one's step begins.
+        key, ring = self.panes.key(id), self.panes.ring(id)
+        # A reading is also where the next one's step begins, if the key has a later pane.
         reach = self.bounds.floor(self.bounds.after(time) - 1 + self.lookback)
+        newest = self.panes.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else time
+        reach = min(reach, max(time, newest))
         for index in range(len(self.views)):
             view = self.views[index]
             if windows & view.bit and not view.is_silent:
                 until = min(last, self.grids[index].last_end(reach), self.passed_by(view, key))
                 self.owed[index].add(key, first, until)
-        self.panes.drop_caches(self.panes.ring(id))
+        self.panes.drop_caches(ring)
         self.schedule_by(id, first)
 
     @final
@@ -131,6 +133,7 @@ class SteppedRows(Stepping):
         if newest != NEVER and start >= view.complete_from:
             view.output.muted = False
             view.evaluate(ring, start, end, count)
+            view.count_lost_steps(key)
             expires = grid.after(grid.last_end(newest)) if end >= self.done else NEVER
             view.output.complete(key, start, end, expires)
             if view.output.is_wanted():

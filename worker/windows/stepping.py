@@ -70,7 +70,9 @@ class Stepping(Paned):
 
     def is_due(self, bounds: Bounds) -> bool:
         has_step = self.step_end != NEVER or self.agenda.has_due(bounds.due)
-        return has_step or self.expiry.agenda.has_due(bounds.watermark)
+        if has_step or self.expiry.agenda.has_due(bounds.watermark):
+            return True
+        return self.lookback > 0 and self.has_lapse(self.needed_from(bounds.watermark))
 
     def first_owed(self, watermark: int) -> int:
         first = self.agenda.first_time if self.step_end == NEVER else self.step_end
@@ -84,6 +86,9 @@ class Stepping(Paned):
             self.reach(self.watermark)
             while work < most and self.expiry.agenda.has_due(self.done):
                 self.expire(self.expiry.pop())
+                work += 1
+            while work < most and self.lookback and self.has_lapse(self.needed_from(self.done)):
+                self.expire(self.next_lapse())
                 work += 1
         return work
 
@@ -221,47 +226,54 @@ class Stepping(Paned):
         if ring[CLOSED] < ring[COUNT]:
             waiting = ring[items.place(ring, ring[CLOSED]) + DUE]
             due = min(due, waiting if waiting > self.passed else self.bounds.after(self.passed))
-        gone = self.unneeded(ring, min(end, self.watermark))
-        if due == FOREVER and gone == ring[CLOSED]:
-            store.forget(id)
-            return
-        store.drop(id, gone)
         if due == FOREVER:
-            store.ring(id)[store.notes] = 0
-            self.expiry.expect(id, self.needed_until(id))
+            ring[store.notes] = 0
         else:
             self.schedule(id, due)
+        self.let_go(id, min(end, self.watermark))
 
     @final
     @cython.cfunc
-    def unneeded(self, ring: Block, done: i64) -> i64:
-        """How many of the oldest panes no row needs, once the rows are done up to that time."""
+    def let_go(self, id: i64, done: i64) -> None:
+        """Drops what the key no longer needs, once the rows are done up to that time."""
+        store, ring, start = self.panes, self.panes.ring(id), self.needed_from(done)
+        old: i64 = 0
+        while old < ring[CLOSED] and store.items.time(ring, old) < start:
+            old += 1
+        gone, has_row = self.spare(id, old, start), ring[store.notes] != 0
+        if not has_row and old < ring[CLOSED]:
+            newest = store.items.time(ring, ring[CLOSED] - 1)
+            self.expiry.expect(id, self.bounds.after(self.last_row(newest) + self.revise - 1))
+        if not has_row and gone == ring[CLOSED]:
+            store.forget(id)
+        else:
+            store.drop(id, gone)
+
+    @final
+    @cython.cfunc
+    def needed_from(self, done: i64) -> i64:
+        """The least start of any row that may still be written."""
         if done == NEVER:
-            return 0
-        first_open, needed_from = self.bounds.after(done - self.revise), FOREVER
+            return NEVER
+        first_open, start = self.bounds.after(done - self.revise), FOREVER
         for grid in self.grids:
-            needed_from = min(needed_from, grid.start(first_open))
-        if self.lookback:
-            needed_from = self.bounds.floor(needed_from - self.lookback)
-        gone: i64 = 0
-        while gone < ring[CLOSED] and self.panes.items.time(ring, gone) < needed_from:
-            gone += 1
-        return gone
+            start = min(start, grid.start(first_open))
+        return start
 
     @final
     @cython.cfunc
-    def needed_until(self, id: i64) -> i64:
-        ring = self.panes.ring(id)
-        return self.bounds.after(self.horizon(self.panes.items.time(ring, ring[COUNT] - 1)) - 1)
+    def last_row(self, pane: i64) -> i64:
+        """The end of the last row of any window that covers the pane of that time."""
+        last_end = NEVER
+        for grid in self.grids:
+            last_end = max(last_end, grid.last_end(pane))
+        return last_end
 
     @final
     @cython.cfunc
     def expire(self, id: i64) -> None:
         if self.panes.is_live(id) and not self.panes.ring(id)[self.panes.notes]:
-            if self.needed_until(id) <= self.done:
-                self.panes.forget(id)
-            else:
-                self.expiry.expect(id, self.needed_until(id))
+            self.let_go(id, self.done)
 
     @final
     @cython.cfunc

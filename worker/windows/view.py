@@ -11,6 +11,7 @@ from cython import longlong as i64
 from worker.aggregates.monoid import Monoid
 from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import Items, Slot
+from worker.sliding.latest import Latest
 from worker.sliding.part import Part
 from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
@@ -105,7 +106,7 @@ class Stretch:
     grid: Grid | None  # which gives its start; None if that is the window's
     start: i64  # in the row in hand
     queue: Queue
-    earlier: Queue | None  # totals what lies before it, for the columns that look back
+    earlier: Queue | None  # finds the last readings before it, for the columns that look back
 
     def __init__(self, grid: Grid | None) -> None:
         self.grid, self.start, self.earlier = grid, NEVER, None
@@ -116,16 +117,25 @@ class Stretch:
 class Column:
     """One aggregate of a window."""
 
+    name: str
     monoid: Monoid
     slot: Slot
     stretch: Stretch
     part: Part | None
     earlier: Part | None
     complete_from: i64  # it has missed events before this time, so such rows show null
+    seen_from: i64  # it or its window has, whether or not rows are withheld for that
+    # Of the row in hand, if it looks back.
+    held_to: i64  # the reading before it serves the rows that start by this time
+    drifts: bint  # whether the next row differs, even with the same readings
+    unmeasured: i64  # the time of its first reading, if that had none before it; or NEVER
+    had_reading: bint  # whether it found one, but too old
 
-    def __init__(self, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
-        self.monoid, self.slot, self.stretch = monoid, slot, stretch
+    def __init__(self, name: str, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
+        self.name, self.monoid, self.slot, self.stretch = name, monoid, slot, stretch
         self.part, self.earlier, self.complete_from = None, None, NEVER
+        self.seen_from = self.unmeasured = NEVER
+        self.held_to, self.had_reading, self.drifts = FOREVER, False, False
 
 
 @cython.cclass
@@ -133,7 +143,7 @@ class View:
     id: str
     size: i64  # a session's gap
     lookback: i64  # how long before its start a row may need an item
-    reach: i64  # how long a per-event window needs an event
+    reach: i64  # how long a per-event window's rows hold an event
     most: i64  # items
     excludes: bint  # the row's own event
     shift: i64  # 1 if a row's bounds, (start, end], are each 1 ms before those of its items
@@ -147,18 +157,20 @@ class View:
     is_silent: bint  # it writes no rows, and is only asked
     mute: Any  # in a rebuild, it knows what to do with a row that may have been written
     muted_to: i64  # none that ends later was
+    lost_steps: Any  # the partition's LostSteps
     stragglers: i64  # that only the store could tell, since this was last cleared
     late: i64  # likewise
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
         self.lookback = max([0] + [column.monoid.lookback for column in columns])
-        self.reach, self.shift = self.size + self.lookback, shape.kind == "event"
+        self.reach, self.shift = self.size, shape.kind == "event"
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
         self.excludes = shape.current == "exclude"
         self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
         self.mute, self.muted_to, self.is_silent = None, NEVER, False
         self.stragglers = self.late = 0
+        self.lost_steps = None
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
@@ -166,20 +178,21 @@ class View:
         self.stretches = list(dict.fromkeys([column.stretch for column in self.columns]))
         for stretch in self.stretches:
             columns = [column for column in self.columns if column.stretch is stretch]
-            stretch.queue, parts = self.new_queue(items, columns, queues)
+            kind = SpreadStacks if self.daba else Stacks
+            stretch.queue, parts = self.new_queue(kind, items, columns, queues)
             totalled = [column.slot for column in columns if not column.monoid.reads_values]
             for column in columns:
                 column.part = parts[column.slot]
                 part: Part = parts[column.slot]
                 part.may_list = column.slot not in totalled
             if columns := [column for column in columns if column.monoid.lookback]:
-                stretch.earlier, parts = self.new_queue(items, columns, queues)
+                stretch.earlier, parts = self.new_queue(Latest, items, columns, queues)
                 for column in columns:
                     column.earlier = parts[column.slot]
 
-    def new_queue(self, items: Items, columns: list[Column], queues: list[Queue]) -> Any:
+    def new_queue(self, kind: Any, items: Items, columns: list[Column], queues: list[Queue]) -> Any:
         """Also gives its part for each slot."""
-        kind, few = SpreadStacks if self.daba else Stacks, FEW_PANES if items.panes else FEW_EVENTS
+        few = FEW_PANES if items.panes else FEW_EVENTS
         slots = list(dict.fromkeys([column.slot for column in columns]))
         queue: Queue = kind(items, slots, CACHES + len(queues), self.bit, few)
         queues.append(queue)
@@ -218,7 +231,7 @@ class View:
         row, at = self.output.row, self.output.first_value
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
-            if column.stretch.start - column.monoid.lookback < column.complete_from:
+            if column.stretch.start < column.complete_from:
                 row[at] = None
             elif part.listed >= 0:
                 row[at] = column.monoid.result_of(part.values.at, part.listed)
@@ -237,10 +250,31 @@ class View:
     def looking_back(self, column: Column, part: Part, earlier: Part, end: i64) -> Any:
         monoid, start = column.monoid, column.stretch.start
         before = value_of(earlier.block[earlier.found])
-        if before is not None and monoid.last_time(before) < start - monoid.lookback:
-            before = None
+        time = NEVER if before is None else monoid.last_time(before)
+        column.held_to, column.unmeasured = time + monoid.lookback, NEVER
+        # One from before the column missed events may not be the last.
+        if before is None or column.held_to < start or time < column.complete_from:
+            column.unmeasured = monoid.first_unmeasured(part.block, part.found, start - self.shift)
+            column.had_reading = before is not None and column.held_to < start
+            column.held_to, before = FOREVER, None
+        column.drifts = monoid.drifts and part.block[part.found] != 0
         start, end = start - self.shift, end - self.shift
         return monoid.result_after(part.block, part.found, before, start, end)
+
+    @final
+    @cython.cfunc
+    def count_lost_steps(self, key: str) -> None:
+        """After a row that is to be written. A key's very first reading has no step to lose."""
+        if not self.lookback:
+            return
+        lost = self.lost_steps
+        for column in self.columns:
+            time, column.unmeasured = column.unmeasured, NEVER
+            if time == NEVER or self.output.muted:
+                continue
+            is_certain = column.had_reading or lost.had_reading(column.slot.id, key, time)
+            if is_certain or column.stretch.start - column.monoid.lookback < column.seen_from:
+                lost.count(column.name, key, time, is_certain)
 
     @final
     @cython.cfunc

@@ -23,6 +23,7 @@ from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.bounds import Bounds
+from worker.windows.last_readings import LastReadings
 from worker.windows.view import View
 from worker.words.word import Block
 
@@ -37,6 +38,7 @@ class WindowSet:
     views: list[View]
     ids: list[str]
     store: Store
+    last_readings: LastReadings | None  # if any column looks back
     codec: Codec
     journal: Any  # a Journal, or None if nothing is ever stored
     stale_readings: i64  # that `screen` has left out, since this was last cleared
@@ -49,6 +51,7 @@ class WindowSet:
         self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
         self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
         self.stale_readings = 0
+        self.last_readings = LastReadings(self.store, views) if views[0].lookback else None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         raise NotImplementedError
@@ -74,6 +77,25 @@ class WindowSet:
     def add(self, id: i64, batch: Batch, index: i64) -> None:
         """Stores one item of a batch, and sees that its key gets its rows."""
         raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def spare(self, id: i64, old: i64, start: i64) -> i64:
+        """How many of a key's oldest items can go, if `old` are in no row from `start` on."""
+        return self.last_readings.spare(id, old, start) if self.last_readings is not None else old
+
+    @final
+    @cython.cfunc
+    def has_lapse(self, start: i64) -> bint:
+        """Whether some key's last readings may be too old for the rows from `start` on."""
+        return self.last_readings is not None and self.last_readings.lapses.agenda.has_due(start)
+
+    @final
+    @cython.cfunc
+    def next_lapse(self) -> i64:
+        """That key's id."""
+        readings: LastReadings = self.last_readings  # type: ignore[assignment]
+        return readings.lapses.pop()
 
     def read(self, data: bytes, slots: list[str], heirs: list[int]) -> Batch:
         """For each window that the batch was made for, `heirs` has the bits of its takers."""

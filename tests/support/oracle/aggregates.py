@@ -22,7 +22,8 @@ class Aggregate:
     def __init__(self, spec, ops):
         self.spec = spec
         self.op = spec["op"]
-        self.lookback = duration(spec.get("lookback", "5m")) if self.op in READINGS else None
+        self.lookback = duration(spec.get("lookback", "1d")) if self.op in READINGS else None
+        self.lost_steps = set()  # the key and time of each reading that had its last too far back
         self.monoid = None
         if self.op not in ops | TIMED:
             module, name = self.op.split(":")

@@ -36,6 +36,12 @@ class Expected:
         """(step, reason) pairs, partition by partition."""
         return [dead for partition in self.partitions.values() for dead in partition.dead_letters]
 
+    @property
+    def lost_steps(self):
+        """By aggregate."""
+        aggregates = next(iter(self.partitions.values())).aggregates
+        return +Counter({name: len(each.lost_steps) for name, each in aggregates.items()})
+
     def count(self, name):
         """`late`, `clamped` or `stragglers` by window, or `unusable` by aggregate."""
         return sum((getattr(partition, name) for partition in self.partitions.values()), Counter())

@@ -225,13 +225,14 @@ class Series:
         before = []
         if aggregate.lookback is not None:
             oldest = self.window.oldest(end, over)
-            before = [
-                (self.window.start(end, over), event.values[name])
-                for event in known
-                if oldest - aggregate.lookback <= event.time < oldest
-                and event.values[name] is not None
-            ]
-        return aggregate.timed_result(pairs, before[-1:], end)
+            start = self.window.start(end, over)
+            earlier = [x for x in known if x.time < oldest and x.values[name] is not None]
+            if earlier and earlier[-1].time >= oldest - aggregate.lookback:
+                before = [(start, earlier[-1].values[name])]
+            elif earlier and pairs and (aggregate.op == "increase" or pairs[0][0] > start):
+                key = [value for column, value in self.labels.items() if column != "window"]
+                aggregate.lost_steps.add((*key, pairs[0][0]))
+        return aggregate.timed_result(pairs, before, end)
 
     def _pane_order(self, event):
         time = math.inf if self._straggles(event) else event.time
