@@ -31,7 +31,9 @@ def try_sample(
     """Findings, a line each. Raises TwostackError if all the records are dead letters."""
     # Without `when`, there is a row to show even for an alert that does not fire.
     sink = replace(pipeline.sink, when=None, emit="all", key=None)
-    plan = Plan(replace(pipeline, sink=sink), tables=tables)
+    # Patience would hold the watermark back over all of so short a sample, and hide its disorder.
+    timing = replace(pipeline.time, patience=0)
+    plan = Plan(replace(pipeline, sink=sink, time=timing), tables=tables)
     plan.advice.take()  # what the file alone shows has been said
     counts, row = Counts(), None
     homes: dict[str, list[Place]] = {}
