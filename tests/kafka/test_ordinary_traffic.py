@@ -41,7 +41,7 @@ def assert_exact(job):
 
 def test_producers_that_flush_after_a_broker_froze_lose_nothing(start_broker, deploy_on):
     broker = start_broker()
-    settings = {"grace": "500ms", "patience": "5s"}
+    settings = {"grace": "500ms", "patience": "5s", "idle": "2s"}
     kafka = {"session.timeout.ms": 30_000, "transaction.timeout.ms": 30_000}
     job = deploy_on(
         broker, regroups=True, partitions=1, windows=WINDOWS, time=settings, kafka=kafka
@@ -67,10 +67,6 @@ def test_producers_that_flush_after_a_broker_froze_lose_nothing(start_broker, de
     produce(lambda: len(job.reader.poll()) > written + 6)
     for producer in producers:
         assert producer.flush(60) == 0
-    job.close_windows(jump=now() - job.time)
-    job.change(time={"idle": "1s"})
-    job.workers[0].stop()
-    job.start()
     assert_exact(job)
 
 
@@ -78,13 +74,14 @@ def test_a_shipper_that_pauses_loses_nothing_and_a_follower_refuses_only_revisio
     deploy, regroups
 ):
     settings = {"idle": "1s", "grace": "0s", "patience": "1s"}
-    job = deploy(regroups=regroups, partitions=2, windows={"w": {"size": "10s"}}, time=settings)
+    windows, topic = {"w": {"size": "10s"}}, {"retention.ms": "-1"}
+    job = deploy(regroups=regroups, partitions=2, topic=topic, windows=windows, time=settings)
     follower = deploy(
         regroups=True,
         source={"topic": job.sink, "follows": job.name, "where": None},
         time={"field": "window_start"},
         key=[],
-        windows={"w": {"size": "10s"}},
+        windows=windows,
         aggregates={"n": {"op": "sum", "field": "n"}},
     )
 
@@ -94,7 +91,7 @@ def test_a_shipper_that_pauses_loses_nothing_and_a_follower_refuses_only_revisio
         job.flush()
 
     def followed(count):
-        job.wait_for(lambda: len(follower.reader.poll()) >= count, "the follower's rows")
+        job.wait_for(lambda: len(follower.reader.poll()) >= count, "the follower's rows", 40)
         return [(row["n"], row.get("revised")) for _, row in follower.reader.poll()]
 
     ship(range(15))

@@ -64,7 +64,7 @@ def is_worth_telling(
     # A source that is back, or behind, must hold the rows at once.
     if any(_holds_back(old, new) for old, new in pairs):
         return True
-    if not any(each.watermark > NEVER or each.is_quiet or plan.has_at_once for each in news):
+    if not any(each.due > NEVER or each.is_quiet or plan.has_at_once for each in news):
         return False
     is_urgent = [_kind(each) for each in told] != [_kind(each) for each in news] or any(
         makes_rows_due(plan, old.due, new.due) or (new.has_backlog and old.read_to != new.read_to)
