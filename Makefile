@@ -37,9 +37,9 @@ test-interpreted: $(VENV)/.test ## the tests that need no broker, without the co
 test-portable: $(VENV)/.test build ## the tests that need a broker, on the portable Kafka client
 	TWOSTACK_NATIVE=0 $(PYTEST) -m broker $(ARGS)
 
-test-upgrade: $(VENV)/.test build ## upgrades from the released worker, which it takes from git history
+test-upgrade: $(VENV)/.test build ## upgrades from each released worker, which it takes from git history
 	@$(BIN)/python -m tests.upgrade.release
-	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_format_1.py $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_releases.py $(ARGS)
 
 # A copy is compiled, so that the modules in worker/ stay as they are. ASan can't run under the
 # memory cap of test_limits.py.

@@ -16,7 +16,7 @@ from worker.pipeline.load import parse_pipeline
 
 README = ROOT / "README.md"
 DOCS = ROOT / "docs"
-PAGES = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [README, README.with_name("CHANGELOG.md"), *sorted(DOCS.glob("*.md"))]
 
 
 def prose(page):

@@ -12,7 +12,9 @@ BULK, SAMPLE = "orders", "sampled-orders"
 
 # Every event goes through these. Sums of ids would show an event lost and another repeated.
 BULK_WINDOWS = {"tumbling": (10_000, 10_000), "hopping": (60_000, PANE)}
+# Some are late, which without patience follows from the records' order alone.
 BULK_WORK = {
+    "time": {"patience": "0s"},
     "windows": {
         name: {"size": f"{size}ms", "every": f"{every}ms"}
         for name, (size, every) in BULK_WINDOWS.items()
@@ -42,9 +44,10 @@ SAMPLE_WORK = {
 _TOTALS = {"orders": {"op": "count"}, "ids": {"op": "sum", "field": "id"}}
 _STEPS = {"windows": {"hopping": {"size": "20s", "every": "10s"}}, "aggregates": _TOTALS}
 _ALERTS = {"when": "orders < 2", "emit": "transitions", "for": "10s"}
+_REVISIONS = {"grace": "0s", "patience": "0s", "revise": "10s"}
 # Each takes the sample, by its key. With no grace, many events revise a row.
 FEATURES = {
-    "revisions": ("item", {"time": {"grace": "0s", "revise": "10s"}, "rollup": [[]]}),
+    "revisions": ("item", {"time": _REVISIONS, "rollup": [[]]}),
     "top": ("item", {"sink": {"top": {"n": 50, "by": "ids"}}}),
     "alerts": ("shop", {"sink": {"on_empty": "fill", "fill_for": "30s", **_ALERTS}}),
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import msgpack
 
 from tests.engine.harness import plan_of
+from tests.state import quiet_sample
 from tests.state.common import NOW, Log, records, shipped
 from worker.engine.rebuilding import RebuildPlan
 from worker.engine.tasks import Local, Receiver, Sender, new_task
@@ -69,6 +70,7 @@ VARIANTS = {
     },
 }
 FIXTURES = [(1, "plain"), *itertools.product(range(2, FORMAT + 1), VARIANTS)]
+QUIET_FIXTURES = list(itertools.product(range(3, FORMAT + 1), quiet_sample.WINDOWS))
 EVENTS = [
     {
         "ts": START + 200 * n - (n * n % 7) * 400,
@@ -182,6 +184,7 @@ def read_fixture(version, variant="plain"):
 
 
 if __name__ == "__main__":
-    for variant in VARIANTS:
+    for variant in [*VARIANTS, *quiet_sample.WINDOWS]:
         if not (path := fixture_path(FORMAT, variant)).exists():
-            path.write_bytes(gzip.compress(msgpack.encode(stopped_halfway(variant)), mtime=0))
+            stop = stopped_halfway if variant in VARIANTS else quiet_sample.stopped_halfway
+            path.write_bytes(gzip.compress(msgpack.encode(stop(variant)), mtime=0))

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tests.state import sample
+from tests.state import quiet_sample, sample
 from tests.state.common import NOW, drain, records, restored, shipped
 from tests.support.oracle import Late, assert_rows, recompute, recompute_regrouped
 from worker.engine.tasks import Local, Receiver, Sender
@@ -60,3 +60,12 @@ def test_regrouped(version, variant):
         return recompute_regrouped(sample.pipeline(True, variant), {("in", 0): events})
 
     assert_rows(rows, expected_of(version, outcome))
+
+
+@pytest.mark.parametrize(("version", "variant"), sample.QUIET_FIXTURES)
+def test_rows_that_the_clock_wrote(version, variant):
+    world = quiet_sample.resumed(variant, sample.read_fixture(version, variant))
+    world.run(20_000)
+    assert world.sources[0].task.watermark == world.sent[-1]["ts"] - 5000, "the leap was kept"
+    quiet_sample.ship(world, range(52, 90))
+    world.assert_exact()

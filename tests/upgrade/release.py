@@ -1,4 +1,4 @@
-"""The released worker, taken from git history and installed once into the user's cache."""
+"""Each released worker, taken from git history and installed once into the user's cache."""
 
 import fcntl
 import os
@@ -9,35 +9,35 @@ from pathlib import Path
 
 from tests.support.workers import ROOT
 
-COMMIT = "0269124"  # state and shuffle format 1
+COMMITS = {1: "0269124", 2: "03b5fad"}  # by their state and shuffle format
 
 
-def released(fault=None):
+def released(format, fault=None):
     """The release's command. For `fault`, see `tests.support.faulty_worker`."""
-    home = _installed()
+    home = _installed(COMMITS[format])
     if fault is None:
         return [home / "venv/bin/twostack"]
     return [home / "venv/bin/python", "-P", home / "source/tests/support/faulty_worker.py", fault]
 
 
-def _installed():
+def _installed(commit):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "twostack"
-    home = cache / f"release-{COMMIT}-{sys.implementation.cache_tag}"
+    home = cache / f"release-{commit}-{sys.implementation.cache_tag}"
     cache.mkdir(parents=True, exist_ok=True)
     with home.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (home / "done").exists():
-            _install(home)
+            _install(commit, home)
             (home / "done").touch()
     return home
 
 
-def _install(home):
-    print(f"Installing commit {COMMIT} into {home} (only the first time)", file=sys.stderr)
+def _install(commit, home):
+    print(f"Installing commit {commit} into {home} (only the first time)", file=sys.stderr)
     source, venv = home / "source", home / "venv"
     shutil.rmtree(home, ignore_errors=True)
     source.mkdir(parents=True)
-    _run("git", "-C", ROOT, "archive", "--output", home / "source.tar", COMMIT)
+    _run("git", "-C", ROOT, "archive", "--output", home / "source.tar", commit)
     _run("tar", "-xf", home / "source.tar", "-C", source)
     _run(sys.executable, "-m", "venv", venv)
     _run(venv / "bin/pip", "install", "--constraint", source / "constraints.txt", source)
@@ -47,8 +47,9 @@ def _run(*command):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         output = (done.stdout + done.stderr)[-3000:]
-        raise RuntimeError(f"can't install commit {COMMIT}: {command[0]} failed:\n{output}")
+        raise RuntimeError(f"can't install a release: {command[0]} failed:\n{output}")
 
 
 if __name__ == "__main__":  # ahead of the tests, whose time limit is too short for compiling
-    _installed()
+    for commit in COMMITS.values():
+        _installed(commit)

@@ -17,20 +17,25 @@ PAGE_WEIGHTS = [24, 8, 3, 1]
 class Upgrade:
     """Every worker runs all the pipelines. The events are the same however long a step takes."""
 
-    def __init__(self, deploy, regroups):
+    def __init__(self, deploy, regroups, old_format):
         def deployed(changes):
             return [deploy(regroups=regroups, partitions=PARTITIONS, **each) for each in changes]
 
-        self.regroups = regroups
+        self.regroups, self.old_format = regroups, old_format
         self._straggling = [] if regroups else deployed(WITH_STRAGGLERS)
         self.jobs = deployed(PUNCTUAL) + self._straggling
         self._random = random.Random(1)
         self._sent, self.time = 0, START
 
     def start_old(self, fault=None):
-        return self.jobs[0].start(*self.jobs[1:], program=released(fault))
+        for job in self.jobs:
+            job.change(time={"patience": None})
+        return self.jobs[0].start(*self.jobs[1:], program=released(self.old_format, fault))
 
     def start_new(self):
+        """Only with no patience does the fate of a straggler follow from the records' order."""
+        for job in self._straggling:
+            job.change(time={"patience": "0s"})
         return self.jobs[0].start(*self.jobs[1:])
 
     def send(self, count, step=60):
@@ -88,7 +93,7 @@ class Upgrade:
                 lambda job=job, windows=windows: _windows(job.reader.poll()) == windows,
                 "old rows of every window",
             )
-            assert state_formats(job) == {1}
+            assert state_formats(job) == {self.old_format}
 
     def only_new_from_now(self):
         """Note where the rows of old workers end."""
@@ -108,7 +113,7 @@ class Upgrade:
             assert_rows(rows, expected[job])
             reasons = Counter(headers["reason"] for headers, _ in job.dead_letters())
             assert reasons == Counter(reason for _, reason in expected[job].dead_letters)
-            assert max(state_formats(job)) > 1
+            assert max(state_formats(job)) > self.old_format
             new = [row for row in rows[self._rows_before[job] :] if row[1]["oldest"]]
             spanning = [row for row in new if row[1]["oldest"] <= self._read_by_old]
             assert _windows(spanning) == job.pipeline["windows"].keys()

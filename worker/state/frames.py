@@ -8,7 +8,7 @@ from xxhash import xxh3_64_digest
 
 from worker.errors import NewerFormat, StateError
 
-FORMAT = 2
+FORMAT = 3
 # Leaves room for the envelope and a chunk's header within 512 KiB.
 CHUNK_BYTES = 511 * 1024
 

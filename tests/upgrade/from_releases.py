@@ -1,4 +1,4 @@
-"""The released worker hands over to this one, and no row is lost, doubled or wrong.
+"""Each released worker hands over to this one, and no row is lost, doubled or wrong.
 
 It needs git history, so it is named to be left out of `make test`. Run `make test-upgrade`.
 """
@@ -12,19 +12,19 @@ from msgspec import msgpack
 from tests.engine import monoids
 from tests.kafka.conftest import deploy, deploy_on, regroups  # noqa: F401
 from tests.support.topics import read_topic
-from tests.upgrade.release import released
+from tests.upgrade.release import COMMITS, released
 from tests.upgrade.upgrade import PARTITIONS, Upgrade
 
 REFUSAL = "from a newer release of twostack"
 
 
-@pytest.fixture
-def upgrade(deploy, regroups, tmp_path, monkeypatch):  # noqa: F811
-    released()
+@pytest.fixture(params=COMMITS, ids="format {}".format)
+def upgrade(request, deploy, regroups, tmp_path, monkeypatch):  # noqa: F811
+    released(request.param)
     # Beside the pipeline files, where both workers look for a user's aggregates.
     shutil.copy(monoids.__file__, tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    return Upgrade(deploy, regroups)
+    return Upgrade(deploy, regroups, request.param)
 
 
 def run_old(upgrade):
@@ -70,7 +70,6 @@ def test_after_a_kill_in_mid_transaction(upgrade):
 def test_with_unread_parcels(upgrade):
     run_old(upgrade).stop()
     # This worker commits only as it stops, so it never gets to read what it sends.
-    files = [job.file for job in upgrade.jobs]
     for job in upgrade.jobs:
         job.change(commit_every="1m")
     old = upgrade.start_old().wait_until_working()
@@ -78,9 +77,9 @@ def test_with_unread_parcels(upgrade):
     for job in upgrade.jobs:
         old.wait_for(lambda job=job: has_read_all(old, job), "the events are read")
     old.stop()
-    for job, file in zip(upgrade.jobs, files, strict=True):
-        assert unread_parcels_with_events(job) >= PARTITIONS
-        job.file = file
+    for job in upgrade.jobs:
+        assert unread_parcels_with_events(job, upgrade.old_format) >= PARTITIONS
+        job.change(commit_every="100ms")
     take_over(upgrade)
     finish(upgrade)
 
@@ -136,14 +135,14 @@ def has_read_all(worker, job):
     return sorted(round(mark.value * 1000) for mark in marks) == sorted(wanted)
 
 
-def unread_parcels_with_events(job):
+def unread_parcels_with_events(job, format):
     topic = f"{job.name}.shuffle"
     read_to = job.committed([(topic, number) for number in range(PARTITIONS)])
     count = 0
     for record in read_topic(job.broker, topic):
         if record.offset() >= read_to[topic, record.partition()]:
-            assert record.value()[0] == 1
-            # After the version and checksum, a piece ends in its parcel, and that in its batches.
-            batches = msgpack.decode(msgpack.decode(record.value()[9:])[-1])[-1]
-            count += any(batches.values())
+            assert record.value()[0] == format
+            # After the version and checksum, a piece ends in its parcel.
+            parcel = msgpack.decode(msgpack.decode(record.value()[9:])[-1])
+            count += any(parcel[-1].values() if format == 1 else (data for *_, data in parcel[4]))
     return count
