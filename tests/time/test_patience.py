@@ -4,7 +4,10 @@ import random
 
 import pytest
 
+from tests.engine.harness import plan_of
+from tests.state.common import restored
 from tests.time.world import DAY, HOUR, MINUTE, PER_EVENT, SECOND, TUMBLING, World, pipeline
+from worker.engine.tasks import Local
 
 EACH_SECOND = {"size": "1s"}
 layouts = pytest.mark.parametrize("partitions", [None, 1], ids=["local", "regrouped"])
@@ -191,3 +194,14 @@ def test_a_leap_is_kept_and_its_wait_starts_again(partitions, interrupt):
     assert not world.rows
     world.run(SECOND)
     assert len(world.rows) == 2
+
+
+def test_a_leap_that_was_waiting_counts_at_once_under_a_file_with_no_patience():
+    world = World(pipeline(TUMBLING))
+    world.send(world.now - HOUR)
+    world.turn()
+    (source,) = world.sources
+    source.commit()
+    plan = plan_of(pipeline(TUMBLING, {"patience": "0s"}, {"partitioned_by_key": True}))
+    task = restored(Local(plan, "in", 0, world.now), source.log.read())
+    assert (source.task.watermark, task.watermark) == (None, world.now - HOUR - 5 * SECOND)

@@ -38,7 +38,7 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     table: list[tuple[str, ...]] = [_HEADINGS]
     for each in partitions:
         offset = "-" if each.offset is None else each.offset
-        cells = (*each.place, offset, each.lag, _time(each.pointer.watermark))
+        cells = (*each.place, offset, each.lag, _time(each.pointer.due))
         table.append((*map(str, cells), numbers.get(each.member or "", "-")))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     print()

@@ -27,6 +27,11 @@ STORED_RECORDS: Final = 32
 STUCK_WAITS: Final = 6
 
 
+def stored_times(saved: list[int]) -> list[int]:
+    """Of the records in what `Patience.save` gave."""
+    return [record >> 1 for record in saved[1:]]
+
+
 @cython.final
 @cython.cclass
 class Fetch:

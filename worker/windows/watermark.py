@@ -9,7 +9,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.times import FOREVER, NEVER
-from worker.windows.patience import Patience
+from worker.windows.patience import Patience, stored_times
 
 
 @cython.final
@@ -119,6 +119,9 @@ class Watermark:
     def load_waiting(self, saved: list[int]) -> None:
         if self.patience is not None:
             self.patience.load(saved, self.quiet_since)
+            return
+        for time in stored_times(saved):  # the file had patience, and has none now
+            self.observe(time, saved[0], self.quiet_since)
 
     @cython.cfunc
     def trail(self, patience: Patience) -> None:

@@ -235,7 +235,9 @@ class Partition:
         """Time alone can do that, with no record and no row."""
         if (now := (self.task.bounds, self.task.left_out)) != self._judged:
             pointer, self._judged = self._pointer.of(self.task, self._topics), now
-            self._has_news = _outlook(pointer) != _outlook(self._told)
+            # Exported series expire at a commit.
+            expires = self.task.plan.pipeline.export and pointer.due != self._told.due
+            self._has_news = bool(expires) or _outlook(pointer) != _outlook(self._told)
         return self._has_news
 
     def _read_to(self) -> int:
