@@ -6,6 +6,7 @@ from collections import deque
 from tests.engine.harness import Receiving, Runner, StateLog, Worker, plan_of, record_of
 from tests.support.oracle import Event
 from worker.engine.claiming import UNHURRIED_MS
+from worker.engine.messages import Counts
 from worker.engine.parcels import Parcels
 from worker.engine.rebuilding import RebuildPlan
 from worker.engine.tasks import Local, Sender
@@ -19,15 +20,15 @@ class Reading(Runner):
     def __init__(self, plan, place, events, log, shuffle):
         super().__init__(Sender if shuffle else Local, plan, place, log=log)
         self.place, self.events, self.shuffle = place, events, shuffle
-        self.pending = deque(events.items())
+        self.pending, self.paused = deque(events.items()), 0
         self._join()
 
     def advance(self, size):
-        """The clock is each event's own, so that reading it again gives the same outcome."""
+        """Until a pause, the clock is each event's own, so reading it again changes nothing."""
         batch = [self.pending.popleft()]
         while self.pending and len(batch) < size and self.pending[0][1].now == batch[0][1].now:
             batch.append(self.pending.popleft())
-        self.now = batch[0][1].now
+        self.now = batch[0][1].now + self.paused
         self.task.feed([record_of(event, offset) for offset, event in batch], self.now)
 
     def commit(self):
@@ -56,7 +57,7 @@ class Fleet:
             for place, own in partitions.items()
         }
         self.rows, self.dead_letters, self.announced = [], [], []
-        self.unusable = set()  # aggregates
+        self.counts, self.paused = Counts(), 0
         self._start(pipeline, targets)
 
     @property
@@ -70,6 +71,21 @@ class Fleet:
                 runner.advance(self.rng.randint(1, 6))
                 runner.fidget(self.rng, 0.03)
                 self._gather(runner)
+
+    def pause(self, duration):
+        """The producers send nothing for so long. The tasks get only some of their work done."""
+        self.paused += duration
+        for source in self.sources:
+            source.paused, source.now = self.paused, source.now + duration
+            source.task.tick(source.now)
+            source.commit()
+        for writer in self.receivers or self.sources:
+            if self.receivers:
+                writer.now = max(each.now for each in self.sources)
+                writer.advance(writer.pending)
+                writer.task.tick(writer.now)
+            writer.take(self.rng.choice((1, 3, 10, 10**4, 10**4)))
+            self._gather(writer)
 
     def roll_out(self, pipeline, pace):
         plan = plan_of(pipeline)
@@ -102,11 +118,12 @@ class Fleet:
             own, since = rebuild.for_task(place, targets), least if targets else needs[place]
             since = since if since is None else max(since, kept_from)
             if runner in self.sources:
-                self._rewind(runner, since, own.offset)
+                self._rewind(runner, since, rebuild.latest_start(place, targets))
             runner.task.begin_rebuild(own)
             if runner.task.windowing:
                 runner.task.windowing.start_at(NEVER if since is None else since)
                 assert not runner.task.incomplete
+            runner.now = now
             runner.restart()
 
     def finish(self):
@@ -133,6 +150,8 @@ class Fleet:
             Receiving(plan, number, partition, list(self.events), log=self.log)
             for number, partition in enumerate(self.shuffle)
         ]
+        for source in self.sources:
+            source.paused = self.paused
         self.files = dict.fromkeys(self.runners, pipeline)
 
     def _rewind(self, source, since, read_to):
@@ -157,9 +176,9 @@ class Fleet:
         pipeline = self.files[runner]
         self.rows += [(pipeline, runner, row) for _, row in runner.rows]
         self.dead_letters += runner.dead_letters
-        self.unusable |= runner.counts.unusable.keys()
         self.announced += [(pipeline, gap) for gap in runner.counts.incomplete]
-        runner.rows, runner.dead_letters, runner.counts.incomplete = [], [], []
+        self.counts.add(runner.counts)
+        runner.rows, runner.dead_letters, runner.counts = [], [], Counts()
 
 
 def by_key(rng, steps):

@@ -194,7 +194,7 @@ class Judge:
     def _lost_a_step(self, number, row, name):
         """That is counted, and happens only within `lookback` of a gap."""
         lookback = self.files[number]["aggregates"].get(name, {}).get("lookback")
-        if not (lookback and name in self.fleet.unusable):
+        if not (lookback and name in self.fleet.counts.unusable):
             return False
         earlier = row | {"window_end": row["window_end"] - duration(lookback)}
         return self._was_told(number, earlier, name)

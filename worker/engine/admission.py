@@ -47,6 +47,7 @@ def make_intake(plan: Plan, store: StorePlan) -> Intake:
 @cython.cclass
 class Admission:
     plan: Any
+    windowing: Any
     intakes: list[Intake]
     sets: list[Any]  # the windows of each, if they are here
     readings: list[Any]  # the aggregates that need their values in order, and where those are
@@ -65,6 +66,7 @@ class Admission:
         """`windowing` is None for a source partition whose events are regrouped."""
         dedupe = plan.pipeline.source.dedupe
         self.plan, self.intakes = plan, [make_intake(plan, store) for store in plan.stores]
+        self.windowing = windowing
         self.sets = [family[0] for family in windowing.families] if windowing else []
         slots = dict(zip(plan.pipeline.aggregates, plan.aggregates, strict=True))
         self.readings = [(name, slots[name].slot.value_at) for name in plan.readings]
@@ -118,10 +120,15 @@ class Admission:
                     " those that are out of order, but a slow clock must be fixed at the producer.",
                 )
 
-    def catch_up(self, watermark: int) -> None:
-        """Tells the intakes of their windows, which are at this watermark."""
+    def catch_up(self, watermark: int, is_news: bool = False) -> None:
+        """Tells the intakes of their windows, which are at this watermark.
+
+        `is_news`: in a rebuild, the next events had not reached those windows before.
+        """
         for intake, windows in zip(self.intakes, self.sets, strict=False):
             intake.follow(windows, watermark)
+            if is_news:
+                intake.close(self.windowing.closed_before(windows))
 
     def take(self, index: int, watermark: int) -> list[Batch]:
         """From one intake: for its own store, and then for each of its roll-ups."""

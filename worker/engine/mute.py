@@ -1,7 +1,8 @@
 """During a rebuild, tells the rows that were written before it from those that are still owed."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from worker.engine.completeness import Completeness
@@ -11,6 +12,7 @@ from worker.engine.routing import owner_of
 from worker.engine.stores import WindowPlan
 from worker.state.stops import Mark, Position, Rebuild, Stop, Stops
 from worker.times import FOREVER, NEVER
+from worker.windows.ends import Ends
 from worker.windows.remembered import Remembered
 from worker.windows.view import REVISE, SKIP, WRITE, View
 
@@ -29,21 +31,25 @@ class Rewrite(NamedTuple):
         return Rewrite(min(self.asked, other.asked), whole, max(self.last, other.last))
 
 
-def mark_for(stop: Stop, label: str) -> Mark:
-    return stop.marks.get(label) or Mark(stop.watermark)
+def least_over(written: Iterable[Stops], measure: Callable[[Stop], int]) -> int:
+    """How far every partition had come, by that measure, in the run that came furthest."""
+    least = (min(max(map(measure, stop.runs())) for stop in each.stops) for each in written)
+    return max(least, default=NEVER)
 
 
 def last_written(written: Iterable[Stops], label: str) -> int:
     """No row of the window that ends after this time has been written."""
-    marks = (mark_for(stop, label) for each in written for stop in each.stops)
+    marks = (run.mark(label) for run in runs_in(written))
     return max((FOREVER if mark.at_once else mark.time for mark in marks), default=NEVER)
 
 
 def written_to(written: Iterable[Stops], window: WindowPlan) -> int:
-    """Every row of the window that ends before this time has been written."""
-    label = window.outline.label
-    least = (min(mark_for(stop, label).time for stop in each.stops) for each in written)
-    return max(least, default=NEVER)
+    """Every row of the window that ends before this time has been written for good."""
+    return least_over(written, lambda stop: stop.mark(window.outline.label).final_to)
+
+
+def runs_in(written: Iterable[Stops]) -> Iterator[Stop]:
+    return (run for each in written for stop in each.stops for run in stop.runs())
 
 
 class Mute:
@@ -54,6 +60,8 @@ class Mute:
     ) -> None:
         self.rebuild, self._plan, self._place = rebuild, plan, place
         self._completeness = completeness
+        self.watermark = least_over(rebuild.written, lambda stop: stop.watermark)
+        self._read_bounds = cache(self._find_read_bounds)
         # A pane does not know its source, so a key's is kept: as a time, that much after `until`.
         self.homes: Remembered | None = None
         self._sources = [{(x.topic, x.partition): x for x in own.stops} for own in rebuild.written]
@@ -66,7 +74,8 @@ class Mute:
 
     def attach(self, window: WindowPlan, view: View) -> None:
         label = window.outline.label
-        view.mute = partial(self._judge, window, label)
+        judge = partial(self._judge_step, window) if window.definition.every else self._judge_event
+        view.mute = partial(judge, label)
         view.muted_to = last_written(self.rebuild.written, label)
 
     def rewrite_of(self, window: WindowPlan) -> Rewrite | None:
@@ -84,38 +93,76 @@ class Mute:
 
     def was_read(self, key: str, origin: int, arrival: int) -> bool:
         """Whether the event had reached its key's owner."""
+        by_all, by_any = self._read_bounds(origin)
+        if not by_all <= arrival < by_any:
+            return arrival < by_all
         position = self._position(origin, arrival)
-        return any(all(_has_read(x, position) for x in own) for own in self._stops(key, position))
+        return any(
+            all(any(_has_read(run, position) for run in stop.runs()) for stop in stops)
+            for stops in self._stops(key, position)
+        )
 
-    def _judge(
-        self, window: WindowPlan, label: str, key: str, end: int, tie: str | tuple[int, int]
+    def is_news(self, key: str, origin: int, arrival: int) -> bool:
+        """Whether rows may have gone on without the event. A new topic's past is just history."""
+        if self.was_read(key, origin, arrival):
+            return False
+        return self._position(origin, 0)[0] not in self.rebuild.new_topics
+
+    def closed(self, window: WindowPlan) -> Ends:
+        """The ends at which the clock wrote rows that can't be written again."""
+        if self._plan.pipeline.sink.rewrites:
+            return Ends()
+        marks = (run.mark(window.outline.label) for run in runs_in(self.rebuild.written))
+        return Ends(end for mark in marks for end in mark.closed)
+
+    def sessions_closed_to(self, window: WindowPlan) -> int:
+        return least_over(self.rebuild.written, lambda stop: stop.mark(window.outline.label).time)
+
+    def _find_read_bounds(self, origin: int) -> tuple[int, int]:
+        """Arrivals before the first had reached every owner, and from the second on, none."""
+        written, source = self.rebuild.written, self._position(origin, 0)[:2]
+        by_all = least_over(written, lambda stop: stop.read_to(*source))
+        by_any = max((run.read_to(*source) for run in runs_in(written)), default=0)
+        return by_all * self._plan.stride, by_any * self._plan.stride
+
+    def _judge_event(self, label: str, key: str, time: int, event: tuple[int, int]) -> int:
+        position = self._position(*event)
+
+        def has_written(run: Stop) -> bool:
+            mark = run.mark(label)
+            if mark.at_once or position[0] not in self.rebuild.new_topics:
+                is_taken = _has_read(run, position) and not mark.was_waiting(time, position)
+                return is_taken and (mark.at_once or mark.covers(time, position))
+            return time <= mark.final_to and mark.covers(time, position)
+
+        for stops in self._stops(key, position):
+            if all(any(map(has_written, stop.runs())) for stop in stops):
+                return SKIP
+        return WRITE
+
+    def _judge_step(
+        self, window: WindowPlan, label: str, key: str, end: int, group: str, is_owed: bool
     ) -> int:
-        if not self._was_written(label, key, end, tie):
+        """`is_owed` if the row has gained an event that it had not had."""
+        passed: list[Mark] = []
+        for stops in self._stops(key, group):
+            marks = [[run.mark(label) for run in stop.runs()] for stop in stops]
+            marks = [[mark for mark in own if mark.covers(end, group)] for own in marks]
+            passed += chain.from_iterable(marks if all(marks) else ())
+        if not passed:
             return WRITE
-        is_asked = end >= self.rebuild.rewrites.get(label, FOREVER)
-        can_revise = is_asked and self._plan.pipeline.sink.rewrites
-        return REVISE if can_revise and end >= self._first_whole(window) else SKIP
+        if not (is_owed or end >= self.rebuild.rewrites.get(label, FOREVER)):
+            return SKIP
+        if not any(mark.was_closed(end, group) for mark in passed):
+            return WRITE
+        can_revise = self._plan.pipeline.sink.rewrites and end >= self._first_whole(window)
+        return REVISE if can_revise else SKIP
 
     def _first_whole(self, window: WindowPlan) -> int:
         """No earlier row may replace one that was written, whatever `sink.incomplete` says."""
         known = self._completeness
         since = max([known.windows[window.id], *known.slots.values()])
-        if since == NEVER:
-            return NEVER
-        first, revise = window.grid.first_whole(since), self._plan.pipeline.time.revise
-        # The stragglers that come just before a row revise earlier ones.
-        return window.grid.end_after(first + revise - 1) if revise else first
-
-    def _was_written(self, label: str, key: str, time: int, tie: str | tuple[int, int]) -> bool:
-        own = tie if isinstance(tie, str) else self._position(*tie)
-
-        def covers(stop: Stop) -> bool:
-            mark = mark_for(stop, label)
-            if mark.at_once and not isinstance(own, str):
-                return _has_read(stop, own)
-            return mark.covers(time, own)
-
-        return any(all(map(covers, stops)) for stops in self._stops(key, own))
+        return NEVER if since == NEVER else window.grid.first_whole(since)
 
     def _stops(self, key: str, position: str | Position) -> Iterator[list[Stop]]:
         """For each earlier run, the partitions that may have written the row."""
@@ -142,4 +189,4 @@ def source_of(origin: int, topics: list[str]) -> Place:
 
 
 def _has_read(stop: Stop, position: Position) -> bool:
-    return position[2:] < stop.first_unread(f"{position[0]}/{position[1]}")
+    return position[2] < stop.read_to(*position[:2])

@@ -18,6 +18,7 @@ from worker.pipeline import model
 from worker.pipeline.expressions.binding import Binder, by_position
 from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
+from worker.state.parcel import RETURNED
 
 OWNER_PART = "the part of the key that it regroups by"
 NEWEST_SLOT = stable_id(Newest().identity, None, None, None, "propagate")
@@ -145,7 +146,10 @@ class Plan:
         self.unfolds = bool(pipeline.source.dedupe) or any(
             window.kind == "session" for window in pipeline.windows.values()
         )
-        self.shipped = [*([] if self.unfolds else self.all_stores), self.unfolded]
+        folded = [] if self.unfolds else self.all_stores
+        returned = [store for store in folded if store.part is not None]
+        self.shipped = [*folded, *returned, self.unfolded]
+        self.shipped_kinds = ["items"] * len(folded) + [RETURNED] * len(returned) + ["items"]
         self.owner_part = None if shared is None else key_part(pipeline.key, shared)
         # For `top`: None if all keys are one group.
         self.group_of = None if shared == () else self.owner_part or str

@@ -1,25 +1,20 @@
 """Plans a rebuild from the heads that it replaces: where the rows stopped, and what they need."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
-from itertools import accumulate, chain
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from worker.aggregates.packing import unpack
-from worker.engine.inheritance import next_end_of
+from msgspec.structs import replace
+
 from worker.engine.messages import Place
-from worker.engine.mute import last_written, source_of, written_to
+from worker.engine.mute import least_over, runs_in, written_to
 from worker.engine.plan import OWNER_PART, Plan
+from worker.engine.stopping import Stopped
 from worker.engine.stores import WindowPlan
-from worker.sliding.items import arrival_columns
 from worker.state.head import Head
-from worker.state.outline import Outline
 from worker.state.parcel import Parcel
-from worker.state.stops import Mark, Position, Rebuild, Stop, Stops
+from worker.state.stops import Mark, Rebuild, Stop, Stops
 from worker.times import FOREVER, NEVER
-from worker.windows.at_once import waiting_from
-
-_Route = Literal["only", "key", "source", "home"]
+from worker.windows.ends import Ends
 
 
 class RebuildPlan:
@@ -36,31 +31,48 @@ class RebuildPlan:
         now: int,
         rewrite_from: int = FOREVER,
     ) -> None:
-        self._plan, self._heads, self._rewrite_from = plan, heads, rewrite_from
+        self._plan, self._rewrite_from = plan, rewrite_from
         old, new = next(iter(heads.values())).identity, plan.identity
         self._old = old
         self._same_keys = all(old.get(name) == new[name] for name in ("key", OWNER_PART))
         self.same_time = old.get("time.field") == new["time.field"]
         self._sources = {at: head for at, head in heads.items() if at[0] in old["source.topic"]}
-        self._silent = {at for at, head in self._sources.items() if _watermark(head)[0] == NEVER}
+        self._silent = {at for at, head in self._sources.items() if _is_silent(head)}
         writers = heads.keys() - self._sources if old["regrouping"] else heads
-        self._owed = {at: self._owed_by(heads[at]) for at in writers}
-        self._stops = {at: self._stop(at, unread.get(at, ())) for at in sorted(writers)}
+        stopped = {
+            at: Stopped(plan, at, heads[at], self._sources, unread.get(at, ()))
+            for at in sorted(writers)
+        }
+        self._owed = {at: each.owed for at, each in stopped.items()}
+        self._stops = {at: each.stop for at, each in stopped.items()}
         earlier = (each for at in writers if (own := heads[at].rebuild) for each in own.written)
-        self._earlier = list({repr(each): each for each in earlier if each.by != "only"}.values())
+        self._all = [Stops("key" if old["regrouping"] else "home", [*self._stops.values()])]
+        self._all += {repr(each): each for each in earlier if each.by != "only"}.values()
         marks = (mark.time for stop in self._stops.values() for mark in stop.marks.values())
         self._until = max([now, *marks, *(x.rebuild.until for x in heads.values() if x.rebuild)])
 
     def for_task(self, place: Place, targets: int) -> Rebuild:
         """`targets` is how many shuffle partitions there are from now on."""
-        head = self._sources.get(place)
-        offset, watermark = (_read_to(head), _watermark(head)) if head else (-1, None)
-        written = self._written(place, targets)
+        head, written = self._sources.get(place), self._written(place, targets)
+        topics = self._plan.pipeline.source.topics
+        new_topics = [topic for topic in topics if topic not in self._old["source.topic"]]
         rewrites = self._rewrites(written)
-        if targets and place[0] in self._plan.pipeline.source.topics:
+        if targets and place[0] in topics:  # it writes no rows
             written, rewrites = [Stops("home", []) for each in written if each.by == "home"], {}
-        watermark = watermark if self.same_time else None
-        return Rebuild(offset, watermark, self._until, written, rewrites)
+        rebuild = Rebuild(-1, None, self._until, written, rewrites, new_topics=new_topics)
+        if head:
+            rebuild = replace(rebuild, offset=_read_to(head), longest_wait=head.waits[1])
+        if not self.same_time or place[0] not in topics or place[0] in new_topics:
+            return rebuild
+        if head:
+            rebuild = replace(rebuild, watermark=_watermark(head), waiting=_waiting(head))
+        rebuild = self._with_passing(place, rebuild)
+        return replace(rebuild, floors=self._floors(place, rebuild.offset))
+
+    def latest_start(self, place: Place, targets: int) -> int:
+        """The first of a source's records that had not come all the way, or -1 if it is new."""
+        own = self.for_task(place, targets)
+        return min([own.news_from, *(offset for offset, _ in own.floors)])
 
     def needs_from(self, place: Place, targets: int) -> int | None:
         """The oldest time in a partition's rows to come. None if it has never had an event."""
@@ -70,8 +82,6 @@ class RebuildPlan:
         rewrites, oldest = self._rewrites(written), FOREVER
         for window in self._plan.all_windows:
             first = rewrites.get(window.outline.label, FOREVER)
-            if self._plan.pipeline.time.revise:  # which reaches back from the step before
-                first -= window.definition.every
             oldest = min(oldest, self._oldest(window, min(first, written_to(written, window))))
         return max(NEVER, oldest - (dedupe.within if dedupe else 0))
 
@@ -96,33 +106,12 @@ class RebuildPlan:
         }
         return {label: first for label, first in firsts.items() if first != FOREVER}
 
-    def _owed_by(self, head: Head) -> dict[str, int]:
-        """By a window's label: from which end a partition had rows to write again."""
-        owed: dict[str, int] = {}
-        for labels, outline, progress in self._windows_of(head):
-            if outline.every and head.rebuild and outline.label in head.rebuild.rewrites:
-                first = max(head.rebuild.rewrites[outline.label], progress[0] + 1)
-                if first <= last_written(head.rebuild.written, outline.label):
-                    owed |= dict.fromkeys(labels, first)
-        return owed
-
-    def _windows_of(self, head: Head) -> Iterator[tuple[list[str], Outline, list[Any]]]:
-        """Each with its label, and then the one that it may have under a new name."""
-        for id, window in head.windows.items():
-            new = self._plan.outlines.get(id)
-            if outline := window.outline or new:
-                yield [outline.label, (new or outline).label], outline, window.progress
-
     def _written(self, place: Place, targets: int) -> list[Stops]:
-        stops = list(self._stops.values())
-        by: _Route = "key" if self._old["regrouping"] else "home"
-        if by == "key" and self._same_keys and targets == len(stops) and place in self._stops:
+        own, *earlier = self._all
+        is_same = own.by == "key" and self._same_keys and targets == len(own.stops)
+        if is_same and place in self._stops:
             own = Stops("only", [self._stops[place]])
-        else:
-            own = Stops(by, stops)
-        return [
-            self._narrowed(each, place, targets) for each in (own, *self._earlier) if each.stops
-        ]
+        return [self._narrowed(each, place, targets) for each in (own, *earlier) if each.stops]
 
     def _narrowed(self, each: Stops, place: Place, targets: int) -> Stops:
         """To what the partition can use of it."""
@@ -132,59 +121,37 @@ class RebuildPlan:
         if each.by != "key" and targets:
             return Stops(each.by if self._same_keys else "source", heard)
         own = [stop for stop in each.stops if (stop.topic, stop.partition) == place]
-        return Stops("only", own if own and each.by != "key" else [reduce(_earlier_of, heard)])
+        return Stops("only", own if own and each.by != "key" else [_mixed(heard)])
 
-    def _stop(self, place: Place, parcels: Iterable[Parcel]) -> Stop:
-        head = self._heads[place]
-        sources = {place: head} if place in self._sources else self._sources
-        unread = {at: (each.offset, 0) for at, each in sources.items()}
-        for origin, arrival in chain(_waiting_in(head), *map(_events_in, parcels)):
-            at = source_of(origin, self._old["source.topic"])
-            unread[at] = min(unread.get(at, (0, 0)), divmod(arrival, head.stride))
-        marks = {}
-        for (label, new_label), outline, progress in self._windows_of(head):
-            marks[label] = self._mark(place, outline, progress)
-            marks.setdefault(new_label, marks[label])
-        watermark = NEVER if head.watermark is None else head.watermark
-        firsts = {f"{topic}/{number}": at for (topic, number), at in unread.items()}
-        stop = Stop(*place, watermark, marks, {}).with_unread(firsts)
-        written = head.rebuild.written if head.rebuild else []
-        return reduce(_later_of, (x.stops[0] for x in written if x.by == "only"), stop)
+    def _with_passing(self, place: Place, rebuild: Rebuild) -> Rebuild:
+        head, runs = self._sources.get(place), list(runs_in(self._all))
+        ends = (mark.time for run in runs for mark in run.marks.values())
+        passed_to = max([*ends, *(run.watermark for run in runs)], default=NEVER)
+        if head and passed_to <= _watermark(head)[0] and not head.is_returning:
+            return rebuild
+        owners = [
+            Stops(each.by, own)
+            for each in self._all
+            if (own := [stop for stop in each.stops if stop.has_source(*place)])
+        ]
+        delivered = least_over(owners, lambda stop: stop.read_to(*place))
+        undelivered = max(-1, min(delivered, rebuild.offset))
+        return replace(rebuild, passed_to=passed_to, undelivered=undelivered)
 
-    def _mark(self, place: Place, outline: Outline, progress: Sequence[Any]) -> Mark:
-        head = self._heads[place]
-
-        def position(origin: int, arrival: int) -> Position:
-            own = place in self._sources
-            source = place if own else source_of(origin, self._old["source.topic"])
-            return *source, *divmod(arrival, head.stride)
-
-        if outline.at_once and waiting_from(progress):
-            return Mark(progress[0], at_once=True)  # the rows still owed end there or later
-        if outline.at_once:
-            return Mark(NEVER if head.watermark is None else head.watermark, at_once=True)
-        if outline.kind == "session":
-            time, *stamp = progress[1]
-            return Mark(time + outline.size, position(*stamp)) if time > NEVER else Mark(NEVER)
-        done, last = progress[:2]
-        if outline.every:
-            return Mark(done) if last is None else Mark(next_end_of(outline, done), last)
-        return Mark(last[0], position(*last[1:])) if last[0] >= done else Mark(done - 1)
-
-
-def _waiting_in(head: Head) -> Iterable[tuple[int, int]]:
-    """The origin and arrival of each source's first event in a backlog."""
-    for window in head.windows.values():
-        if window.outline and window.outline.at_once:
-            yield from waiting_from(window.progress).items()
-
-
-def _events_in(parcel: Parcel) -> Iterable[tuple[int, int]]:
-    """The origin and arrival of those whose fate their owner has yet to decide."""
-    for section in parcel.sections:
-        outlines = (parcel.outlines.get(id) for id in section.windows)
-        if section.data and all(outline and outline.at_once for outline in outlines):
-            yield from zip(*map(accumulate, arrival_columns(unpack(section.data)[1])), strict=True)
+    def _floors(self, place: Place, read_to: int) -> list[tuple[int, int]]:
+        """Without them, a straggler whose row is owed would get one among those written."""
+        found: list[tuple[int, int]] = []
+        for run in runs_in(self._all):
+            if run.has_source(*place):
+                found.append((run.read_to(*place), run.watermark))
+            for mark in run.marks.values():
+                behind = (event for event, since in mark.waiting if since == NEVER)
+                found += [(event[2], mark.final_to) for event in behind if event[:2] == place]
+        floors: list[tuple[int, int]] = []
+        for offset, floor in sorted(found):
+            if floor > (floors[-1][1] if floors else NEVER):
+                floors.append((min(offset, read_to), floor))
+        return floors
 
 
 def _read_to(head: Head) -> int:
@@ -197,32 +164,32 @@ def _watermark(head: Head) -> Any:
     return max(tuple(own), earlier or ())
 
 
-def _pairs(a: Stop, b: Stop) -> Iterable[tuple[str, Mark, Mark]]:
-    for label in a.marks.keys() | b.marks.keys():
-        yield label, a.marks.get(label, Mark(a.watermark)), b.marks.get(label, Mark(b.watermark))
+def _waiting(head: Head) -> list[int]:
+    is_rereading = head.rebuild and head.offset < head.rebuild.offset
+    return head.rebuild.waiting if head.rebuild and is_rereading else head.waiting
 
 
-def _later_of(now: Stop, before: Stop) -> Stop:
-    """Of one partition, which has been rebuilding since it stopped."""
+def _is_silent(head: Head) -> bool:
+    watermark, newest = _watermark(head)[:2]
+    return bool(watermark == newest == NEVER)
+
+
+def _mixed(stops: list[Stop]) -> Stop:
+    """What they had all written, of keys that are now mixed."""
+    runs = [stop.runs() for stop in stops]
     marks = {}
-    for label, own, old in _pairs(now, before):
-        is_past = own.tie is None or not old.covers(own.time, own.tie)
-        has_passed = own.time > old.time or (own.time == old.time and is_past)
-        marks[label] = own if has_passed else old
-    stop = Stop(now.topic, now.partition, max(now.watermark, before.watermark), marks, {})
-    return stop.with_unread(_first_unread(max, now, before))
-
-
-def _earlier_of(a: Stop, b: Stop) -> Stop:
-    """What both had written, of keys that are now mixed."""
-    marks = {
-        label: Mark(min(x.time - (x.tie is not None) for x in own), None, own[0].at_once)
-        for label, *own in _pairs(a, b)
-    }
-    stop = Stop("", 0, min(a.watermark, b.watermark), marks, {})
-    return stop.with_unread(_first_unread(min, a, b))
-
-
-def _first_unread(choose: Any, *stops: Stop) -> dict[str, tuple[int, int]]:
-    sources = dict.fromkeys(source for stop in stops for source in stop.unread)
-    return {at: choose(x.first_unread(at) for x in stops if at in x.unread) for at in sources}
+    for label in {label for own in runs for run in own for label in run.marks}:
+        own = [max((run.mark(label) for run in x), key=lambda mark: mark.time) for x in runs]
+        time = min(mark.time - (mark.tie is not None) for mark in own)
+        done = min(mark.final_to for mark in own)
+        closed = Ends(end for mark in own for end in (*mark.closed, done + 1, mark.final_to))
+        waiting = [event for mark in own for event in mark.waiting]
+        marks[label] = Mark(time, at_once=own[0].at_once, waiting=waiting)
+        if done < time:
+            marks[label] = replace(marks[label], done=done, closed=closed.save())
+    unread: dict[str, int] = {}
+    for each in runs:
+        for source in {source for run in each for source in run.unread}:
+            offset = max(run.unread.get(source, 0) for run in each)
+            unread[source] = min(offset, unread.get(source, offset))
+    return Stop("", 0, min(max(run.watermark for run in own) for own in runs), marks, unread)

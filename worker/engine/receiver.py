@@ -17,7 +17,7 @@ from worker.pipeline.model import Window
 from worker.state.batch import Batch
 from worker.state.frames import reading
 from worker.state.head import Head, WindowHead, check_identity
-from worker.state.parcel import Parcel
+from worker.state.parcel import RETURNED, Parcel
 from worker.state.sources import bits_of, listed, places_in
 from worker.times import FOREVER, NEVER
 from worker.windows.bounds import Bounds
@@ -143,7 +143,8 @@ class Receiver(Task):
         for section in (each for each in parcel.sections if each.data):
             self._changed = True
             for windows, bits, views in self.windowing.heirs_of(section.windows, heirs):
-                self._screen(windows, windows.read(section.data, parcel.slots, bits), views, offset)
+                batch = windows.read(section.data, parcel.slots, bits)
+                self._screen(windows, batch, views, section.kind, offset)
             if not section.windows:
                 self._admit(section.data, parcel.slots, offset)
 
@@ -168,17 +169,15 @@ class Receiver(Task):
         late: dict[str, int] = {}
         self._post(self._admission.admit_all(data, slots, self._reached(), late))
         self._report(late, offset)
-        for index, family in enumerate(self.windowing.families):
-            batches = self._admission.take(index, FOREVER)
-            # Unless a pipeline always unfolds, its roll-ups have owners of their own.
-            own = family if self.plan.unfolds else family[:1]
-            for windows, batch in zip(own, batches, strict=False):
-                windows.absorb(batch)
 
-    def _screen(self, windows: WindowSet, batch: Batch, views: Sequence[View], offset: int) -> None:
-        clamp = self.plan.pipeline.time.late == "clamp"
+    def _screen(
+        self, windows: WindowSet, batch: Batch, views: Sequence[View], kind: str, offset: int
+    ) -> None:
+        clamp, mute = self.plan.pipeline.time.late == "clamp", self.windowing.mute
+        is_news = mute is not None and kind == RETURNED
+        watermark = max(self._reached(), mute.watermark if mute and is_news else NEVER)
         late: Late = {view: {} for view in views}
-        windows.absorb(windows.screen(batch, self._reached(), clamp, late))
+        self.windowing.absorb(windows, windows.screen(batch, watermark, clamp, late), is_news)
         for planned in self.plan.windows:
             if counts := late.get(self.windowing.views[planned.id]):
                 self._counts.late[planned.name] += sum(counts.values())

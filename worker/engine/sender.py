@@ -13,6 +13,7 @@ from worker.engine.claiming import (
 from worker.engine.inheritance import Horizon
 from worker.engine.messages import Place
 from worker.engine.plan import Plan
+from worker.engine.records import Record
 from worker.engine.routing import owner_of, split
 from worker.engine.source_task import SourceTask
 from worker.engine.task import Task
@@ -21,8 +22,9 @@ from worker.state.batch import Batch
 from worker.state.codec import Codec
 from worker.state.head import Head
 from worker.state.log import Section
-from worker.state.parcel import Parcel, encode_parcel
+from worker.state.parcel import RETURNED, Parcel, encode_parcel
 from worker.state.sources import bits_of
+from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 from worker.windows.bounds import Bounds
 
@@ -88,6 +90,20 @@ class Sender(SourceTask):
         super().follow(bounds)
         if self._is_passed():
             self.begin_return()
+
+    def _feed(self, records: list[Record], now: int) -> None:
+        rebuild = self.rebuild
+        is_passed = rebuild and self.offset >= rebuild.news_from and self._is_behind(rebuild)
+        if records and is_passed and not self._forwarding.is_returning:
+            self.begin_return()
+        super()._feed(records, now)
+
+    def _needs(self, rebuild: Rebuild) -> bool:
+        return self._is_behind(rebuild) or super()._needs(rebuild)
+
+    def _is_behind(self, rebuild: Rebuild) -> bool:
+        """Whether rows had gone further before the rebuild than this source has come."""
+        return self._reached() < rebuild.passed_to
 
     def _is_passed(self) -> bool:
         """Whether the owners may be going on without it."""
@@ -161,12 +177,13 @@ class Shuffler:
         homes = self._homes(senders, folded)
         for batch in shares[-1].values() if plan.stride > 1 else ():
             name_records_once(batch)
+        parts = list(zip(plan.shipped, plan.shipped_kinds, self._codecs, shares, strict=True))
 
         def encode(target: int) -> list[bytes]:
             sections = [
-                Section(store.ids, "items", codec.encode(share[target]) if target in share else b"")
-                for store, codec, share in zip(plan.shipped, self._codecs, shares, strict=True)
-                if store.ids or target in share
+                Section(store.ids, kind, codec.encode(share[target]) if target in share else b"")
+                for store, kind, codec, share in parts
+                if target in share or (store.ids and kind != RETURNED)
             ]
             slots = [slot.id for slot in plan.unfolded.items.slots]
             own = plan.outlines, homes.get(target, [])

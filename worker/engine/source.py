@@ -50,6 +50,7 @@ class SourceReader:
     partition: Any
     offset: i64  # of the next record
     reported_to: i64  # in a rebuild, the records before this have had their dead letters
+    judged_to: i64  # except for being late, from here on
     stride: i64  # arrivals for each offset
     watermark: Watermark
     admission: Admission
@@ -92,6 +93,7 @@ class SourceReader:
         self.topic, self.partition, self.offset = topic, partition, -1
         self.watermark = Watermark(time, now, bool(pipeline.source.follows))
         self.admission, self.stride, self.reported_to = admission, plan.stride, -1
+        self.judged_to = -1
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         self.slots = Slots(plan)
         self.use(plan.decoder)
@@ -325,7 +327,7 @@ class SourceReader:
 
     @cython.cfunc
     def reject(self, record: Record, reason: str, detail: str, elements: Any) -> None:
-        if record.offset < self.reported_to:
+        if record.offset < (self.judged_to if reason == "late" else self.reported_to):
             return
         place = self.topic, self.partition
         self.dead_letters.append(DeadLetter.of(record, reason, detail, place, elements))

@@ -47,16 +47,25 @@ class SourceTask(Task):
 
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         super().begin_rebuild(rebuild)
-        self.source.reported_to = rebuild.offset
-        self.skip_to(-1)
+        self.source.watermark.load_waits((0, rebuild.longest_wait))
+        self._follow_rebuild(rebuild)
+
+    def _join_rebuild(self, rebuild: Rebuild) -> None:
+        super()._join_rebuild(rebuild)
+        self.source.reported_to, self.source.judged_to = rebuild.offset, rebuild.news_from
+        if self.rereads_to:
+            self.source.watermark.reread(rebuild.watermark[0] if rebuild.watermark else FOREVER)
 
     def feed(self, records: list[Record], now: int) -> None:
-        if records and (end := self.rereads_to):
-            old = bisect_left(records, end, key=lambda record: record.offset)
-            self._feed(records[:old], now)
-            self.source.forget_lateness()
-            records = records[old:]
-            self.skip_to(end if records else -1)
+        rebuild = self.rebuild
+        if records and rebuild and self.rereads_to:
+            for end in sorted({rebuild.offset, rebuild.news_from, *dict(rebuild.floors)}):
+                count = bisect_left(records, end, key=lambda record: record.offset)
+                self._feed(records[:count], now)
+                if count and end <= self.source.judged_to:
+                    self.source.forget_lateness()
+                records = records[count:]
+                self.skip_to(end if records else -1)
         self._feed(records, now)
 
     def _feed(self, records: list[Record], now: int) -> None:
@@ -66,8 +75,16 @@ class SourceTask(Task):
 
     def skip_to(self, offset: int) -> None:
         self.source.offset = max(self.source.offset, offset)
-        if self.rebuild and self.rebuild.watermark and not self.rereads_to:
-            self.source.watermark.take_up(list(self.rebuild.watermark))
+        if self.rebuild and self.source.watermark.is_rereading:
+            self._follow_rebuild(self.rebuild)
+
+    def _follow_rebuild(self, rebuild: Rebuild) -> None:
+        watermark = self.source.watermark
+        for offset, floor in rebuild.floors:
+            if offset <= self.offset:
+                watermark.value = max(watermark.value, floor)
+        if not self.rereads_to:
+            watermark.end_rereading(rebuild.watermark, rebuild.waiting)
 
     def follow(self, bounds: Bounds) -> None:
         self._changed |= bounds.watermark > self._reached()
@@ -96,12 +113,13 @@ class SourceTask(Task):
         self.source.times.load(head.previous_time)
         watermark.is_quiet, watermark.clock_bound = head.left_out, head.clock_bound
         watermark.load_waiting(head.waiting)
+        watermark.load_waits(head.waits)
         return Horizon(self._reached(), self.source.watermark.seen(), True)
 
     def _save(self, head: Head) -> list[Batch]:
         watermark, head.clock = self.source.watermark, self.source.save_clock()
         head.left_out, head.clock_bound = watermark.is_quiet, watermark.clock_bound
-        head.waiting = watermark.save_waiting()
+        head.waiting, head.waits = watermark.save_waiting(), watermark.save_waits()
         head.previous_time = self.source.times.save()
         return []
 
@@ -121,6 +139,7 @@ class Local(SourceTask):
         windowing: Windowing | None = None,
     ) -> None:
         self.windowing = windowing or Windowing(plan, shuffled=False, durable=durable)
+        self._has_news = False  # in a rebuild: records that the rows written before did not have
         admission = Admission(plan, self.windowing)
         super().__init__(admission, topic, partition, now)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
@@ -128,11 +147,28 @@ class Local(SourceTask):
 
     def feed(self, records: list[Record], now: int) -> None:
         self.windowing.finish_early_rows(self._reached())
-        self.source.admission.catch_up(NEVER)
         try:
             super().feed(records, now)
         finally:
             self._hand_on(self.bounds.due)
+
+    def _feed(self, records: list[Record], now: int) -> None:
+        self.source.admission.catch_up(NEVER, self._has_news)
+        super()._feed(records, now)
+
+    def _join_rebuild(self, rebuild: Rebuild) -> None:
+        super()._join_rebuild(rebuild)
+        self._has_news = self._is_at_news(rebuild)
+
+    def _follow_rebuild(self, rebuild: Rebuild) -> None:
+        super()._follow_rebuild(rebuild)
+        if self._is_at_news(rebuild) and not self._has_news:
+            self._hand_on(FOREVER)
+            self._has_news = True
+            self.windowing.close_sessions_again(self._reached())
+
+    def _is_at_news(self, rebuild: Rebuild) -> bool:
+        return self.offset >= rebuild.news_from and self.topic not in rebuild.new_topics
 
     def tick(self, now: int) -> None:
         super().tick(now)
@@ -166,4 +202,4 @@ class Local(SourceTask):
             if intake.first_due <= reached and intake.first_due != FOREVER:
                 batches = admission.take(index, reached)
                 for windows, batch in zip(self.windowing.families[index], batches, strict=True):
-                    windows.absorb(batch)
+                    self.windowing.absorb(windows, batch, self._has_news)

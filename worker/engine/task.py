@@ -108,10 +108,7 @@ class Task:
 
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         """For a new task, which is then to read its input again."""
-        self.rebuild = rebuild
-        if self.windowing:
-            place = (self.topic, self.partition) if self.reads_source else None
-            self.windowing.begin_rebuild(rebuild, place)
+        self._join_rebuild(rebuild)
 
     def expect(self, sources: Iterable[Place]) -> None:
         """Hears of the source partitions that there are."""
@@ -175,7 +172,7 @@ class Task:
         folded = self._save(head)
         if self.windowing:
             self.windowing.catch_up(self.bounds)
-        if not (self.rereads_to or (self.windowing and self.windowing.mute)):
+        if self.rebuild and not self._needs(self.rebuild):
             self.rebuild = None
         head.stride, head.rebuild = self.plan.stride, self.rebuild
         records = self.checkpointer.checkpoint(head) if self.checkpointer else []
@@ -205,7 +202,7 @@ class Task:
         with reading():
             horizon = self._load(head)
             if head.rebuild:
-                self.begin_rebuild(head.rebuild)
+                self._join_rebuild(head.rebuild)
         if self.checkpointer and self.windowing:
             yield from self.checkpointer.restore(head, records, horizon)
             with reading():
@@ -213,6 +210,15 @@ class Task:
 
     def _reached(self) -> int:
         return self.bounds.watermark
+
+    def _join_rebuild(self, rebuild: Rebuild) -> None:
+        self.rebuild = rebuild
+        if self.windowing:
+            place = (self.topic, self.partition) if self.reads_source else None
+            self.windowing.begin_rebuild(rebuild, place)
+
+    def _needs(self, rebuild: Rebuild) -> bool:
+        return bool(self.rereads_to or (self.windowing and self.windowing.mute))
 
     def _take_input_counts(self) -> Counts:
         raise NotImplementedError

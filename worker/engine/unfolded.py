@@ -24,6 +24,7 @@ from worker.sliding.items import ARRIVAL, ORIGIN, TIME
 from worker.state.batch import Batch
 from worker.state.codec import Codec
 from worker.state.parcel import Notes
+from worker.times import FOREVER
 from worker.words.array import Words
 from worker.words.word import Block, put, share, value_of, word_of
 
@@ -90,8 +91,7 @@ class Forwarding(Admission):
         extra: list[Batch] = [] if self.rollups is None else self.rollups.take_all()
         for number in range(len(extra)):
             if self.plan.all_stores[number].part is not None:
-                for index in range(len(extra[number].keys)):
-                    folded[number].take(extra[number], index)
+                folded.append(extra[number])
         batch, self.batch, self.copied = self.batch, Batch(self.batch.items), []
         return [*folded, batch]
 
@@ -112,16 +112,16 @@ class Receiving(Admission):
     """The side of the keys' owner."""
 
     codec: Codec
-    windowing: Any
 
     def __init__(self, plan: Plan, windowing: Any) -> None:
         super().__init__(plan, windowing)
-        self.codec, self.windowing = Codec(plan.unfolded.items), windowing
+        self.codec = Codec(plan.unfolded.items)
 
     def admit_all(
-        self, data: bytes, slots: list[str], watermark: i64, late: dict[str, int]
+        self, data: bytes, slots: list[str], reached: i64, late: dict[str, int]
     ) -> list[DeadLetter]:
         """`late` counts, by key, the late events that came without their record."""
+        mute, watermark, is_news = self.windowing.mute, reached, False
         self.catch_up(watermark)
         batch: Batch = self.codec.decode(data, slots)
         items, words, count = batch.items, batch.words.at, len(batch.keys)
@@ -137,8 +137,13 @@ class Receiving(Admission):
             key, note = batch.keys[index], notes[index]
             record = record if note.late is True else note.late
             time, own = words[item + TIME], cython.cast(i64, note.watermark)
-            stamp.time, stamp.watermark = time, max(own, watermark)
             stamp.arrival, stamp.origin = words[item + ARRIVAL], words[item + ORIGIN]
+            if mute is not None and mute.is_news(key, stamp.origin, stamp.arrival) != is_news:
+                self.hand_on(is_news)
+                is_news = not is_news
+                watermark = max(reached, mute.watermark) if is_news else reached
+                self.catch_up(watermark, is_news)
+            stamp.time, stamp.watermark = time, max(own, watermark)
             stamp.ceiling, stamp.is_future = note.ceiling, note.is_future
             for word in range(values.size):
                 put(values.at, word, share(words[item + items.plain + word]))
@@ -148,14 +153,21 @@ class Receiving(Admission):
                 self.grace_needed, self.behind = grace_needed, 0
             if fate != LATE or note.is_future:
                 continue
-            mute = self.windowing.mute
             if mute and mute.was_read(key, stamp.origin, stamp.arrival):
                 continue
             if record:
                 self.add_letter(letters, record, note.element)
             else:
                 late[key] = late.get(key, 0) + 1
+        self.hand_on(is_news)
         return list(letters.values())
+
+    def hand_on(self, is_news: bool) -> None:
+        for index, family in enumerate(self.windowing.families):
+            # Unless a pipeline always unfolds, its roll-ups have owners of their own.
+            own = family if self.plan.unfolds else family[:1]
+            for windows, batch in zip(own, self.take(index, FOREVER), strict=False):
+                self.windowing.absorb(windows, batch, is_news)
 
     def add_letter(self, letters: dict[Any, DeadLetter], record: Any, element: int) -> None:
         place = record.topic, record.partition, record.offset

@@ -11,11 +11,13 @@ from worker.engine.stores import StorePlan, WindowPlan, stable_id
 from worker.engine.top import TopWriter
 from worker.pipeline.model import Window
 from worker.sliding.items import Items, Slot
+from worker.state.batch import Batch
 from worker.state.log import Journal
 from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
 from worker.windows.bounds import Bounds
+from worker.windows.ends import Ends
 from worker.windows.lost_steps import LostSteps
 from worker.windows.per_event import PerEvent
 from worker.windows.ranking import Ranking
@@ -90,6 +92,27 @@ class Windowing:
         for writer in self._writers:
             rows += writer.take_rows()
         return rows
+
+    def absorb(self, windows: WindowSet, batch: Batch, is_news: bool) -> None:
+        """`is_news`: in a rebuild, the rows written before it could not have had these items."""
+        if is_news and self.mute:
+            windows.expect_news(batch, self.closed_before(windows))
+        windows.absorb(batch)
+
+    def closed_before(self, windows: WindowSet) -> list[Ends]:
+        """In a rebuild: for each window, the ends that the clock had closed for good, if any."""
+        mute, plans = self.mute, {each.id: each for each in self.plan.all_windows}
+        closed = [mute.closed(plans[id]) for id in windows.ids] if mute else []
+        return closed if any(closed) else []
+
+    def close_sessions_again(self, watermark: int) -> None:
+        """In a rebuild that has read all that it had: those that the clock closed stay closed."""
+        for window in self.plan.windows:
+            if self.mute and window.definition.kind == "session":
+                due = self.mute.sessions_closed_to(window)
+                if due > watermark:
+                    self.set_of[window.id].advance(Bounds(watermark, due), FOREVER)
+        self._ready = self._take_rows()
 
     def take_answers(self) -> list[bytes]:
         answers = self._answers.copy()

@@ -66,6 +66,11 @@ def arrival_columns(plain: list[Any]) -> tuple[Any, Any]:
     return plain[ORIGIN], plain[ARRIVAL]
 
 
+def first_row_column(plain: list[Any]) -> Any:
+    """Of panes' stored columns, which end with their counts of events."""
+    return plain[FIRST_ROW if len(plain) > FIRST_ROW + 1 else DUE]
+
+
 def value_words(slots: list[Slot]) -> int:
     return max([0] + [slot.value_at + slot.arity for slot in slots])
 

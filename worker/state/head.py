@@ -40,6 +40,7 @@ class Head(msgspec.Struct, omit_defaults=True):
     clock_bound: Time = NEVER
     is_returning: bool = False  # it has been quiet, and has yet to catch up with the others
     waiting: list[Time] = []  # the newest records whose times are not yet believed
+    waits: tuple[Count, Count] = (0, 0)  # how many records wait, and the most that ever could
     # For a shuffle partition: how far its sources have come, and how far it has taken parcels.
     claims: list[tuple[bytes, Time | None]] = []
     dues: list[tuple[bytes, Time]] = []  # with the clock's bounds

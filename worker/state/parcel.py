@@ -11,6 +11,8 @@ from worker.state.numbers import Count, ItemTime, Time
 from worker.state.outline import Outline
 from worker.state.sources import Claim, Place
 
+RETURNED = "returned"  # the kind of a section with a roll-up's panes of unfolded events
+
 
 class LateRecord(msgspec.Struct, array_like=True):
     """A record that is late, unless its key's owner finds otherwise."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from worker.state.numbers import Time
-from worker.times import NEVER
+from worker.times import FOREVER, NEVER
 
 
 class StepProgress(NamedTuple):
@@ -15,9 +15,13 @@ class StepProgress(NamedTuple):
     # The watermark has passed this end too. Then the end in hand, and 1 if that was closed before.
     step: tuple[Time, Time, Time]
     closed: list[Time]  # the spans of later ends at which it has written rows
+    # For a rebuild, which reads only the head. No row before this end is owed again.
+    owed_from: Time = FOREVER
+    next_key: str | None = None  # in a step that goes over a passed end, and is the first to write
 
     def stored(self) -> list[Any]:
-        return [*self[:3], list(self.step), self.closed]
+        owed = [] if self.owed_from == FOREVER else self[5:]
+        return [*self[:3], list(self.step), self.closed, *owed]
 
 
 def read_progress(stored: list[Any], next_end: int) -> tuple[StepProgress, tuple[str, int] | None]:
@@ -26,7 +30,7 @@ def read_progress(stored: list[Any], next_end: int) -> tuple[StepProgress, tuple
     Before format 3 the watermark had passed every end, and only `revise` added a `final_to`.
     """
     passed, last_key, *rest = stored
-    if len(rest) == 3 and type(rest[1]) is list:
+    if len(rest) >= 3 and type(rest[1]) is list:
         return msgspec.convert(stored, StepProgress), None
     in_hand = NEVER if last_key is None else next_end
     final_to, key, end = rest or (max(passed, in_hand), None, 0)

@@ -1,11 +1,12 @@
 """What a head keeps during a rebuild: where the rows had stopped, so that none is written twice."""
 
-from collections.abc import Mapping
+from bisect import bisect_left
 from typing import Literal
 
 import msgspec
 
 from worker.state.numbers import Count, Offset, Time
+from worker.times import NEVER
 
 # A topic, a partition, an offset, and the event's place in that record.
 Position = tuple[str, int, int, int]
@@ -16,31 +17,57 @@ class Mark(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True):
 
     time: Time
     tie: str | Position | None = None
-    at_once: bool = False  # then its rows go by `Stop.unread` instead
+    at_once: bool = False  # then its rows go by `Stop.unread` and `waiting` instead
+    done: Time | None = None  # how far the watermark had come, if the clock had gone further
+    closed: list[Time] = []  # the spans of stepped ends after that at which it wrote rows
+    resumes: tuple[Time, str] | None = None  # one of those, and its first key that had no row yet
+    # Events that had no row yet, nor had their source's later ones from that time on.
+    waiting: list[tuple[Position, Time]] = []
+
+    @property
+    def final_to(self) -> int:
+        return self.time if self.done is None else self.done
 
     def covers(self, time: int, tie: str | Position) -> bool:
         if time != self.time or type(tie) is not type(self.tie):
             return time <= self.time
         return tie <= self.tie  # type: ignore[operator]
 
+    def was_closed(self, end: int, key: str) -> bool:
+        """Of a stepped row that it covers: whether a row may have been written there."""
+        if self.resumes and end == self.resumes[0] and key >= self.resumes[1]:
+            return False
+        index = bisect_left(self.closed, end)
+        return end <= self.final_to or index % 2 == 1 or end in self.closed[index : index + 1]
+
+    def was_waiting(self, time: int, event: Position) -> bool:
+        return any(
+            first[:2] == event[:2] and first <= event and since <= time
+            for first, since in self.waiting
+        )
+
 
 class Stop(msgspec.Struct, array_like=True, frozen=True):
-    """Of one partition that wrote rows. An event in its backlog has not yet reached it."""
+    """Of one partition that wrote rows."""
 
     topic: str
     partition: int
     watermark: Time  # which serves for a window that it did not have
     marks: dict[str, Mark]  # by a window's label
     unread: dict[str, Offset]  # by TOPIC/PARTITION: the first offset that had not reached it
-    begun: dict[str, Count] = {}  # and how many of that record's events had, if any
+    before: "Stop | None" = None  # where it had stopped for the rebuild that it was in
 
-    def first_unread(self, source: str) -> tuple[int, int]:
-        return self.unread.get(source, 0), self.begun.get(source, 0)
+    def runs(self) -> list["Stop"]:
+        return [self, *(self.before.runs() if self.before else ())]
 
-    def with_unread(self, firsts: Mapping[str, tuple[int, int]]) -> "Stop":
-        unread = {source: offset for source, (offset, _) in firsts.items()}
-        begun = {source: count for source, (_, count) in firsts.items() if count}
-        return msgspec.structs.replace(self, unread=unread, begun=begun)
+    def mark(self, label: str) -> Mark:
+        return self.marks.get(label) or Mark(self.watermark)
+
+    def has_source(self, topic: str, partition: int) -> bool:
+        return f"{topic}/{partition}" in self.unread
+
+    def read_to(self, topic: str, partition: int) -> int:
+        return self.unread.get(f"{topic}/{partition}", 0)
 
 
 class Stops(msgspec.Struct, array_like=True, frozen=True):
@@ -59,3 +86,17 @@ class Rebuild(msgspec.Struct, array_like=True, frozen=True):
     until: Time  # once the rows have passed this, none of the rest matters
     written: list[Stops]  # several, if a rebuild was begun during another
     rewrites: dict[str, Time] = {}  # by a window's label: from which end rows are written again
+    waiting: list[Time] = []  # the records whose times a source had yet to believe
+    longest_wait: Count = 0  # in records
+    # From each of these offsets on, the source's watermark is known to have been that far.
+    floors: list[tuple[Offset, Time]] = []
+    # If rows had gone past the source's watermark: how far, and the first of its records that had
+    # not reached their owner.
+    passed_to: Time = NEVER
+    undelivered: Offset | None = None
+    new_topics: list[str] = []
+
+    @property
+    def news_from(self) -> int:
+        """The first of a source's records that rows may have been written without."""
+        return self.offset if self.undelivered is None else self.undelivered

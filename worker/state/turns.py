@@ -11,18 +11,21 @@ from typing import Any
 
 import cython
 import msgspec
+from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.state.sections import TurnChanges
 from worker.times import NEVER
 
+MOST_OVERTAKEN = 32  # of one origin, in a head
+
 
 @cython.final
 @cython.cclass
 class Turns:
     # By origin and arrival: the time and turn of each waiting event that came behind the
-    # watermark, or behind the cursor.
+    # watermark or behind the cursor, and whether it was the watermark.
     waiting: dict[Any, Any]
     # By key: the end of its last row, if that is past the watermark and its items don't show it.
     ends: dict[str, Any]
@@ -35,8 +38,9 @@ class Turns:
         self.unsaved_events, self.unsaved_ends = {}, {}
 
     @cython.cfunc
-    def add(self, origin: i64, arrival: i64, time: i64, turn: i64) -> None:
-        self.waiting[origin, arrival] = self.unsaved_events[origin, arrival] = time, turn
+    def add(self, origin: i64, arrival: i64, time: i64, turn: i64, was_behind: bint) -> None:
+        noted = time, turn, was_behind
+        self.waiting[origin, arrival] = self.unsaved_events[origin, arrival] = noted
 
     @cython.cfunc
     def take(self, origin: i64, arrival: i64, turn: i64) -> i64:
@@ -66,6 +70,14 @@ class Turns:
             if self.ends.get(key) == end:
                 del self.ends[key]
 
+    def overtaken(self) -> list[Any]:
+        """Each waiting event's origin and arrival, and a time from which that origin's later
+        events wait too. After one that came behind the watermark, they all do."""
+        return [
+            (*event, NEVER if was_behind else turn)
+            for event, (_, turn, was_behind) in self.waiting.items()
+        ]
+
     def unsave(self) -> None:
         """For a snapshot, which must repeat them all."""
         self.unsaved_events |= self.waiting
@@ -89,3 +101,22 @@ class Turns:
         for key, end in ends.items():
             self.note_end(key, end)
         self.unsaved_ends = {}
+
+
+def stored_overtaken(events: list[Any]) -> list[Any]:
+    """For a window's progress, from origins, arrivals and times. One that follows another of its
+    origin, and has no earlier time, says nothing new."""
+    numbers: list[Any] = []
+    counts: dict[Any, Any] = {}
+    for origin, arrival, time in sorted(events):
+        if origin not in counts or time < numbers[len(numbers) - 1]:
+            counts[origin] = counts.get(origin, 0) + 1
+            if counts[origin] <= MOST_OVERTAKEN:
+                numbers += [origin, arrival, time]
+            numbers[len(numbers) - 1] = time
+    return [numbers] if numbers else []
+
+
+def overtaken_in(progress: list[Any]) -> list[Any]:
+    numbers = progress[2] if len(progress) > 2 else []
+    return list(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))

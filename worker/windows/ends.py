@@ -75,14 +75,24 @@ class OwedRows:
     def __init__(self) -> None:
         self.by_key: dict[str, Ends] = {}
         self.changed: set[str] = set()  # since the last checkpoint
+        self._least = FOREVER  # since none was owed
+
+    @property
+    def least(self) -> int:
+        """None is owed before this."""
+        return self._least if self.by_key else FOREVER
 
     def add(self, key: str, first: int, last: int) -> None:
         if first <= last:
+            self._least = min(self.least, first)
             self.by_key.setdefault(key, Ends()).add(first, last)
             self.changed.add(key)
 
     def first(self, key: str) -> int:
         return self.by_key[key].first if key in self.by_key else FOREVER
+
+    def has(self, key: str, end: int) -> bool:
+        return key in self.by_key and self.by_key[key].has_any(end, end)
 
     def keep_between(self, key: str, after: int, last: int) -> None:
         if ends := self.by_key.get(key):
@@ -99,4 +109,5 @@ class OwedRows:
         for key, saved in changes.items():
             self.by_key.pop(key, None)
             if ends := Ends(saved):
+                self._least = min(self.least, ends.first)
                 self.by_key[key] = ends

@@ -54,6 +54,9 @@ class Intake:
     def follow(self, windows: Any, watermark: int) -> None:
         """Hears of its own set of windows, and how far that has come."""
 
+    def close(self, closed: list[Any]) -> None:
+        """After `follow`: for each window, more Ends whose rows can take no events."""
+
     def take(self, watermark: int) -> Batch:
         """Hands over at least what the rows that are due at `watermark` need."""
         raise NotImplementedError
@@ -74,6 +77,8 @@ class EventIntake(Intake):
             return False
         if self.clamp:
             stamp.time = max(min(stamp.time, stamp.ceiling), stamp.watermark)
+        if stamp.is_stale:
+            self.batch.turns[len(self.batch.keys)] = stamp.time
         self.keep(key, values, stamp)
         return True
 

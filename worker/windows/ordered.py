@@ -86,9 +86,10 @@ class Ordered(WindowSet):
         items, words = batch.items, batch.words.at
         for index in range(len(batch.keys)):
             item = index * items.width
-            time, turn = words[item + TIME], batch.turn(index)
-            if time < turn or self.is_passed(words, item):
-                self.turns.add(items.origin(words, item), words[item + ARRIVAL], time, turn)
+            was_behind: bint = bool(batch.turns) and index in batch.turns
+            if was_behind or self.is_passed(words, item):
+                origin, arrival = items.origin(words, item), words[item + ARRIVAL]
+                self.turns.add(origin, arrival, words[item + TIME], batch.turn(index), was_behind)
         self.save_turns()
         super().absorb(batch)
 

@@ -13,6 +13,7 @@ from worker.aggregates.monoid import Stamp
 from worker.sliding.items import TIME, WINDOWS, Items
 from worker.state.batch import Batch
 from worker.times import FOREVER, NEVER
+from worker.windows.ends import Ends
 from worker.windows.grid import Grid
 from worker.windows.intake import Intake
 from worker.words.word import Block
@@ -75,7 +76,14 @@ class PaneIntake(Intake):
         return not self.clamp
 
     def follow(self, windows: Any, watermark: int) -> None:
-        self.final_to, self.closed = windows.final_before(), windows.closed_for_good()
+        self.final_to, self.closed = windows.final_before(), []
+        self.close(windows.closed_for_good())
+
+    def close(self, closed: list[Any]) -> None:
+        if self.closed and closed:
+            pairs = zip(self.closed, closed, strict=True)
+            closed = [Ends(own.save() + more.save()) for own, more in pairs]
+        self.closed = closed or self.closed
         self.closed_to = max([NEVER] + [ends.last for ends in self.closed])
 
     def take(self, watermark: int) -> Batch:

@@ -4,6 +4,9 @@
 Steady traffic moves the front at once. Whatever is out of step waits: a leap, a run that is faster
 than the clock, or the first records after a silence. The wait ends after `time.patience`, or once
 `look_ahead` more records have been read. A time then counts only if most of those bear it out.
+
+Records that are read again all wait, and for as many more as any ever did. Neither the clock nor
+the size of a fetch is what it was, and this way nothing is believed sooner than the first time.
 """
 
 from __future__ import annotations
@@ -53,6 +56,9 @@ class Patience:
     grace: i64
     stride: i64  # a longer step of event time is a leap
     look_ahead: i64
+    longest_wait: i64  # in records: the most that have waited, or might have
+    dropped: i64  # at a restore, of those that the first fetch stands for
+    is_rereading: bint
     front: i64
     front_timestamp: i64  # that of a record which came with it
     moved_at: i64
@@ -73,7 +79,11 @@ class Patience:
 
     def __init__(self, wait: int, grace: int) -> None:
         self.wait, self.grace, self.stride = wait, grace, grace + JITTER
-        self.look_ahead, self.records, self.fetches = LOOK_AHEAD, Words(), deque()
+        self.look_ahead, self.longest_wait, self.is_rereading = LOOK_AHEAD, 0, False
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self.records, self.fetches, self.dropped = Words(), deque(), 0
         self.front = self.front_timestamp = self.moved_at = self.timestamp = NEVER
         self.heard_at = self.held_to = self.lead = self.lead_at = self.median = NEVER
         self.base = self.first = self.steady = self.median_to = 0
@@ -90,7 +100,8 @@ class Patience:
         end: i64 = self.base + self.records.size
         if end == (self.fetches[len(self.fetches) - 1].end if self.fetches else self.first):
             return
-        if self.front == NEVER and not self.fetches and self.is_on_time(self.first, now):
+        is_first = self.front == NEVER and not (self.fetches or self.is_rereading)
+        if is_first and self.is_on_time(self.first, now):
             self.start_from(self.time(self.first) - 1, self.timestamp)
         if now - self.heard_at > max(self.grace, JITTER):
             self.held_to = now + self.wait
@@ -99,9 +110,13 @@ class Patience:
             self.forget(end)
             return
         self.fetches.append(Fetch(end, now, self.timestamp))
-        while end - self.first > self.look_ahead:
-            self.decide(min(self.fetches[0].end, end - self.look_ahead))
-        self.take_steady()
+        self.longest_wait = max(self.longest_wait, self.look_ahead)
+        if self.is_rereading:
+            self.decide_to(end - self.longest_wait)
+        else:
+            self.longest_wait = max(self.longest_wait, end - self.first + self.dropped)
+            self.decide_to(end - self.look_ahead)
+            self.take_steady()
 
     def read_as_of(self, time: int) -> None:
         """Every record that the partition held at that time of the clock has been added."""
@@ -143,6 +158,20 @@ class Patience:
                 self.records.append(record)
             self.fetches.append(Fetch(self.base + self.records.size, now, saved[0]))
             self.timestamp, self.held_to = saved[0], now + self.wait
+
+    def save_waits(self) -> tuple[int, int]:
+        waiting = self.base + self.records.size - self.first + self.dropped
+        return waiting, self.longest_wait
+
+    def load_waits(self, waiting: int, longest: int) -> None:
+        """After `load`."""
+        self.dropped = max(0, waiting - self.records.size) if self.fetches else 0
+        self.longest_wait = longest
+
+    @cython.cfunc
+    def decide_to(self, end: i64) -> None:
+        while self.first < end:
+            self.decide(min(self.fetches[0].end, end))
 
     @cython.cfunc
     def take_steady(self) -> None:
@@ -219,7 +248,7 @@ class Patience:
         self.first = end
         if self.fetches and self.fetches[0].end == end:
             self.fetches.popleft()
-            self.steady = max(0, self.steady - 1)
+            self.steady, self.dropped = max(0, self.steady - 1), 0
         if 4 * (end - self.base) >= self.records.size:
             self.records.cut(0, end - self.base)
             self.base = end

@@ -17,7 +17,7 @@ from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME, Items
 from worker.state.batch import Batch
 from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import CLOSED
-from worker.state.turns import Turns
+from worker.state.turns import Turns, stored_overtaken
 from worker.times import NEVER
 from worker.windows.bounds import Bounds
 from worker.windows.ordered import Ordered
@@ -201,7 +201,7 @@ class PerEvent(Ordered):
             item = items.place(ring, index)
             noted = original.time_and_turn(ring, item)
             if noted is not None:
-                self.turns.add(items.origin(ring, item), ring[item + ARRIVAL], noted[0], noted[1])
+                self.turns.waiting[items.origin(ring, item), ring[item + ARRIVAL]] = noted
 
     @cython.cfunc
     def clear(self) -> None:
@@ -248,7 +248,7 @@ class PerEvent(Ordered):
         ours = [self.done, self.as_list(self.cursor)]
         if view.ahead is not None and view.ahead[1] <= ours[1]:
             view.ahead = None
-        return view.ahead or ours
+        return view.ahead or ours + stored_overtaken(self.turns.overtaken())
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
         cursors = {view: self.as_list(self.as_stamp(own[1])) for view, own in progress.items()}

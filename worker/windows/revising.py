@@ -16,11 +16,12 @@ from cython import longlong as i64
 from worker.aggregates.packing import pack, unpack
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.batch import Batch
+from worker.times import FOREVER
 from worker.windows.agenda import Agenda
 from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.stepped import Stepped
-from worker.windows.view import SKIP, View
+from worker.windows.view import View
 
 
 @cython.cclass
@@ -75,8 +76,9 @@ class Revising(Stepped):
         key = self.panes.key(id)
         # Revisions come before the next step, so these were written before a rebuild if it was.
         windows: i64 = 0
-        for view in self.views:
-            if not (due <= view.muted_to and view.mute(key, due, key) == SKIP):
+        for index in range(len(self.views)):
+            view, is_owed = self.views[index], self.owed[index].has(key, due)
+            if not self.is_skipped(view, key, due, is_owed):
                 windows |= view.bit
         # State for older rows is gone, if `revise` has been shortened since the pane came.
         first_open = self.bounds.after(self.done - self.revise)
@@ -86,6 +88,12 @@ class Revising(Stepped):
             self.journal.add(self.ids, "reopened", pack((key, due)), 0, passed)
 
     # Storing.
+
+    def owed_from(self, index: int) -> int:
+        first: int = super().owed_from(index)
+        if self.revisions.first_time == FOREVER:
+            return first
+        return min(first, self.bounds.after(self.revisions.first_time - self.revise))
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         super().load(kind, data, slots, heirs)

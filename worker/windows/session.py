@@ -24,6 +24,7 @@ from worker.state.log import Journal
 from worker.state.sections import Listing
 from worker.state.snapshot import Extent
 from worker.state.store import CLOSED
+from worker.state.turns import stored_overtaken
 from worker.times import FOREVER, NEVER, NO_START
 from worker.windows.ordered import STAMP_WORDS, Ordered
 from worker.windows.view import View
@@ -43,6 +44,13 @@ class Sessions(Ordered):
         super().__init__(views, items, shuffled)
         self.age_word, self.last_closed = UNTIL, self.as_stamp([NEVER, 0, 0])
         self.to_list, self.listed = {}, {}
+
+    def expect_news(self, batch: Batch, closed: list[Any]) -> None:
+        """After a shuffle, there is no telling whose sessions had been closed."""
+        view = self.views[0]
+        for index in range(len(batch.keys)):
+            end = FOREVER if self.margin else self.turns.end_of(batch.keys[index])
+            view.stragglers += batch.turn(index) < min(end, view.muted_to)
 
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
@@ -221,10 +229,23 @@ class Sessions(Ordered):
         return ring[item + TIME], ring[item + ORIGIN], ring[item + ARRIVAL]
 
     def progress(self, view: View) -> list[Any]:
-        return [self.as_list(self.cursor), self.as_list(self.last_closed)]
+        stamps = [self.as_list(self.cursor), self.as_list(self.last_closed)]
+        return stamps + stored_overtaken(self.overtaken())
+
+    def overtaken(self) -> list[Any]:
+        """Those of `turns`, and the open sessions that end before one that is written."""
+        found = self.turns.overtaken()
+        has_overdue = self.expiry.first_time <= self.last_closed.at[0]
+        for id in range(self.events.rings.size if has_overdue else 0):
+            if self.events.is_live(id) and self.events.ring(id)[CLOSED]:
+                ring = self.events.ring(id)
+                if self.is_overdue(ring):
+                    end = ring[self.expiring(ring) + UNTIL] + self.size
+                    found.append((*self.stamp_at(ring, 0)[1:], end))
+        return found
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
-        self.cursor, self.last_closed = map(self.as_stamp, progress[self.views[0]])
+        self.cursor, self.last_closed = map(self.as_stamp, progress[self.views[0]][:2])
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         if kind != "open":

@@ -112,12 +112,13 @@ class Stepped(SteppedRows):
         return self.horizon(self.bounds.floor(time)) > self.done
 
     def take_journal(self) -> Any:
+        muted_to = max([view.muted_to for view in self.views])
         for id, changes, owed in zip(self.ids, self.newly_written, self.owed, strict=True):
             if changes:
                 self.journal.add([id], "written", pack(changes), len(changes), FOREVER)
                 changes.clear()
             if owed.changed:
-                count, horizon = len(owed.changed), max(self.passed, self.ahead_to) + 1
+                count, horizon = len(owed.changed), max(self.passed, self.ahead_to, muted_to) + 1
                 self.journal.add([id], "owed", pack(owed.take_changes()), count, horizon)
         return super().take_journal()
 
@@ -129,9 +130,23 @@ class Stepped(SteppedRows):
         visited = max(self.done, min(self.step_end, self.watermark))
         final_to = max(self.settled_to, visited - self.revise)
         step = self.done, self.step_end, int(self.step_closed & view.bit != 0)
-        closed = self.closed[self.views.index(view)].save()
+        index = self.views.index(view)
+        closed, owed = self.closed[index].save(), (self.owed_from(index), self.next_key(index))
         passed, last_key = view.ahead or (self.passed, self.last_key)
-        return StepProgress(passed, last_key, final_to, step, closed).stored()
+        return StepProgress(passed, last_key, final_to, step, closed, *owed).stored()
+
+    def owed_from(self, index: int) -> int:
+        next_end = self.agenda.first_time if self.step_end == NEVER else self.step_end
+        least: int = self.owed[index].least
+        return max(least, next_end)
+
+    def next_key(self, index: int) -> str | None:
+        """Where the step in hand goes on, if it writes the first rows at an end that was passed."""
+        if not NEVER < self.step_end <= self.passed or self.step_closed & self.views[index].bit:
+            return None
+        owed = self.owed[index]
+        keys = [self.mark_of(key) for key in owed.by_key if owed.first(key) <= self.step_end]
+        return min(keys, default=None)
 
     def begin_snapshot(self) -> Snapshot:
         return Snapshot(self.store, self.one_pane)
@@ -189,7 +204,7 @@ class Stepped(SteppedRows):
         for view, owed in zip(self.views, self.owed, strict=True):
             for key in list(owed.by_key):
                 id = self.panes.find(key)
-                last = NEVER if id < 0 else self.passed_by(view, key)
+                last = NEVER if id < 0 else max(self.passed_by(view, key), view.muted_to)
                 owed.keep_between(key, self.done - self.revise, last)
                 if owed.first(key) != FOREVER:
                     self.schedule_by(id, self.bounds.after(owed.first(key) - 1))

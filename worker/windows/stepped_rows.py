@@ -18,7 +18,7 @@ from worker.windows.emitting import Emitter
 from worker.windows.ends import OwedRows
 from worker.windows.grid import Grid
 from worker.windows.stepping import Stepping
-from worker.windows.view import REVISE, WRITE, View
+from worker.windows.view import REVISE, SKIP, WRITE, View
 from worker.words.word import Block, int_of, put, value_of, word_of
 
 
@@ -57,19 +57,41 @@ class SteppedRows(Stepping):
         if due <= max(self.passed, self.ahead_to):
             self.owe(id, windows, time, due, FOREVER)
 
+    def expect_news(self, batch: Batch, closed: list[Any]) -> None:
+        items, words = batch.items, batch.words.at
+        for index in range(len(batch.keys)):
+            item = index * items.width
+            due = words[item + DUE]
+            # Or it would change what is remembered of rows that were written without it.
+            while closed and all([ends.has_any(due, due) for ends in closed]):  # noqa: C419
+                due = self.bounds.after(due)
+                items.set_rows(words, item, due, due)
+            for number in range(len(self.views)):
+                view = self.views[number]
+                last = self.last_changed(number, words[item + TIME], view.muted_to)
+                if words[item + WINDOWS] & view.bit:
+                    last = max(last, due) if self.revise else last  # where it revises the others
+                    first = items.first_row(words, item)
+                    self.owed[number].add(batch.keys[index], first, min(last, view.muted_to))
+
+    @final
+    @cython.cfunc
+    def last_changed(self, index: i64, time: i64, newest: i64) -> i64:
+        """The last row that a pane changes, if its key has none after `newest`."""
+        # A reading is also where the next one's step begins.
+        reach = self.bounds.floor(self.bounds.after(time) - 1 + self.lookback)
+        return self.grids[index].last_end(min(reach, max(time, self.bounds.floor(newest))))
+
     @final
     @cython.cfunc
     def owe(self, id: i64, windows: i64, time: i64, first: i64, last: i64) -> None:
         """Has the key go again over those rows from `first` to `last` that the pane changes."""
         key, ring = self.panes.key(id), self.panes.ring(id)
-        # A reading is also where the next one's step begins, if the key has a later pane.
-        reach = self.bounds.floor(self.bounds.after(time) - 1 + self.lookback)
         newest = self.panes.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else time
-        reach = min(reach, max(time, newest))
         for index in range(len(self.views)):
             view = self.views[index]
             if windows & view.bit and not view.is_silent:
-                until = min(last, self.grids[index].last_end(reach), self.passed_by(view, key))
+                until = min(last, self.last_changed(index, time, newest), self.passed_by(view, key))
                 self.owed[index].add(key, first, until)
         self.panes.drop_caches(ring)
         self.schedule_by(id, first)
@@ -87,19 +109,22 @@ class SteppedRows(Stepping):
         if view.is_silent:
             return FOREVER
         passed = self.passed_by(view, key)
-        if end > passed:
-            return self.write_new(index, ring, count, key, end)
-        owed = self.owed[index]
-        if owed.first(key) <= end:
+        if end > max(passed, view.muted_to):
+            return self.write_new(index, ring, count, key, end, False)
+        owed, due = self.owed[index], FOREVER
+        is_owed: bint = owed.first(key) <= end
+        if end > passed or (is_owed and not self.step_closed & view.bit):
+            due = self.write_new(index, ring, count, key, end, is_owed)
+        elif is_owed and self.rewrites and not self.is_skipped(view, key, end, True):
+            self.write_revised(index, ring, count, key, end)
+        if is_owed:
             owed.keep_between(key, end, FOREVER)
-            if not self.step_closed & view.bit:
-                self.write_new(index, ring, count, key, end)
-            elif self.rewrites:
-                self.write_revised(index, ring, count, key, end)
             if self.note(index, ring) is not None:  # which has to be taken through every end
-                owed.add(key, end + 1, min(self.bounds.after(end), passed))
+                owed.add(key, end + 1, min(self.bounds.after(end), max(passed, view.muted_to)))
+        if end > passed:
+            return due
         first: i64 = owed.first(key)
-        if first != FOREVER:
+        if first <= passed:
             return self.bounds.after(first - 1)
         following = self.bounds.after(passed)
         newest = self.newest(view, ring, self.grids[index].start(following), ring[CLOSED])
@@ -107,12 +132,14 @@ class SteppedRows(Stepping):
 
     @final
     @cython.cfunc
-    def write_new(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+    def write_new(
+        self, index: i64, ring: Block, count: i64, key: str, end: i64, is_owed: bint
+    ) -> i64:
         view, grid, emitter = self.views[index], self.grids[index], self.emitter
         newest, note = self.newest(view, ring, grid.start(end), count), self.note(index, ring)
         is_muted: bint = False
         if end <= view.muted_to:
-            verdict = view.mute(key, end, self.mark_of(key))
+            verdict = view.mute(key, end, self.mark_of(key), is_owed)
             is_muted = verdict != WRITE
             if verdict == REVISE:
                 self.write_revised(index, ring, count, key, end)
@@ -123,6 +150,12 @@ class SteppedRows(Stepping):
         if emitter.note is not note:
             self.remember(index, ring, key, emitter.note)
         return due
+
+    @final
+    @cython.cfunc
+    def is_skipped(self, view: View, key: str, end: i64, is_owed: bint) -> bint:
+        """Whether a rebuild leaves the row as it was written before."""
+        return end <= view.muted_to and view.mute(key, end, self.mark_of(key), is_owed) == SKIP
 
     @final
     @cython.cfunc

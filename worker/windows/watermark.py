@@ -31,6 +31,8 @@ class Watermark:
     quiet_since: i64
     is_quiet: bint  # for `idle` or longer
     is_led: bint  # by the pipeline that writes the source, and so not by events or by the clock
+    is_rereading: bint
+    limit: i64  # while it is: how far it came when the records were first read
 
     def __init__(self, time: Any, now: int, is_led: bool) -> None:
         """`time` has the pipeline's settings."""
@@ -41,6 +43,7 @@ class Watermark:
         self.idle = FOREVER if time.idle is None or is_led else time.idle
         self.patience = Patience(time.patience, time.grace) if time.patience else None
         self.quiet_since, self.is_quiet = now, False
+        self.is_rereading, self.limit = False, FOREVER
 
     @cython.cfunc
     def observe(self, time: i64, timestamp: i64, now: i64) -> None:
@@ -62,12 +65,16 @@ class Watermark:
 
     def end_fetch(self, now: int) -> None:
         """After the records that were read together."""
+        if self.is_rereading:
+            self.quiet_since = now
         if self.patience is not None:
             self.patience.end_fetch(now)
             self.trail(self.patience)
 
     def tick(self, now: int) -> None:
         """All that the partition held at that time of the clock has been read."""
+        if self.is_rereading:
+            return
         silence, patience = now - self.quiet_since, self.patience
         if patience is not None:
             patience.read_as_of(now)
@@ -95,9 +102,28 @@ class Watermark:
         if self.patience is not None:
             self.patience.look_ahead = records
 
+    def reread(self, limit: int) -> None:
+        """For records that were judged before, by a watermark that this one must not pass."""
+        self.is_rereading, self.limit = True, limit
+        if self.patience is not None:
+            self.patience.is_rereading = True
+
+    def end_rereading(self, saved: Any, waiting: list[int]) -> None:
+        """Goes on from the earlier one, unless its times were others and so `saved` is None."""
+        self.is_rereading, self.limit = False, FOREVER
+        if self.patience is not None:
+            self.patience.is_rereading = False
+            self.patience.wait_again(self.quiet_since)
+            if saved is not None:
+                self.patience.start_afresh()
+                self.load_waiting(waiting)
+                saved = max(saved[0], self.value), *saved[1:]
+        if saved is not None:
+            self.take_up(list(saved))
+
     def take_up(self, saved: list[int]) -> None:
         """Goes on from an earlier one, if that had come further."""
-        if saved[0] > self.value:
+        if saved[0] >= self.value and saved[0] != NEVER:
             self.value, _, self.raised_time, self.raised_timestamp = saved
             if self.patience is not None:
                 self.patience.start_from(self.value + self.grace, self.raised_timestamp)
@@ -123,8 +149,16 @@ class Watermark:
         for time in stored_times(saved):  # the file had patience, and has none now
             self.observe(time, saved[0], self.quiet_since)
 
+    def save_waits(self) -> tuple[int, int]:
+        return (0, 0) if self.patience is None else self.patience.save_waits()
+
+    def load_waits(self, saved: tuple[int, int]) -> None:
+        if self.patience is not None:
+            self.patience.load_waits(saved[0], saved[1])
+
     @cython.cfunc
     def trail(self, patience: Patience) -> None:
-        if patience.front != NEVER and patience.front - self.grace > self.value:
-            self.value = patience.front - self.grace
+        value = min(patience.front - self.grace, self.limit)
+        if patience.front != NEVER and value > self.value:
+            self.value = value
             self.raised_time, self.raised_timestamp = patience.front, patience.front_timestamp

@@ -73,6 +73,12 @@ class WindowSet:
             self.store.warm(batch.keys, index)
             self.add(self.store.find_or_add(batch.keys[index]), batch, index)
 
+    def expect_news(self, batch: Batch, closed: list[Any]) -> None:
+        """In a rebuild, before it takes items that the muted rows were written without.
+
+        `closed` has, for each window, the Ends whose rows can take no more events.
+        """
+
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
         """Stores one item of a batch, and sees that its key gets its rows."""

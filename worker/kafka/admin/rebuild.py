@@ -128,7 +128,7 @@ class Rebuilder:
         """The offset to read from, and the time from which that gives every event."""
         cluster, time = self._cluster, self._plan.pipeline.time
         first, head = cluster.starts([place])[place], self._heads.get(place)
-        read_to = self._rebuild.for_task(place, 0).offset
+        read_to = self._rebuild.latest_start(place, self._topics.shuffle_partitions)
         if since is None:
             return max(first, read_to), NEVER
         # An event's own time may be ahead of its record's timestamp, by which Kafka searches.
