@@ -62,8 +62,8 @@ def test_rows_are_those_of_a_sorted_replay(rebuilds):
         with seeded(seed, f"backlog {rebuilds}") as rng:
             pipeline = featured_pipeline(rng, "per-event", 10, regroups=True) | {"key": "k"}
             pipeline["time"] |= {"field": "ts", "unit": "ms"}
-            aggregates = pipeline["aggregates"].items()
-            pipeline["aggregates"] = {name: x for name, x in aggregates if "lookback" not in x}
+            aggregates, ordered = pipeline["aggregates"].items(), ("increase", "time_weighted_mean")
+            pipeline["aggregates"] = {name: x for name, x in aggregates if x["op"] not in ordered}
             for window in pipeline["windows"].values():
                 window["at_once"] = True
             partitions = {("in", 0): [], ("also", 1): [], ("in", 2): []}
