@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.state import sample
+from tests.state import quiet_sample, sample
 from tests.state.common import NOW, records, restored
 from tests.support.seeds import seeds
 from worker.aggregates.packing import pack, unpack
@@ -169,4 +169,21 @@ def test_nonsense_in_the_shuffle(version, variant):
             continue
         with contextlib.suppress(TwostackError):
             carry_on(task)
+    assert refused >= len(SEEDS) // 4
+
+
+@pytest.mark.parametrize(("version", "variant"), sample.QUIET_FIXTURES)
+def test_nonsense_in_what_the_clock_left(version, variant):
+    refused = 0
+    for seed in SEEDS:
+        rng, stored = random.Random(seed), sample.read_fixture(version, variant)
+        key = rng.choice(sorted(stored["state"]))
+        payload, flag = unframe(stored["state"][key]), 0 if key.startswith(b"head") else 1
+        stored["state"][key] = framed(version, payload[:flag] + damaged(payload[flag:], rng))
+        try:
+            for task in quiet_sample.restored_tasks(variant, stored):
+                task.tick(stored["now"] + 60_000)
+                carry_on(task)
+        except TwostackError:
+            refused += 1
     assert refused >= len(SEEDS) // 4

@@ -68,4 +68,8 @@ def test_rows_that_the_clock_wrote(version, variant):
     world.run(20_000)
     assert world.sources[0].task.watermark == world.sent[-1]["ts"] - 5000, "the leap was kept"
     quiet_sample.ship(world, range(52, 90))
-    world.assert_exact()
+    if variant == "quiet-session":  # the clock has closed each key's first
+        world.finish()
+        assert sorted(row["n"] for _, row in world.rows) == [7, 8, 29, 31]
+    else:
+        world.assert_exact()

@@ -253,7 +253,8 @@ class PerEvent(Ordered):
     def resume(self, progress: dict[View, list[Any]]) -> None:
         cursors = {view: self.as_list(self.as_stamp(own[1])) for view, own in progress.items()}
         least = min(cursors.values())
-        self.done, self.cursor = min([own[0] for own in progress.values()]), self.as_stamp(least)
+        self.done = min([int(own[0]) for own in progress.values()])
+        self.cursor = self.as_stamp(least)
         for view, own in progress.items():
             view.ahead = None if cursors[view] == least else own
 
