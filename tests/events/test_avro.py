@@ -238,6 +238,9 @@ def test_rows_are_read_back_by_confluents_deserializer(registry):
         SchemaRegistryClient({"url": registry.url}), conf={"subject.name.strategy.type": "TOPIC"}
     )
     read = deserialize(encode(json.dumps(row).encode()), SerializationContext("out", "value"))
+    assert read.pop("revised") is False
+    again = encode(json.dumps(row | {"revised": True}).encode())
+    assert deserialize(again, SerializationContext("out", "value")) == read | {"revised": True}
     assert read == same | {"user_id": "42", "_5xx": 7.0, "big": str(2**64), "own": '{"a":[1]}'}
     assert read["busy"] is True
     assert list(registry.subjects) == ["out-value"]

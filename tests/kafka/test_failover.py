@@ -135,6 +135,7 @@ def test_the_survivor_writes_the_last_row_once_and_forgets_the_keys(deploy, regr
     survivor = job.start()
     job.check(finish=True)
     survivor.wait_for_log(r"restored .* [1-9]\d* keys")
+    job.close_windows()
     survivor.wait_for(lambda: survivor.metric("twostack_keys") == 0, "the keys to expire")
 
 

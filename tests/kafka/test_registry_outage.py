@@ -62,7 +62,9 @@ def test_records_wait_for_the_registry_while_other_partitions_work(deploy):
 
         def decode(record):
             written = registry.schemas[int.from_bytes(record.value()[1:5]) - 1]["schema"]
-            return fastavro.schemaless_reader(io.BytesIO(record.value()[5:]), json.loads(written))
+            row = fastavro.schemaless_reader(io.BytesIO(record.value()[5:]), json.loads(written))
+            assert row.pop("revised") is False
+            return row
 
         expected = job.expected()
         with Reader(job.broker, job.sink, decode) as reader:

@@ -23,9 +23,9 @@ def test_the_rows_equal_recomputation_of_the_traffic():
             rows, reached = [], {}
             for line in demo.stdout:
                 rows.append(row := json.loads(line))
-                reached[row["page"]] = row["window_end"] // 1000
+                reached[row["page"], row["window"]] = row["window_end"] // 1000
                 start = min(each["window_end"] for each in rows) // 1000 - 1
-                if len(reached) == 7 and min(reached.values()) > start + SECONDS_CHECKED:
+                if len(reached) == 7 * 2 and min(reached.values()) > start + SECONDS_CHECKED:
                     break
             introduction = "".join(demo.stderr.readline() for _ in range(4))
             assert "The embedded broker is for trying only" in introduction

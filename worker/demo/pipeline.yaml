@@ -6,6 +6,7 @@ key: page
 time:
   field: ts
   grace: 200ms
+  patience: 1s  # the traffic starts with a backlog, whose rows would otherwise wait 10 s
 windows:
   10s: {size: 10s, every: 1s}
   1m: {size: 1m, every: 1s}

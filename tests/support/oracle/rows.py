@@ -16,8 +16,10 @@ class Expected:
     key_columns: list
     series: dict  # rows in order, by (window, key); None where stragglers leave too much open
     partitions: dict  # the Partition of each (topic, number), with its watermarks and counts
-    redone: dict  # by (window, key): the ends whose rows may have been written more than once
-    unsettled: dict  # by window: after which end, and up to which, the clock's rows may yet change
+    # By (window, key): the ends whose rows may have been written more than once.
+    redone: dict = field(default_factory=dict)
+    # By window: after which end, and up to which, the clock's rows may yet change.
+    unsettled: dict = field(default_factory=dict)
     # By window, what only a key's owner can tell.
     late_at_once: Counter = field(default_factory=Counter)
     overtaken: Counter = field(default_factory=Counter)
