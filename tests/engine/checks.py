@@ -13,7 +13,7 @@ from worker import Distinct, Quantile
 from worker.engine import checkpointer, source_task
 from worker.state import frames
 from worker.state.log import StateLog
-from worker.windows import view
+from worker.windows import deferring, view
 
 UNITS = (1, 10, 1000)
 
@@ -35,6 +35,7 @@ def _shrink_storage(rng, patch):
     """Small state then does what only large state would: cache, snapshot slowly, split records."""
     patch.setattr(view, "FEW_PANES", rng.choice((0, 2)))
     patch.setattr(view, "FEW_EVENTS", rng.choice((0, 2)))
+    patch.setattr(deferring, "FEW_WAITING", 0)
     patch.setattr(source_task, "OPEN_PANES", rng.choice((2, source_task.OPEN_PANES)))
     patch.setattr(frames, "CHUNK_BYTES", rng.choice((100, 500, frames.CHUNK_BYTES)))
     patch.setattr(checkpointer, "SLICE_BYTES", rng.choice((1, 1, 500)))

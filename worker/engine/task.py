@@ -140,6 +140,8 @@ class Task:
 
     def open_to_questions(self) -> tuple[Windowing | None, int]:
         """Its windows, with every event that it has taken, and the time that an answer is as of."""
+        for windows in self.windowing.keyed if self.windowing else ():
+            windows.store_deferred()
         due = self.bounds.due
         return self.windowing, due + self.plan.pipeline.time.grace * (due != NEVER)
 

@@ -17,9 +17,9 @@ from worker.state.stops import Rebuild
 from worker.times import FOREVER, NEVER
 from worker.windows.at_once import AtOnce
 from worker.windows.bounds import Bounds
+from worker.windows.deferring import Deferring
 from worker.windows.ends import Ends
 from worker.windows.lost_steps import LostSteps
-from worker.windows.per_event import PerEvent
 from worker.windows.ranking import Ranking
 from worker.windows.remembered import Remembered
 from worker.windows.revising import Revising
@@ -232,7 +232,7 @@ class Windowing:
         if items.kind == "sessions":
             return Sessions(views, items, shuffled)
         if items.kind == "events":
-            per_event = AtOnce if store.windows[0].definition.at_once else PerEvent
+            per_event = AtOnce if store.windows[0].definition.at_once else Deferring
             return per_event(views, items, shuffled, pipeline.time.late)
         grids = [window.grid for window in store.windows]
         windows: Stepped

@@ -43,10 +43,12 @@ class Fetch:
     end: i64  # the number after its last record's
     read_at: i64
     timestamp: i64  # of its last record
+    highest: i64  # of its records, as `Patience` keeps them
     has_leap: bint
 
-    def __init__(self, end: int, read_at: int, timestamp: int) -> None:
-        self.end, self.read_at, self.timestamp, self.has_leap = end, read_at, timestamp, False
+    def __init__(self, end: int, read_at: int, timestamp: int, highest: int) -> None:
+        self.end, self.read_at, self.timestamp, self.highest = end, read_at, timestamp, highest
+        self.has_leap = False
 
 
 @cython.final
@@ -69,6 +71,7 @@ class Patience:
     fetches: Any
     steady: i64  # how many of the fetches have been found steady, but for their leaps
     timestamp: i64  # of the last record
+    highest: i64  # since the last fetch ended
     heard_at: i64  # when that was read
     held_to: i64  # nothing counts as steady until the partition has been read as of this time
     # The least that the front has lately been ahead of the clock, and when that was worked out.
@@ -84,7 +87,7 @@ class Patience:
 
     def start_afresh(self) -> None:
         self.records, self.fetches, self.dropped = Words(), deque(), 0
-        self.front = self.front_timestamp = self.moved_at = self.timestamp = NEVER
+        self.front = self.front_timestamp = self.moved_at = self.timestamp = self.highest = NEVER
         self.heard_at = self.held_to = self.lead = self.lead_at = self.median = NEVER
         self.base = self.first = self.steady = self.median_to = 0
 
@@ -92,8 +95,9 @@ class Patience:
     @cython.inline
     def add(self, time: i64, ceiling: i64) -> None:
         """`ceiling` is the earlier of the record's timestamp and the clock."""
-        self.records.append(2 * min(time, ceiling) + (time > ceiling + self.stride))
-        self.timestamp = ceiling
+        record = 2 * min(time, ceiling) + (time > ceiling + self.stride)
+        self.records.append(record)
+        self.timestamp, self.highest = ceiling, max(self.highest, record)
 
     def end_fetch(self, now: int) -> None:
         """After the records that were read together have been added."""
@@ -106,10 +110,11 @@ class Patience:
         if now - self.heard_at > max(self.grace, JITTER):
             self.held_to = now + self.wait
         self.heard_at = now
-        if not self.fetches and self.highest() <= 2 * self.front + 1:
+        highest, self.highest = self.highest, NEVER
+        if not self.fetches and highest >> 1 <= self.front:
             self.forget(end)
             return
-        self.fetches.append(Fetch(end, now, self.timestamp))
+        self.fetches.append(Fetch(end, now, self.timestamp, highest))
         self.longest_wait = max(self.longest_wait, self.look_ahead)
         if self.is_rereading:
             self.decide_to(end - self.longest_wait)
@@ -146,7 +151,8 @@ class Patience:
 
     def save(self) -> list[int]:
         """The newest records that wait, which bear out the same leaps as all of them would."""
-        if not self.fetches or (highest := self.highest()) <= 2 * self.front + 1:
+        highest = max([fetch.highest for fetch in self.fetches], default=NEVER)
+        if not self.fetches or highest >> 1 <= self.front:
             return []
         start = max(self.first - self.base, self.records.size - STORED_RECORDS)
         newest = [self.records.at[index] for index in range(start, self.records.size)]
@@ -156,7 +162,8 @@ class Patience:
         if len(saved) > 1:
             for record in saved[1:]:
                 self.records.append(record)
-            self.fetches.append(Fetch(self.base + self.records.size, now, saved[0]))
+            end = self.base + self.records.size
+            self.fetches.append(Fetch(end, now, saved[0], max(saved[1:])))
             self.timestamp, self.held_to = saved[0], now + self.wait
 
     def save_waits(self) -> tuple[int, int]:
@@ -252,13 +259,6 @@ class Patience:
         if 4 * (end - self.base) >= self.records.size:
             self.records.cut(0, end - self.base)
             self.base = end
-
-    @cython.cfunc
-    def highest(self) -> i64:
-        highest = 2 * NEVER
-        for index in range(self.first - self.base, self.records.size):
-            highest = max(highest, self.records.at[index])
-        return highest
 
     @cython.cfunc
     def is_on_time(self, number: i64, now: i64) -> bint:

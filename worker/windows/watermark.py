@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """One source partition's notion of how far event time has come, and how far the clock has."""
 
 from __future__ import annotations

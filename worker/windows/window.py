@@ -69,6 +69,11 @@ class WindowSet:
     def absorb(self, batch: Batch) -> None:
         """Takes a batch's items. None of them may be late."""
         self.record(batch)
+        self.store_all(batch)
+
+    @final
+    @cython.cfunc
+    def store_all(self, batch: Batch) -> None:
         for index in range(len(batch.keys)):
             self.store.warm(batch.keys, index)
             self.add(self.store.find_or_add(batch.keys[index]), batch, index)
@@ -126,6 +131,9 @@ class WindowSet:
         """Before it takes more items: those can't join rows that the clock has half written."""
 
     # Answering.
+
+    def store_deferred(self) -> None:
+        """Puts every item that it has taken with its key."""
 
     @cython.cfunc
     def newest_time(self, id: i64) -> i64:
