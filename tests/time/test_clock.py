@@ -125,6 +125,19 @@ def test_rows_that_depend_on_others_are_not_written_again_and_the_events_are_rep
         assert json.loads(letter.value) == world.sent[1] and "time.idle" in letter.detail
 
 
+@pytest.mark.parametrize("key", "abcdef")
+def test_an_event_that_misses_only_a_roll_up_row_is_reported_too(key):
+    """Some of these keys have an owner whose clock has written nothing."""
+    sink, time = {"emit": "changes"}, {"grace": "0s"}
+    world = World(pipeline(TUMBLING, time, sink=sink, rollup=[[]]), partitions=1)
+    send_at(world, (1, "a"))
+    world.run(150 * SECOND, step=5 * SECOND)
+    send_at(world, (5, key))
+    world.finish()
+    assert [row["n"] for _, row in world.rows if row["k"] is None] == [1]
+    assert world.counts.stragglers == {"w": 1}
+
+
 def test_readings_that_a_quiet_partition_brings_are_put_in_order():
     aggregates = {"rose": {"op": "increase", "field": "v"}}
     world = World(pipeline(HOPPING, aggregates=aggregates), partitions=2)

@@ -31,7 +31,7 @@ def repair(pipeline: Pipeline) -> str:
     sink, aggregates = pipeline.sink, pipeline.aggregates.values()
     can_rewrite = (
         all(window.every for window in pipeline.windows.values())
-        and (sink.emit, sink.on_empty, sink.top) == ("all", "nothing", None)
+        and sink.rewrites
         and not any(each.op in OPS and OPS[each.op].looks_back for each in aggregates)
     )
     if not can_rewrite or pipeline.source.follows:

@@ -202,7 +202,7 @@ class Windowing:
                 counts.rows[writer.window] += writer.written
             counts.suppressed += writer.suppressed
             writer.written = writer.suppressed = 0
-        for window in self.plan.windows:
+        for window in self.plan.all_windows:
             view = self.views[window.id]
             if view.stragglers:
                 counts.stragglers[window.name] += view.stragglers
@@ -240,7 +240,7 @@ class Windowing:
             windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
         else:
             windows = (Revising if pipeline.time.revise else Stepped)(views, items, grids, pipeline)
-        windows.newest_slot = self.plan.newest
+        windows.newest_slot, windows.is_rollup = self.plan.newest, store.part is not None
         return windows
 
     def _view(self, window: WindowPlan, is_rollup: bool) -> View:

@@ -29,10 +29,11 @@ _OwedChanges = dict[str, list[Time]]
 @cython.cclass
 class Stepped(SteppedRows):
     settled_to: i64  # rows up to here were final under an earlier, shorter `revise`
+    is_rollup: bint  # whose events were judged where their whole keys are
 
     def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
         super().__init__(views, items, grids, pipeline)
-        self.settled_to = NEVER
+        self.settled_to, self.is_rollup = NEVER, False
 
     # Batches from elsewhere.
 
@@ -70,6 +71,7 @@ class Stepped(SteppedRows):
             self.bounds.after(watermark),
             self.bounds.after(self.final_to(watermark)),
         )
+        closed = self.closed_for_good() if self.is_rollup else []
         for index in range(len(batch.keys)):
             item = index * items.width
             if not self.fits(words, item):
@@ -84,7 +86,7 @@ class Stepped(SteppedRows):
                         late[view][key] = late[view].get(key, 0) + events
                         refusing |= view.bit
                     elif words[item + WINDOWS] & view.bit and first_open <= last_end:
-                        view.stragglers += events
+                        view.stragglers += 0 if self.is_rollup else events
                 if refusing and clamp:
                     copy = kept.add(key, events)
                     items.merge(kept.words.at, copy, words, item)
@@ -92,6 +94,11 @@ class Stepped(SteppedRows):
                     kept.words.at[copy + TIME] = self.bounds.floor(watermark)
                     kept.words.at[copy + WINDOWS] = refusing
                 first = first_open
+            # Only this owner knows at which ends the clock has closed the roll-up's rows.
+            for number in range(len(closed)):
+                view, last_end = self.views[number], self.grids[number].last_end(time)
+                if words[item + WINDOWS] & view.bit and closed[number].has_any(first, last_end):
+                    view.stragglers += batch.events.at[index]
             # A row that was written before a rebuild can only take a straggler as a revision.
             due = words[item + DUE] if self.views[0].mute is not None else first
             items.set_rows(words, item, first, max(first, due, next_end))
