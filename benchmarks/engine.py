@@ -54,6 +54,10 @@ class Tasks:
         return seconds
 
     def check(self) -> int:
+        for task in self._tasks:
+            task.tick(NOW + task.plan.pipeline.time.patience)
+            while task.rows_due:
+                self._rows += task.rows(1000)
         due_by = int(self._events.ts[-1]) - self._workload.grace - SECOND
         rows = ((key.encode(), row) for key, row in self._rows)
         return check_rows(self._workload, self._events, rows, due_by)
