@@ -10,6 +10,11 @@ from pathlib import Path
 from tests.support.workers import ROOT
 
 COMMITS = {1: "0269124", 2: "03b5fad"}  # by their state and shuffle format
+# The release's own test code, but its installed and compiled worker.
+_RUN_FAULTY = (
+    "import runpy, sys, worker; sys.path.insert(0, {!r});"
+    " runpy.run_module('tests.support.faulty_worker', run_name='__main__')"
+)
 
 
 def released(format, fault=None):
@@ -17,7 +22,7 @@ def released(format, fault=None):
     home = _installed(COMMITS[format])
     if fault is None:
         return [home / "venv/bin/twostack"]
-    return [home / "venv/bin/python", "-P", home / "source/tests/support/faulty_worker.py", fault]
+    return [home / "venv/bin/python", "-P", "-c", _RUN_FAULTY.format(f"{home}/source"), fault]
 
 
 def _installed(commit):

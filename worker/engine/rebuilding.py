@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from worker.engine.messages import Place
 from worker.engine.mute import least_over, runs_in, written_to
 from worker.engine.plan import OWNER_PART, Plan
-from worker.engine.stopping import Stopped
+from worker.engine.stopping import AtRest
 from worker.engine.stores import WindowPlan
 from worker.state.head import Head
 from worker.state.parcel import Parcel
@@ -40,7 +40,7 @@ class RebuildPlan:
         self._silent = {at for at, head in self._sources.items() if _is_silent(head)}
         writers = heads.keys() - self._sources if old["regrouping"] else heads
         stopped = {
-            at: Stopped(plan, at, heads[at], self._sources, unread.get(at, ()))
+            at: AtRest(plan, at, heads[at], self._sources, unread.get(at, ()))
             for at in sorted(writers)
         }
         self._owed = {at: each.owed for at, each in stopped.items()}

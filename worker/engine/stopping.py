@@ -22,7 +22,7 @@ from worker.windows.at_once import waiting_from
 from worker.windows.ends import Ends
 
 
-class Stopped:
+class AtRest:
     """`sources` has the heads of all source partitions, and `parcels` what it had yet to take."""
 
     def __init__(
