@@ -105,6 +105,9 @@ class Format1:
         if kind == "panes":  # the middle is how long after its start it is due, the last its events
             dues = [start + wait for start, wait in zip(accumulate(times), middle, strict=True)]
             plain = [times, _steps(dues), _steps([1] * len(keys)), last]
+            for id, column in zip(slots, columns, strict=True):
+                if ":" in self._monoids.get(id, ""):  # a user's own
+                    column[:] = map(_stragglers_last, column)
         else:  # the middle is its origin, and the last its arrival
             plain = [times, last, _steps(middle), _steps(starts or [NO_START] * len(keys))]
         if kind == "events":
@@ -116,6 +119,13 @@ class Format1:
         if places is None:
             return partials
         return [partial and partial[place] for partial in partials for place in places]
+
+
+def _stragglers_last(partial: Any) -> Any:
+    """Values that had missed their pane's close were stamped with the time 0."""
+    if type(partial) is not list:
+        return partial
+    return [(time or FOREVER, *rest) for time, *rest in partial]
 
 
 def _steps(numbers: list[int]) -> list[int]:
