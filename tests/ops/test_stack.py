@@ -89,10 +89,16 @@ def check_queries_in_the_manual(stack):
         assert ask(stack, "query", query=query)["result"], query
 
 
+def firing(stack):
+    [group] = ask(stack, "rules")["groups"]
+    return {rule["name"] for rule in group["rules"] if rule["state"] == "firing"}
+
+
 def check_alerts(stack):
+    # Every other bad record of the traffic is a day old.
+    assert wait_until(lambda: firing(stack), "an alert", 90, interval=1) == {"TwostackLateEvents"}
     [group] = ask(stack, "rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
-    assert all(rule["state"] != "firing" for rule in group["rules"])
     # The one rule that joins our series with the client library's.
     [memory] = [rule["query"] for rule in group["rules"] if rule["name"] == "TwostackMemoryHigh"]
     assert len(ask(stack, "query", query=memory.replace("> 0.8", "< 0.8"))["result"]) == 2
