@@ -118,7 +118,7 @@ def test_the_suggested_grace_keeps_every_event(files):
 def test_a_flood_of_bad_records_does_not_flood_stderr(files):
     result = run(*files(b"".join(b'{"ts": %d\n' % n for n in range(20_000))))
     assert "undecodable: 20,000" in result.stderr
-    assert len(result.stderr.splitlines()) == 3
+    assert len(result.stderr.splitlines()) == 4
 
 
 def test_a_wrong_unit_and_a_misspelled_field_draw_warnings(files):
@@ -158,7 +158,7 @@ def test_a_pipeline_for_avro_replays_json_with_no_registry(files, registry):
         (b"PK\x03\x04....", 2, "events: the file is a zip archive"),
         (b"tss,k,v\n1,a,2\n", 2, "Did you mean 'tss'?"),
         (b'ts,k,v\n1,a,2\n1,a,"1,234"\n', 2, "events: line 3: '1,234' in column 'v' could be"),
-        (json.dumps({"data": EVENTS}, indent=1).encode(), 0, "source.explode: data"),
+        (json.dumps({"data": EVENTS}, indent=1).encode(), 1, "source.explode: data"),
     ],
     ids=["cut", "zip", "column", "ambiguous", "wrapped"],
 )

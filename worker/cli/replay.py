@@ -89,7 +89,7 @@ def replay(
       cat events.jsonl | twostack replay cards.yaml - --key-field card --time-field ts
     """
     from worker.engine.memory import tune_gc
-    from worker.files.history import History, ReplayOptions
+    from worker.files.history import History, NothingUsable, ReplayOptions
     from worker.files.output import ProgressDisplay, check_not_input, dead_letter_file, write_rows
     from worker.files.report import ReplayReport
     from worker.files.row_files import kind_of, row_file
@@ -126,24 +126,32 @@ def replay(
     summary, of_labels = ReplayReport(loaded, sort), ReplayReport(loaded, sort)
     shows_rows = sys.stdout.isatty() and not output
     tune_gc()
-    with (
-        row_file(output, history.columns) if output else nullcontext(write_rows) as write,
-        dead_letter_file(dead_letters, inputs) as write_letters,
-        closing(ProgressDisplay(lambda line: _tell([line], logging.INFO))) as progress,
-    ):
-        for is_label, (rows, letters, counts, doing, share) in history.steps(tables):
-            if shows_rows and (rows or not sort):
-                progress.close()  # rows on a terminal are progress enough
-            if rows:
-                write(rows)
-            if letters:
-                write_letters(letters)
-            for warning in counts.warnings:
-                note(f"{at}: {warning}" if is_label else warning)
-            (of_labels if is_label else summary).add(counts, letters)
-            progress.show(doing, share)
-    lines = summary.lines(letters_kept=dead_letters is not None)
-    _tell([*(of_labels.label_lines() if at else ()), *lines], logging.INFO)
+
+    def sum_up() -> None:
+        lines = of_labels.label_lines() if at else []
+        _tell([*lines, *summary.lines(letters_kept=dead_letters is not None)], logging.INFO)
+
+    try:
+        with (
+            row_file(output, history.columns) if output else nullcontext(write_rows) as write,
+            dead_letter_file(dead_letters, inputs) as write_letters,
+            closing(ProgressDisplay(lambda line: _tell([line], logging.INFO))) as progress,
+        ):
+            for is_label, (rows, letters, counts, doing, share) in history.steps(tables):
+                if shows_rows and (rows or not sort):
+                    progress.close()  # rows on a terminal are progress enough
+                if rows:
+                    write(rows)
+                if letters:
+                    write_letters(letters)
+                for warning in counts.warnings:
+                    note(f"{at}: {warning}" if is_label else warning)
+                (of_labels if is_label else summary).add(counts, letters)
+                progress.show(doing, share)
+    except NothingUsable:
+        sum_up()  # which has the reasons
+        raise
+    sum_up()
 
 
 def _statuses(paths: list[str]) -> list[os.stat_result]:

@@ -6,6 +6,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from worker.engine.messages import Counts
+from worker.errors import TwostackError
 from worker.files.feeding import Chunks, Opener, from_dumps, from_files
 from worker.files.inputs import open_records
 from worker.files.replayer import EventReplayer, RegroupingReplayer, Replayer, Step, plan_for
@@ -24,6 +26,10 @@ _NO_ROWS = (
     "No rows were written, as any of them may lack events from the rest."
     " --no-sort writes those that come before the damage."
 )
+
+
+class NothingUsable(TwostackError):
+    """Every record, or every label, was a dead letter."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class History:
         if not options.sort:
             kind = RegroupingReplayer if options.kcat and pipeline.regroups else Replayer
             replayer = (EventReplayer if options.events else kind)(plan, time.time)
-            yield from ((False, step) for step in replayer.steps(chunks))
+            yield from ((False, step) for step in _some_usable(replayer.steps(chunks), "record"))
             return
         with ExitStack() as stack:
             if options.at:  # first, since a mistake there should not wait for all the events
@@ -70,10 +76,10 @@ class History:
                 self._labels = Labels(self._pipeline, stand_ins, tables, time.time)
                 lines = from_files(stand_ins, self._openers([options.at]), tables)
                 steps = stack.enter_context(closing(self._labels)).steps(lines)
-                yield from ((True, step) for step in steps)
+                yield from ((True, step) for step in _some_usable(steps, "label"))
             events = stack.enter_context(closing(Collector(plan, time.time, bool(options.at))))
             try:
-                yield from ((False, step) for step in events.steps(chunks))
+                yield from ((False, step) for step in _some_usable(events.steps(chunks), "record"))
             except DamagedFile as error:
                 if self._could_stream and events.has_events:
                     raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
@@ -107,3 +113,14 @@ class History:
 
     def _name(self, path: str) -> str:
         return path if len(self._options.files) > 1 or self._options.at else ""
+
+
+def _some_usable(steps: Iterator[Step], what: str) -> Iterator[Step]:
+    """Fails once all are read, so that no answer is made from no events."""
+    counts = Counts()
+    for step in steps:
+        counts.add(step.counts)
+        yield step
+    # A batch is a dead letter even if some of its events count.
+    if not counts.admitted and 0 < counts.records - counts.skipped <= counts.dead_letters.total():
+        raise NothingUsable(f"Every {what} was a dead letter, so no rows were written.")
