@@ -92,6 +92,27 @@ def test_a_topic_table_is_read_first_followed_and_read_again_after_a_restart(dep
     assert tiers.found()[-5:] == ["none", "back", "none", "tin", "new"]
 
 
+def test_a_table_of_changes_with_keys_in_json_and_in_avro(deploy):
+    with Registry() as registry:
+        tiers = Tiers(
+            deploy, {"key": "id", "value": "after"}, schema_registry={"url": registry.url}
+        )
+        tiers.set('{"id":7}', {"after": {"tier": "gold"}})
+        for user, after in [(8, {"tier": "tin"}), (9, {"tier": "tin"}), (9, None)]:
+            key, value = ({"schema": {}, "payload": x} for x in ({"id": user}, {"after": after}))
+            tiers.set(json.dumps(key), value)
+        tiers.set('{"id":10}', {"after": {"tier": "tin"}})
+        tiers.set('{"id": 10}', None)
+        tiers.set(11, {"after": {"tier": "tin"}})
+        schema = avro_record(id="int")
+        key = registry.add(schema) + avro_bytes(schema, {"id": 12})
+        tiers.job.producer.produce(tiers.topic, '{"after": {"tier": "new"}}', key)
+        tiers.send(7, 8, 9, 10, 11, 12)
+        worker = tiers.job.start()
+        assert tiers.found() == ["gold", "tin", "none", "none", "none", "new"]
+        assert "gives no entry (1 so far)" in worker.log()
+
+
 def test_an_avro_table_waits_for_its_registry(deploy):
     schema = avro_record(tier="string")
     with Registry() as registry:

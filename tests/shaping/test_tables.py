@@ -138,3 +138,56 @@ def test_a_stand_in_in_csv_and_one_with_a_bad_timestamp(tmp_path):
     refused = command(tmp_path, events, *stand_in(tmp_path, [(7, "tin", "soon")]), **shaping)
     assert refused.returncode == 2
     assert "line 1: 'timestamp' is 'soon'" in refused.stderr
+
+
+def test_a_stand_in_for_a_file_has_plain_keys(tmp_path):
+    (tmp_path / "t.csv").write_text("id,tier\n7,tin\n")
+    options = stand_in(tmp_path, [(each["id"], each["tier"], None) for each in ENTRIES])
+    shaping = SHAPING | {"tables": {"t": {"file": "t.csv", "key": "id"}}}
+    assert column(command(tmp_path, EVENTS, *options, **shaping), "k", "n") == ROWS
+
+
+def with_schema(payload):
+    return {"schema": {"type": "struct", "fields": []}, "payload": payload}
+
+
+def changes_as_table(folder, records, **table):
+    """A replay of EVENTS, with these keys and values in place of the table's topic."""
+    path = folder / "changes.jsonl"
+    path.write_text("".join(json.dumps({"key": k, "value": v}) + "\n" for k, v in records))
+    shaping = SHAPING | {"tables": {"t": {"topic": "tiers", **table}}}
+    return command(folder, EVENTS, "--table", f"t={path}", **shaping)
+
+
+@pytest.mark.parametrize(
+    ("key_as", "value_as", "outer"),
+    [
+        (dict, dict, ""),
+        (json.dumps, dict, ""),
+        (lambda key: json.dumps(with_schema(key)), with_schema, ""),
+        (with_schema, with_schema, "payload."),
+    ],
+)
+def test_a_table_of_changes_in_envelopes(tmp_path, key_as, value_as, outer):
+    rows = [(8, {"tier": "tin"}), (7, {"tier": "old"}), *((x["id"], x) for x in ENTRIES), (8, None)]
+    records = [(key_as({"id": id}), value_as({"before": None, "after": row})) for id, row in rows]
+    result = changes_as_table(tmp_path, records, key=f"{outer}id", value=f"{outer}after")
+    assert column(result, "k", "n") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        (7, {"after": {}}, 'its key has no field "id"'),
+        ({"ID": 7}, {"after": {}}, 'its key has no field "id"'),
+        ({"id": None}, {"after": {}}, "its key is no text or number"),
+        ('{"id": 7', {"after": {}}, "its key is not valid JSON"),
+        ({"id": 7, "tenant": 1}, {"after": {}}, '"id" may not be unique'),
+        ({"id": 7}, with_schema({"tier": "gold"}), 'its value has no field "after"'),
+    ],
+)
+def test_a_change_without_the_tables_key_or_value_is_refused(tmp_path, key, value, message):
+    refused = changes_as_table(tmp_path, [(key, value)], key="id", value="after")
+    assert refused.returncode == 2
+    assert "line 1: " in refused.stderr
+    assert message in refused.stderr

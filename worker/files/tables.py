@@ -14,6 +14,7 @@ from worker.files.csv_roles import Roles
 from worker.files.inputs import open_records
 from worker.files.stand_ins import TimestampReader
 from worker.files.stream import UnsuitedFile
+from worker.files.table_records import TableRecords
 from worker.files.text import Notify
 from worker.pipeline.expressions.operators import text_of
 from worker.pipeline.expressions.versions import VersionedTable
@@ -59,11 +60,12 @@ class TableFiles:
         """From objects with a key, a value and perhaps a timestamp, as a topic's records have."""
         read_time = TimestampReader(replace(self._pipeline.time, field=_TIMESTAMP)).read
         changes: list[tuple[int, str, Any]] = []
-        table = VersionedTable({})
+        table, records = VersionedTable({}), TableRecords(self._pipeline.tables[name])
 
-        def add(key: str, row: Any) -> None:
+        def add(row: Any) -> None:
+            key, entry = records.key(pick(row, "key")), records.entry(pick(row, "value"))
             stamp = pick(row, _TIMESTAMP)
-            changes.append((NEVER if stamp is None else read_time(stamp), key, pick(row, "value")))
+            changes.append((NEVER if stamp is None else read_time(stamp), key, entry))
 
         with _fitting(name, changes):
             self._scan(path, ["key", "value"], [_TIMESTAMP], add)
@@ -74,8 +76,12 @@ class TableFiles:
 
     def _read(self, name: str, path: str, key: str) -> Entries:
         entries: Entries = {}
+
+        def add(row: Any) -> None:
+            entries[_key_of(row, key)] = row
+
         with _fitting(name, entries):
-            repeats = self._scan(path, [key], [], entries.__setitem__) - len(entries)
+            repeats = self._scan(path, [key], [], add) - len(entries)
         if repeats:
             self._note(
                 f"{path} has {many(repeats, 'row')} with an earlier one's key. The last counts."
@@ -83,9 +89,9 @@ class TableFiles:
         return entries
 
     def _scan(
-        self, path: str, needed: list[str], times: list[str], add: Callable[[str, Any], None]
+        self, path: str, needed: list[str], times: list[str], add: Callable[[Any], None]
     ) -> int:
-        """Adds each row by its key, which is the first of `needed`. Gives how many there were."""
+        """Adds each row. Its key is the first of `needed`. Gives how many there were."""
         key, count = needed[0], 0
         with open_records(path, lambda text: self._note(f"{path}: {text}"), needed) as file:
             file.require(needed)
@@ -97,7 +103,7 @@ class TableFiles:
                 for line, record in zip(lines, records, strict=True):
                     try:
                         if record.strip():
-                            add(*_keyed(decoder.tree(record), key))
+                            add(decoder.tree(record))
                             count += 1
                     except (Rejected, Ambiguous) as problem:
                         raise UnsuitedFile(f"line {line}: {problem}") from None
@@ -126,8 +132,8 @@ def _fitting(name: str, held: Entries | list[Any]) -> Iterator[None]:
         raise outgrown(name, count) from None
 
 
-def _keyed(row: Any, key: str) -> tuple[str, Any]:
+def _key_of(row: Any, key: str) -> str:
     if (text := text_of(pick(row, key))) is None:
         found = f"{shown(row, 200)} has no text or number at {quoted(key)}"
         raise Rejected("no_key", f"{found}. Give each of a table's rows its key.")
-    return text, row
+    return text

@@ -86,7 +86,8 @@ class LookupTable:
     topic: str | None = None
     format: Format = "json"
     file: str | None = None
-    key: str | None = None
+    key: str | None = None  # a file's column, or the field of a record's key
+    value: str | None = None  # the field of a record's value that holds the entry
 
 
 @dataclass(frozen=True)

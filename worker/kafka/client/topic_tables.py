@@ -15,6 +15,7 @@ from worker.errors import Pending, Rejected, Unavailable
 from worker.events.formats import make_decoder
 from worker.events.framed.decoder import FramedDecoder
 from worker.events.paths import WHOLE
+from worker.files.table_records import TableRecords
 from worker.files.tables import Entries, HasRoom, outgrown
 from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import error_of
@@ -39,6 +40,7 @@ class _Mirror:
         self.name, self.topic, self.table = name, table.topic or "", VersionedTable(entries)
         alone = replace(pipeline, source=Source((self.topic,), table.format), time=Time())
         self._decoder: Any = make_decoder(alone, [WHOLE])
+        self._records = TableRecords(table)
 
     def apply(self, record: Message) -> None:
         """Raises Unavailable, having changed nothing. An entry that can't be read is deleted."""
@@ -46,10 +48,10 @@ class _Mirror:
         raw_key, value, entry = record.key(), record.value(), None
         if raw_key is None:
             raise Rejected("no_key", "it has no key")
-        key = self._decoder.key(raw_key, *framing)
+        key = self._records.key(self._decoder.key(raw_key, *framing))
         try:
             if value or (framing and value is not None and self._decoder.names_schema(*framing)):
-                entry = self._decoder.tree(value, *framing)
+                entry = self._records.entry(self._decoder.tree(value, *framing))
         except Rejected:
             self._put(key, None, record)
             raise

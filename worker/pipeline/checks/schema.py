@@ -43,7 +43,10 @@ TABLE = SettingGroup(
         "topic": Setting(scalars.TOPIC, "Each record key's latest value is an entry."),
         "format": Setting(_FORMAT, "How the topic's records are encoded. Without it, `json`."),
         "file": Setting(scalars.TEXT, "CSV, JSON Lines or a JSON array, beside the pipeline file."),
-        "key": Setting(scalars.FIELD, "The file's column that `lookup` searches."),
+        "key": Setting(
+            scalars.FIELD, "What `lookup` searches: a file's column, or a record key's one field."
+        ),
+        "value": Setting(scalars.FIELD, "The field of a record's value that holds the entry."),
     },
     aliases(file="path csv", key="by id column"),
 )

@@ -54,8 +54,8 @@ def _check_table(
     if ("topic" in table) == ("file" in table):
         problems.add(at, "takes either a topic or a file, as in {file: plans.csv, key: id}.")
     elif "topic" in table:
-        if "key" in table:
-            problems.add((*at, "key"), "a topic's entries go by their records' keys. Remove it.")
+        if "value" in table and table.get("format") == "text":
+            problems.add((*at, "value"), "names a field, and plain text has none. Remove it.")
         if table.get("format") in ("avro", "protobuf") and "schema_registry" not in values:
             fix = "Add schema_registry: {url: ...}."
             problems.add((*at, "format"), f"{table['format']} needs a Schema Registry. {fix}")
@@ -64,6 +64,8 @@ def _check_table(
             problems.add((*at, "key"), "is missing. It takes the column that lookup searches.")
         if "format" in table:
             problems.add((*at, "format"), "is for a topic. A file's content tells. Remove it.")
+        if "value" in table:
+            problems.add((*at, "value"), "is for a topic. A file's row is the entry. Remove it.")
         if table["file"] and not (folder or Path()).joinpath(table["file"]).is_file():
             where = f"in {folder}" if folder else "in the working directory"
             problems.add((*at, "file"), f"there is no file {quoted(table['file'])} {where}.")
