@@ -81,6 +81,10 @@ def as_number(value: object, zone: tzinfo = UTC) -> int | float | None:
     raise Unusable(f"{shown(value)} is not a number", value)
 
 
+def spells_missing(value: object) -> bool:
+    return isinstance(value, str) and value.strip() in _MISSING
+
+
 def scaled_number(unscaled: bytes, scale: int) -> int | float | None:
     """A binary decimal: an exact integer if whole, else the nearest float. None if it is huge."""
     if len(unscaled) > _MOST_DECIMAL_BYTES or abs(scale) > _MOST_SCALE:

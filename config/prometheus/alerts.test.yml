@@ -160,7 +160,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: pages, aggregate: used_wh}
             exp_annotations:
-              summary: "pages: aggregate used_wh met values that it could not use."
+              summary: "pages: used_wh met values that it could not use."
               runbook: docs/runbook.md#twostackunusablevalues
       - alertname: TwostackUnusableValues
         eval_time: 25m

@@ -81,7 +81,7 @@ groups:
         expr: sum by (pipeline, aggregate) (increase(twostack_unusable_values_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pipeline }}: aggregate {{ $labels.aggregate }} met values that it could not use."
+          summary: "{{ $labels.pipeline }}: {{ $labels.aggregate }} met values that it could not use."
           runbook: docs/runbook.md#twostackunusablevalues
 
       - alert: TwostackWindowIncomplete

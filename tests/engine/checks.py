@@ -88,6 +88,8 @@ def assert_accounted_for(runners, expected: Expected, owners=(), receivers=()):
         assert (counts.skipped, counts.filtered) == (partition.skipped, partition.filtered)
     counts = [each.counts for each in (*runners, *receivers)]
     unusable = sum((each.unusable for each in counts), Counter())
+    # The oracle counts for aggregates. An expression's counts go by its place, which has a dot.
+    unusable = Counter({name: count for name, count in unusable.items() if "." not in name})
     assert not expected.count("unusable") - unusable
     # A restart may forget a lost step, or count it again.
     assert (unusable - expected.count("unusable")).keys() <= expected.lost_steps.keys()

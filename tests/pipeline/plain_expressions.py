@@ -1,14 +1,18 @@
 """Random expressions, and a plain reading of them that shares no code with the worker."""
 
 import ast
+import functools
 import math
 import operator
 import re
 
 import msgspec
 
+from tests.support.oracle.values import rounded
+
 VALUES = [
     *(None, True, False, 0, 1, -3, 7, 500, 2**70, 0.0, 2.5, -0.5, 1e308, math.inf, math.nan),
+    *(1.1 * 100, 4.35 * 100, 1.015 * 100),
     *("", "0", "1", "7", " 2.5 ", "500.0", "1e2", "NA", "-", "GET", "get", "E", "true", "false"),
     *("é 7 é", "/a/17/b/2"),
     *([], [1, "7", None], ["GET", True], {"GET": 1}),
@@ -178,8 +182,10 @@ def call(name, values):
         return (False if is_test else None) if None in texts else ON_TEXT[name](*texts)
     if name == "number":
         return to_number(values[0])
-    function = {"abs": abs, "round": round, "min": min, "max": max}.get(name)
-    result = calculate(function or getattr(math, name), *values)
+    function = {"abs": abs, "round": round, "min": min, "max": max}.get(name) or getattr(math, name)
+    if name in ("round", "floor", "ceil"):
+        function = functools.partial(rounded, function)
+    result = calculate(function, *values)
     return math.nan if result is not None and any(v != v for v in values) else result
 
 

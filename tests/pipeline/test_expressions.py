@@ -20,9 +20,8 @@ PIPELINE = loaded()
 
 def bound(expression, names):
     scope = new_scope(PIPELINE, {"t": {"7": {"a": 1}, "true": 2}})
-    return Binder(scope, by_position({name: at for at, name in enumerate(names)})).bind(
-        expression.tree
-    )
+    positions = {name: at for at, name in enumerate(names)}
+    return Binder(scope, "fields.x", by_position(positions)).bind(expression.tree)
 
 
 def run(text, **event):
@@ -91,7 +90,7 @@ def test_random_expressions_agree_with_a_plain_interpreter(seed):
         ("find(l, 'k', missing)", {"l": [{"v": 1}]}, None),
         ("decimal(s, 2)", {"s": "+DE="}, -19.99),
         ("decimal(s, -2)", {"s": "AQ=="}, 100),
-        ("decimal(s, 2)", {"s": "19.99"}, None),
+        ("decimal(s, 2)", {"s": "19.99"}, 19.99),
         ("lookup('t', id).a + lookup('t', true)", {"id": 7.0}, 3),
         ("millis(x)", {"x": "4 Mar 2026 10:00"}, 1772618400000),
         ("hour(x, zone)", {"x": "2026-07-01T23:30:00Z", "zone": "Europe/Paris"}, 1),

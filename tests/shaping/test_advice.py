@@ -215,10 +215,10 @@ def test_a_quoted_number_in_a_comparison():
     ("fields", "words"),
     [
         (
-            {"x": "s * 2"},
+            {"x": "s[9]"},
             "fields.x is null for all of the first 3 events. It read values like s = 'a-b'.",
         ),
-        ({"y": "s * 2", "x": "y + 1"}, "fields.y is null"),
+        ({"y": "s[9]", "x": "y + 1"}, "fields.y is null"),
         (
             {"x": 'coalesce(extract(s, "[0-9]+"), 0)'},
             "extract gave null for all of the first 3 events. It looked in 'a-b'",

@@ -50,6 +50,7 @@ class Advice:
         self._unseen, self._doubted, self._warnings = [], [], []
 
     def take(self) -> list[str]:
+        self._report_findings()
         self._report_nulls(RECORDS_TO_WATCH)
         warnings, self._warnings = self._warnings, []
         return warnings
@@ -87,15 +88,20 @@ class Advice:
 
     def conclude(self) -> None:
         self._conclude_at = None
+        self._report_findings()
         if self._records:
             self._report_unseen()
             self._report_nulls(1)
 
-    def unusable(self, names: Sequence[str], field: str | None, problem: Unusable) -> None:
-        if (topic := f"unusable {names[0]}") not in self._given:
+    def unusable(
+        self, names: Sequence[str], field: str | None, problem: Unusable, part: str = ""
+    ) -> None:
+        """`names` are those of aggregates, or the place of an expression that has this `part`."""
+        if (topic := f"unusable {names[0]} {part}") not in self._given:
             fate = "Such values are skipped and counted as unusable."
             hint = absences.number_hint(field, problem.value) if field else ""
-            self.warn(topic, f"{', '.join(names)}: {problem}. {fate}{hint}")
+            where = f"{', '.join(names)}:{part and f' in {part},'}"
+            self.warn(topic, f"{where} {problem}. {fate}{hint}")
 
     def lost_step(self, name: str, is_certain: bool) -> None:
         """`is_certain` if the key is known to have had an earlier reading."""
@@ -120,6 +126,16 @@ class Advice:
         if warning := odd_time_warning(self._shape.time, value):
             self.warn("time", warning)
         return True
+
+    def _report_findings(self) -> None:
+        """Of the values that expressions could not use, or may have misread."""
+        problems, doubts = self._shape.scope.take_findings()
+        for (place, part, field), problem in problems.items():
+            reads_events = not place.startswith(("derive.", "sink."))
+            self.unusable([place], field if reads_events else None, problem, part)
+            self._explained.update(each for each in self._doubted if each.name == place)
+        for (operand, kind), warning in doubts.items():
+            self.warn(f"doubt {operand} {kind}", f"{operand.place}: {warning}")
 
     def _report_unseen(self) -> None:
         are_events = self._shape.pipeline.source.is_reshaped and not self._explode
@@ -149,7 +165,7 @@ class Advice:
 
     def _settles(self, origin: Origin, least: int) -> bool:
         """Gives whether the origin has had its warning, or will never need one."""
-        is_explained = not self._explained.isdisjoint(origin.needs)
+        is_explained = not self._explained.isdisjoint([origin, *origin.needs])
         own = [origin.term] if isinstance(origin.term, Probe) else []
         barren = [each for each in origin.searches if each.result.first is None]
         for search in barren:

@@ -61,7 +61,7 @@ class Counts:
     late: Counter[str] = field(default_factory=Counter)  # by window
     # By window: events that missed a written row, but count in others.
     stragglers: Counter[str] = field(default_factory=Counter)
-    unusable: Counter[str] = field(default_factory=Counter)  # by aggregate
+    unusable: Counter[str] = field(default_factory=Counter)  # by aggregate, or expression's place
     # By table: records and rows that were older than all versions of a key, and got the oldest.
     early_lookups: Counter[str] = field(default_factory=Counter)
     dead_letters: Counter[str] = field(default_factory=Counter)  # by reason

@@ -15,7 +15,9 @@ from worker.events.formats import Decoder, make_decoder
 from worker.events.shaping.shape import Shape, new_scope
 from worker.events.timestamps import TimeReader
 from worker.pipeline import model
+from worker.pipeline.expressions import Expression
 from worker.pipeline.expressions.binding import Binder, by_position
+from worker.pipeline.expressions.terms import Term
 from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
 from worker.state.parcel import RETURNED
@@ -101,9 +103,13 @@ class Plan:
         pipeline = self.pipeline
         positions = {column: index for index, column in enumerate(pipeline.columns)}
         bounds = {("field", "window_start"), ("field", "window_end")}
-        bind = Binder(self.shape.scope, by_position(positions), bounds).bind
-        self.derive = [bind(each.tree) for each in pipeline.derive.values()]
-        self.when = None if pipeline.sink.when is None else bind(pipeline.sink.when.tree)
+
+        def bind(place: str, expression: Expression) -> Term:
+            binder = Binder(self.shape.scope, place, by_position(positions), bounds)
+            return binder.bind(expression.tree)
+
+        self.derive = [bind(f"derive.{name}", each) for name, each in pipeline.derive.items()]
+        self.when = None if pipeline.sink.when is None else bind("sink.when", pipeline.sink.when)
 
     def _add_aggregate(self, name: str, aggregate: model.Aggregate) -> AggregatePlan:
         if aggregate.op in OPS:

@@ -239,6 +239,7 @@ class SourceReader:
         failures: dict[str, Any] = {}
         for index in range(len(splitter.events)):
             self.fields[: self.paths] = splitter.values[index]
+            self.scope.begin_element()
             self.admission.element = index if splitter.has_elements() else -1
             if self.watching:
                 self.watch(record, self.fields, now)
@@ -292,6 +293,7 @@ class SourceReader:
     @cython.cfunc
     def take_filtered(self, record: Record, now: i64) -> None:
         self.counts.filtered += 1
+        self.scope.excuse_event()
         try:
             self.compute(self.time_steps)
             time = self.times.read(record, self.fields, now)

@@ -161,6 +161,8 @@ class Task:
         scope = self.plan.shape.scope
         counts.early_lookups.update(scope.early)
         scope.early.clear()
+        counts.unusable.update(scope.unusable)
+        scope.unusable.clear()
         counts.warnings = self.plan.advice.take()
         return counts
 

@@ -12,14 +12,13 @@ from worker.pipeline.model import Time
 from worker.pipeline.zones import zone_named
 from worker.repeated_hour import nearer_reading
 from worker.time_text import LONGEST_TIME, abbreviated_zone, milliseconds_of, read_time_text
-from worker.times import NEVER
+from worker.times import NEVER, YEARS_2000_TO_2100
 from worker.values import shown
 
 EARLIEST = -62_135_596_800_000  # 0001-01-01
 LATEST = 253_402_300_799_999  # 9999-12-31
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-YEARS_2000_TO_2100 = range(946_684_800_000, 4_102_444_800_000)
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 _YEAR_LAST = re.compile(
@@ -32,8 +31,9 @@ _LONG_FRACTION = re.compile(r"\d{7,}", re.ASCII)
 
 
 class TimeReader:
-    def __init__(self, time: Time) -> None:
-        self._name = shown(time.field) if time.field else "the record's timestamp"
+    def __init__(self, time: Time, name: str = "") -> None:
+        """`name` is what its messages call the value, if that is not the event's time."""
+        self._name = name or (shown(time.field) if time.field else "the record's timestamp")
         self._unit = None if time.unit == "auto" else time.unit
         self._zone = zone_named(time.zone)
         self._format = time.format

@@ -46,7 +46,7 @@ STRAGGLERS = MetricSpec(
 UNUSABLE = MetricSpec(
     "twostack_unusable_values_total",
     "counter",
-    "Values that an aggregate could not use, and readings whose step was lost.",
+    "Values that an aggregate or an expression could not use, and readings whose step was lost.",
     ("aggregate",),
 )
 EARLY_LOOKUPS = MetricSpec(

@@ -182,13 +182,14 @@ class PipelineMetrics:
         withholds = self.pipeline.sink.withholds
         gaps = latest(gap for status in partitions for gap in status.incomplete if withholds)
         until = {gap.window: gap.until for gap in sorted(gaps, key=lambda gap: gap.until)}
+        readers = [*self.pipeline.aggregates, *self.pipeline.expressions()]
         placed = [((status.topic, str(status.partition)), status) for status in partitions]
         return {
             **{spec: [((), value)] for spec, value in single.items()},
             catalog.ROWS: _by_label(windows, totals.rows),
             catalog.LATE: _by_label(windows, totals.late),
             catalog.STRAGGLERS: _by_label(windows, totals.stragglers),
-            catalog.UNUSABLE: _by_label(self.pipeline.aggregates, totals.unusable),
+            catalog.UNUSABLE: _by_label(readers, totals.unusable),
             catalog.EARLY_LOOKUPS: _by_label(self.pipeline.topic_tables, totals.early_lookups),
             catalog.DEAD_LETTERS: _by_label(catalog.DEAD_LETTER_REASONS, totals.dead_letters),
             catalog.QUERIES: [((each,), self.queries[each]) for each in catalog.QUERY_OUTCOMES],

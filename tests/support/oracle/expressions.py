@@ -4,7 +4,7 @@ import ast
 import functools
 import operator
 
-from tests.support.oracle.values import Unusable, lookup, number
+from tests.support.oracle.values import Unusable, lookup, number, rounded
 
 ARITHMETIC = {
     ast.Add: operator.add,
@@ -15,7 +15,7 @@ ARITHMETIC = {
     ast.Mod: operator.mod,
 }
 ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-FUNCTIONS = {"abs": abs, "min": min, "max": max, "round": round}
+FUNCTIONS = {"abs": abs, "min": min, "max": max, "round": functools.partial(rounded, round)}
 
 
 def evaluate(source, fields):

@@ -1,6 +1,7 @@
 """Fields, keys, numbers, times and durations, as the manual describes them."""
 
 import datetime
+import decimal
 import json
 import math
 import re
@@ -61,6 +62,14 @@ def number(value):
             except ValueError:
                 continue
     raise Unusable
+
+
+def rounded(how, number, *places):
+    """Exactly, from a float's first 15 digits."""
+    if not isinstance(number, float) or not abs(number) < 10**15:
+        return how(number, *places)
+    result = how(Fraction(decimal.Context(prec=15).create_decimal_from_float(number)), *places)
+    return float(result) if places else result
 
 
 def finite(value):

@@ -6,11 +6,13 @@ record, and then the computed ones. Only what the pipeline reads is in it.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from graphlib import TopologicalSorter
 
 from xxhash import xxh3_64_hexdigest
 
 from worker.events.json_fast import JsonDecoder
+from worker.events.odd_times import mistaken_time
 from worker.events.paths import WHOLE, joined
 from worker.events.timestamps import TimeReader
 from worker.pipeline.expressions import Expression
@@ -45,7 +47,8 @@ class Origin:
 
 def new_scope(pipeline: Pipeline, tables: Mapping[str, dict[str, object]]) -> Scope:
     time = pipeline.time
-    return Scope(zone_named(time.zone), TimeReader(time).read, JsonDecoder([WHOLE]).tree, tables)
+    read, mistaken = TimeReader(time, "the value").read, partial(mistaken_time, time)
+    return Scope(zone_named(time.zone), read, mistaken, JsonDecoder([WHOLE]).tree, tables)
 
 
 class Shape:
@@ -134,7 +137,7 @@ class Shape:
             tree, lambda leaf: needs.setdefault(leaf, self._resolve(leaf)).definition
         )
         times = {leaf for leaf, origin in needs.items() if origin.is_time}
-        binder = Binder(self.scope, lambda leaf: needs[leaf].cell, times)
+        binder = Binder(self.scope, place, lambda leaf: needs[leaf].cell, times)
         term = binder.bind(tree)
         return Origin(
             place,

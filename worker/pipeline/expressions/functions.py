@@ -1,6 +1,5 @@
 """The functions of an expression. Each takes the scope, and then JSON values of any kinds."""
 
-import base64
 import math
 import operator
 from collections.abc import Callable
@@ -9,24 +8,26 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from worker.errors import Rejected
-from worker.pipeline.expressions import patterns
+from worker.pipeline.expressions import patterns, rounding
+from worker.pipeline.expressions.operands import Operand
 from worker.pipeline.expressions.operators import index_of, text_of
 from worker.pipeline.expressions.scope import Scope
 from worker.pipeline.zones import known_zones, zone_named
 from worker.time_text import EPOCH
-from worker.values import pick, scaled_number
+from worker.times import YEARS_2000_TO_2100
+from worker.values import Unusable, pick, spells_missing
 
 Callee = Callable[..., Any]
 
-_MAX_ROUNDING = 400
 # What a piece of a split and a character of JSON take in memory, as so many characters would.
 _PIECE_COST = 32
 _JSON_COST = 4
 
 
 def _numeric(function: Callee) -> Callee:
-    def calculate(scope: Scope, *values: Any) -> Any:
-        numbers = [scope.number(value) for value in values]
+    """It takes numbers or nulls."""
+
+    def calculate(scope: Scope, *numbers: Any) -> Any:
         if None in numbers:
             return None
         try:
@@ -45,16 +46,9 @@ def _textual(function: Callee, otherwise: bool | None = None) -> Callee:
     return calculate
 
 
-def _round(value: float, digits: float | None = None) -> float | None:
-    if digits is None:
-        return round(value)
-    # Python computes 10 ** -digits.
-    return round(value, digits) if type(digits) is int and abs(digits) <= _MAX_ROUNDING else None
-
-
 def _extreme(choose: Callee) -> Callee:
     # Python's min and max keep or drop a NaN according to its position.
-    return _numeric(lambda *xs: math.nan if any(x != x for x in xs) else choose(xs))
+    return lambda *xs: math.nan if any(x != x for x in xs) else choose(xs)
 
 
 def _whole(scope: Scope, value: Any) -> int | None:
@@ -106,23 +100,23 @@ def _find(scope: Scope, elements: Any, name: Any, value: Any) -> Any:
     return None if at is None else elements[at]
 
 
-def _decimal(scope: Scope, value: Any, scale: Any) -> Any:
-    places = _whole(scope, scale)
-    if type(value) is int or type(value) is float:  # as Connect writes with decimal.format=NUMERIC
-        return value
-    if type(value) is not str or not value or places is None:
-        return None
+def millis(scope: Scope, value: Any, operand: Operand | None = None) -> int | None:
+    """An operand that holds no time, or probably holds another kind of one, is reported."""
     try:
-        return scaled_number(base64.b64decode(value, validate=True), places)
-    except ValueError:
+        time = None if value is None else int(scope.time(value))
+    except Rejected as problem:
+        if operand is not None and not spells_missing(value):
+            scope.note_unusable(operand, Unusable(problem.detail))
         return None
-
-
-def millis(scope: Scope, value: Any) -> int | None:
-    try:
-        return None if value is None else int(scope.time(value))
-    except Rejected:
+    if time is None or time in YEARS_2000_TO_2100 or operand is None:
+        return time
+    warning, is_sure = scope.mistaken_time(value, operand.text) or ("", False)
+    if is_sure:
+        scope.note_unusable(operand, Unusable(warning))
         return None
+    if warning:
+        scope.note_doubt(operand, f"in {operand.text}, {warning}.")
+    return time
 
 
 def _on_the_clock(read: Callable[[datetime], int]) -> Callee:
@@ -165,6 +159,13 @@ class Function:
     fewest: int = 1
     most: float = 1
     textual: bool = False  # it reads a number as text
+    numeric: bool = False  # it reads all its arguments as numbers
+
+
+def _of_numbers(
+    call: Callee, usage: str, summary: str, fewest: int = 1, most: float = 1
+) -> Function:
+    return Function(_numeric(call), usage, summary, fewest, most, numeric=True)
 
 
 def _of_text(call: Callee, usage: str, summary: str, count: int = 1) -> Function:
@@ -179,23 +180,23 @@ OPERATIONS: dict[str, Callee] = {
     "slice": _slice,
 }
 FUNCTIONS = {
-    "abs": Function(_numeric(abs), "abs(x)", "Absolute value."),
-    "round": Function(
-        _numeric(_round), "round(x, digits)", "Rounds half to even. `digits` is optional.", 1, 2
+    "abs": _of_numbers(abs, "abs(x)", "Absolute value."),
+    "round": _of_numbers(
+        rounding.nearest, "round(x, digits)", "Rounds half to even. `digits` is optional.", 1, 2
     ),
-    "floor": Function(_numeric(math.floor), "floor(x)", "Rounds down to an integer."),
-    "ceil": Function(_numeric(math.ceil), "ceil(x)", "Rounds up to an integer."),
-    "sqrt": Function(_numeric(math.sqrt), "sqrt(x)", "Square root."),
-    "log": Function(_numeric(math.log), "log(x)", "Natural logarithm."),
-    "min": Function(_extreme(min), "min(x, y, ...)", "The least number.", 2, math.inf),
-    "max": Function(_extreme(max), "max(x, y, ...)", "The greatest number.", 2, math.inf),
-    "number": Function(_numeric(operator.pos), "number(x)", "The number that a value holds."),
+    "floor": _of_numbers(rounding.floor, "floor(x)", "Rounds down to an integer."),
+    "ceil": _of_numbers(rounding.ceil, "ceil(x)", "Rounds up to an integer."),
+    "sqrt": _of_numbers(math.sqrt, "sqrt(x)", "Square root."),
+    "log": _of_numbers(math.log, "log(x)", "Natural logarithm."),
+    "min": _of_numbers(_extreme(min), "min(x, y, ...)", "The least number.", 2, math.inf),
+    "max": _of_numbers(_extreme(max), "max(x, y, ...)", "The greatest number.", 2, math.inf),
+    "number": Function(None, "number(x)", "The number that a value holds.", numeric=True),
     "decimal": Function(
-        _decimal,
-        "decimal(text, scale)",
-        "Kafka Connect's base64 decimal. A number is left as it is.",
+        None,
+        'decimal(x, scale, "base64")',
+        "A [Kafka Connect decimal](shaping.md#decimals) in any spelling, or only in `base64`.",
         2,
-        2,
+        3,
     ),
     "coalesce": Function(
         None, "coalesce(x, y, ...)", "The first value that is not null.", 2, math.inf
@@ -240,7 +241,7 @@ FUNCTIONS = {
         True,
     ),
     "millis": Function(
-        millis, "millis(x)", "A time, read as `time.field` is, in epoch milliseconds."
+        None, "millis(x)", "A time, read as `time.field` is, in epoch milliseconds."
     ),
     "hour": Function(
         _on_the_clock(operator.attrgetter("hour")),
@@ -259,3 +260,4 @@ FUNCTIONS = {
 }
 PATTERN_FUNCTIONS = ("matches", "extract", "replace")
 CLOCK_FUNCTIONS = ("hour", "weekday")
+ROUNDING_FUNCTIONS = ("round", "floor", "ceil")

@@ -11,9 +11,14 @@ import cython
 from cython import longlong as i64
 
 from worker.errors import Rejected
+from worker.pipeline.expressions.operands import Operand
 from worker.repeated_hour import nearer_reading
 from worker.times import NEVER
 from worker.values import Unusable, as_number
+
+# From a value that lands in an unlikely year, and its name: what else it probably is, in words, and
+# whether that is sure enough to leave it out.
+MistakenTime = Callable[[Any, str], tuple[str, bool] | None]
 
 ROOM: Final = 64 << 20  # for one record or row, in characters
 LONGEST_TEXT: Final = 16 << 20
@@ -25,6 +30,7 @@ class Scope:
     zone: Any
     read_time: Any  # as time.field is read; it raises Rejected, as does the next
     parse_json: Any
+    mistaken_time: Any  # a `MistakenTime`
     tables: Any  # each is a dict by key
     room: i64
     moment: i64  # as of which tables are read; negative if there is none
@@ -32,17 +38,27 @@ class Scope:
     _turn: i64  # numbers the records and rows
     _early_turns: dict[str, int]  # by table: the last of them that was counted
     previous: i64  # the time of the partition's last event; NEVER while no record is in hand
+    unusable: Any  # by an expression's place: how many values it could not use
+    problems: dict[Any, Any]  # by operand: the first of those since these were last taken
+    doubts: dict[Any, str]  # likewise, by operand and kind: warnings about values that were used
+    _event: i64  # numbers the events and rows
+    _excused: i64  # the last of them that nothing need be said about
+    _counted: dict[Any, int]  # by operand: the last of them that was counted
 
     def __init__(
         self,
         zone: tzinfo,
         read_time: Callable[[Any, int], int],
+        mistaken_time: MistakenTime,
         parse_json: Callable[[bytes], Any],
         tables: Mapping[str, dict[str, Any]],
     ) -> None:
         self.zone, self.read_time, self.parse_json = zone, read_time, parse_json
         self.tables, self.room, self.previous = tables, ROOM, NEVER
         self.moment, self.early, self._turn, self._early_turns = NEVER, Counter(), 0, {}
+        self.mistaken_time = mistaken_time
+        self.unusable, self.problems, self.doubts = Counter(), {}, {}
+        self._event, self._excused, self._counted = 0, -1, {}
 
     @cython.cfunc
     @cython.inline
@@ -50,6 +66,35 @@ class Scope:
         """Before each record or row."""
         self.room, self.moment = ROOM, moment
         self._turn += 1
+        self._event += 1
+
+    @cython.cfunc
+    @cython.inline
+    def begin_element(self) -> None:
+        """Before each of a record's several events."""
+        self._event += 1
+
+    @cython.cfunc
+    @cython.inline
+    def excuse_event(self) -> None:
+        """The event in hand is unwanted, so it may hold anything."""
+        self._excused = self._event
+
+    @cython.ccall
+    def note_unusable(self, operand: Any, problem: Any) -> None:
+        """It counts once for an event, however often the expression reads it."""
+        if self._excused != self._event and self._counted.get(operand) != self._event:
+            self._counted[operand] = self._event
+            self.unusable[operand.place] += 1
+            self.problems.setdefault(operand, problem)
+
+    def note_doubt(self, operand: Operand, warning: str, kind: str = "") -> None:
+        self.doubts.setdefault((operand, kind), warning)
+
+    def take_findings(self) -> tuple[dict[Any, Any], dict[Any, str]]:
+        """The problems and the doubts."""
+        findings, self.problems, self.doubts = (self.problems, self.doubts), {}, {}
+        return findings
 
     @cython.cfunc
     def note_early(self, table: str) -> None:
@@ -72,15 +117,17 @@ class Scope:
             raise Rejected("too_large", f"concat or replace would make a text longer than {limit}")
 
     @cython.ccall
-    def number(self, value: Any) -> Any:
-        """The int or float that a value holds, or None."""
+    def number(self, value: Any, operand: Any = None) -> Any:
+        """The int or float that a value holds, or None. An operand that holds none is reported."""
         if type(value) is int or type(value) is float or value is None:
             return value
-        if type(value) is list or type(value) is dict:
+        if operand is None and (type(value) is list or type(value) is dict):
             return None
         try:
             number = as_number(value, self.zone)
-        except Unusable:
+        except Unusable as problem:
+            if operand is not None:
+                self.note_unusable(operand, problem)
             return None
         if type(value) is str and type(number) is int and ":" in value:  # a time of day
             return nearer_reading(as_number, value, self.zone, number, self.previous)

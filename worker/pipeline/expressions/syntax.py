@@ -6,6 +6,7 @@ import re
 import warnings
 from typing import Any
 
+from worker.pipeline.expressions.decimals import BASE64
 from worker.pipeline.expressions.facts import FACTS, HEADERS, RECORD_KEY, WHOLE_VALUE
 from worker.pipeline.expressions.functions import CLOCK_FUNCTIONS, FUNCTIONS, PATTERN_FUNCTIONS
 from worker.pipeline.expressions.mistakes import FUNCTION_SYNONYMS, REFUSALS, fix_for
@@ -265,6 +266,8 @@ def _check_literals(name: str, arguments: list[Tree]) -> None:
         check_pattern(texts[0], texts[-1] if name == "replace" else None)
     if name in CLOCK_FUNCTIONS and texts and texts[0] is not None:
         checked_zone(texts[0])
+    if name == "decimal" and texts[1:] not in ([], [BASE64]):
+        raise ValueError(f'decimal\'s third argument can only be "{BASE64}". It may be left out.')
     if name == "split" and texts[0] == "":
         raise ValueError("split needs a separator. For one character, write x[0].")
 

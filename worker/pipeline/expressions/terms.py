@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from math import isfinite
 from typing import Any, Final
 
 import cython
@@ -11,7 +12,7 @@ from cython import longlong as i64
 
 from worker.pipeline.expressions import operators
 from worker.pipeline.expressions.scope import Scope
-from worker.values import pick
+from worker.values import Unusable, pick
 
 MEMO_ENTRIES: Final = 20_000
 MEMO_TEXT: Final = 256  # longer texts seldom come again
@@ -25,6 +26,15 @@ pick_path: Any = cython.declare(object, pick)
 @cython.inline
 def is_number(value: Any) -> bint:
     return type(value) is int or type(value) is float
+
+
+@cython.cfunc
+@cython.inline
+def is_nan(value: Any) -> bint:
+    if type(value) is not float:
+        return False
+    real: float = value
+    return real != real
 
 
 @cython.cfunc
@@ -147,6 +157,38 @@ class Choice(Term):
 
 
 @cython.cclass
+class AsNumber(Term):
+    """Gives a number or null, and reports a value that is neither."""
+
+    scope: Scope
+    inner: Term
+    operand: Any  # None if the expression only asks whether there is a number
+
+    def __init__(self, scope: Scope, inner: Term, operand: Any) -> None:
+        self.scope, self.inner, self.operand = scope, inner, operand
+
+    @cython.ccall
+    def value(self, values: list[Any]) -> Any:
+        value = self.inner.value(values)
+        if type(value) is float or type(value) is int:
+            return value
+        return self.scope.number(value, self.operand)
+
+
+@cython.cclass
+class AsFinite(AsNumber):
+    """For what makes an integer of it."""
+
+    @cython.ccall
+    def value(self, values: list[Any]) -> Any:
+        number = self.scope.number(self.inner.value(values), self.operand)
+        if type(number) is float and not isfinite(number):
+            self.scope.note_unusable(self.operand, Unusable(f"{number} is not a finite number"))
+            return None
+        return number
+
+
+@cython.cclass
 class Pair(Term):
     scope: Scope
     apply: Any
@@ -159,10 +201,11 @@ class Pair(Term):
 
 @cython.cclass
 class Arithmetic(Pair):
+    """Its sides give numbers or null."""
+
     @cython.ccall
     def value(self, values: list[Any]) -> Any:
-        a = self.scope.number(self.left.value(values))
-        b = self.scope.number(self.right.value(values))
+        a, b = self.left.value(values), self.right.value(values)
         if a is None or b is None:
             return None
         try:
@@ -174,21 +217,35 @@ class Arithmetic(Pair):
 
 @cython.cclass
 class Ordering(Pair):
-    as_text: bint  # one side is a quoted literal
+    """Beside a number, what is no number is reported."""
 
-    def __init__(self, scope: Scope, apply: Any, left: Term, right: Term, as_text: bool) -> None:
-        super().__init__(scope, apply, left, right)
-        self.as_text = as_text
+    as_text: bint  # one side is a quoted literal
+    operands: tuple[Any, Any]
+
+    def __init__(
+        self, scope: Scope, apply: Any, sides: list[Term], operands: Any, as_text: bool
+    ) -> None:
+        super().__init__(scope, apply, *sides)
+        self.as_text, self.operands = as_text, tuple(operands)
 
     @cython.ccall
     def value(self, values: list[Any]) -> Any:
         a, b = self.left.value(values), self.right.value(values)
+        if a is None or b is None:
+            return False
         are_texts = type(a) is str and type(b) is str
         if not (are_texts and self.as_text):
-            first = self.scope.number(a)
-            second = None if first is None else self.scope.number(b)
-            if second is not None:
+            first = a if is_number(a) else self.scope.number(a)
+            second = b if is_number(b) else self.scope.number(b)
+            if first is not None and second is not None:
+                if is_nan(first) or is_nan(second):
+                    operand = self.operands[0] if is_nan(first) else self.operands[1]
+                    self.scope.note_unusable(operand, Unusable("NaN is not a number"))
                 return self.apply(first, second)
+            if first is not None:
+                self.scope.number(b, self.operands[1])
+            elif second is not None:
+                self.scope.number(a, self.operands[0])
         return self.apply(a, b) if are_texts else False
 
 
