@@ -10,8 +10,8 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: twostack}
   strategy:
-    # One at a time: a new worker has restored its state before the next old one stops.
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # Workers with a changed file wait for the last old one, which must not hold every partition long.
+    rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
   template:
     metadata:
       labels: {app.kubernetes.io/name: twostack}

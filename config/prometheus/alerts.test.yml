@@ -61,6 +61,21 @@ tests:
               summary: a is not ready for pages.
               runbook: docs/runbook.md#twostacknotready
 
+  - name: a worker that goes on waiting with another file, but not a rollout of five minutes
+    interval: 1m
+    input_series:
+      - {series: 'twostack_file_differs{pipeline="pages", instance="a"}', values: 1x12}
+      - {series: 'twostack_file_differs{pipeline="pages", instance="b"}', values: 0x5 1x6}
+      - {series: 'twostack_file_differs{pipeline="pages", instance="c"}', values: 0x12}
+    alert_rule_test:
+      - alertname: TwostackFileDiffers
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, instance: a}
+            exp_annotations:
+              summary: a waits outside pages, whose workers run another file.
+              runbook: docs/runbook.md#twostackfilediffers
+
   - name: lag that grows, but not a backlog that shrinks or a small lag
     interval: 1m
     input_series:

@@ -30,6 +30,14 @@ groups:
           summary: "{{ $labels.instance }} is not ready for {{ $labels.pipeline }}."
           runbook: docs/runbook.md#twostacknotready
 
+      - alert: TwostackFileDiffers
+        expr: max by (pipeline, instance) (twostack_file_differs) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} waits outside {{ $labels.pipeline }}, whose workers run another file."
+          runbook: docs/runbook.md#twostackfilediffers
+
       - alert: TwostackLagGrowing
         expr: |
           sum by (pipeline) (twostack_consumer_lag_records) > 10000

@@ -56,17 +56,10 @@ def test_a_misspelt_field_is_matched_with_the_real_one():
     assert 'The nearest one that appears is "latency_ms"' in text
 
 
-@pytest.mark.parametrize(
-    ("changes", "fix"),
-    [
-        ({}, "Remove source.partitioned_by_key"),
-        ({"key": "$key", "source": {"topic": "views"}}, "Key by a field"),
-    ],
-)
-def test_a_key_in_two_partitions_breaks_the_promise(changes, fix):
-    text = findings([view(7)], [b"junk", view("7")], **changes)
+def test_a_key_in_two_partitions_breaks_the_promise():
+    text = findings([view(7)], [b"junk", view("7")])
     assert "is in views partition 0 and in views partition 1" in text
-    assert fix in text
+    assert "remove any source.partitioned_by_key" in text
 
 
 def test_a_pipeline_that_regroups_may_have_keys_anywhere():

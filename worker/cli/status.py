@@ -13,25 +13,26 @@ _HEADINGS = ("TOPIC", "PARTITION", "OFFSET", "LAG", "WATERMARK", "MEMBER")
 def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> None:
     """Show a pipeline's members, and each partition's lag and watermark as last committed.
 
-    It also says what is withheld as incomplete, and how far a rebuild has come.
+    It also says what is withheld as incomplete, how far a rebuild has come, and whether a worker
+    with this file waits because the members run another.
 
     \b
     Examples:
       twostack status pages.yaml
     """
+    from worker.kafka.admin.group_members import why_wait, with_other_files
     from worker.kafka.admin.status import report
-    from worker.kafka.client.clients import Clients
-    from worker.kafka.client.cluster import Cluster
+    from worker.kafka.admin.stored_regrouping import as_deployed
     from worker.monitoring.incomplete import REMEDIES, describe
     from worker.monitoring.logs import printable
     from worker.pipeline.load import load_pipeline
 
     loaded = load_pipeline(pipeline)
-    cluster = Cluster(Clients(loaded))
+    cluster, warning = as_deployed(loaded, f"describe {loaded.name}")
     with cluster.attempt(f"describe {loaded.name}"):
         members, partitions = report(cluster)
 
-    numbers = {member: str(number) for number, member in enumerate(sorted(members), 1)}
+    numbers = {member: str(number) for number, member in enumerate(sorted(map(str, members)), 1)}
     print(f"{loaded.name}: {len(members) or 'no'} member{'' if len(members) == 1 else 's'}")
     for member, number in numbers.items():
         print(f"  {number}: {printable(member)}")
@@ -44,6 +45,10 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     print()
     for row in table:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if blockers := with_other_files(members, cluster.clients):
+        print(f"\nwaiting: {printable(why_wait(blockers))}.")
+    if warning:
+        print(f"\nwarning: {warning}")
     left = sum(x.pointer.rereads_to - (x.offset or 0) for x in partitions if x.pointer.rereads_to)
     if left:
         print(f"\nrebuilding: {left:,} source records to go")

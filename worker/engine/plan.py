@@ -22,6 +22,7 @@ from worker.sliding.items import Items, Slot
 from worker.state.format1 import Format1
 from worker.state.parcel import RETURNED
 
+REGROUPING = "regrouping"
 OWNER_PART = "the part of the key that it regroups by"
 NEWEST_SLOT = stable_id(Newest().identity, None, None, None, "propagate")
 _RECORD_STRIDE = 1 << 17  # more than a record may have events
@@ -91,7 +92,7 @@ class Plan:
             "source.topic": sorted(pipeline.source.topics),
             "key": [self._shown(name) for name in pipeline.key],
             "time.field": self._shown(pipeline.time.field),
-            "regrouping": pipeline.regroups,
+            REGROUPING: pipeline.regroups,
             OWNER_PART: None if shared is None else list(shared),
         }
         kinds = {id: store.items.kind for store in self.stores for id in store.ids}

@@ -14,6 +14,7 @@ from worker.errors import StateError
 from worker.state.batch import Batch
 from worker.state.frames import reading
 from worker.state.head import Head, check_identity, decode_head, encode_head, head_key, is_head
+from worker.state.keys import Keys
 from worker.state.log import data_prefix
 from worker.state.stops import Rebuild
 from worker.times import NEVER
@@ -60,8 +61,13 @@ class Task:
 
     @property
     def keys(self) -> int:
-        """In the store that has the most."""
-        return max(each.store.count for each in self.windowing.keyed) if self.windowing else 0
+        return self.fullest_store.count if self.windowing else 0
+
+    @property
+    def fullest_store(self) -> Keys:
+        """The one with the most keys, of a task that has windows."""
+        assert self.windowing
+        return max((each.store for each in self.windowing.keyed), key=lambda store: store.count)
 
     @property
     def waiting(self) -> int:

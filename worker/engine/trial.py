@@ -57,8 +57,9 @@ def try_sample(
     yield f"tried the newest {tried}: {counted:,}{events} counted in a window"
     yield from _losses(pipeline, counts, letters)
     yield from (f"warning: {warning}" for warning in counts.warnings)
-    if not pipeline.regroups and (split := _split_key(pipeline, homes)):
-        yield f"warning: {split}"
+    split = next((key for key, places in homes.items() if len(places) > 1), None)
+    if split is not None and not pipeline.regroups:
+        yield f"warning: {split_key_warning(split, *homes[split][:2])}"
     if row:
         text = row.decode()
         yield f"a row from part of them: {text[:_ROW_WIDTH]}{'...' * (len(text) > _ROW_WIDTH)}"
@@ -100,21 +101,14 @@ def _losses(pipeline: Pipeline, counts: Counts, letters: Mapping[str, DeadLetter
         yield f"warning: some {fate}. {cure(pipeline, counts)}"
 
 
-def _split_key(pipeline: Pipeline, homes: Mapping[str, list[Place]]) -> str | None:
+def split_key_warning(key: str, one: Place, other: Place) -> str:
     """A pipeline that does not regroup counts on each key having one partition."""
-    for key, (home, *others) in homes.items():
-        for place in others:
-            fix = (
-                "Remove source.partitioned_by_key"
-                if pipeline.source.partitioned_by_key
-                else "Key by a field, not by $key"
-            )
-            return (
-                f"the key {shown(key)} is in {home[0]} partition {home[1]} and in "
-                f"{place[0]} partition {place[1]}, so each would write its own rows for it. "
-                f"{fix}, and the worker regroups."
-            )
-    return None
+    return (
+        f"the key {shown(key)} is in {one[0]} partition {one[1]} and in {other[0]} partition"
+        f" {other[1]}, and each writes its own rows for it,"
+        " from part of its events. To regroup, remove any source.partitioned_by_key, and run"
+        " `twostack rebuild` if the pipeline is deployed."
+    )
 
 
 def _note_home(homes: dict[str, list[Place]], place: Place, key: str, *_: Any) -> None:

@@ -94,7 +94,14 @@ RESTORE_REMAINING = MetricSpec(
 REBALANCES = MetricSpec(
     "twostack_rebalances_total", "counter", "Rebalances that this worker took part in."
 )
-READY = MetricSpec("twostack_ready", "gauge", "1 while in the group, restored and committing.")
+READY = MetricSpec(
+    "twostack_ready", "gauge", "1 while in the group, restored and committing, or set to take over."
+)
+FILE_DIFFERS = MetricSpec(
+    "twostack_file_differs",
+    "gauge",
+    "1 while the worker waits outside the group, because its members run another pipeline file.",
+)
 MEMORY_LIMIT = MetricSpec(
     "twostack_memory_limit_bytes",
     "gauge",

@@ -48,7 +48,7 @@ class PipelineMetrics:
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float], commits: Histogram) -> None:
         self.pipeline = pipeline
         self.log = logging.LoggerAdapter(_log, {"pipeline": pipeline.name})
-        self.ready = False
+        self.ready = self.file_differs = False
         self._clock = clock
         self._lock = threading.Lock()
         self._totals = Counts()
@@ -177,6 +177,7 @@ class PipelineMetrics:
             catalog.COMMIT_FAILURES: self._failures,
             catalog.REBALANCES: self._rebalances,
             catalog.READY: self.ready,
+            catalog.FILE_DIFFERS: self.file_differs,
             catalog.UNPUBLISHED: self._exports.unpublished if self._exports else 0,
         }
         withholds = self.pipeline.sink.withholds

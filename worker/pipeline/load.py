@@ -17,6 +17,7 @@ from worker.pipeline.checks.scalars import NEVER
 from worker.pipeline.checks.schema import PIPELINE
 from worker.pipeline.checks.shaping import check_shaping
 from worker.pipeline.checks.windows import check_over, resolve_window
+from worker.pipeline.fingerprint import fingerprint_of
 from worker.pipeline.yaml.document import parse_yaml, read_text
 from worker.pipeline.yaml.nodes import Node, Problems, from_python
 
@@ -121,7 +122,8 @@ def _resolve(
         "sink": _sink(values["sink"]),
         "export": model.Export(**values["export"]) if "export" in values else None,
     }
-    return model.Pipeline(**(values | resolved), folder=folder)
+    fingerprint = fingerprint_of(problems.root)
+    return model.Pipeline(**(values | resolved), folder=folder, fingerprint=fingerprint)
 
 
 def _try_custom(

@@ -207,6 +207,7 @@ class Pipeline:
     tables: Mapping[str, LookupTable] = field(default_factory=dict)
     rollup: tuple[tuple[str, ...], ...] = ()
     serve: Serve | None = None
+    fingerprint: str = field(default="", compare=False)  # of its file
 
     @property
     def topic_tables(self) -> list[str]:
@@ -215,9 +216,7 @@ class Pipeline:
     @property
     def regroups(self) -> bool:
         """Whether one key's events may sit in several partitions."""
-        by_record_key = self.key == (RECORD_KEY,) and len(self.source.topics) == 1
-        across_keys = bool(self.rollup or self.sink.top)
-        return across_keys or not (by_record_key or self.source.partitioned_by_key)
+        return bool(self.rollup or self.sink.top) or not self.source.partitioned_by_key
 
     @property
     def owned_together(self) -> tuple[str, ...] | None:

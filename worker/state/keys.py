@@ -74,6 +74,18 @@ class Keys(Order):
         """The key's id, or -1."""
         return (self.table.slots.at[self.slot(key)] & PAYLOAD) - 1
 
+    def listed(self, start: int, count: int) -> tuple[list[str], int | None]:
+        """The keys among `count` ids from `start`, and the next id, if there is one."""
+        end: i64 = min(start + count, self.rings.size)
+        keys = [self.key(id) for id in range(start, end) if self.is_live(id)]
+        return keys, end if end < self.rings.size else None
+
+    def first_held(self, keys: list[str]) -> str | None:
+        for key in keys:
+            if self.find(key) >= 0:
+                return key
+        return None
+
     @final
     @cython.cfunc
     def find_or_add(self, key: str) -> i64:

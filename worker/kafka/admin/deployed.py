@@ -1,7 +1,7 @@
 """Restores each partition of a deployed pipeline as `run` would, to tell what the file changes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from worker.engine.changes import Changes
@@ -17,11 +17,16 @@ from worker.kafka.restore.state_reader import StateReader
 from worker.monitoring.incomplete import REMEDIES, describe
 
 
-def try_state(cluster: Cluster, topics: PipelineTopics, plan: Plan) -> Iterator[str]:
-    """Findings, a line each. Raises what `run` would. Only one partition is in memory at a time."""
+def try_state(
+    cluster: Cluster, topics: PipelineTopics, plan: Plan, pulse: Callable[[], None] = lambda: None
+) -> Iterator[str]:
+    """Findings, a line each. Raises what `run` would. Only one partition is in memory at a time.
+
+    `pulse` is called often, and may raise to give up.
+    """
     changes, places = Changes(plan), topics.places(topics.names.inputs)
     with closing(StateReader(cluster)) as reader:
-        restored = [_restore(cluster, topics, plan, reader, place, changes) for place in places]
+        restored = [_restore(cluster, topics, plan, reader, at, changes, pulse) for at in places]
     if not any(restored):
         yield "no state is deployed, so this would be a first run"
     yield from changes.lines()
@@ -39,15 +44,16 @@ def _restore(
     reader: StateReader,
     place: Place,
     changes: Changes,
+    pulse: Callable[[], None],
 ) -> bool:
     task = new_task(plan, place, time.time_ns() // 1_000_000)
-    found = Recovery(cluster, topics, task, lambda *_: None, beside_workers=True).look(reader)
+    found = Recovery(cluster, topics, task, lambda *_: pulse(), beside_workers=True).look(reader)
     has_state = found.records is not None
     try:
         if found.records is not None:
             with using("the state of", place):
                 for _ in task.restore(found.records):
-                    pass
+                    pulse()
         if found.committed or has_state:
             start, end = cluster.starts([place])[place], cluster.ends([place])[place]
             if not start <= found.offset <= end:

@@ -18,7 +18,10 @@ from worker.engine.messages import Place
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.errors import error_of, is_denied
+from worker.pipeline.fingerprint import DIGITS
+from worker.pipeline.hints import many
 
+_FINGERPRINT = re.compile(rf"~([0-9a-f]{{{DIGITS}}})(?:@[^@]*)?$")
 _ADVERTISED = re.compile(r"@(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]*):(\d{1,5})$", re.ASCII)
 _COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
 _PATIENT = {"request_timeout": 3600}  # the longest that librdkafka takes
@@ -30,9 +33,36 @@ class Member(NamedTuple):
     places: frozenset[Place]
     address: str | None = None  # where it answers queries
     guessed: frozenset[Place] = frozenset()  # what it had when the group last said
+    client_id: str = ""
+    instance_id: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Of its pipeline file. Empty if it does not say."""
+        found = _FINGERPRINT.search(self.client_id)
+        return found[1] if found else ""
 
     def __str__(self) -> str:
         return f"{self.id} at {self.host}"
+
+
+def with_other_files(members: list[Member], clients: Clients) -> list[Member]:
+    """Those beside which a worker must not work. It replaces one that has its instance id."""
+    return [
+        each
+        for each in members
+        if each.fingerprint not in ("", clients.pipeline.fingerprint)
+        and not (each.instance_id and each.instance_id == clients.instance_id)
+    ]
+
+
+def why_wait(blockers: list[Member]) -> str:
+    hosts = ", ".join(sorted({each.host for each in blockers}))
+    return (
+        f"the pipeline file differs from that of {many(len(blockers), 'live member')} of the"
+        f" group, at {hosts}. A worker with this file waits outside the group until all of those"
+        " have gone. Stop them, or give this pipeline another name to run it beside them"
+    )
 
 
 def _address(client_id: str, seen_at: str) -> str | None:
@@ -71,6 +101,8 @@ class GroupReader:
                 member.host.lstrip("/"),
                 frozenset((at.topic, at.partition) for at in member.assignment.topic_partitions),
                 _address(member.client_id, member.host.lstrip("/")),
+                client_id=member.client_id,
+                instance_id=member.group_instance_id,
             )
             for member in group.members
         ]

@@ -12,7 +12,13 @@ from worker.errors import TwostackError
 from worker.files.tables import Entries, HasRoom
 from worker.kafka.admin.coordinators import why_no_coordinator
 from worker.kafka.admin.deployed import try_state
-from worker.kafka.admin.group_members import await_coordinator
+from worker.kafka.admin.group_members import (
+    await_coordinator,
+    members_of,
+    why_wait,
+    with_other_files,
+)
+from worker.kafka.admin.stored_regrouping import as_deployed
 from worker.kafka.admin.topic_setup import (
     check_output,
     find_sources,
@@ -21,7 +27,6 @@ from worker.kafka.admin.topic_setup import (
     new_replicas,
 )
 from worker.kafka.admin.upstream import Upstream
-from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.portable import records_of
 from worker.kafka.client.recent_records import RecentReader
@@ -40,8 +45,11 @@ def probe(
     pipeline: Pipeline, file_tables: Mapping[str, Entries], has_room: HasRoom
 ) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError at one that would keep `run` from working."""
+    cluster, warning = as_deployed(pipeline, f"check {pipeline.name}")
+    if warning:
+        yield f"warning: {warning}"
+    pipeline = cluster.clients.pipeline
     names = TopicNames(pipeline)
-    cluster = Cluster(Clients(pipeline))
     with cluster.attempt(f"check {pipeline.name}"):
         if pipeline.source.follows:
             yield _leader(cluster)
@@ -68,6 +76,8 @@ def probe(
         planned = dict.fromkeys(missing, Topic(width, replicas, "new"))
         topics = PipelineTopics(names, sources | outputs | planned, {}, frozenset(missing))
         yield from try_state(cluster, topics, Plan(pipeline, tables=tables))
+        if blockers := with_other_files(members_of(cluster.clients), cluster.clients):
+            yield f"{why_wait(blockers)}."
     if sample:
         yield from try_sample(pipeline, sample, _now(), tables)
     else:

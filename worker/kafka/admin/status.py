@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from worker.engine.messages import Place
-from worker.kafka.admin.group_members import members_of
+from worker.kafka.admin.group_members import Member, members_of
 from worker.kafka.admin.topic_setup import find_sources
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import TopicNames, places_of
@@ -20,7 +20,7 @@ class PartitionReport:
     pointer: Pointer
 
 
-def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
+def report(cluster: Cluster) -> tuple[list[Member], list[PartitionReport]]:
     """The group's members, and the partitions that they read."""
     names = TopicNames(cluster.clients.pipeline)
     places = places_of(find_sources(cluster, names) | cluster.topics(names.inputs))
@@ -36,4 +36,4 @@ def report(cluster: Cluster) -> tuple[list[str], list[PartitionReport]]:
         pointer = found.pointer if found and found.pointer else Pointer(VERSION)
         lag = max(0, ends[place] - (starts[place] if offset is None else offset))
         reports.append(PartitionReport(place, owners.get(place), offset, lag, pointer))
-    return list(map(str, members)), reports
+    return members, reports

@@ -71,9 +71,18 @@ class Clients:
         return bool(self._user.get("group.protocol", "classic") == "classic")
 
     @property
-    def static(self) -> bool:
-        """Whether the worker keeps its place in the group over a restart."""
-        return bool(self._user.get("group.instance.id"))
+    def instance_id(self) -> str | None:
+        """With one, the worker keeps its place in the group over a restart."""
+        return self._user.get("group.instance.id") or None
+
+    @property
+    def member_client_id(self) -> str:
+        """It tells the other members of this one's file and address.
+
+        Only the client that joins has it, so quotas by client id still hold.
+        """
+        named = f"{(_COMMON | self._user)['client.id']}~{self.pipeline.fingerprint}"
+        return f"{named}@{self._address}" if self._address else named
 
     @property
     def cooperative(self) -> bool:
@@ -100,9 +109,7 @@ class Clients:
         elif self.pipeline.regroups:
             # The default may give one worker all the source partitions and another the shuffle.
             defaults["group.remote.assignor"] = "range"
-        fixed = self._in_group()
-        if self._address:  # only this client has it, so quotas by client id still hold
-            fixed["client.id"] = f"{(_COMMON | self._user)['client.id']}@{self._address}"
+        fixed = self._in_group() | {"client.id": self.member_client_id}
         return self._open(Consumer, defaults, fixed)
 
     def reader(self, **fixed: Any) -> Consumer:

@@ -13,6 +13,7 @@ from worker.engine.routing import owner_of
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.roster import Roster
+from worker.pipeline.model import Pipeline
 from worker.times import NEVER
 
 Answer = tuple[bool, int, list[bytes]]  # whether the key is known, its `as_of`, and its rows
@@ -27,7 +28,7 @@ class Desk:
     """The loop holds `lock` except while it waits, so answers never see half a step."""
 
     def __init__(self, plan: Plan, clock: Callable[[], int]) -> None:
-        self.pipeline, self.keys = plan.pipeline, KeyParser(plan.pipeline)
+        self.plan, self.keys = plan, KeyParser(plan.pipeline)
         self.lock = threading.Lock()
         # Set by the loop.
         self.topics: PipelineTopics | None = None
@@ -37,8 +38,13 @@ class Desk:
         self.sources_silent = False  # all are being read, and none has had an event
         # Set by the roster's thread.
         self.roster = Roster(0, 0, [])
-        self._plan, self._clock = plan, clock
+        self._clock = clock
         self._answerer: Answerer | None = None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The runner may put another plan in the file's place, before it sets `topics`."""
+        return self.plan.pipeline
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -61,11 +67,11 @@ class Desk:
         """None if that is the producer's choice."""
         if self.topics is None or not (count := self.topics.shuffle_partitions):
             return None
-        return self.topics.names.shuffle, owner_of(key.text, count, self._plan.owner_part)
+        return self.topics.names.shuffle, owner_of(key.text, count, self.plan.owner_part)
 
     def answer(self, keys: list[AskedKey]) -> Answers:
         """To be called with the lock."""
-        self._answerer = self._answerer or Answerer(self._plan)
+        self._answerer = self._answerer or Answerer(self.plan)
         ready = {at: each for at, each in self.working.items() if self._is_ready(each)}
         by_home: dict[Place | None, list[int]] = {}
         for index, key in enumerate(keys):

@@ -15,9 +15,11 @@ from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.committer import CommitSchedule, Committer
+from worker.kafka.run.entry import Entry, GiveWay
 from worker.kafka.run.membership import Membership
 from worker.kafka.run.pacing import Pacer
 from worker.kafka.run.partition import Partition
+from worker.kafka.run.split_keys import SplitKeyWatch
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
 from worker.state.sources import listed
@@ -42,6 +44,7 @@ class Loop:
         shuffler: Shuffler,
         tables: TopicTables | None,
         watch: BrokerWatch,
+        entry: Entry,
         desk: Desk,
         metrics: PipelineMetrics,
         clock: Callable[[], int],
@@ -51,7 +54,7 @@ class Loop:
         self._working = assignment.working
         self._writer = writer
         self._tables, self._tables_behind = tables, False
-        self._watch = watch
+        self._watch, self._entry = watch, entry
         self._desk, desk.working = desk, assignment.working
         self._metrics = metrics
         self._clock = clock
@@ -60,6 +63,8 @@ class Loop:
         self._said_at: dict[str, int] = {}
         self._sources: list[Place] = []  # when regrouping
         self._pacer = Pacer(self._working, watch, assignment.memory, self._note_pause)
+        regroups = clients.pipeline.regroups
+        self._split_keys = None if regroups else SplitKeyWatch(self._working, metrics.log)
         self._busy: dict[Place, Partition] = {}  # all that may have work, in their turns' order
         self._weight = 0  # of the outboxes
         self._settled = False  # the group has given this worker all that it will
@@ -71,7 +76,9 @@ class Loop:
         now = self._clock()
         if not 0 <= now - self._attended_at < _TURN_MS:
             self._attend(now)
-        if self._assignment.restoring or self._assignment.unfitting:
+        if not self._entry.is_clear:
+            self._enter()
+        elif self._assignment.restoring or self._assignment.unfitting:
             self._restore()
         seconds = self._patience() / 1000
         backlog = self._assignment.fetcher.fetch(seconds, self._busy, self._desk.waiting)
@@ -111,6 +118,8 @@ class Loop:
         self._metrics.turned(whole and not overdue, obstacle if whole else None)
 
     def assigned(self, places: list[Place]) -> None:
+        if not self._assignment.places():
+            self._entry.start_over()
         self._assignment.add(places)
         if places:
             self._assignment.forget_kept()
@@ -142,8 +151,19 @@ class Loop:
             for place, sighting in watch.sightings.items():
                 if partition := self._working.get(place):
                     partition.observe(sighting, now)
+        if self._split_keys:
+            self._split_keys.look(now)
         self._take_stock()
         self._publish()
+
+    def _enter(self) -> None:
+        """Until this succeeds no partition is put to work, and so nothing is committed."""
+        if self._membership.joined:
+            try:
+                self._entry.check(self._membership.member_id)
+            except GiveWay:
+                self._membership.keeps_place = False
+                raise
 
     def _mind_share(self) -> None:
         """A new member's first assignment may be empty, or a part, while others hand over."""
@@ -154,6 +174,7 @@ class Loop:
             self._metrics.log.warning("%s, so the worker joins afresh", fault)
             self.lost(places)
             membership.rejoin()
+            self._entry.start_over()
             held = None
         if held and not self._settled:
             self._settled = held == audit.final or held.places >= self._watch.inputs()
@@ -165,6 +186,8 @@ class Loop:
     def _fault_of(self, held: Share) -> str | None:
         if held == self._watch.audit.outdated:
             return "an assignment did not arrive"
+        if self._entry.is_misnamed:
+            return "the group lists this static member with its last file or address"
         since = self._committer.waiting_since
         if since and self._writer.is_disowned and self._membership.is_shut_out(since):
             return "the group goes on refusing this worker's commits"
@@ -180,7 +203,7 @@ class Loop:
         """How long to wait for records."""
         if (
             self._tables_behind
-            or self._assignment.rebuilding()
+            or (self._entry.is_clear and self._assignment.rebuilding())
             or (self._busy and not self._full())
         ):
             return 0

@@ -41,6 +41,7 @@ class Membership:
         self, clients: Clients, topics: tuple[str, ...], owner: Owner, clock: Callable[[], int]
     ) -> None:
         self.joined = False
+        self.keeps_place = bool(clients.instance_id)  # when it closes, for its successor
         self._clients = clients
         self._topics = topics
         self._owner = owner
@@ -103,12 +104,13 @@ class Membership:
 
     def rejoin(self) -> None:
         """As a new member. The owner has let go of its partitions."""
+        self.keeps_place = False
         self.close()
-        self._leaving = False
+        self._leaving, self.keeps_place = False, bool(self._clients.instance_id)
         self._join()
 
     def _leave(self) -> bool:
-        if self._clients.classic and (self._clients.static or not self._is_member()):
+        if self._clients.classic and (self.keeps_place or not self._is_member()):
             return False
         self._consumer.unsubscribe()
         deadline = time.monotonic() + _LEAVE_SECONDS

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -16,6 +16,7 @@ from worker.events.sink import row_encoder
 from worker.files.tables import TableFiles
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import await_coordinator
+from worker.kafka.admin.stored_regrouping import NOT_REGROUPED, without_regrouping
 from worker.kafka.admin.topic_setup import prepare_topics
 from worker.kafka.admin.unread import oldest_unread
 from worker.kafka.admin.upstream import NoSuchPipeline, Upstream
@@ -24,11 +25,15 @@ from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.topic_tables import TopicTables
+from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
+from worker.kafka.run.entry import Entry, GiveWay
 from worker.kafka.run.loop import Loop
+from worker.kafka.run.outbox import RowEncoder
+from worker.kafka.run.outside import Outside
 from worker.kafka.run.roster import RosterWatch
 from worker.kafka.run.table_gate import TableGate
 from worker.kafka.run.transaction import Writer
@@ -61,6 +66,7 @@ class Runner:
         self._stop = stop
         self._memory = memory
         self._clock = clock
+        self._address = address
         self._clients = Clients(pipeline, address)
         files = TableFiles(pipeline, metrics.warn, memory.has_room)
         self._plan = Plan(pipeline, tables=files.own())
@@ -86,15 +92,20 @@ class Runner:
         """`failed` hears of an error before the clients close, which can take a while."""
         with ExitStack() as stack:
             try:
-                loop = self._loop = self._start(stack)
-                with self.desk.lock:
-                    try:
-                        while not self._stop.is_set():
-                            loop.turn()
-                        self._metrics.turned(False)
-                        loop.finish()
-                    finally:
-                        self.desk.member = ""
+                cluster, topics, encode = self._prepare(stack)
+                heard = partial(setattr, self.desk, "roster")
+                roster = stack.enter_context(
+                    closing(RosterWatch(self._clients, self._clock, heard))
+                )
+                while True:
+                    stay = stack.enter_context(ExitStack())
+                    with suppress(GiveWay):
+                        self._work(self._join(stay, cluster, topics, encode, roster))
+                        return
+                    self._metrics.log.info("a worker with another file joined too: leaving")
+                    self._loop, self.desk.working = None, {}
+                    stay.close()
+                    self._metrics.set_partitions([])
             except Stopped:
                 if self._loop:
                     self._metrics.log.warning(
@@ -103,36 +114,70 @@ class Runner:
             except Exception as error:
                 failed(error)
 
-    def _start(self, stack: ExitStack) -> Loop:
-        clients, metrics, clock = self._clients, self._metrics, self._clock
-        cluster = Cluster(clients)
-        cluster.connect(self._stop.is_set)
+    def _work(self, loop: Loop) -> None:
+        self._loop = loop
+        with self.desk.lock:
+            try:
+                while not self._stop.is_set():
+                    loop.turn()
+                self._metrics.turned(False)
+                loop.finish()
+            finally:
+                self.desk.member = ""
+
+    def _prepare(self, stack: ExitStack) -> tuple[Cluster, PipelineTopics, RowEncoder | None]:
+        cluster = self._connect()
         if self.pipeline.source.follows:
             self._find_upstream()
+        if local := self._patiently(lambda: without_regrouping(cluster, self._pulse), "read state"):
+            self._metrics.log.warning(NOT_REGROUPED)
+            self._run_instead(local)
+            cluster = self._connect()
         topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
-        gate = None
         if self.pipeline.topic_tables:
             horizon = self._find_horizon(cluster)
             tables = self._tables = self._patiently(
                 lambda: TopicTables(cluster, topics.by_name, self._plan.tables, horizon)
             )
             stack.enter_context(closing(tables)).load(self._memory.has_room, self._loading)
-            gate = TableGate(tables, clients)
+        return cluster, topics, encode
+
+    def _connect(self) -> Cluster:
+        cluster = Cluster(self._clients)
+        cluster.connect(self._stop.is_set)
+        return cluster
+
+    def _run_instead(self, pipeline: Pipeline) -> None:
+        self.pipeline = self._metrics.pipeline = pipeline
+        self._clients = Clients(pipeline, self._address)
+        self._plan = self.desk.plan = Plan(pipeline, tables=self._plan.tables)
+
+    def _join(
+        self,
+        stack: ExitStack,
+        cluster: Cluster,
+        topics: PipelineTopics,
+        encode: RowEncoder | None,
+        roster: RosterWatch,
+    ) -> Loop:
+        clients, metrics, clock = self._clients, self._metrics, self._clock
+        entry = Entry(clients, roster, clock)
         watch = self._watch = stack.enter_context(closing(BrokerWatch(cluster, topics, clock)))
         writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
+        outside = Outside(entry, metrics, self._pause)
+        if outside.blockers():
+            self._patiently(lambda: outside.try_out(cluster, topics, self._plan), "read its topics")
+            self.desk.topics = watch.topics  # by which it forwards queries
+            outside.wait()
+        gate = TableGate(self._tables, clients) if self._tables else None
         assignment = Assignment(
-            cluster, topics, self._plan, encode, self._memory, metrics, clock, gate
+            cluster, watch.topics, self._plan, encode, self._memory, metrics, clock, gate
         )
         stack.callback(assignment.close)
         shuffler = Shuffler(self._plan, topics.shuffle_partitions)
-        if self.pipeline.serve:
-            heard = partial(setattr, self.desk, "roster")
-            stack.enter_context(closing(RosterWatch(clients, clock, heard)))
-        loop = Loop(
-            clients, assignment, writer, shuffler, self._tables, watch, self.desk, metrics, clock
-        )
-        return stack.enter_context(closing(loop))
+        parts = (assignment, writer, shuffler, self._tables, watch, entry, self.desk)
+        return stack.enter_context(closing(Loop(clients, *parts, metrics, clock)))
 
     def _find_horizon(self, cluster: Cluster) -> TableHorizon:
         """It takes the group's offsets, so it waits for the group's coordinator."""
@@ -141,13 +186,11 @@ class Runner:
         def find() -> TableHorizon:
             try:
                 return TableHorizon(partial(oldest_unread, cluster), self._clock, errors)
-            except KafkaException as exception:
-                if is_denied(error := error_of(exception)):
-                    raise errors.failure("see what the group has read", error) from None
+            except KafkaException:
                 coordinators.check()
                 raise
 
-        return self._patiently(find)
+        return self._patiently(find, "see what the group has read")
 
     def _find_upstream(self) -> None:
         """It may have been started together with this one, and creates the source topic."""
@@ -166,25 +209,33 @@ class Runner:
                             "%s Waiting up to %d s.", error, _UPSTREAM_SECONDS
                         )
                 has_said = True
-                self._metrics.turned(False)
-                if self._stop.wait(_RETRY_SECONDS):
-                    raise Stopped
+                self._pulse(_RETRY_SECONDS)
 
-    def _patiently(self, call: Callable[[], _Result]) -> _Result:
+    def _patiently(self, call: Callable[[], _Result], doing: str | None = None) -> _Result:
+        """With `doing`, which completes "can't", it gives up if permission is denied."""
         while True:
             try:
                 return call()
             except Unavailable as error:
                 self._metrics.log.warning("%s Retrying.", error)
             except KafkaException as exception:
-                self._clients.errors.on_error(error_of(exception))
-            self._metrics.turned(False)
-            if self._stop.wait(_RETRY_SECONDS):
-                raise Stopped
+                if is_denied(cause := error_of(exception)) and doing:
+                    raise self._clients.errors.failure(doing, cause) from None
+                self._clients.errors.on_error(cause)
+            self._pulse(_RETRY_SECONDS)
 
     def _loading(self) -> None:
-        self._metrics.turned(False, "a table's topic is being read to its end")
-        if self._stop.is_set():
+        self._pulse(0, "a table's topic is being read to its end")
+
+    def _pulse(self, seconds: float = 0, obstacle: str | None = None) -> None:
+        """Shows that a worker which is not ready yet is alive."""
+        self._metrics.turned(False, obstacle)
+        self._pause(seconds)
+
+    def _pause(self, seconds: float) -> None:
+        if self._watch and self._watch.failure:
+            raise self._watch.failure
+        if self._stop.wait(seconds):
             raise Stopped
 
     def _waiting(self) -> None:
