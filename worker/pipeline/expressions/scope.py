@@ -117,8 +117,13 @@ class Scope:
             raise Rejected("too_large", f"concat or replace would make a text longer than {limit}")
 
     @cython.ccall
-    def number(self, value: Any, operand: Any = None) -> Any:
-        """The int or float that a value holds, or None. An operand that holds none is reported."""
+    def number(self, value: Any) -> Any:
+        """The int or float that a value holds, or None."""
+        return self.number_for(value, None)
+
+    @cython.ccall
+    def number_for(self, value: Any, operand: Any) -> Any:
+        """The same, and an unusable value is reported if there is an operand."""
         if type(value) is int or type(value) is float or value is None:
             return value
         if operand is None and (type(value) is list or type(value) is dict):

@@ -172,7 +172,7 @@ class AsNumber(Term):
         value = self.inner.value(values)
         if type(value) is float or type(value) is int:
             return value
-        return self.scope.number(value, self.operand)
+        return self.scope.number_for(value, self.operand)
 
 
 @cython.cclass
@@ -181,7 +181,7 @@ class AsFinite(AsNumber):
 
     @cython.ccall
     def value(self, values: list[Any]) -> Any:
-        number = self.scope.number(self.inner.value(values), self.operand)
+        number = self.scope.number_for(self.inner.value(values), self.operand)
         if type(number) is float and not isfinite(number):
             self.scope.note_unusable(self.operand, Unusable(f"{number} is not a finite number"))
             return None
@@ -243,9 +243,9 @@ class Ordering(Pair):
                     self.scope.note_unusable(operand, Unusable("NaN is not a number"))
                 return self.apply(first, second)
             if first is not None:
-                self.scope.number(b, self.operands[1])
+                self.scope.number_for(b, self.operands[1])
             elif second is not None:
-                self.scope.number(a, self.operands[0])
+                self.scope.number_for(a, self.operands[0])
         return self.apply(a, b) if are_texts else False
 
 
