@@ -24,7 +24,7 @@ DEPENDENCIES = [
     "PyYAML>=6",
     "rich>=13.7",
     "typer>=0.16",
-    "tzdata",
+    "tzdata>=2026.6",
     "xxhash>=3.4",
 ]
 # Interpreted, the hot modules import it for its decorators.

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import pandas
 import pytest
@@ -12,6 +11,7 @@ from tests.engine.harness import Source, plan_of
 from tests.history.jobs import replay, write_lines
 from tests.shaping.jobs import job, run
 from tests.support.oracle import Event
+from tests.support.oracle.values import packaged_zone
 from worker.engine.tasks import Local, Sender
 from worker.events.timestamps import TimeReader
 from worker.pipeline.model import Time
@@ -24,7 +24,7 @@ EACH_EVENT = {"w": {"size": "1m", "every": "event"}}
 
 
 def local(time, pattern="%Y-%m-%d %H:%M:%S", zone=PARIS):
-    return datetime.fromtimestamp(time / 1000, ZoneInfo(zone)).strftime(pattern)
+    return datetime.fromtimestamp(time / 1000, packaged_zone(zone)).strftime(pattern)
 
 
 def ends(rows):

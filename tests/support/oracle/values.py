@@ -2,11 +2,16 @@
 
 import datetime
 import decimal
+import functools
 import json
 import math
 import re
+import zoneinfo
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
+
+import tzdata
 
 UNITS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 UNITS["mo"] = 30 * UNITS["d"]  # only to count one span of months in another
@@ -30,6 +35,12 @@ def duration(text):
     parts = re.findall(r"(\d+) ?(ms|mo|s|m|h|d|w)", text)
     assert parts, f"not a duration: {text!r}"
     return sum(int(count) * UNITS[unit] for count, unit in parts)
+
+
+@functools.cache
+def packaged_zone(name):
+    with Path(tzdata.__path__[0], "zoneinfo", name).open("rb") as file:
+        return zoneinfo.ZoneInfo.from_file(file)
 
 
 def lookup(event, path):

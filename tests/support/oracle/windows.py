@@ -4,9 +4,8 @@ import bisect
 import datetime
 import functools
 import itertools
-import zoneinfo
 
-from tests.support.oracle.values import EPOCH, UNITS, duration
+from tests.support.oracle.values import EPOCH, UNITS, duration, packaged_zone
 
 MS = datetime.timedelta(milliseconds=1)
 QUARTER_HOUR = 900_000  # clocks only ever change on one
@@ -107,6 +106,6 @@ def _mark(number, span):
 @functools.cache
 def _first_shown(zone, shown):
     for time in itertools.count((shown - FURTHEST) // QUARTER_HOUR * QUARTER_HOUR, QUARTER_HOUR):
-        ahead = (EPOCH + time * MS).astimezone(zoneinfo.ZoneInfo(zone)).utcoffset() // MS
+        ahead = (EPOCH + time * MS).astimezone(packaged_zone(zone)).utcoffset() // MS
         if time + ahead + QUARTER_HOUR > shown:
             return max(time, shown - ahead)
