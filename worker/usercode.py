@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from worker.errors import ConfigError
-from worker.values import shown
+from worker.values import literal
 
 REFERENCE = r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*"
 
@@ -24,11 +24,11 @@ def find(reference: str, folder: Path | None) -> Any:
         if module_name.endswith(".py"):
             fix = "Write the module's name without .py."
         raise ConfigError(
-            f"can't import {shown(module_name)}: {shown(error, 300)}. {fix}"
+            f"can't import {literal(module_name)}: {literal(error, 300)}. {fix}"
         ) from error
     _refuse_shadowed(module, module_name, folder)
     if not hasattr(module, attribute):
-        raise ConfigError(f"{module_name} has no {shown(attribute)}.")
+        raise ConfigError(f"{module_name} has no {literal(attribute)}.")
     return getattr(module, attribute)
 
 

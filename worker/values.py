@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from worker.privacy import marked
 from worker.time_text import read_iso_moment
 
 _MISSING = frozenset({"", "-", "NA", "N/A", "null"})
@@ -45,8 +46,15 @@ def pick(record: Any, path: str) -> Any:
 
 
 def shown(value: object, limit: int = 80) -> str:
-    """A user's value for a message: quoted, short, and free of control characters."""
+    """For a message: anything that may come from a record, which a live worker's log hides."""
+    return marked(literal(value, limit), value)
+
+
+def literal(value: object, limit: int = 80) -> str:
+    """For a message: quoted, short, and free of control characters."""
     text = repr(value[: limit + 1] if isinstance(value, str | bytes) else value)
+    if not text.isprintable():  # as a user's own __repr__ may be
+        text = repr(text)[1:-1]
     return text if len(text) <= limit else text[:limit] + "..."
 
 

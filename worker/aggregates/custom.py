@@ -16,7 +16,7 @@ from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.packing import pack_exactly, unpack
 from worker.errors import ConfigError, TwostackError
-from worker.values import Unusable, shown
+from worker.values import Unusable, literal, shown
 from worker.words.word import Block, value_of
 
 _METHODS = ("empty", "unit", "combine", "finalize")
@@ -112,7 +112,7 @@ def load_custom(
     try:
         monoid = make(**args)
     except Exception as error:
-        raise ConfigError(f"calling {op} with its args raised {shown(error, 300)}.") from error
+        raise ConfigError(f"calling {op} with its args raised {literal(error, 300)}.") from error
     paired = ("encode", "decode") if {"encode", "decode"} & set(dir(monoid)) else ()
     missing = [m for m in (*_METHODS, *paired) if not callable(getattr(monoid, m, None))]
     if missing:

@@ -7,7 +7,7 @@ import typer
 
 from worker.cli.asking import YesOption, confirm
 from worker.errors import ConfigError, Rejected
-from worker.values import shown
+from worker.values import literal
 
 if TYPE_CHECKING:
     from worker.kafka.admin.reset import Target
@@ -66,5 +66,5 @@ def read_target(option: str, to: str, zone: str) -> "Target":
         return TimeReader(Time(zone=zone)).read(to)
     except Rejected:
         raise ConfigError(
-            f"{option}: {shown(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
+            f"{option}: {literal(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
         ) from None

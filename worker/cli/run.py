@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from worker.errors import ConfigError
+from worker.errors import ConfigError, TwostackError
+from worker.privacy import hide_values
 from worker.signals import stop_on_signals
 
 
@@ -36,6 +37,13 @@ def run(
             "for 0.0.0.0 the address that the broker sees]",
         ),
     ] = None,
+    log_values: Annotated[
+        bool,
+        typer.Option(
+            "--log-values",
+            help="Show records' values and keys in the log.",
+        ),
+    ] = False,
 ) -> None:
     """Run pipelines on Kafka until SIGTERM or SIGINT. To scale out, start more workers.
 
@@ -79,6 +87,13 @@ def run(
     tune_gc()
     metrics = Metrics()
     desks: dict[str, Desk] = {}
-    with serve(metrics, listen, desks) as port:
-        run_pipelines(loaded, metrics, stop, limit, desks, advertised(*given or (host, port)))
+    hide_values(not log_values)
+    try:
+        with serve(metrics, listen, desks) as port:
+            run_pipelines(loaded, metrics, stop, limit, desks, advertised(*given or (host, port)))
+    except TwostackError:
+        raise
+    except Exception:
+        log.exception("stopped by an unforeseen error")
+        raise typer.Exit(TwostackError.exit_status) from None
     log.info("stopped")

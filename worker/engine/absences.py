@@ -13,10 +13,12 @@ from worker.pipeline.expressions.binding import Search
 from worker.pipeline.expressions.facts import header_in
 from worker.pipeline.hints import computed_as, in_yaml, many, nearest, quoted, spelled
 from worker.pipeline.model import Pipeline, computed_prefix
+from worker.privacy import marked
 from worker.values import shown
 
 _BASE64 = re.compile(r"(?![a-z]+$|[A-Z][a-z]+$)(?:[\w+/]{4}){0,10}[\w+/]{2}[\w+/=]{2}", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|.*\b[A-Za-z]{3}.*\b\d{4}\b.*")
+_DATA_AS_NAME = re.compile(r"\d{4}|[^\w.$-]|(?:^|\.)\d")
 _LONGEST_PATH = 200
 
 
@@ -38,8 +40,11 @@ class SeenPaths:
 
     def nearest(self, path: str, outer: str = "") -> str:
         """A sentence to follow a warning, or nothing. `outer` is left out of the answer."""
-        match = self._match(path, outer)
-        return f" The nearest one that appears is {quoted(match)}." if match else ""
+        if not (match := self._match(path, outer)):
+            return ""
+        # A record may use data as names, such as card numbers or addresses.
+        name = marked(quoted(match), match) if _DATA_AS_NAME.search(match) else quoted(match)
+        return f" The nearest one that appears is {name}."
 
     def _match(self, path: str, outer: str = "") -> str | None:
         inside = (each.removeprefix(outer) for each in self._paths if each.startswith(outer))

@@ -113,7 +113,7 @@ class Admission:
         for name, at in self.readings:
             if values[at]:
                 self.stale[name] += 1
-                self.plan.advice.warn(
+                self.plan.advice.warn_of_record(
                     f"stale {name}",
                     f"{name}: a reading came behind the watermark, and would look like a reset."
                     " Such readings are skipped and counted as unusable. A longer time.grace keeps"

@@ -43,6 +43,8 @@ class Advice:
         self._conclude_at: int | None = None
         self._given: set[str] = set()
         self._told = ""
+        self._unlocated: list[str] = []
+        self.names_records = False  # in a file, offsets would mean nothing to the user
         self._warnings = list(name_warnings(shape.pipeline))
 
     def keep_to_times(self) -> None:
@@ -50,7 +52,7 @@ class Advice:
         self._unseen, self._doubted, self._warnings = [], [], []
 
     def take(self) -> list[str]:
-        self._report_findings()
+        self.locate(None)
         self._report_nulls(RECORDS_TO_WATCH)
         warnings, self._warnings = self._warnings, []
         return warnings
@@ -59,6 +61,22 @@ class Advice:
         if topic not in self._given:
             self._given.add(topic)
             self._warnings.append(warning)
+
+    def warn_of_record(self, topic: str, warning: str) -> None:
+        """Of the one in hand, which `locate` will name."""
+        if topic not in self._given:
+            self._given.add(topic)
+            self._unlocated.append(warning)
+            self._shape.scope.has_news = True
+
+    def locate(self, record: tuple[str, int, int] | None) -> None:
+        """Hears the topic, partition and offset of the record just taken, if it was one."""
+        self._report_findings()
+        where = ""
+        if record and self.names_records:
+            where = " The first is at offset {2} of {0} partition {1}.".format(*record)
+        self._warnings += (warning + where for warning in self._unlocated)
+        self._unlocated, self._shape.scope.has_news = [], False
 
     def tell(self, warning: str) -> None:
         """Of something that may happen again, but that many tasks notice together."""
@@ -88,7 +106,7 @@ class Advice:
 
     def conclude(self) -> None:
         self._conclude_at = None
-        self._report_findings()
+        self.locate(None)
         if self._records:
             self._report_unseen()
             self._report_nulls(1)
@@ -101,7 +119,7 @@ class Advice:
             fate = "Such values are skipped and counted as unusable."
             hint = absences.number_hint(field, problem.value) if field else ""
             where = f"{', '.join(names)}:{part and f' in {part},'}"
-            self.warn(topic, f"{where} {problem}. {fate}{hint}")
+            self.warn_of_record(topic, f"{where} {problem}. {fate}{hint}")
 
     def lost_step(self, name: str, is_certain: bool) -> None:
         """`is_certain` if the key is known to have had an earlier reading."""
@@ -124,7 +142,7 @@ class Advice:
         if self._odd_times > RECORDS_TO_WATCH or "time" in self._given:
             return False
         if warning := odd_time_warning(self._shape.time, value):
-            self.warn("time", warning)
+            self.warn_of_record("time", warning)
         return True
 
     def _report_findings(self) -> None:
@@ -135,7 +153,7 @@ class Advice:
             self.unusable([place], field if reads_events else None, problem, part)
             self._explained.update(each for each in self._doubted if each.name == place)
         for (operand, kind), warning in doubts.items():
-            self.warn(f"doubt {operand} {kind}", f"{operand.place}: {warning}")
+            self.warn_of_record(f"doubt {operand} {kind}", f"{operand.place}: {warning}")
 
     def _report_unseen(self) -> None:
         are_events = self._shape.pipeline.source.is_reshaped and not self._explode

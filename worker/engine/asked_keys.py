@@ -6,7 +6,7 @@ import msgspec
 
 from worker.engine.keying import too_long
 from worker.pipeline.model import Pipeline
-from worker.values import Unusable, as_text, shown
+from worker.values import Unusable, as_text, literal
 
 
 class AskedKey(NamedTuple):
@@ -24,9 +24,9 @@ class KeyParser:
         try:
             found = self._parse(key)
             if too_long(found.text):
-                raise ValueError(f"the key {shown(found.text)} is longer than any key can be")
+                raise ValueError(f"the key {literal(found.text)} is longer than any key can be")
         except (Unusable, UnicodeError, RecursionError):
-            raise ValueError(f"{shown(key)} is no key: {self._shape()}") from None
+            raise ValueError(f"{literal(key)} is no key: {self._shape()}") from None
         return found
 
     def _parse(self, key: Any) -> AskedKey:
@@ -42,7 +42,7 @@ class KeyParser:
             parts = None
         kept = tuple(part is not None for part in parts) if type(parts) is list else ()
         if not count or not (kept == (True,) * count or kept in self._rollups):
-            raise ValueError(f"{shown(key)} is no key: {self._shape()}")
+            raise ValueError(f"{literal(key)} is no key: {self._shape()}")
         texts = [None if part is None else as_text(part) for part in parts]
         return AskedKey(msgspec.json.encode(texts).decode(), None if all(kept) else kept)
 

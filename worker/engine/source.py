@@ -151,6 +151,8 @@ class SourceReader:
         clock: i64 = now
         taken: i64 = 0
         self.scope.previous = self.times.previous
+        if self.scope.has_news:  # of a row
+            self.plan.advice.locate(None)
         try:
             for record in records:
                 self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
@@ -158,6 +160,8 @@ class SourceReader:
                     self.take(record, clock)
                 except Rejected as rejection:
                     self.reject(record, rejection.reason, rejection.detail, ())
+                if self.scope.has_news:
+                    self.plan.advice.locate((self.topic, self.partition, record.offset))
                 self.stamp.arrival += 1
                 taken += 1
             self.offset = record.offset + 1

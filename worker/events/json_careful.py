@@ -10,7 +10,7 @@ from typing import Any
 from worker.errors import Rejected
 from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, not_an_object, too_deep, too_long
 from worker.events.paths import WHOLE, Wanted, cut_down, paths_in
-from worker.values import MAX_DIGITS, pick, shown
+from worker.values import MAX_DIGITS, literal, pick, shown
 
 _SPACE = " \t\r\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -71,7 +71,7 @@ def _sound(item: Any, path: str, value: bytes, is_utf8: bool) -> Any:
     if is_utf8:
         return _mended(item) if b"\\ud" in value or b"\\uD" in value else item
     if _SURROGATE.search(json.dumps(item, ensure_ascii=False)):
-        name = shown(path) if path else "a field that is read"
+        name = literal(path) if path else "a field that is read"
         raise Rejected("undecodable", f"the text of {name} is not UTF-8")
     return item
 

@@ -9,7 +9,7 @@ from worker.pipeline.hints import computed_as, spelled
 from worker.pipeline.model import Time
 from worker.time_text import EPOCH
 from worker.times import YEARS_2000_TO_2100
-from worker.values import shown
+from worker.values import literal, shown
 
 _DAY = 86_400_000
 _PACKED = re.compile(
@@ -34,7 +34,7 @@ def odd_time_warning(time: Time, value: object) -> str | None:
     lands = reader.read(value)
     is_recent = lands in YEARS_2000_TO_2100
     year = (EPOCH + timedelta(milliseconds=lands)).year
-    found = f"{shown(time.field)} is {shown(value)}, which lands in {year}"
+    found = f"{literal(time.field)} is {shown(value)}, which lands in {year}"
     if time.unit != "auto":
         advice = likely_unit(value) if year == 1970 else ""
         return f"{found} with time.unit: {time.unit}{advice}." if advice else None

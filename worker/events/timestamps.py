@@ -10,10 +10,11 @@ from decimal import Decimal
 from worker.errors import Rejected
 from worker.pipeline.model import Time
 from worker.pipeline.zones import zone_named
+from worker.privacy import marked
 from worker.repeated_hour import nearer_reading
 from worker.time_text import LONGEST_TIME, abbreviated_zone, milliseconds_of, read_time_text
 from worker.times import NEVER, YEARS_2000_TO_2100
-from worker.values import shown
+from worker.values import literal, shown
 
 EARLIEST = -62_135_596_800_000  # 0001-01-01
 LATEST = 253_402_300_799_999  # 9999-12-31
@@ -33,7 +34,7 @@ _LONG_FRACTION = re.compile(r"\d{7,}", re.ASCII)
 class TimeReader:
     def __init__(self, time: Time, name: str = "") -> None:
         """`name` is what its messages call the value, if that is not the event's time."""
-        self._name = name or (shown(time.field) if time.field else "the record's timestamp")
+        self._name = name or (literal(time.field) if time.field else "the record's timestamp")
         self._unit = None if time.unit == "auto" else time.unit
         self._zone = zone_named(time.zone)
         self._format = time.format
@@ -84,7 +85,7 @@ class TimeReader:
         try:
             time = read_time_text(text, zone)
         except ValueError as error:
-            raise self._bad(value, f"is not a valid time: {error}") from None
+            raise self._invalid(value, error) from None
         if time is None:
             raise self._bad(value, _advice(text))
         return time
@@ -96,9 +97,14 @@ class TimeReader:
                     named = name and moment.tzinfo is None
                     own = abbreviated_zone(name, zone, moment) if named else zone
                 except ValueError as error:
-                    raise self._bad(text, f"is not a valid time: {error}") from None
+                    raise self._bad(
+                        text, f"is not a valid time: {marked(str(error), error)}"
+                    ) from None
                 return milliseconds_of(moment, own)
-        raise self._bad(text, f"does not match time.format {shown(pattern)}")
+        raise self._bad(text, f"does not match time.format {literal(pattern)}")
+
+    def _invalid(self, text: str, error: ValueError) -> Rejected:
+        return self._bad(text, f"is not a valid time: {marked(str(error), error)}")
 
     def _bad(self, value: object, problem: str) -> Rejected:
         return Rejected("bad_time", f"{self._name} is {shown(value)}, which {problem}")

@@ -3,11 +3,15 @@
 import json
 import logging
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Hashable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TextIO
+
+from worker.privacy import hidden, is_hiding
+from worker.values import shown
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 
@@ -32,10 +36,13 @@ def set_up_logging(log_format: str = LogFormat.TEXT, level: int = logging.INFO) 
 
 
 def printable(text: str) -> str:
-    """Spell out line breaks, escape codes and whatever else a terminal would act on."""
+    """Spell out line breaks, escape codes and whatever else a terminal would act on.
+
+    It also hides the values that are marked to be.
+    """
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in hidden(text))
 
 
 class _StderrHandler(logging.StreamHandler[TextIO]):
@@ -81,7 +88,7 @@ class TextFormatter(logging.Formatter):
             text += f" ({dropped:,} more like this were not logged)"
         lines = [f"{_time(record)} {record.levelname:<7} {text}"]
         if record.exc_info:
-            lines += [f"  {line}" for line in self.formatException(record.exc_info).split("\n")]
+            lines += [f"  {line}" for line in _trace(record).split("\n")]
         return "\n".join(map(printable, lines))
 
 
@@ -91,12 +98,23 @@ class JsonFormatter(logging.Formatter):
             "time": _time(record),
             "level": record.levelname.lower(),
             "pipeline": getattr(record, "pipeline", None),
-            "message": record.getMessage(),
+            "message": hidden(record.getMessage()),
             "dropped": getattr(record, "dropped", 0) or None,
-            "exception": self.formatException(record.exc_info) if record.exc_info else None,
+            "exception": hidden(_trace(record)) or None,
         }
         # Escaped to ASCII, so that it is safe on a terminal too.
         return json.dumps({name: value for name, value in entry.items() if value is not None})
+
+
+def _trace(record: logging.LogRecord) -> str:
+    """An unforeseen error may quote a record, so its message is hidden as a value is."""
+    error = record.exc_info[1] if record.exc_info else None
+    if error is None:
+        return ""
+    if not is_hiding():
+        return "".join(traceback.format_exception(error)).rstrip()
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"Traceback (most recent call last):\n{frames}{shown(error)}"
 
 
 def _time(record: logging.LogRecord) -> str:

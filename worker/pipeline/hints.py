@@ -5,16 +5,16 @@ import json
 import keyword
 from collections.abc import Iterable, Mapping
 
-from worker.values import shown
+from worker.values import literal
 
 _MAX_LISTED = 20
 
 
 def quoted(text: str) -> str:
     """A user's text for a message: in double quotes, short, and free of control characters."""
-    literal = shown(text)
-    plain = literal[0] == literal[-1] == "'" and '"' not in text and "'" not in text
-    return f'"{literal[1:-1]}"' if plain else literal
+    python = literal(text)
+    plain = python[0] == python[-1] == "'" and '"' not in text and "'" not in text
+    return f'"{python[1:-1]}"' if plain else python
 
 
 def spelled(name: str) -> str:

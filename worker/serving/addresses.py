@@ -4,7 +4,7 @@ import ipaddress
 import re
 
 from worker.errors import ConfigError
-from worker.values import shown
+from worker.values import literal
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
 _HOST = re.compile(r"[A-Za-z0-9._:-]{0,253}")
@@ -14,7 +14,7 @@ def parse_address(text: str, option: str) -> tuple[str, int]:
     host, colon, port = text.rpartition(":")
     is_port = port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 65536
     if not (colon and is_port and _HOST.fullmatch(host.strip("[]"))):
-        raise ConfigError(f"{option}: {shown(text)} is not HOST:PORT, like {DEFAULT_LISTEN}.")
+        raise ConfigError(f"{option}: {literal(text)} is not HOST:PORT, like {DEFAULT_LISTEN}.")
     return host.strip("[]") or "0.0.0.0", int(port)
 
 

@@ -14,7 +14,7 @@ from worker.engine.asked_keys import AskedKey
 from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
 from worker.serving.forwarding import Finder, Unanswerable
-from worker.values import shown
+from worker.values import literal
 
 MOST_KEYS = 10_000
 MOST_BYTES = 4 << 20
@@ -48,7 +48,7 @@ class Queries:
         name, began = request.match_info["name"], time.perf_counter()
         desk, is_peer = self._desks.get(name), request.match_info["route"] == "owned"
         if desk is None or desk.pipeline.serve is None:
-            return _Refused(404, f"no pipeline named {shown(name)} has serve here").response
+            return _Refused(404, f"no pipeline named {literal(name)} has serve here").response
         keys, forwarded = [], False
         try:
             _check_token(request, desk.pipeline.serve.token)
@@ -97,7 +97,7 @@ def _from_query(query: str, needs_key: bool) -> list[Any]:
         raise ValueError("the query is not UTF-8") from None
     for name, _ in pairs:
         if name != "key":
-            raise ValueError(f"the only parameter is key, and this has {shown(name)}")
+            raise ValueError(f"the only parameter is key, and this has {literal(name)}")
     if needs_key and not pairs:
         raise ValueError("name a key, as in ?key=c-42")
     return _few([value for _, value in pairs] or [""])

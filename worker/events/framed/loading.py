@@ -8,7 +8,7 @@ from uuid import UUID
 from worker.events.framed.registry import EXTRAS, RegisteredSchema, Registry, SchemaId, need
 from worker.events.scanning.steps import PlanStep
 from worker.pipeline.model import Time
-from worker.values import shown
+from worker.values import literal
 
 # The module and the class for each type of schema.
 _READERS = {
@@ -81,7 +81,7 @@ class Loader:
             return loaded
         owners = self._registry.subjects_of(schema_id, subject.name)
         if self._is_by_chance(subject, owners, isinstance(loaded, Broken)):
-            others = shown(", ".join(owners), 200) if owners else "another subject"
+            others = literal(", ".join(owners), 200) if owners else "another subject"
             return Misplaced(f"schema id {schema_id} belongs to {others}, not to {subject.name}")
         return loaded
 
@@ -93,7 +93,7 @@ class Loader:
                 raise ValueError(f"the registry does not show its reference {registered.missing}")
             reader: PayloadReader = _reader_class(registered.kind)(registered, self._fields)
         except Exception as error:  # the libraries raise many kinds for a schema that they refuse
-            return Broken(f"schema id {schema_id} can't be used: {shown(str(error), 300)}")
+            return Broken(f"schema id {schema_id} can't be used: {literal(str(error), 300)}")
         return reader
 
     def _is_by_chance(self, subject: Subject, owners: list[str], is_broken: bool) -> bool:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from worker.errors import ConfigError
-from worker.values import shown
+from worker.values import literal
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 _LEAST = 1 << 20
@@ -28,7 +28,7 @@ def parse_size(text: str) -> int:
         size = int(float(match[1]) * 1024 ** " KMGT".index((match[2] or " ").upper()))
         if size >= _LEAST:
             return size
-    raise ConfigError(f"--max-memory: {shown(text)} is not a size with a unit, like 512M or 4G.")
+    raise ConfigError(f"--max-memory: {literal(text)} is not a size with a unit, like 512M or 4G.")
 
 
 def default_limit(root: Path = Path("/")) -> int:

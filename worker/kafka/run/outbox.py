@@ -9,6 +9,7 @@ from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Plac
 from worker.kafka.client.batches import Portion, measure_rows
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.client.transport import RecordHeaders
+from worker.privacy import revealed
 from worker.state.batch import Batch
 from worker.state.log import Records
 
@@ -31,7 +32,7 @@ def address_letter(letter: DeadLetter, limit: int) -> Letter:
     """A dead letter as a record of at most `limit` bytes. Our headers come last, from `reason`."""
     ours: RecordHeaders = [
         ("reason", letter.reason),
-        ("detail", letter.detail[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")),
+        ("detail", revealed(letter.detail)[:_DETAIL_CHARACTERS].encode(errors="backslashreplace")),
         ("topic", letter.topic),
         ("partition", str(letter.partition)),
         ("offset", str(letter.offset)),

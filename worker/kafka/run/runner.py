@@ -133,6 +133,7 @@ class Runner:
             self._metrics.log.warning(NOT_REGROUPED)
             self._run_instead(local)
             cluster = self._connect()
+        self._plan.advice.names_records = True
         topics = self._patiently(lambda: prepare_topics(cluster))
         encode = self._patiently(lambda: row_encoder(self.pipeline))
         if self.pipeline.topic_tables:

@@ -8,6 +8,7 @@ from datetime import tzinfo
 from typing import Any, Final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.errors import Rejected
@@ -41,6 +42,7 @@ class Scope:
     unusable: Any  # by an expression's place: how many values it could not use
     problems: dict[Any, Any]  # by operand: the first of those since these were last taken
     doubts: dict[Any, str]  # likewise, by operand and kind: warnings about values that were used
+    has_news: bint  # something has been noted of the record in hand, which a warning should name
     _event: i64  # numbers the events and rows
     _excused: i64  # the last of them that nothing need be said about
     _counted: dict[Any, int]  # by operand: the last of them that was counted
@@ -58,6 +60,7 @@ class Scope:
         self.moment, self.early, self._turn, self._early_turns = NEVER, Counter(), 0, {}
         self.mistaken_time = mistaken_time
         self.unusable, self.problems, self.doubts = Counter(), {}, {}
+        self.has_news = False
         self._event, self._excused, self._counted = 0, -1, {}
 
     @cython.cfunc
@@ -86,9 +89,11 @@ class Scope:
         if self._excused != self._event and self._counted.get(operand) != self._event:
             self._counted[operand] = self._event
             self.unusable[operand.place] += 1
+            self.has_news |= operand not in self.problems
             self.problems.setdefault(operand, problem)
 
     def note_doubt(self, operand: Operand, warning: str, kind: str = "") -> None:
+        self.has_news |= (operand, kind) not in self.doubts
         self.doubts.setdefault((operand, kind), warning)
 
     def take_findings(self) -> tuple[dict[Any, Any], dict[Any, str]]:
