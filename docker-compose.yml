@@ -40,6 +40,7 @@ services:
     build: .
     entrypoint: [python, -m, worker.demo]
     command: [--bootstrap, "kafka:19092", --ready-file, /tmp/sending]
+    tmpfs: [/tmp] # or that file would outlive a restart
     restart: unless-stopped
     depends_on:
       kafka: {condition: service_healthy}

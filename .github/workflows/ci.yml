@@ -30,11 +30,13 @@ jobs:
       - name: Install the programs that the deployment tests run
         run: |
           sudo apt-get update
-          sudo apt-get install --yes prometheus
+          sudo apt-get install --yes prometheus kcat
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: make lint
       - run: make test
+      # Without it, the tests would also pass on a build that fell back to interpreted code.
+      - run: .ci/check-install wheel
       - run: make test-interpreted
 
   compose:
