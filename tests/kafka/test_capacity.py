@@ -128,7 +128,7 @@ def test_a_worker_with_no_room_for_another_partition_serves_those_it_has(deploy)
 
 
 def test_the_limit_stops_a_worker_only_once_its_restores_have_given_way():
-    now, used = 100.0, 90
+    now, used = 100.0, 80
     memory = Memory(100, lambda: used, lambda: now)
     assert memory.has_room()
     used = 120

@@ -35,11 +35,11 @@ def twostack(*arguments, stdin="", folder=ROOT):
 
 
 @contextmanager
-def running(file, metrics=None, **options):
+def running(file, metrics=None, memory=None, **options):
     """A worker in this process, where a test's patches reach it. Gives its failures, for waits."""
     pipeline, stop, failures = load_pipeline(file), threading.Event(), []
     runner = Runner(
-        pipeline, (metrics or Metrics()).pipeline(pipeline), stop, Memory(None), **options
+        pipeline, (metrics or Metrics()).pipeline(pipeline), stop, memory or Memory(None), **options
     )
     thread = threading.Thread(target=runner.run, args=(failures.append,))
     thread.start()

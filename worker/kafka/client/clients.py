@@ -1,6 +1,7 @@
 """A pipeline's Kafka clients, and their settings: our defaults, the user's, then what must hold."""
 
 import logging
+import sys
 import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -43,12 +44,15 @@ _PRODUCER: Settings = {
 # A fetched record costs about 300 bytes beside its own, so the queue is bounded by count too.
 _READER: Settings = {
     "queued.min.messages": 20_000,
-    "queued.max.messages.kbytes": 16 * 1024,
     "fetch.queue.backoff.ms": 10,
     # Also how long a partition that was just assigned may wait behind a fetch for the others.
     "fetch.wait.max.ms": 200,
 }
 _FETCH_BYTES = 4 << 20
+_LEAST_FETCH_BYTES = 256 << 10
+# librdkafka unpacks a whole fetch at once, and small compressed records then take 20 times as much.
+_MEMORY_PER_FETCH_BYTE = 512
+_QUEUED_FETCHES = 4
 _MEMBERSHIP = ("group.protocol", "group.instance.id", "group.remote.assignor")
 
 
@@ -116,9 +120,10 @@ class Clients:
         """A read_committed consumer for `assign`, which neither joins the group nor commits."""
         return self._open_reader(Consumer, fixed)
 
-    def record_reader(self) -> RecordReader:
+    def record_reader(self, memory_limit: int = sys.maxsize) -> RecordReader:
         """Such a consumer for the loop's input. It also tells of each partition's end."""
-        return self._open_reader(transport().reader, {"enable.partition.eof": True})
+        fetch = max(_LEAST_FETCH_BYTES, min(_FETCH_BYTES, memory_limit // _MEMORY_PER_FETCH_BYTE))
+        return self._open_reader(transport().reader, {"enable.partition.eof": True}, fetch)
 
     def onlooker(self) -> Consumer:
         """For reading the group's offsets without waiting for open transactions."""
@@ -130,9 +135,16 @@ class Clients:
     def record_writer(self, **defaults: Any) -> RecordWriter:
         return self._open_writer(transport().writer, defaults)
 
-    def _open_reader(self, kind: Callable[[Settings], _Client], fixed: Settings) -> _Client:
-        fetch = max(_FETCH_BYTES, int(self._user.get("message.max.bytes", 0)))
-        defaults = _READER | {"fetch.max.bytes": fetch}
+    def _open_reader(
+        self, kind: Callable[[Settings], _Client], fixed: Settings, fetch: int = _FETCH_BYTES
+    ) -> _Client:
+        """A batch of records comes whole, even if it is longer than `fetch` bytes."""
+        defaults = _READER | {
+            # librdkafka refuses a fetch that is shorter than this, which limits no reader.
+            "message.max.bytes": _LEAST_FETCH_BYTES,
+            "fetch.max.bytes": max(fetch, int(self._user.get("message.max.bytes", 0))),
+            "queued.max.messages.kbytes": _QUEUED_FETCHES * fetch >> 10,
+        }
         return self._open(kind, defaults, self._in_group() | fixed, without=_MEMBERSHIP)
 
     def _open_writer(self, kind: Callable[[Settings], _Client], defaults: Settings) -> _Client:

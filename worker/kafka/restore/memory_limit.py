@@ -17,7 +17,11 @@ from worker.values import literal
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 _LEAST = 1 << 20
 _PAGE = os.sysconf("SC_PAGE_SIZE")
-# A restore gives up at this share of the limit, which leaves the partitions at work some room.
+_STATM = Path("/proc/self/statm")
+# Kept free for what comes between two measurements: a fetch, a step of work, and their commit.
+_RESERVE_BYTES = 32 << 20
+_MOST_RESERVED = 8  # one part in so many of a small limit
+# A restore gives up at this share of the ceiling, which leaves the partitions at work some room.
 _RESTORE_SHARE = 0.95
 _WIND_DOWN_SECONDS = 2.0
 
@@ -48,7 +52,7 @@ def default_limit(root: Path = Path("/")) -> int:
 
 
 def resident_bytes() -> int:
-    if pages := _read(Path("/proc/self/statm")):
+    if pages := _read(_STATM):
         return int(pages.split()[1]) * _PAGE
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
@@ -70,9 +74,12 @@ class Memory:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.limit = sys.maxsize if limit is None else limit
+        # Work waits while more than this is in use.
+        self.ceiling = self.limit - min(_RESERVE_BYTES, self.limit // _MOST_RESERVED)
         self.used, self._clock = used, clock
         self._bare = used()
         self._grew_at = -_WIND_DOWN_SECONDS
+        self._fitted_at = clock()
         self._rebuilding: set[int] = set()  # threads
         self._sources: dict[int, int] = {}  # by thread
 
@@ -84,7 +91,7 @@ class Memory:
     def has_room(self) -> bool:
         """For a restore, each time that it has grown."""
         self._grew_at = self._clock()
-        return self.used() <= self.limit * _RESTORE_SHARE
+        return self.used() <= self.ceiling * _RESTORE_SHARE
 
     @contextmanager
     def rebuilding(self) -> Iterator[None]:
@@ -97,14 +104,18 @@ class Memory:
             self._rebuilding.remove(threading.get_ident())
 
     def is_exhausted(self) -> bool:
-        over = self.used() > self.limit
-        return over and not self._rebuilding and self._clock() - self._grew_at > _WIND_DOWN_SECONDS
+        """Whether the limit is passed, or commits have had time to make room and have not."""
+        used, now = self.used(), self._clock()
+        if used <= self.ceiling:
+            self._fitted_at = now
+        over = used > self.limit or now - self._fitted_at > _WIND_DOWN_SECONDS
+        return over and not self._rebuilding and now - self._grew_at > _WIND_DOWN_SECONDS
 
     def advice(self, held: int, waiting: int) -> str:
         """`held` partitions have their state in memory, and `waiting` more did not fit."""
         used = self.used()
         if held:
-            needed = (used + (used - self._bare) * waiting / held) / _RESTORE_SHARE
+            needed = (used + (used - self._bare) * waiting / held) / _RESTORE_SHARE + _RESERVE_BYTES
             need = f"about {max(int(needed), self.limit * 5 // 4) >> 20:,} MiB for all"
         else:
             need = "more than that for one partition"

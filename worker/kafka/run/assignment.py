@@ -37,7 +37,7 @@ class Assignment:
         self.working: dict[Place, Partition] = {}
         self.restoring: dict[Place, Restore[Partition]] = {}
         self.unfitting: dict[Place, int] = {}  # their restores ran out of memory; when to retry
-        self.fetcher = Fetcher(cluster, self.working, gate)
+        self.fetcher = Fetcher(cluster, self.working, gate, memory.limit)
         self._kept: dict[Place, Partition] = {}  # taken away, but perhaps to be given back
         self._restorer = Restorer(cluster, topics)
         self._topics = topics

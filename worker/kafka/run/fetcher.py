@@ -1,7 +1,9 @@
 """Fetches the records of the partitions that are ready for them."""
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
@@ -33,7 +35,11 @@ class Fetcher:
     """
 
     def __init__(
-        self, cluster: Cluster, partitions: Mapping[Place, Partition], gate: TableGate | None = None
+        self,
+        cluster: Cluster,
+        partitions: Mapping[Place, Partition],
+        gate: TableGate | None = None,
+        memory_limit: int = sys.maxsize,
     ) -> None:
         self._cluster = cluster
         self._partitions = partitions
@@ -42,7 +48,8 @@ class Fetcher:
         self._fetching: set[Place] = set()  # those of them whose records count
         self._portion = Portion()
         self._stalls = StallWatch(cluster)
-        self._consumer = cluster.clients.record_reader()
+        self._connect = partial(cluster.clients.record_reader, memory_limit)
+        self._consumer = self._connect()
 
     def fetch(
         self,
@@ -84,7 +91,7 @@ class Fetcher:
             if place in sightings and position < sightings[place].end
         }
         if self._stalls.discard_if_stalled(self._consumer, behind):
-            self._consumer = self._cluster.clients.record_reader()
+            self._consumer = self._connect()
             if self._gate:
                 self._gate.drop(self._assigned)
             self._assigned.clear()

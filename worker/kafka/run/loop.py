@@ -10,6 +10,7 @@ from worker.engine.tasks import Shuffler
 from worker.errors import Unavailable
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.topic_tables import TopicTables
+from worker.kafka.run.allowance import Allowance
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.assignment_audit import Share
@@ -67,6 +68,7 @@ class Loop:
         self._split_keys = None if regroups else SplitKeyWatch(self._working, metrics.log)
         self._busy: dict[Place, Partition] = {}  # all that may have work, in their turns' order
         self._weight = 0  # of the outboxes
+        self._allowance = Allowance(assignment.memory)
         self._settled = False  # the group has given this worker all that it will
         self._membership = Membership(clients, watch.topics.names.inputs, self, clock)
         credentials = self._membership.credentials
@@ -81,7 +83,11 @@ class Loop:
         elif self._assignment.restoring or self._assignment.unfitting:
             self._restore()
         seconds = self._patience() / 1000
-        backlog = self._assignment.fetcher.fetch(seconds, self._busy, self._desk.waiting)
+        if backlog := self._allowance.is_spent:  # although it has just committed
+            with self._desk.waiting():
+                time.sleep(_RETRY_MS / 1000)
+        else:
+            backlog = self._assignment.fetcher.fetch(seconds, self._busy, self._desk.waiting)
         if self._tables:
             self._tables_behind = self._tables.follow(self._watch.topics.by_name)
         backlog = self._work() or backlog
@@ -220,23 +226,25 @@ class Loop:
                 self._step(partition, now)
                 turns.append(partition)
                 now = self._clock()
+                self._allowance.measure(now)
         self._busy = {each.place: each for each in turns if each.has_work(now)}
         return bool(self._busy)
 
     def _step(self, partition: Partition, now: int) -> None:
         self._weight -= partition.outbox.weight
         try:
-            partition.work(now)
+            partition.work(now, self._allowance.step_bytes)
         except Unavailable as error:
             if self._may_repeat(type(error).__name__):
                 self._metrics.log.warning("%s Retrying.", error)
         self._weight += partition.outbox.weight
 
     def _full(self) -> bool:
-        return self._weight >= _TRANSACTION_BYTES
+        return self._weight >= _TRANSACTION_BYTES or self._allowance.is_spent
 
     def _commit(self, last: bool = False) -> bool:
         committed = self._committer.commit(last)
+        self._allowance.renew()
         self._take_stock()
         return committed
 

@@ -35,6 +35,16 @@ def _outlook(pointer: Pointer) -> tuple[Any, ...]:
     return pointer.promise, pointer.left_out, pointer.incomplete
 
 
+def _first_of(records: list[Record], most_bytes: int) -> tuple[list[Record], int]:
+    """Up to the one that takes them past that size, and their size."""
+    size = 0
+    for count, record in enumerate(records, 1):
+        size += record.size()
+        if size >= most_bytes:
+            return records[:count], size
+    return records, size
+
+
 class Partition:
     """Records go from the inbox through the task, and what comes of them into the outbox.
 
@@ -134,25 +144,33 @@ class Partition:
         fed = (self._inbox or self._skipped) and not self.ahead and now >= self._retry_at
         return bool(fed) or self.task.rows_due
 
-    def work(self, now: int) -> None:
-        """Take one short step. Raises Unavailable, having lost nothing."""
+    def work(self, now: int, most_bytes: int) -> None:
+        """One short step, of about that much input. Raises Unavailable, having lost nothing."""
         task = self.task
         if task.rows_due:
             self._post(self.outbox.add_rows(task.rows(self.outbox.portion.count), task.offset))
             self._unsealed_output = True
             return
+        records, size = self._inbox, self._inbox_bytes
+        if size > most_bytes:
+            records, size = _first_of(records, most_bytes)
         try:
-            if self._inbox:
+            if records:
                 with using("a batch in", self.place):
-                    task.feed(self._inbox, now)
+                    task.feed(records, now)
         except Unavailable:
             self._inbox = [record for record in self._inbox if record.offset >= task.offset]
             self._retry_at = now + _RETRY_MS
             raise
         finally:
             self._post(task.take_dead_letters())
-        self.outbox.weight += self._copies * self._inbox_bytes
-        self._inbox, self._inbox_bytes, self._waiting_bytes = [], 0, 0
+        self.outbox.weight += self._copies * size
+        self._inbox = self._inbox[len(records) :]
+        if self._inbox:
+            self._inbox_bytes -= size
+            self._waiting_bytes = max(0, self._waiting_bytes - size - _RECORD_BYTES * len(records))
+            return
+        self._inbox_bytes = self._waiting_bytes = 0
         if self._skipped:
             task.skip_to(self.position)
             self._skipped = False
