@@ -132,7 +132,15 @@ def test_formats():
     assert read("2026 GMT", format="%Y %Z", zone="Asia/Tokyo") == NEW_YEAR
     assert read(20260101010000, format="%Y%m%d%H%M%S") == NEW_YEAR + HOUR
     assert read(NEW_YEAR, format="%d/%m/%Y") == NEW_YEAR
-    assert "does not match time.format" in refusal("2026-01-01", format="%d/%m/%Y")
+    assert "does not match time.format" in refusal("2026/01/01", format="%d/%m/%Y")
+
+
+def test_iso_8601_is_read_where_the_format_does_not_match():
+    assert read("2026-01-01", format="%d/%m/%Y") == NEW_YEAR
+    assert read("2026-01-01 09:00:00.5", format="%Y%m%d", zone="Asia/Tokyo") == NEW_YEAR + 500
+    assert read("2026-01-01 00:00:00+00", format="%Y-%m-%d %H:%M", zone="Asia/Tokyo") == NEW_YEAR
+    assert read("2026-02-01", format="%Y-%d-%m") == NEW_YEAR + 24 * HOUR
+    assert "does not match time.format" in refusal("2026-01-13", format="%Y-%d-%m")
 
 
 def test_a_date_with_the_year_last_asks_for_a_format():

@@ -27,6 +27,7 @@ _YEAR_LAST = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _DIGITS_ONLY_FORMAT = re.compile(r"(?:%[YymdjHMSf])+")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _ZONE_NAME = re.compile(r"(?<![A-Za-z])[A-Za-z]{1,5}(?![A-Za-z])")
 _LONG_FRACTION = re.compile(r"\d{7,}", re.ASCII)
 
@@ -77,7 +78,11 @@ class TimeReader:
         if len(text) > LONGEST_TIME:
             raise self._bad(value, "is too long for a time")
         if self._format is not None:
-            return self._from_format(text, self._format, zone)
+            if (time := self._from_format(text, self._format, zone)) is not None:
+                return time
+            # A typed time, from Parquet, Avro or Python, comes as ISO 8601.
+            if not _ISO_DATE.match(text) or reads_iso_backwards(self._format):
+                raise self._bad(text, f"does not match time.format {literal(self._format)}")
         if text.isascii() and text.isdigit():
             return _from_integer(int(text), self._unit)
         if _NUMBER.fullmatch(text):
@@ -90,7 +95,7 @@ class TimeReader:
             raise self._bad(value, _advice(text))
         return time
 
-    def _from_format(self, text: str, pattern: str, zone: tzinfo) -> int:
+    def _from_format(self, text: str, pattern: str, zone: tzinfo) -> int | None:
         for spelling, name in _without_zone_name(text) if "%Z" in pattern else [(text, "")]:
             if moment := _strptime(spelling, pattern):
                 try:
@@ -101,13 +106,17 @@ class TimeReader:
                         text, f"is not a valid time: {marked(str(error), error)}"
                     ) from None
                 return milliseconds_of(moment, own)
-        raise self._bad(text, f"does not match time.format {literal(pattern)}")
+        return None
 
     def _invalid(self, text: str, error: ValueError) -> Rejected:
         return self._bad(text, f"is not a valid time: {marked(str(error), error)}")
 
     def _bad(self, value: object, problem: str) -> Rejected:
         return Rejected("bad_time", f"{self._name} is {shown(value)}, which {problem}")
+
+
+def reads_iso_backwards(pattern: str | None) -> bool:
+    return pattern is not None and pattern.startswith("%Y-%d")
 
 
 def likely_unit(value: object) -> str:
