@@ -98,7 +98,9 @@ def replay(
     from worker.pipeline.load import load_pipeline
 
     loaded = load_pipeline(pipeline)
-    if events and (sort or at or (output and kind_of(output) != "json")):
+    if events and output and kind_of(output) != "json":
+        raise ConfigError("--events gives JSON Lines: end the name of --output in .jsonl.")
+    if events and (sort or at):
         raise ConfigError(
             "--events gives JSON Lines in the files' order: leave out --sort and --at."
         )
@@ -122,6 +124,10 @@ def replay(
     inputs = _statuses([str(pipeline), *own, *paths.values(), *files, *filter(None, [at])])
     if output:
         check_not_input("--output", output, inputs)
+        if dead_letters and os.path.realpath(dead_letters) == os.path.realpath(output):
+            raise ConfigError(
+                f"{output}: the rows would overwrite the dead letters. Name two files."
+            )
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     summary, of_labels = ReplayReport(loaded, sort), ReplayReport(loaded, sort)
     shows_rows = sys.stdout.isatty() and not output

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import secrets
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any
 import msgspec
 
 from worker.errors import ConfigError, TwostackError
-from worker.files.parquet import database, write_parquet
+from worker.files.duck import database
+from worker.files.parquet_output import ParquetEncoder
 
 _KINDS = {
     ".parquet": "parquet",
@@ -30,8 +32,9 @@ def kind_of(path: str) -> str:
     kind = _KINDS.get(Path(path).suffix.lower())
     if kind is None:
         raise ConfigError(f"--output: {path} must end in .parquet, .csv or .jsonl.")
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise ConfigError(f"--output: {path} is not a plain file. Name another.")
+    with _writing(path, ConfigError), suppress(FileNotFoundError):
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise ConfigError(f"--output: {path} is not a plain file. Name another.")
     if kind == "parquet":
         with database(TwostackError, "Can't write Parquet"):
             pass
@@ -43,7 +46,13 @@ def row_file(path: str, columns: Columns) -> Iterator[Callable[[list[bytes]], No
     """Gives the function that writes rows."""
     kind, target = kind_of(path), Path(path).resolve()
     first, second = (target.with_name(f".twostack-{secrets.token_hex(8)}.part") for _ in range(2))
-    encode = _CsvEncoder(columns) if kind == "csv" else _json_lines
+    table = ParquetEncoder() if kind == "parquet" else _CsvEncoder()
+
+    def encode(rows: list[bytes]) -> bytes:
+        if kind == "json":
+            return b"\n".join([*rows, b""])
+        names, decoded = columns(), list(map(msgspec.json.decode, rows))
+        return table.encode(names, [[row.get(name) for row in decoded] for name in names])
 
     def write(rows: list[bytes]) -> None:
         with _writing(path):
@@ -56,8 +65,8 @@ def row_file(path: str, columns: Columns) -> Iterator[Callable[[list[bytes]], No
         write([])
         with _writing(path):
             file.close()
-            if kind == "parquet":
-                write_parquet(str(first), str(second), columns())
+            if isinstance(table, ParquetEncoder):
+                table.write(first, second)
             (second if kind == "parquet" else first).replace(target)
     finally:
         with suppress(OSError):
@@ -74,24 +83,18 @@ def _writing(path: str, failure: type[TwostackError] = TwostackError) -> Iterato
         raise failure(f"{path}: can't write the rows: {error.strerror}.") from None
 
 
-def _json_lines(rows: list[bytes]) -> bytes:
-    return b"\n".join([*rows, b""])
-
-
 class _CsvEncoder:
     """A null is an empty cell, and whatever is no text is written as in JSON."""
 
-    def __init__(self, columns: Columns) -> None:
-        self._columns, self._has_header = columns, False
+    def __init__(self) -> None:
+        self._has_header = False
 
-    def __call__(self, rows: list[bytes]) -> bytes:
-        text, columns = io.StringIO(), self._columns()
-        writer = csv.writer(text)
+    def encode(self, names: Sequence[str], columns: list[list[Any]]) -> bytes:
+        writer = csv.writer(text := io.StringIO())
         if not self._has_header:
-            writer.writerow(columns)
+            writer.writerow(names)
             self._has_header = True
-        for row in map(msgspec.json.decode, rows):
-            writer.writerow([_cell(row.get(name)) for name in columns])
+        writer.writerows(zip(*(map(_cell, values) for values in columns), strict=True))
         return text.getvalue().encode()
 
 
