@@ -110,6 +110,24 @@ tests:
               summary: "pages: the watermark of views partition 0 has stopped."
               runbook: docs/runbook.md#twostackwatermarkstuck
 
+  - name: rows that wait for one partition, seen by two workers, but not a wait that ends
+    interval: 1m
+    input_series:
+      - {series: 'twostack_rows_held_seconds{pipeline="pages", topic="views", partition="2", instance="a"}', values: 60+60x6}
+      - {series: 'twostack_rows_held_seconds{pipeline="pages", topic="views", partition="2", instance="b"}', values: _x3 60+60x3}
+      - {series: 'twostack_rows_held_seconds{pipeline="pages", topic="views", partition="1", instance="a"}', values: 60+60x3 stale}
+    alert_rule_test:
+      - alertname: TwostackRowsHeld
+        eval_time: 4m
+        exp_alerts: []
+      - alertname: TwostackRowsHeld
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: pages, topic: views, partition: "2"}
+            exp_annotations:
+              summary: "pages: rows wait for views partition 2, which stands still."
+              runbook: docs/runbook.md#twostackrowsheld
+
   - name: many dead letters, but not a stray one or a silent topic
     interval: 1m
     input_series:

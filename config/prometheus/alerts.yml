@@ -59,6 +59,14 @@ groups:
           summary: "{{ $labels.pipeline }}: the watermark of {{ $labels.topic }} partition {{ $labels.partition }} has stopped."
           runbook: docs/runbook.md#twostackwatermarkstuck
 
+      # It names the cause, and needs no watermark, which an empty partition never gets.
+      - alert: TwostackRowsHeld
+        expr: max by (pipeline, topic, partition) (twostack_rows_held_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}: rows wait for {{ $labels.topic }} partition {{ $labels.partition }}, which stands still."
+          runbook: docs/runbook.md#twostackrowsheld
+
       - alert: TwostackDeadLetters
         expr: |
           sum by (pipeline, reason) (rate(twostack_dead_letters_total[5m]))

@@ -1,11 +1,18 @@
 """The shuffle: what goes through it, how little, and for how long it stays."""
 
 import json
+import logging
+import time
 
 import pytest
 
+from tests.ops.helpers import scrape
 from tests.support.deployment import START
 from tests.support.topics import Reader, lengths_of, offsets_of, read_topic
+from tests.support.waiting import wait_until
+from tests.support.workers import running, twostack
+from worker.kafka.run import watermark_alignment
+from worker.monitoring.metrics import Metrics
 
 
 @pytest.mark.parametrize("key", [["page", "user"], []], ids=["composite", "global"])
@@ -88,4 +95,29 @@ def test_a_source_far_ahead_is_held_back_although_another_worker_has_the_slow_on
     job.wait_for(lambda: job.committed()[job.source, 0] > 0, "the fast partition's commit")
     assert job.committed()[job.source, 0] < count * 2 / 3
     job.close_windows()
+    job.check()
+
+
+def test_an_empty_partition_that_pauses_the_others_is_told_of_until_it_gets_an_event(
+    deploy, monkeypatch, caplog
+):
+    job, later = deploy(regroups=True, partitions=2), 0
+    metrics = Metrics(lambda: time.time() + later)
+    for name in ("_BUDGET_BYTES", "_LEAST_SHARE_BYTES"):
+        monkeypatch.setattr(watermark_alignment, name, 1)
+    caplog.set_level(logging.INFO, "twostack")
+    job.send(200, places=[(job.source, 0)])
+    with running(job.file, metrics):
+        wait_until(lambda: "is far ahead" in caplog.text and not metrics.unready(), "the pause")
+        job.send(200, places=[(job.source, 0)])
+        status = twostack("status", job.file).stdout
+        assert f"rows wait: partition 1 of {job.source} holds the watermark back" in status
+        later = 60
+        wait_until(metrics.unready, "readiness to fail")
+        assert f"for {job.source} 1: no event has come from there. Reading of" in caplog.text
+        assert list(scrape(metrics, "twostack_rows_held_seconds", "partition")) == [("1",)]
+        job.close_windows()
+        count = len(job.expected().rows)
+        wait_until(lambda: len(job.reader.poll()) >= count, "every row")
+        wait_until(lambda: not metrics.unready(), "readiness to return")
     job.check()

@@ -17,12 +17,16 @@ def metrics():
 
 
 @pytest.fixture
-def everything(metrics):
+def everything():
     """Metrics in which every series is present."""
+    clock = Clock()
+    metrics = Metrics(clock)
     metrics.memory_limit = 1 << 30
     one = metrics.pipeline(pages(export={"columns": ["views"]}, **LOOKING_UP))
     gaps = [Incomplete("1m", 2000)]
-    one.set_partitions([PartitionStatus("views", 0, lag=1, watermark=1000, incomplete=gaps)])
+    status = PartitionStatus("views", 0, lag=1, watermark=1000, waiting=1, incomplete=gaps)
+    for clock.now in (0, 600):
+        one.set_partitions([status])
     one.export("views", 0, {("1m", key): (2000, (1,)) for key in AWKWARD_KEYS}, 1000)
     return metrics
 

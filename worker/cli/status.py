@@ -1,5 +1,6 @@
 """`twostack status`."""
 
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -13,15 +14,15 @@ _HEADINGS = ("TOPIC", "PARTITION", "OFFSET", "LAG", "WATERMARK", "MEMBER")
 def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> None:
     """Show a pipeline's members, and each partition's lag and watermark as last committed.
 
-    It also says what is withheld as incomplete, how far a rebuild has come, and whether a worker
-    with this file waits because the members run another.
+    It also says which partition rows wait for, what is withheld as incomplete, how far a rebuild
+    has come, and whether a worker with this file waits because the members run another.
 
     \b
     Examples:
       twostack status pages.yaml
     """
     from worker.kafka.admin.group_members import why_wait, with_other_files
-    from worker.kafka.admin.status import report
+    from worker.kafka.admin.status import report, why_rows_wait
     from worker.kafka.admin.stored_regrouping import as_deployed
     from worker.monitoring.incomplete import REMEDIES, describe
     from worker.monitoring.logs import printable
@@ -45,6 +46,8 @@ def status(pipeline: Annotated[Path, typer.Argument(show_default=False)]) -> Non
     print()
     for row in table:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+    if waiting := why_rows_wait(cluster.clients.pipeline, partitions, time.time_ns() // 10**6):
+        print(f"\nrows wait: {printable(waiting)}.")
     if blockers := with_other_files(members, cluster.clients):
         print(f"\nwaiting: {printable(why_wait(blockers))}.")
     if warning:

@@ -73,6 +73,12 @@ WATERMARK = MetricSpec(
     "Up to when a partition's rows are due, by its watermark or the clock. Absent at first.",
     _PARTITION,
 )
+HELD = MetricSpec(
+    "twostack_rows_held_seconds",
+    "gauge",
+    "For how long rows have waited for a source partition that stands still. Absent otherwise.",
+    _PARTITION,
+)
 INCOMPLETE = MetricSpec(
     "twostack_incomplete_until_timestamp_seconds",
     "gauge",
@@ -95,7 +101,9 @@ REBALANCES = MetricSpec(
     "twostack_rebalances_total", "counter", "Rebalances that this worker took part in."
 )
 READY = MetricSpec(
-    "twostack_ready", "gauge", "1 while in the group, restored and committing, or set to take over."
+    "twostack_ready",
+    "gauge",
+    "1 while in the group, restored, reading and committing, or set to take over.",
 )
 FILE_DIFFERS = MetricSpec(
     "twostack_file_differs",

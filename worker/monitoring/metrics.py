@@ -22,6 +22,7 @@ from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
 from worker.monitoring.catalog import MetricSpec
 from worker.monitoring.exports import ExportTable
+from worker.monitoring.holds import HoldWatch
 from worker.monitoring.incomplete import Announcer, latest
 from worker.monitoring.progress import lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
@@ -62,6 +63,7 @@ class PipelineMetrics:
         self._period = _Period(self._turned_at, self._turned_at + _FIRST_REPORT_SECONDS)
         self._explained = ("", 0.0)
         self._announcer = Announcer(pipeline, self.log)
+        self._holds = HoldWatch(pipeline, self.log)
         self._rereads = (0, 0.0)  # as last logged, and when
 
     def turned(self, ready: bool, obstacle: str | None = None) -> None:
@@ -69,7 +71,7 @@ class PipelineMetrics:
 
         `obstacle` is why there are no rows, if the partitions can't show that.
         """
-        self.ready = ready
+        self.ready = ready and not self._holds.has_stopped_reading
         self._turned_at = now = self._clock()
         if now >= self._period.end:
             self._report(now, obstacle)
@@ -105,6 +107,7 @@ class PipelineMetrics:
             self._partitions = partitions
         now = self._clock()
         self._announcer.hear((gap for each in partitions.values() for gap in each.incomplete), now)
+        self._holds.hear(partitions.values(), now)
         left, (said, said_at) = sum(each.rereads for each in partitions.values()), self._rereads
         if (left or said) and (not left or now - said_at >= _REBUILD_SECONDS):
             self._rereads = left, now
@@ -198,6 +201,7 @@ class PipelineMetrics:
             catalog.WATERMARK: [
                 (at, s.watermark / 1000) for at, s in placed if s.watermark is not None
             ],
+            catalog.HELD: [((at[0], str(at[1])), x) for at, x in self._holds.seconds.items()],
             catalog.INCOMPLETE: [((window,), time / 1000) for window, time in until.items()],
             catalog.AGGREGATE: exported,
         }

@@ -1,14 +1,15 @@
 """The words of the periodic log: what a pipeline did, and why it wrote no rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from worker.engine.messages import Counts
+from worker.engine.messages import Counts, Place
 from worker.engine.missed_rows import cure, repair
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.durations import format_duration
 from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
+from worker.times import NEVER
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A source this much further behind than the others is worth naming.
@@ -81,6 +82,41 @@ def lateness(pipeline: Pipeline, counts: Counts) -> str | None:
     return f"{', and '.join(found)}. {cure(pipeline, counts)}{repair(pipeline)}"
 
 
+def slowest_sources(sources: Mapping[Place, int | None]) -> dict[Place, int | None]:
+    """Those with the least watermark, or with none."""
+    least = min(sources.values(), key=lambda mark: NEVER if mark is None else mark, default=None)
+    return {place: mark for place, mark in sources.items() if mark == least}
+
+
+def held_back(pipeline: Pipeline, sources: Mapping[Place, int | None]) -> str | None:
+    """Which source regrouped rows wait for, if it is far behind the others."""
+    latest = max((mark for mark in sources.values() if mark is not None), default=None)
+    if latest is None:
+        return None
+    (topic, partition), mark = min(slowest_sources(sources).items())
+    if mark is None:
+        state = "it has given no event yet"
+    elif latest - mark >= _FAR_BEHIND_MS:
+        state = f"it is at {moment(mark)}, others at {moment(latest)}"
+    else:
+        return None
+    culprit = f"partition {partition} of {topic}"
+    return f"{culprit} holds the watermark back: {state}. {idle_note(pipeline)}"
+
+
+def idle_note(pipeline: Pipeline) -> str:
+    idle = pipeline.time.idle
+    if leader := pipeline.source.follows:
+        return f"The watermark follows the rows of {leader}, once they are read: see its status"
+    if idle is None:
+        return (
+            "With time.idle: never, only new events move a watermark. Set it to a duration, or "
+            "have every partition get events"
+        )
+    silence = f"{format_duration(idle)} of silence"
+    return f"Once a partition is read to its end, the clock writes its rows after {silence}"
+
+
 def moment(ms: int) -> str:
     """A time in UTC, to the second."""
     try:
@@ -127,24 +163,9 @@ def _all_incomplete(
 def _held_by_one_source(
     pipeline: Pipeline, partitions: Sequence[PartitionStatus]
 ) -> tuple[str, str] | None:
-    for status in partitions:
-        sources = status.sources or {}
-        heard = {place: mark for place, mark in sources.items() if mark is not None}
-        if not heard:
-            continue
-        if len(heard) < len(sources):
-            topic, partition = min(sources.keys() - heard.keys())
-            state = "it has given no event yet"
-        elif max(heard.values()) - min(heard.values()) >= _FAR_BEHIND_MS:
-            topic, partition = place = min(heard, key=heard.__getitem__)
-            state = f"it is at {moment(heard[place])}, others at {moment(max(heard.values()))}"
-        else:
-            continue
-        return "held", (
-            f"partition {partition} of {topic} holds the watermark back: {state}. "
-            + _idle_note(pipeline)
-        )
-    return None
+    sources = next((status.sources for status in partitions if status.sources), {})
+    text = held_back(pipeline, sources)
+    return ("held", text) if text else None
 
 
 def _waiting(
@@ -166,17 +187,7 @@ def _waiting(
         text += f". It follows a leap in event time only after time.patience ({patience})"
     if pipeline.sink.emit == "changes":
         text += ". With emit: changes, an unchanged row is not written"
-    return "waiting", text if counts.records else f"{text}. {_idle_note(pipeline)}"
-
-
-def _idle_note(pipeline: Pipeline) -> str:
-    idle = pipeline.time.idle
-    if leader := pipeline.source.follows:
-        return f"The watermark follows the rows of {leader}, once they are read: see its status"
-    if idle is None:
-        return "With time.idle: never, only new events move a watermark"
-    silence = f"{format_duration(idle)} of silence"
-    return f"Once a partition is read to its end, the clock writes its rows after {silence}"
+    return "waiting", text if counts.records else f"{text}. {idle_note(pipeline)}"
 
 
 def _least_watermark(partitions: Sequence[PartitionStatus]) -> int | None:

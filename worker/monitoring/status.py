@@ -16,6 +16,8 @@ class PartitionStatus:
     waiting: int = 0
     restore_remaining: int | None = None  # None: not being restored
     fits: bool = True  # False: there is no room for its state
-    sources: Mapping[Place, int | None] | None = None  # a shuffle partition's source watermarks
+    is_paused: bool = False  # a source that is too far ahead of the others
+    # The watermarks of all sources, if it is a shuffle partition or paused, and so waits for them.
+    sources: Mapping[Place, int | None] | None = None
     incomplete: Sequence[Incomplete] = ()
     rereads: int = 0  # records that a rebuild has yet to read again

@@ -9,6 +9,11 @@ from worker.kafka.admin.topic_setup import find_sources
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import TopicNames, places_of
 from worker.kafka.restore.pointers import VERSION, Pointer, read_committed
+from worker.monitoring.progress import held_back, idle_note
+from worker.pipeline.model import Pipeline
+from worker.state.sources import listed
+
+_SILENT_MS = 60_000
 
 
 @dataclass(frozen=True)
@@ -37,3 +42,18 @@ def report(cluster: Cluster) -> tuple[list[Member], list[PartitionReport]]:
         lag = max(0, ends[place] - (starts[place] if offset is None else offset))
         reports.append(PartitionReport(place, owners.get(place), offset, lag, pointer))
     return members, reports
+
+
+def why_rows_wait(pipeline: Pipeline, partitions: list[PartitionReport], now: int) -> str | None:
+    """Names a source that is far behind the others, or those that keep their own last rows."""
+    if pipeline.is_at_once:
+        return None
+    sources = [each for each in partitions if each.place[0] in pipeline.source.topics]
+    marks = {each.place: each.pointer.due for each in sources if not each.pointer.left_out}
+    if pipeline.regroups and (text := held_back(pipeline, marks)):
+        return text
+    old = now - pipeline.time.grace - _SILENT_MS
+    silent = [x.place for x in sources if not x.lag and (x.pointer.due or now) < old]
+    if pipeline.time.idle is None and silent:
+        return f"{listed(silent)}: read to the end, with no recent event. {idle_note(pipeline)}"
+    return None

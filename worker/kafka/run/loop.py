@@ -282,7 +282,9 @@ class Loop:
     def _publish(self) -> None:
         shuffle, bounds = self._watch.topics.names.shuffle, self._pacer.bounds
         statuses = [
-            replace(status, sources=bounds) if status.topic == shuffle else status
+            replace(status, sources=bounds)
+            if status.topic == shuffle or status.is_paused
+            else status
             for status in self._assignment.statuses()
         ]
         self.keys = sum(status.keys for status in statuses)

@@ -245,6 +245,7 @@ class Partition:
             watermark=task.due,
             keys=task.keys,
             waiting=task.waiting,
+            is_paused=self.ahead,
             incomplete=task.incomplete,
             rereads=(task.rereads_to or task.offset) - task.offset,
         )
