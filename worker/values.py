@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -23,6 +24,9 @@ _EXPONENT_FROM = 1e21
 # With these, a decimal stays below the longest integer.
 _MOST_DECIMAL_BYTES = 1024
 _MOST_SCALE = 1000
+# A path past either is one name. Its splits grow with the square of its length.
+_LONGEST_PATH = 1000
+_MOST_DOTS = 128
 
 
 class Unusable(ValueError):
@@ -33,16 +37,29 @@ class Unusable(ValueError):
         self.value = value  # if it is no number, so that a way to make it one can be suggested
 
 
+@lru_cache(maxsize=512)
+def splits(path: str) -> tuple[tuple[str, str], ...]:
+    """Each way to cut a path into a name and the rest. The longest name comes first."""
+    if len(path) > _LONGEST_PATH or path.count(".") > _MOST_DOTS:
+        return ()
+    dots = (at for at in reversed(range(len(path))) if path[at] == ".")
+    return tuple((path[:at], path[at + 1 :]) for at in dots)
+
+
 def pick(record: Any, path: str) -> Any:
-    """The value at a dotted path, or None. At each level, a name that holds the dots wins."""
-    while type(record) is dict:
-        if path in record:
-            return record[path]
-        name, dot, path = path.partition(".")
-        if not dot:
-            break
-        record = record.get(name)
-    return None
+    """The value at a dotted path, or None. This is the rule that every reader of paths keeps:
+
+    A name may hold dots. At each level, the longest name that leads to a value wins, and null is
+    no value. One chain of names leads to each object, so none is searched twice.
+    """
+    if type(record) is not dict:
+        return None
+    found = record.get(path)
+    if found is None and len(path) <= _LONGEST_PATH:  # a longer one stays out of the cache
+        for name, rest in splits(path):
+            if name in record and (found := pick(record[name], rest)) is not None:
+                break
+    return found
 
 
 def shown(value: object, limit: int = 80) -> str:

@@ -68,15 +68,20 @@ def test_untidy_json_is_read(record, expected):
     [
         ({"a": {"b": {"c": 1}}}, 1),
         ({"a": {"b": {"c": 1}}, "a.b.c": 2}, 2),
-        ({"a": {"b": {"c": 1}}, "a.b.c": None}, None),
+        ({"a": {"b": {"c": 1}}, "a.b.c": None}, 1),
         ({"a": {"b.c": 3}}, 3),
+        ({"a.b": {"c": 4}}, 4),
+        ({"a": {"b.c": 3}, "a.b": {"c": 4}}, 4),
+        ({"a": {"b": {"c": 1}}, "a.b": {"other": 4}}, 1),
+        ({"a": {"b": {"c": 1}}, "a.b": "text"}, 1),
+        ({"a": {"b": {"c": 1}}, "a.b": {"c": 0}}, 0),
         ({"a": {"b": None}}, None),
         ({"a": None}, None),
         ({"a": "text"}, None),
         ({"a": [{"b": {"c": 1}}]}, None),
     ],
 )
-def test_a_dotted_name_wins_over_the_nested_path(record, expected):
+def test_the_longest_name_that_leads_to_a_value_wins(record, expected):
     assert decode(json.dumps(record).encode(), "a.b.c") == (expected,)
 
 

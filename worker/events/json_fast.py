@@ -27,14 +27,16 @@ _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * (MAX_DIGITS + 1)
 
 
-def _tree_type(wanted: Wanted) -> Any:
-    """What msgspec decodes to no less than `cut_down` would keep."""
+def _tree_type(wanted: Wanted, made: dict[int, Any]) -> Any:
+    """What msgspec decodes to no less than `cut_down` would keep. `made` is by `id(wanted)`."""
     # In a TypedDict, it can take another name for one that is not ASCII.
     if wanted is None or not "".join(wanted).isascii():
         return Any
-    names = {name: _tree_type(inner) for name, inner in wanted.items()}
-    level: Any = TypedDict("Level", names, total=False)  # type: ignore[misc]
-    return level | list[level | _NO_OBJECT] | _SCALAR
+    if id(wanted) not in made:
+        names = {name: _tree_type(inner, made) for name, inner in wanted.items()}
+        level: Any = TypedDict("Level", names, total=False)  # type: ignore[misc]
+        made[id(wanted)] = level | list[level | _NO_OBJECT] | _SCALAR
+    return made[id(wanted)]
 
 
 @cython.final
@@ -63,7 +65,7 @@ class JsonDecoder:
     def tree(self, value: bytes) -> Any:
         if self._parse_tree is None:
             self._wanted = wanted_for(self._fields)
-            self._parse_tree = msgspec.json.Decoder(_tree_type(self._wanted)).decode
+            self._parse_tree = msgspec.json.Decoder(_tree_type(self._wanted, {})).decode
         if len(value) <= _SHORT or _within_limits(value):
             try:
                 return self._parse_tree(value)

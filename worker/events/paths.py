@@ -2,9 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
-from worker.events.decoder import MAX_DEPTH
+from worker.values import splits
 
 WHOLE = ""  # the path of the record itself
 ARRAY = "[]"  # follows an array's name, in the paths of what its elements hold
@@ -23,15 +24,19 @@ def joined(outer: str, inner: str) -> str:
 
 
 def wanted_for(paths: Iterable[str]) -> Wanted:
-    rests: dict[str, list[str]] = {}
-    for path in paths:
-        if path == WHOLE:
+    """Chains of names that spell the same share one object, as there are exponentially many."""
+
+    @cache
+    def level(own: tuple[str, ...]) -> Wanted:
+        if WHOLE in own:
             return None
-        names = path.split(".", MAX_DEPTH)
-        rests.setdefault(names[0], []).append(".".join(names[1:MAX_DEPTH]))
-        for count in range(2, len(names) + 1):  # a name may hold dots
-            rests.setdefault(".".join(names[:count]), []).append(WHOLE)
-    return {name: wanted_for(rest) for name, rest in rests.items()}
+        rests: dict[str, list[str]] = {}
+        for path in own:
+            for name, rest in (*reversed(splits(path)), (path, WHOLE)):
+                rests.setdefault(name, []).append(rest)
+        return {name: level(tuple(inner)) for name, inner in rests.items()}
+
+    return level(tuple(paths))
 
 
 def cut_down(value: Any, wanted: Wanted) -> Any:

@@ -43,12 +43,19 @@ def packaged_zone(name):
         return zoneinfo.ZoneInfo.from_file(file)
 
 
+def chains(value, names=()):
+    """Every value inside nested objects, with the names that lead to it."""
+    for name, inner in value.items() if isinstance(value, dict) else ():
+        yield (*names, name), inner
+        yield from chains(inner, (*names, name))
+
+
 def lookup(event, path):
-    if path in event:
-        return event[path]
-    for name in path.split("."):
-        event = event.get(name) if isinstance(event, dict) else None
-    return event
+    """Of the values whose names spell the path, the one whose earlier names are the longest."""
+    if "." not in path:
+        return event.get(path)
+    found = {names: x for names, x in chains(event) if ".".join(names) == path and x is not None}
+    return found[max(found, key=lambda names: list(map(len, names)))] if found else None
 
 
 def text(value):

@@ -24,13 +24,15 @@ from worker.events.scanning.steps import (
     TextStep,
 )
 from worker.pipeline.model import Time
+from worker.values import splits
 
 PER_MILLISECOND = {"millis": 1, "micros": 10**3, "nanos": 10**6}
 _TICKS = {f"timestamp-{unit}": ticks for unit, ticks in PER_MILLISECOND.items()}
 
 
 class AvroPlanner:
-    """The plan gives up at a record, array or map that is read whole, and at a path into a map."""
+    """The plan gives up at a record, array or map that is read whole, at a path into a map, and
+    at a record in which a path could start with either of two names."""
 
     def __init__(
         self,
@@ -41,7 +43,8 @@ class AvroPlanner:
     ) -> None:
         self._top, self._named, self._readers = parsed, parsed["__named_schemas"], logical_readers
         self._paths, self._time = paths, time
-        self._unread: dict[str, PlanStep] = {}  # records by label, since one may hold itself
+        # By label and paths, since a record may hold itself, or be reached in many ways.
+        self._records: dict[tuple[Any, ...], PlanStep] = {}
 
     def plan(self) -> PlanStep:
         return self._step(self._top, -1, {path: field for field, path in enumerate(self._paths)})
@@ -70,6 +73,8 @@ class AvroPlanner:
                 return RealStep(field, schema["type"] == "double")
             case "string":
                 return SizedStep(TextStep(field))
+            case "fixed" if inner and "logicalType" in schema:  # a duration is an object
+                return PlanStep()
             case "bytes" | "fixed":
                 convert = self._converter(schema, field) if "logicalType" in schema else key_text
                 return SizedStep(BytesStep(field, convert), schema.get("size", -1))
@@ -78,22 +83,23 @@ class AvroPlanner:
         return PlanStep()
 
     def _record(self, schema: dict[str, Any], paths: dict[str, int]) -> PlanStep:
-        if not paths and schema["name"] in self._unread:
-            return self._unread[schema["name"]]
-        steps: list[PlanStep] = []
-        record = RecordStep(steps)
-        if not paths:
-            self._unread[schema["name"]] = record
+        known = schema["name"], *paths.items()
+        if known in self._records:
+            return self._records[known]
         inner: dict[str, dict[str, int]] = {each["name"]: {} for each in schema["fields"]}
         if paths and len(inner) < len(schema["fields"]):
             return PlanStep()
         for path, field in paths.items():
-            name, dot, rest = path.partition(".")
-            if dot and name in inner and path not in inner:
+            ways = [(name, rest) for name, rest in splits(path) if name in inner]
+            if len(ways) + (path in inner) > 1:
+                return PlanStep()
+            for name, rest in ways:
                 inner[name][rest] = field
+        steps: list[PlanStep] = []
+        self._records[known] = RecordStep(steps)
         for each in schema["fields"]:
             steps.append(self._step(each["type"], paths.get(each["name"], -1), inner[each["name"]]))
-        return record
+        return self._records[known]
 
     def _integer(self, schema: dict[str, Any], field: int) -> PlanStep:
         if field < 0 or "logicalType" not in schema:

@@ -8,6 +8,7 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 from worker.events.decoder import key_text
 from worker.events.framed.protobuf_values import (
+    JSON_OBJECTS,
     WELL_KNOWN,
     WRAPPERS,
     field_named,
@@ -48,6 +49,8 @@ class ProtobufPlanner:
         self._unread: dict[str, PlanStep] = {}  # messages by name, since one may hold itself
 
     def plan(self, kind: Any) -> PlanStep:
+        if kind.full_name in JSON_OBJECTS:
+            return PlanStep()
         return self._message(kind, dict(enumerate(self._paths)))
 
     def _message(self, kind: Any, paths: _Rests) -> PlanStep:

@@ -13,6 +13,7 @@ Getter = Callable[[Any], Any]
 
 _WRAPPED = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 WRAPPERS = [f"google.protobuf.{kind}Value" for kind in _WRAPPED]
+JSON_OBJECTS = ("google.protobuf.Struct", "google.protobuf.Value")
 
 
 def _json_value(message: Any) -> Any:
@@ -41,6 +42,9 @@ def getter_of_all(kind: Any, paths: Sequence[str]) -> Getter:
 
 
 def path_getter(kind: Any, path: str) -> Getter:
+    """A field's name has no dots, so only a map or a Struct can hold a name that does."""
+    if kind.full_name in JSON_OBJECTS:
+        return lambda message: pick(message_value(message), path)
     name, _, rest = path.partition(".")
     field = field_named(kind, name)
     if field is None:

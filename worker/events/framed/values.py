@@ -5,7 +5,7 @@ from typing import Any
 from worker.errors import Rejected
 from worker.events.decoder import MAX_DEPTH, key_text, too_deep
 from worker.pipeline.model import Time
-from worker.values import scaled_number
+from worker.values import scaled_number, splits
 
 AS_THEY_ARE = frozenset({str, int, float, bool, type(None)})
 
@@ -45,14 +45,15 @@ def in_unit(instant: Instant, time: Time) -> int | float:
 
 
 def with_time_in_unit(value: Any, path: str, time: Time) -> Any:
-    """Applies `in_unit` at a path, in every array along it."""
+    """Applies `in_unit` at a path, however it is spelled, and in every array along it."""
     if type(value) is list:
         return [with_time_in_unit(element, path, time) for element in value]
     if type(value) is Instant and not path:
         return in_unit(value, time)
-    name, _, rest = path.partition(".")
-    if type(value) is dict and name in value:
-        return value | {name: with_time_in_unit(value[name], rest, time)}
+    if type(value) is dict and path:
+        for name, rest in ((path, ""), *splits(path)):
+            if name in value:
+                value = value | {name: with_time_in_unit(value[name], rest, time)}
     return value
 
 

@@ -20,7 +20,7 @@ from cython import longlong as i64
 from worker.events.decoder import MAX_DEPTH
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import bytes_at, is_same, name_end, plain_end
-from worker.values import MAX_DIGITS
+from worker.values import MAX_DIGITS, splits
 from worker.words.array import Words
 
 NAME_SLOTS: Final = 64
@@ -201,11 +201,9 @@ class WantedName:
     @cython.cfunc
     def add(self, text: bytes) -> WantedName:
         data: p_const_uchar = text  # type: ignore[assignment]
-        if self.inner is None:
-            self.inner = [None] * NAME_SLOTS
         name, slot = self.find(data, 0, len(text)), slot_of(data, 0, len(text))
         if name is None:
-            name = self.inner[slot] = WantedName(text, self.inner[slot])
+            name = self.inner[slot] = WantedName(text, self.inner[slot])  # type: ignore[index]
         return name
 
 
@@ -223,11 +221,25 @@ class JsonScanner(Scanner):
         self.root.inner = [None] * NAME_SLOTS
         texts = [path.encode(errors="replace") for path in paths]
         self.is_able = [text.decode() for text in texts] == list(dict.fromkeys(paths))
-        for field, text in enumerate(texts):
-            level, names = self.root, text.split(b".", MAX_DEPTH)
-            for index, name in enumerate(names):
-                level.add(b".".join(names[index:])).field = field  # a name may hold the dots
-                level = level.add(name)
+        levels: dict[str, Any] = {"": self.root.inner}
+        for field, path in enumerate(paths if self.is_able else ()):
+            self.add_path(field, path, levels)
+
+    @final
+    @cython.cfunc
+    def add_path(self, field: i64, path: str, levels: dict[str, Any]) -> None:
+        """`levels` has the names that are wanted after each start of a path, such as "a.b.".
+
+        Every chain of names that spells that start leads to the same list of them.
+        """
+        level = WantedName(b"", None)
+        for _, left in (("", path), *splits(path)):
+            start = path[: len(path) - len(left)]
+            level.inner = levels.setdefault(start, [None] * NAME_SLOTS)
+            level.add(left.encode()).field = field
+            for name, _ in splits(left):
+                inner = levels.setdefault(f"{start}{name}.", [None] * NAME_SLOTS)
+                level.add(name.encode()).inner = inner
 
     @cython.cfunc
     def scan(self, data: p_const_uchar, size: i64) -> bint:

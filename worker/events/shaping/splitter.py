@@ -9,9 +9,10 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.errors import Rejected
-from worker.events.decoder import MAX_DEPTH, not_an_object
+from worker.events.decoder import not_an_object
 from worker.events.paths import WHOLE
 from worker.events.shaping.transform import Transform
+from worker.route import Route
 
 MOST_EVENTS: Final = 100_000
 # Each event has its own share of the outer fields, so a small record could make endless work.
@@ -33,29 +34,6 @@ def size_of(value: Any) -> i64:
     elif type(value) is int:
         size = value.bit_length() >> 3
     return size
-
-
-@cython.final
-@cython.cclass
-class Route:
-    """A dotted path, cut up beforehand. At each level, a name that holds the dots wins."""
-
-    path: str
-    first: str
-    rest: Route | None
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.first, dot, rest = path.partition(".")
-        self.rest = Route(rest) if dot and path.count(".") <= MAX_DEPTH else None
-
-    @cython.cfunc
-    def follow(self, value: Any) -> Any:
-        if type(value) is not dict:
-            return None
-        if self.rest is None or self.path in value:
-            return value.get(self.path)
-        return self.rest.follow(value.get(self.first))
 
 
 @cython.final
@@ -118,11 +96,11 @@ class Splitter:
     def exploded(self, outer: Any, route: Route) -> list[Any]:
         """Copies of an object, each with one element in the place of every array on the route."""
         is_object = type(outer) is dict
-        is_last = route.rest is None or (is_object and route.path in outer)
-        name = route.path if is_last else route.first
+        split: i64 = route.split_in(outer) if is_object else -1
+        name = route.path if split < 0 else route.names[split]
         copies: list[Any] = []
         for element in self.elements(outer.get(name) if is_object else None):
-            for inner in [element] if is_last else self.exploded(element, route.rest):  # type: ignore[arg-type]
+            for inner in [element] if split < 0 else self.exploded(element, route.rests[split]):
                 self.spend(ENTRY_BYTES * len(outer))
                 copy = outer.copy()
                 copy[name] = inner
