@@ -11,6 +11,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegis
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from tests.events import test_confluent_ways as ways
 from tests.events.partitions import Partition
 from tests.events.samples import answered, avro_record, pipeline_for
 from tests.events.test_avro import REFUSED
@@ -62,6 +63,15 @@ def test_proto_text_with_a_reference_and_a_known_type(url, client):
     frame = register(client, "orders-value", order, "PROTOBUF", references)
     decode = make_decoder(pipeline_for("protobuf", url), ["user.id", "price.units"]).decode
     assert answered(decode, frame + b"\0\x0a\x02\x08\x07\x12\x02\x10\x09") == (7, 9)
+
+
+@pytest.mark.parametrize("name", ["SHORT", "EXPANDED"])
+def test_a_map_and_the_messages_after_it(url, client, name):
+    frame = register(client, f"{name}-value", getattr(ways, name), "PROTOBUF")
+    decode = make_decoder(pipeline_for("protobuf", url), ["tags.a.b", "cents"]).decode
+    assert answered(decode, frame + b"\0" + ways.TAGS) == (5, None)
+    for index in (b"\4\0\0", b"\4\0\2"):  # without the map's entry, and with it
+        assert decode(frame + index + ways.NUMBER) == (None, 9)
 
 
 def test_new_schemas_in_a_flood(url, client):

@@ -10,7 +10,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class Registry:
-    """Use it as a context manager. It returns a schema as it was given, and checks nothing.
+    """Use it as a context manager. It checks nothing, and returns a schema as it was given.
+
+    As in most of Confluent's releases, asking for a `format` is an HTTP 500 unless the schema is
+    Protobuf. `serialized` maps .proto text to the descriptor that `format=serialized` then gives,
+    or to an HTTP status. Other text comes as it is, as from Apicurio.
 
     Set `status` to fail every request with that HTTP status, and clear `answering` to hang them.
     `stop()` refuses connections, and `start()` comes back on the same port.
@@ -28,6 +32,7 @@ class Registry:
         self.subjects = {}  # to the ids of their versions
         self.contexts = {"": self.schemas}
         self.lacks = []
+        self.serialized = {}
         self.page = 1000  # of the list of schemas
         self.port = 0
         self._server = None
@@ -59,7 +64,7 @@ class Registry:
     def add(self, schema, kind="AVRO", subject="test", references=()):
         """Registers JSON, text or a FileDescriptorProto; returns the frame for its records."""
         if hasattr(schema, "SerializeToString"):
-            schema, kind = base64.b64encode(schema.SerializeToString()).decode(), "PROTOBUF"
+            schema, kind = _base64(schema), "PROTOBUF"
         text = schema if isinstance(schema, str) else json.dumps(schema)
         body = {"schema": text, "schemaType": kind, "references": list(references)}
         return b"\0" + self._register(subject, body).to_bytes(4)
@@ -94,6 +99,15 @@ class Registry:
         return [each for each in found if _context(each["subject"]) == context]
 
     def answer(self, path, body, query):
+        status, answer = self._unformatted(path, body, query)
+        if not (query.get("format") and isinstance(answer, dict) and "schema" in answer):
+            return status, answer
+        given = self.serialized.get(answer["schema"]) if _is_protobuf(answer) else 500
+        if isinstance(given, int):
+            return _error(given, given)
+        return status, answer if given is None else answer | {"schema": _base64(given)}
+
+    def _unformatted(self, path, body, query):
         """In the default context, a schema's GUID is its id as a 128-bit number."""
         if any(re.fullmatch(pattern, path) for pattern in self.lacks):
             return _error(404, 404)
@@ -123,6 +137,14 @@ class Registry:
         elif match[3] not in (None, "latest"):
             ids = ids[int(match[3]) - 1 : int(match[3])]
         return (200, self._version(subject, ids[-1])) if ids else _error(404, 40401)
+
+
+def _base64(descriptor):
+    return base64.b64encode(descriptor.SerializeToString()).decode()
+
+
+def _is_protobuf(answer):
+    return answer.get("schemaType") == "PROTOBUF"
 
 
 def _context(subject):

@@ -1,9 +1,11 @@
 """Avro, read by fastavro with the schema that each record was written with."""
 
+import struct
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from io import BytesIO
 from typing import Any
+from uuid import UUID
 
 import fastavro
 from fastavro import _read_py
@@ -20,6 +22,15 @@ from worker.pipeline.model import Time
 from worker.values import pick
 
 _EPOCH = datetime(1970, 1, 1)
+_DAMAGE = (EOFError, ValueError, LookupError, ArithmeticError, TypeError, MemoryError)
+# What the bytes of a big-decimal hold.
+_BIG_DECIMAL = fastavro.parse_schema(
+    {
+        "type": "record",
+        "name": "BigDecimal",
+        "fields": [{"name": "unscaled", "type": "bytes"}, {"name": "scale", "type": "int"}],
+    }
+)
 
 
 def _local_text(ms: int) -> str | int:
@@ -43,12 +54,36 @@ def _decimal(data: bytes, schema: Any, *_: Any) -> Any:
     return decimal_number(data, schema["scale"])
 
 
+# These three leave bytes that don't fit as they are, since they also read fields that nobody wants.
+def _big_decimal(data: bytes, *_: Any) -> Any:
+    stream = BytesIO(data)
+    try:
+        parts: Any = fastavro.schemaless_reader(stream, _BIG_DECIMAL)
+    except _DAMAGE:
+        return data
+    is_whole = parts["unscaled"] and stream.tell() == len(data)
+    return decimal_number(parts["unscaled"], parts["scale"]) if is_whole else data
+
+
+def _uuid(data: bytes, *_: Any) -> str | bytes:
+    return str(UUID(bytes=data)) if len(data) == 16 else data
+
+
+def _duration(data: bytes, *_: Any) -> Any:
+    if len(data) != 12:
+        return data
+    return dict(zip(("months", "days", "milliseconds"), struct.unpack("<3I", data), strict=True))
+
+
 # fastavro's own readers build datetimes and Decimals, which is slow, and raise for a value out of
 # range even in a field that nobody reads. Ours go by other names, and leave those in place.
 _READERS: dict[tuple[str, str], Callable[..., Any]] = {
     ("int", "date"): _date,
     ("bytes", "decimal"): _decimal,
     ("fixed", "decimal"): _decimal,
+    ("bytes", "big-decimal"): _big_decimal,
+    ("fixed", "uuid"): _uuid,
+    ("fixed", "duration"): _duration,
     **{
         ("long", f"{kind}-{unit}"): _timestamp(make, ticks)
         for kind, make in (("timestamp", Instant), ("local-timestamp", _local_text))
@@ -64,6 +99,7 @@ class AvroReader:
     def __init__(self, registered: RegisteredSchema, fields: Sequence[str]) -> None:
         writer = WriterSchema(registered, _READERS)
         self._schema, self._is_wrapped = writer.parsed, writer.is_wrapped
+        self._is_raw = writer.is_bytes
         # The compiled reader would overflow the C stack on a deep enough record.
         self._is_recursive = writer.is_recursive
         self._read: Any = (_read_py if self._is_recursive else fastavro).schemaless_reader
@@ -71,6 +107,10 @@ class AvroReader:
         self._is_flat = "." not in "".join(fields)
 
     def whole(self, record: bytes, start: int) -> Any:
+        if self._is_raw:  # Confluent's serializers leave its length out
+            length = BytesIO()
+            fastavro.schemaless_writer(length, "long", len(record) - start)
+            record, start = length.getvalue() + record[start:], 0
         stream = BytesIO(record)
         stream.seek(start)
         try:
@@ -79,7 +119,7 @@ class AvroReader:
             raise too_deep() from None
         except EOFError:
             raise misfit("Avro", "it ends too soon") from None
-        except (ValueError, LookupError, ArithmeticError, TypeError, MemoryError):
+        except _DAMAGE:
             raise misfit("Avro", "a value is damaged") from None
         if stream.tell() != len(record):
             raise misfit("Avro", "bytes are left over")

@@ -31,6 +31,7 @@ class WriterSchema:
         for text in (*registered.references.values(), registered.text):
             top = self._reduce(json.loads(text, strict=False), "")
         top = self._named.get(top, top) if isinstance(top, str) else top
+        self.is_bytes = (top["type"] if isinstance(top, dict) else top) == "bytes"
         # Only a record carries the names that it refers to. One field adds no bytes.
         self.is_wrapped = not isinstance(top, dict) or top["type"] != "record"
         if self.is_wrapped:

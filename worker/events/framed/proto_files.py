@@ -23,6 +23,10 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
 # Serializers give no reference for these, and expect the reader to have them.
 _KNOWN = re.compile(r"(google/(?:protobuf|type|api|rpc)|confluent|confluent/types?)/(\w+)\.proto")
 _IMPORT = re.compile(r"""\bimport\s*(?:public|weak)?\s*["']([^"'\n]+)["']""")
+# Older registries write a map's entry out as a message. protoc refuses the option that says so, so
+# a reserved name carries it through.
+_ENTRY_OPTION = re.compile(r"\boption\s+map_entry\s*=\s*true\s*;")
+_ENTRY_MARK = "twostack_map_entry"
 
 
 def descriptors(registered: RegisteredSchema) -> list[Any]:
@@ -30,6 +34,14 @@ def descriptors(registered: RegisteredSchema) -> list[Any]:
     files: dict[str, Any] = {}
     _add(_ROOT, {**registered.references, _ROOT: registered.text}, files)
     return list(files.values())
+
+
+def file_of_messages(files: list[Any]) -> Any:
+    """The file that message indexes count in: the schema's own, unless it only stands for one."""
+    file, by_name = files[-1], {each.name: each for each in files}
+    while not file.message_type and len(file.public_dependency) == 1:
+        file = by_name[file.dependency[file.public_dependency[0]]]
+    return file
 
 
 def _add(name: str, texts: Mapping[str, str], files: dict[str, Any]) -> None:
@@ -49,11 +61,23 @@ def _add(name: str, texts: Mapping[str, str], files: dict[str, Any]) -> None:
             # This finds imports in comments too. The compiler reports a real one that is missing.
             if imported != name and (imported in texts or _known(imported)):
                 _add(imported, texts, files)
-        file = _compile(text, name, files.values())
+        file = _compile(_ENTRY_OPTION.sub(f'reserved "{_ENTRY_MARK}";', text), name, files.values())
+        _place_map_entries(file.message_type)
     for imported in file.dependency:
         _add(imported, texts, files)
     file.name = name
     files[name] = file
+
+
+def _place_map_entries(messages: Iterable[Any]) -> None:
+    """As in Confluent's descriptors: an entry that the text writes out keeps its place, and one
+    that protoc made from `map<>` goes after the messages that the text has."""
+    for message in messages:
+        message.nested_type.sort(key=lambda inner: inner.options.map_entry)
+        _place_map_entries(message.nested_type)
+        if _ENTRY_MARK in message.reserved_name:
+            message.reserved_name.remove(_ENTRY_MARK)
+            message.options.map_entry = True
 
 
 def _known(name: str) -> Any:

@@ -21,6 +21,8 @@ _SECRET_WORDS = ("password", "secret", "user.info", "auth.token")
 _NOT_FOUND = range(40400, 40500)
 # What a registry answers to a question that it does not have, or not for this login.
 _NOT_OFFERED = (400, 401, 403, 404, 405, 422, 501)
+# What one answers when it can't give a schema in the format that was asked for.
+_NO_SUCH_FORMAT = (400, 422, 500, 501)
 # A subject outside the default context is written :.context:subject.
 _CONTEXT = re.compile(r":\.[^:]*:")
 _EVERY_SUBJECT = {"subjectPrefix": ":*:", "deleted": "true"}
@@ -68,13 +70,11 @@ class Registry:
 
     def fetch(self, schema_id: SchemaId, subject: str) -> RegisteredSchema | None:
         """None if the registry knows no such schema. `subject` leads it to the right context."""
-        # Protobuf may then come as a descriptor, which needs no compiler. Other kinds ignore it.
-        query = {"format": "serialized"}
         if isinstance(schema_id, int):
-            answer = self._find(f"schemas/ids/{schema_id}", query | {"subject": subject})
+            answer = self._schema_at(f"schemas/ids/{schema_id}", {"subject": subject})
         else:
             try:
-                answer = self._find(f"schemas/guids/{schema_id}", query)
+                answer = self._schema_at(f"schemas/guids/{schema_id}", {})
             except Exception as error:
                 if getattr(error, "http_status_code", None) != 404:
                     raise
@@ -120,6 +120,21 @@ class Registry:
             advice = "Write to a new sink.topic, or relax that subject's compatibility."
             raise TwostackError(self._scrubbed(f"{problem} {advice}")) from None
 
+    def _schema_at(self, path: str, query: Mapping[str, Any]) -> Any:
+        """Protobuf comes as a descriptor if the registry can give one, as that needs no compiler.
+
+        The first request names no format: most of Confluent's releases fail for the other kinds.
+        """
+        answer = self._find(path, query)
+        if answer is None or _kind_in(answer) != "PROTOBUF":
+            return answer
+        try:
+            return answer | {"schema": self._get(path, {**query, "format": "serialized"})["schema"]}
+        except Exception as error:
+            if getattr(error, "http_status_code", None) in _NO_SUCH_FORMAT:
+                return answer
+            raise
+
     def _read_references(self, answer: Any, registered: RegisteredSchema, seen: set[str]) -> None:
         for reference in answer.get("references") or ():
             name, version = reference["name"], reference["version"]
@@ -128,12 +143,10 @@ class Registry:
             seen.add(name)
             # A reference lies in its parent's context, unless it names another.
             subject = ("" if _context(reference) else _context(answer)) + reference["subject"]
-            query = {"deleted": "true", "format": "serialized"}
-            inner = self._find(f"{_path(subject)}/versions/{version}", query)
+            inner = self._schema_at(f"{_path(subject)}/versions/{version}", {"deleted": "true"})
             if inner is None:
                 registered.missing = f"{name} (subject {subject}, version {version})"
             else:
-                _kind_in(inner)
                 self._read_references(inner | {"subject": subject}, registered, seen)
                 registered.references[name] = inner["schema"]
 
