@@ -12,14 +12,14 @@ from cython import longlong as i64
 
 from worker.pipeline.expressions import operators
 from worker.pipeline.expressions.scope import Scope
-from worker.values import Unusable, pick
+from worker.route import Route
+from worker.values import Unusable
 
 MEMO_ENTRIES: Final = 20_000
 MEMO_TEXT: Final = 256  # longer texts seldom come again
 FALSE_TEXTS: Any = cython.declare(object, operators.FALSE_TEXTS)
 HIGHEST: Any = cython.declare(object, operators.INT_LIMIT)
 LOWEST: Any = cython.declare(object, -operators.INT_LIMIT)
-pick_path: Any = cython.declare(object, pick)
 
 
 @cython.cfunc
@@ -298,18 +298,14 @@ class Within(Term):
     """What lies at a dotted path inside a value."""
 
     outer: Term
-    path: str
-    is_deep: bint
+    route: Route
 
     def __init__(self, outer: Term, path: str) -> None:
-        self.outer, self.path, self.is_deep = outer, path, "." in path
+        self.outer, self.route = outer, Route(path)
 
     @cython.ccall
     def value(self, values: list[Any]) -> Any:
-        outer = self.outer.value(values)
-        if type(outer) is not dict:
-            return None
-        return pick_path(outer, self.path) if self.is_deep else outer.get(self.path)
+        return self.route.follow(self.outer.value(values))
 
 
 @cython.cclass
