@@ -1,10 +1,12 @@
 """Names with dots, anywhere in a path: every reader keeps the one rule of docs/input.md."""
 
 import json
+import re
 from random import Random
 
 import duckdb
 import pytest
+import yaml
 from google.protobuf import struct_pb2
 
 from tests.events.samples import answered, avro_bytes, avro_record, pipeline_for, scanned
@@ -241,6 +243,26 @@ def test_the_path_that_a_warning_recommends_finds_the_value(tmp_path):
     advised = replay(tmp_path, events, pipeline=misspelled)[1].split("appears is ")[1].split('"')[1]
     mended = job(aggregates={"x": {"op": "sum", "field": advised}})
     assert replay(tmp_path, events, pipeline=mended)[0][0]["x"] == 5
+
+
+def test_both_cures_for_an_array_under_a_dotted_name_work(tmp_path):
+    events = write_lines(tmp_path / "e.jsonl", [{"ts": T, "k": 1, "at": {"10.0.0.1": [{"n": 5}]}}])
+    total = {"x": {"op": "sum", "field": "at.10.0.0.1.n"}}
+    said = replay(tmp_path, events, pipeline=job(aggregates=total))[1]
+    array, fields = re.search(r"source.explode: (\S+)\. .* add (fields: \{.*\})", said).groups()
+    for cure in ({"source": {"explode": array}}, yaml.safe_load(fields)):
+        assert replay(tmp_path, events, pipeline=job(aggregates=total, **cure))[0][0]["x"] == 5
+
+
+def test_a_tables_header_matches_in_any_case_under_a_dotted_computed_name(tmp_path):
+    (tmp_path / "t.csv").write_text("id,Limits.Daily\n1,5\n")
+    pipeline = job(
+        tables={"t": {"file": "t.csv", "key": "id"}},
+        fields={"user.plan": 'lookup("t", k)'},
+        aggregates={"x": {"op": "sum", "field": "user.plan.limits.daily"}},
+    )
+    events = write_lines(tmp_path / "e.jsonl", [{"ts": T, "k": 1}])
+    assert replay(tmp_path, events, pipeline=pipeline)[0][0]["x"] == 5
 
 
 def test_a_path_with_very_many_spellings_is_read(registry):

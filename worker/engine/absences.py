@@ -67,11 +67,13 @@ class SeenPaths:
         for seen in sorted(self._paths):
             if ARRAY in seen and seen.replace(ARRAY, "") == path:
                 array = seen.rpartition(ARRAY)[0].replace(ARRAY, "")
-                first = seen.replace(ARRAY, "[0]")
-                yield (
-                    f"It is inside an array. For an event from each element, set source.explode:"
-                    f" {array}. For the first element's, {computed_as(path, first)}."
-                )
+                fix = f"For an event from each element, set source.explode: {array}."
+                outer, *inner = seen.split(ARRAY)
+                # After a bracket, an expression can follow only plain names.
+                if all(spelled(part[1:]) == part[1:] for part in inner):
+                    first = "[0]".join([spelled(outer), *inner])
+                    fix += f" For the first element's, {computed_as(path, first)}."
+                yield f"It is inside an array. {fix}"
             elif seen.endswith(JSON_TEXT) and path.startswith(f"{seen.removesuffix(JSON_TEXT)}."):
                 outer = seen.removesuffix(JSON_TEXT)
                 fix = computed_as(outer, f"parse_json({spelled(outer)})")

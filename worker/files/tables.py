@@ -19,7 +19,7 @@ from worker.files.text import Notify
 from worker.pipeline.expressions.operators import text_of
 from worker.pipeline.expressions.versions import VersionedTable
 from worker.pipeline.hints import many, quoted
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, computed_prefix
 from worker.times import NEVER
 from worker.values import pick, shown
 
@@ -115,9 +115,8 @@ class TableFiles:
         expressions = pipeline.expressions().values()
         names = [name for each in expressions for name in each.fields]
         names += [name for own in pipeline.names().values() for name in own]
-        members = [
-            name.partition(".")[2] for name in names if name.split(".")[0] in pipeline.fields
-        ]
+        outers = ((name, computed_prefix(name, pipeline.fields)) for name in names)
+        members = [name[len(outer) + 1 :] for name, outer in outers if outer]
         members += [member for each in expressions for member in each.members]
         return sorted(set(filter(None, members)))
 
