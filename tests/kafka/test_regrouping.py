@@ -1,18 +1,26 @@
 """The shuffle: what goes through it, how little, and for how long it stays."""
 
+import itertools
 import json
 import logging
 import time
+from contextlib import closing
 
 import pytest
+from confluent_kafka.admin import OffsetSpec
 
 from tests.ops.helpers import scrape
 from tests.support.deployment import START
 from tests.support.topics import Reader, lengths_of, offsets_of, read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import running, twostack
+from worker.kafka.admin.topic_setup import prepare_topics
+from worker.kafka.client.clients import Clients
+from worker.kafka.client.cluster import Cluster
 from worker.kafka.run import watermark_alignment
+from worker.kafka.run.broker_watch import BrokerWatch
 from worker.monitoring.metrics import Metrics
+from worker.pipeline.load import load_pipeline
 
 
 @pytest.mark.parametrize("key", [["page", "user"], []], ids=["composite", "global"])
@@ -61,6 +69,31 @@ def test_a_hot_key_is_folded_before_the_shuffle_which_is_then_emptied(deploy):
     assert lengths_of(job.broker, shuffle) == {1}
     assert min(offsets_of(job.broker, shuffle).values()) > 1
     assert not read_topic(job.broker, shuffle)
+
+
+def test_a_leader_whose_end_lags_is_asked_again_to_delete_and_draws_no_warning(deploy, caplog):
+    """One that has just been elected answers as this does, for offsets that have been read."""
+    job = deploy(regroups=True, partitions=2)
+    cluster, shuffle = Cluster(Clients(load_pipeline(job.file))), f"{job.name}.shuffle"
+    cluster.connect()
+    topics = prepare_topics(cluster)
+
+    def append(partition, count):
+        for _ in range(count):
+            job.producer.produce(shuffle, b"parcel", partition=partition)
+        job.flush()
+
+    def starts():
+        return offsets_of(job.broker, shuffle, OffsetSpec.earliest())
+
+    append(0, 3)
+    append(1, 6)
+    with closing(BrokerWatch(cluster, topics, itertools.count(0, 3000).__next__)) as watch:
+        watch.owned = {(shuffle, 0): 6, (shuffle, 1): 6}
+        wait_until(lambda: starts() == {0: 0, 1: 5}, "the other partition to be trimmed")
+        append(0, 3)
+        wait_until(lambda: starts() == {0: 5, 1: 5}, "both to be trimmed")
+    assert "Retrying" not in caplog.text
 
 
 def test_a_source_far_ahead_is_held_back_although_another_worker_has_the_slow_one(deploy):

@@ -64,7 +64,8 @@ class ClientErrors:
             scrubbed = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", scrubbed)
         return scrubbed
 
-    def on_error(self, error: KafkaError) -> None:
+    def on_error(self, error: KafkaError, doing: str | None = None) -> None:
+        """For an error that may pass. `doing` completes "can't"."""
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return  # also said of an idle connection; a real failure comes with its own complaint
         self._last = error
@@ -74,7 +75,8 @@ class ClientErrors:
         )
         if self.logged and time.monotonic() - self._logged_at >= _REPEAT_SECONDS:
             self._logged_at = time.monotonic()
-            self.logger.warning("Kafka: %s. Retrying.", self.scrub(error.str()))
+            subject = f"can't {doing}" if doing else "Kafka"
+            self.logger.warning("%s: %s. Retrying.", subject, self.scrub(error.str()))
 
     def log(self, level: int, template: str, *arguments: Any) -> None:
         """Stands in for a logger. Errors also come through `on_error`, so this is for `debug`."""

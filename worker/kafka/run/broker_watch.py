@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from confluent_kafka import Consumer, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from worker.engine.messages import Place
 from worker.errors import TwostackError
@@ -180,8 +180,14 @@ class BrokerWatch:
         try:
             self._cluster.trim(consumed)
         except KafkaException as exception:
-            if not is_denied(error_of(exception)):
-                raise
+            error = error_of(exception)
+            if error.code() == KafkaError.OFFSET_OUT_OF_RANGE:
+                # A new leader's end lags until its followers report, and it deletes nothing past
+                # that. If the log has really lost records, the fetcher says so.
+                return
+            if not is_denied(error):
+                self._cluster.clients.errors.on_error(error, f"delete what is used up of {shuffle}")
+                return
             if self._may_purge:
                 self._cluster.clients.log.error(
                     "%s will grow without end: grant the worker Delete on that topic", shuffle
