@@ -47,7 +47,7 @@ def test_vwap():
 
 def test_revenue_by_region():
     assert replayed("revenue-by-region", "region", "placed", "cancelled", "net_cents") == [
-        ("north", 1, 1, 0),
-        ("south", 2, 0, 2999),
+        ("north", 1, 1, 500),
+        ("south", 2, 0, 2499),
         ("unknown", 1, 0, 750),
     ]

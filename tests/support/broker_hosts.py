@@ -131,30 +131,30 @@ def docker_answers():
         return False
 
 
-def kafka_jars():
-    """The folder of the broker's jars, downloaded once into the user's cache."""
+def kafka_jars(pom=POM):
+    """The folder of the jars that a POM names, downloaded once into the user's cache."""
     if not shutil.which("java"):
         raise NoBroker("There is no java (17 or newer) on PATH")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "twostack"
-    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars = cache / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
     cache.mkdir(parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test processes download once.
         if not jars.is_dir():
-            _download(jars)
+            _download(pom, jars)
     return jars
 
 
-def _download(jars):
+def _download(pom, jars):
     if not shutil.which("mvn"):
-        raise NoBroker("There is no mvn on PATH to fetch the broker")
+        raise NoBroker("There is no mvn on PATH to fetch Kafka")
     staging = jars.with_suffix(".partial")
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir()
-    shutil.copy(POM, staging)
+    shutil.copy(pom, staging / "pom.xml")
     goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=."]
     maven = subprocess.run(["mvn", "-q", "-B", *goal], cwd=staging, capture_output=True, text=True)
     if maven.returncode:
         said = (maven.stdout + maven.stderr).strip()[:500]
-        raise NoBroker(f"Maven could not fetch the broker: {said}")
+        raise NoBroker(f"Maven could not fetch Kafka: {said}")
     staging.rename(jars)
