@@ -247,6 +247,17 @@ def test_what_is_null_for_every_event_draws_one_warning(fields, words):
     assert words in warning
 
 
+def test_a_table_whose_keys_are_records_is_told_of_its_key():
+    result = run(
+        [{"id": 7}],
+        {"t": {'{"id":7}': {"tier": 1}}},
+        tables={"t": {"topic": "t"}},
+        fields={"k": 'coalesce(lookup("t", id).tier, 0)'},
+    )
+    (warning,) = result.warnings
+    assert "name it in the table's key" in warning
+
+
 def test_one_value_is_enough_for_silence_and_a_long_stream_is_warned_early():
     shaping = {"fields": {"v": 'extract(s, "[0-9]+")'}, "aggregates": TOTAL}
     assert not run([{"s": "x"}] * 900 + [{"s": "1"}] + [{"s": "x"}] * 2000, **shaping).warnings

@@ -115,7 +115,10 @@ def fruitless(origin: Origin, search: Search, tables: Mapping[str, Any], seen: S
     if tree[0] == "lookup":
         table = tables[tree[1][1]]
         keys = f"has keys like {shown(next(iter(table)))}" if table else "is empty"
-        return f"{warning} It looked for {shown(argument)}, and the table {keys}."
+        warning += f" It looked for {shown(argument)}, and the table {keys}."
+        if next(iter(table), "").startswith("{") and not str(argument).startswith("{"):
+            warning += " To search by a field of a topic's keys, name it in the table's key."
+        return warning
     if origin.member and (outer := origin.needs[0].path) is not None:
         if joined(outer, origin.member) in seen:
             return ""  # it is there, and only null so far
