@@ -114,7 +114,8 @@ def test_a_record_that_is_no_object():
 
 def test_a_file_that_is_one_object(tmp_path):
     data = [{"data": [{"ts": T, "k": "a"}] * 2}]
-    explode = setting_in(command(tmp_path, data).stderr.splitlines()[-2], "source.explode")
+    advice = command(tmp_path, data).stderr.partition("The file is one object.")[2]
+    explode = setting_in(advice, "source.explode")
     fixed = command(
         tmp_path, data, source={"explode": explode}, key="data.k", time={"field": "data.ts"}
     )
