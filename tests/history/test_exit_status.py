@@ -41,6 +41,7 @@ def test_no_answers_are_made_from_nothing(tmp_path, event, label, what):
     rows, said = replay(tmp_path, events, "--at", labels, status=1)
     assert not rows
     assert "'never'" in said
+    assert "0 records" not in said
     assert f"Every {what} was a dead letter" in said
 
 

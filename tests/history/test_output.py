@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -130,3 +131,11 @@ def test_what_would_fail_is_refused_before_reading(tmp_path, monkeypatch, name, 
     (tmp_path / "loop.csv").symlink_to("loop.csv")
     (unread := tmp_path / "events.zip").write_bytes(b"PK\x03\x04....")
     assert message in replay(tmp_path, unread, "--output", name, *options, status=2)[1]
+
+
+def test_parquet_is_tried_before_reading(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()  # DuckDB takes only UTF-8 paths
+    (unread := tmp_path / "events.zip").write_bytes(b"PK\x03\x04....")
+    _, said = replay(tmp_path, unread, "--output", folder / "rows.parquet", status=1)
+    assert said.startswith("Can't write Parquet")
+    assert not list(folder.iterdir())

@@ -131,11 +131,14 @@ def replay(
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     summary, of_labels = ReplayReport(loaded, sort), ReplayReport(loaded, sort)
     shows_rows = sys.stdout.isatty() and not output
+    is_label = False
     tune_gc()
 
     def sum_up() -> None:
         lines = of_labels.label_lines() if at else []
-        _tell([*lines, *summary.lines(letters_kept=dead_letters is not None)], logging.INFO)
+        if not is_label:  # or it ended before the events
+            lines += summary.lines(letters_kept=dead_letters is not None)
+        _tell(lines, logging.INFO)
 
     try:
         with (

@@ -73,7 +73,8 @@ class History:
         with ExitStack() as stack:
             if options.at:  # first, since a mistake there should not wait for all the events
                 stand_ins = self._stand_ins(label_pipeline(self._pipeline), lambda _: None)
-                self._labels = Labels(self._pipeline, stand_ins, tables, time.time)
+                note = partial(self._note_on, options.at)
+                self._labels = Labels(self._pipeline, stand_ins, tables, time.time, note)
                 lines = from_files(stand_ins, self._openers([options.at]), tables)
                 steps = stack.enter_context(closing(self._labels)).steps(lines)
                 yield from ((True, step) for step in _some_usable(steps, "label"))

@@ -13,7 +13,6 @@ from typing import Any
 import msgspec
 
 from worker.errors import ConfigError, TwostackError
-from worker.files.duck import database
 from worker.files.parquet_output import ParquetEncoder
 
 _KINDS = {
@@ -35,9 +34,6 @@ def kind_of(path: str) -> str:
     with _writing(path, ConfigError), suppress(FileNotFoundError):
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise ConfigError(f"--output: {path} is not a plain file. Name another.")
-    if kind == "parquet":
-        with database(TwostackError, "Can't write Parquet"):
-            pass
     return kind
 
 
@@ -61,6 +57,10 @@ def row_file(path: str, columns: Columns) -> Iterator[Callable[[list[bytes]], No
     with _writing(path, ConfigError):
         file = first.open("xb")
     try:
+        if kind == "parquet":  # a trial, so that what DuckDB can't do here shows before the work
+            (trial := ParquetEncoder()).encode(["trial"], [[]])
+            with _writing(path):
+                trial.write(first, second)
         yield write
         write([])
         with _writing(path):

@@ -17,11 +17,13 @@ from worker.engine.timeline import Gathering, Timeline
 from worker.errors import ConfigError
 from worker.files.csv_decoder import CsvDecoder
 from worker.files.feeding import Chunk
+from worker.files.key_spelling import KeySpelling
 from worker.files.replayer import Replayer, Step, plan_for
 from worker.files.sorting import Sorter
 from worker.files.stand_ins import StandIns
 from worker.files.stream import UnsuitedFile
 from worker.files.tables import Entries
+from worker.files.text import Notify
 from worker.pipeline.durations import MAX_DURATION
 from worker.pipeline.expressions import Expression
 from worker.pipeline.hints import quoted
@@ -102,6 +104,7 @@ class Labels(Collector):
         stand_ins: StandIns,
         tables: Mapping[str, Entries],
         clock: Callable[[], float],
+        note: Notify,
     ) -> None:
         if AS_OF in pipeline.columns:
             raise ConfigError(f"--at adds a column {quoted(AS_OF)}. Rename the pipeline's own.")
@@ -109,6 +112,7 @@ class Labels(Collector):
         super().__init__(plan_for(own, tables, whole=True), clock, for_labels=True)
         self.plan.advice.keep_to_times()
         self.columns: dict[str, None] = {}
+        self._spelling = KeySpelling(note)
         self._read = {*own.key, *own.key_columns, own.time.field, *stand_ins.required}
         # An answer has no event to copy from, so there the label's own column takes its place.
         self._taken = {*pipeline.columns, AS_OF} - set(map(key_column, pipeline.sink.include))
@@ -124,6 +128,7 @@ class Labels(Collector):
         return super()._feed(chunk)
 
     def _keep(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
+        self._spelling.check(key)
         self._add_columns(event)
         others = msgspec.json.encode({name: event.get(name) for name in self.columns})
         self._gathering.note_last(others[1:-1].decode())

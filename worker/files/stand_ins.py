@@ -7,6 +7,7 @@ from typing import Any
 from worker.engine.records import Record
 from worker.errors import ConfigError, Rejected
 from worker.events.decoder import Headers
+from worker.events.odd_times import mistaken_time
 from worker.events.timestamps import TimeReader
 from worker.files.csv_roles import Roles
 from worker.files.reading import RecordSource
@@ -14,7 +15,10 @@ from worker.files.text import Notify
 from worker.pipeline.expressions.facts import HEADERS, RECORD_KEY, TIMESTAMP
 from worker.pipeline.expressions.operators import text_of
 from worker.pipeline.model import Pipeline, Time
-from worker.times import NEVER
+from worker.times import NEVER, YEARS_2000_TO_2100
+from worker.values import literal
+
+_NO_TIMESTAMP = "Such records have no timestamp."
 
 _Decode = Callable[[bytes], tuple[Any, ...]]
 
@@ -39,6 +43,7 @@ class TimestampReader:
     """Reads what stands in for a record's timestamp: as the pipeline's times, or as any other."""
 
     def __init__(self, time: Time) -> None:
+        self._time = time
         self._own, self._usual = (
             TimeReader(time),
             TimeReader(replace(time, unit="auto", format=None)),
@@ -47,10 +52,20 @@ class TimestampReader:
 
     def read(self, value: Any) -> int:
         try:
-            self.previous = self._own.read(value, self.previous)
+            time = self._own.read(value, self.previous)
         except Rejected:
-            self.previous = self._usual.read(value, self.previous)
-        return self.previous
+            time = self._usual.read(value, self.previous)
+        else:
+            if time not in YEARS_2000_TO_2100:
+                self._check_count(value)
+        self.previous = time
+        return time
+
+    def _check_count(self, value: Any) -> None:
+        """Refuses a spreadsheet's serial date and the like, as `millis` does."""
+        problem, is_unusable = mistaken_time(self._time, value, "TIME") or ("", False)
+        if is_unusable:
+            raise Rejected("bad_time", f"in {literal(self._time.field or '')}, {problem}.")
 
 
 class StandIns:
@@ -72,6 +87,7 @@ class StandIns:
         self.required = [field for field in (time_field, key_field) if field]
         self._header_fields = sorted(fact for fact in facts if fact.startswith(HEADERS))
         self._times = TimestampReader(replace(pipeline.time, field=time_field))
+        self._note, self._has_noted_time = note, False
 
     def record_maker(
         self, source: RecordSource
@@ -99,7 +115,13 @@ class StandIns:
         return make
 
     def _time(self, found: tuple[Any, ...]) -> int | None:
-        return self._times.read(found[0])
+        try:
+            return None if found[0] is None else self._times.read(found[0])
+        except Rejected as problem:
+            if not self._has_noted_time:
+                self._note(f"--time-field: {problem.detail.rstrip('.')}. {_NO_TIMESTAMP}")
+            self._has_noted_time = True
+            return None
 
     def _headers(self, found: tuple[Any, ...]) -> Headers:
         headers = {}

@@ -12,6 +12,7 @@ from worker.events.paths import WHOLE
 from worker.files.csv_cells import Ambiguous
 from worker.files.csv_roles import Roles
 from worker.files.inputs import open_records
+from worker.files.key_spelling import KeySpelling
 from worker.files.stand_ins import TimestampReader
 from worker.files.stream import UnsuitedFile
 from worker.files.table_records import TableRecords
@@ -62,10 +63,11 @@ class TableFiles:
         changes: list[tuple[int, str, Any]] = []
         table, records = VersionedTable({}), TableRecords(self._pipeline.tables[name])
 
-        def add(row: Any) -> None:
+        def add(row: Any) -> str:
             key, entry = records.key(pick(row, "key")), records.entry(pick(row, "value"))
             stamp = pick(row, _TIMESTAMP)
             changes.append((NEVER if stamp is None else read_time(stamp), key, entry))
+            return key
 
         with _fitting(name, changes):
             self._scan(path, ["key", "value"], [_TIMESTAMP], add)
@@ -77,8 +79,9 @@ class TableFiles:
     def _read(self, name: str, path: str, key: str) -> Entries:
         entries: Entries = {}
 
-        def add(row: Any) -> None:
-            entries[_key_of(row, key)] = row
+        def add(row: Any) -> str:
+            entries[text := _key_of(row, key)] = row
+            return text
 
         with _fitting(name, entries):
             repeats = self._scan(path, [key], [], add) - len(entries)
@@ -89,11 +92,15 @@ class TableFiles:
         return entries
 
     def _scan(
-        self, path: str, needed: list[str], times: list[str], add: Callable[[Any], None]
+        self, path: str, needed: list[str], times: list[str], add: Callable[[Any], str]
     ) -> int:
-        """Adds each row. Its key is the first of `needed`. Gives how many there were."""
-        key, count = needed[0], 0
-        with open_records(path, lambda text: self._note(f"{path}: {text}"), needed) as file:
+        """Gives how many rows there were. `add` gives a row's key, from the first of `needed`."""
+
+        def note(text: str) -> None:
+            self._note(f"{path}: {text}")
+
+        key, count, spelling = needed[0], 0, KeySpelling(note)
+        with open_records(path, note, needed) as file:
             file.require(needed)
             roles = Roles([key], times, self._pipeline.time.format)
             decoder = file.decoder(roles, [*needed, *times, *self._members(), WHOLE])
@@ -103,10 +110,11 @@ class TableFiles:
                 for line, record in zip(lines, records, strict=True):
                     try:
                         if record.strip():
-                            add(decoder.tree(record))
+                            spelling.check(add(decoder.tree(record)))
                             count += 1
                     except (Rejected, Ambiguous) as problem:
-                        raise UnsuitedFile(f"line {line}: {problem}") from None
+                        cause = str(problem).partition(". If the records")[0]  # is about a source
+                        raise UnsuitedFile(f"line {line}: {cause}") from None
         return count
 
     def _members(self) -> list[str]:
