@@ -1,5 +1,6 @@
 """Every zone's rules come from the tzdata package, whatever the host has."""
 
+import json
 import zoneinfo
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -7,8 +8,13 @@ from pathlib import Path
 import pytest
 import tzdata
 
+from tests.engine.harness import Source, plan_of
 from tests.pipeline.samples import problem
-from tests.shaping.jobs import T, column, command, run
+from tests.shaping.jobs import T, column, command, job, run
+from tests.support.oracle import Event
+from worker.engine import stores
+from worker.engine.tasks import Local
+from worker.pipeline.zones import zone_named
 
 HOUR = 3_600_000
 
@@ -58,3 +64,43 @@ def test_a_program_that_imports_the_worker_keeps_its_own_zones(host_zones):
     finally:
         zoneinfo.reset_tzpath(before)
         zoneinfo.ZoneInfo.clear_cache()
+
+
+MIDNIGHT = 1_798_614_000_000  # in Phoenix, on 30 December 2026
+WINDOWS = {
+    "tumbling": ({"size": "1d"}, 1),
+    "hopping": ({"size": "3d", "every": "1d"}, 3),
+    "short steps": ({"size": "12h", "every": "6h"}, 2),
+    "cumulative": ({"size": "1w", "every": "1d", "cumulative": True}, None),
+}
+
+
+@pytest.mark.parametrize("kind", WINDOWS)
+@pytest.mark.parametrize("old_rules", ["America/Los_Angeles", "America/Chicago"])
+@pytest.mark.parametrize("stop", [3, 12, 24, 25, 26, 49])
+def test_panes_stored_under_other_rules_keep_their_rows(kind, old_rules, stop, monkeypatch):
+    """Those rules put midnight an hour later, or an hour earlier."""
+    window, rows_of_an_event = WINDOWS[kind]
+    pipeline = job(windows={"w": window | {"zone": "America/Phoenix"}})
+    events = [Event({"ts": MIDNIGHT + hour * HOUR + 1000, "k": "a"}) for hour in range(2, 100)]
+    events.append(Event({"ts": MIDNIGHT + 400 * HOUR, "k": "last"}))
+    now = MIDNIGHT + 400 * HOUR
+    with monkeypatch.context() as old:
+        old.setattr(stores, "zone_named", lambda name: zone_named(old_rules))
+        source = Source(Local, plan_of(pipeline), ("in", 0))
+        source.feed(events[: stop - 2], now)
+        source.drain()
+    source.restart(plan_of(pipeline))
+    source.feed(events[stop - 2 : stop + 20], now)
+    source.drain()
+    source.restart()
+    source.feed(events[stop + 20 :], now)
+    source.drain()
+    rows = [json.loads(row) for _, row in source.rows]
+    # An end counts as one under both rules.
+    counts = {round((row["window_end"] - MIDNIGHT) / (6 * HOUR)): row["n"] for row in rows}
+    assert len(counts) == len(rows)
+    if rows_of_an_event:
+        assert sum(counts.values()) == 98 * rows_of_an_event
+    else:
+        assert max(counts.values()) == 98

@@ -16,6 +16,7 @@ from worker.state.head import Head
 from worker.state.log import Records, Segment, StateLog
 from worker.state.snapshot import Snapshot
 from worker.times import FOREVER
+from worker.windows.paned import Paned
 from worker.windows.window import WindowSet
 
 # A checkpoint writes this much of a snapshot, and twice as much more as its own changes.
@@ -69,6 +70,9 @@ class Checkpointer:
                 yield from adoption.load(segment)
             for windows in self._sets:
                 yield from windows.settle()
+                # Even under an unchanged file, new rules for a zone may have moved the panes.
+                if isinstance(windows, Paned) and windows.has_misfits:
+                    self._is_outdated = self._rewrites = True
 
     def _live(self) -> int:
         return sum(windows.entries for windows in self._sets)

@@ -29,6 +29,12 @@ class Grid:
         return self.floor(time) + self.step
 
     @cython.cfunc
+    def nearest(self, time: i64) -> i64:
+        """The bound that is closest to `time`."""
+        low, high = self.floor(time), self.after(time)
+        return low if time - low <= high - time else high
+
+    @cython.cfunc
     def start(self, end: i64) -> i64:
         """The start of the window that ends at `end`."""
         if self.cumulative:

@@ -30,10 +30,13 @@ _OwedChanges = dict[str, list[Time]]
 class Stepped(SteppedRows):
     settled_to: i64  # rows up to here were final under an earlier, shorter `revise`
     is_rollup: bint  # whose events were judged where their whole keys are
+    # While restoring panes of these very steps. One that is off them had other rules for its zone.
+    loads_own_steps: bint
 
     def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
         super().__init__(views, items, grids, pipeline)
         self.settled_to, self.is_rollup = NEVER, False
+        self.loads_own_steps = True
 
     # Batches from elsewhere.
 
@@ -49,7 +52,10 @@ class Stepped(SteppedRows):
         grid, items = self.bounds, self.panes.items
         items.unseal(block, pane)
         first, due = items.first_row(block, pane), block[pane + DUE]
-        block[pane + TIME] = grid.floor(block[pane + TIME])
+        time = block[pane + TIME]
+        if self.loads_own_steps:
+            time, first, due = grid.nearest(time), grid.nearest(first), grid.nearest(due)
+        block[pane + TIME] = grid.floor(time)
         items.set_rows(block, pane, grid.after(first - 1), grid.after(due - 1))
 
     @cython.ccall
@@ -66,6 +72,7 @@ class Stepped(SteppedRows):
         return [] if self.rewrites or not any(self.closed) else self.closed
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
+        self.loads_own_steps = False
         kept, items, words = Batch(batch.items), batch.items, batch.words.at
         next_end, first_open = (
             self.bounds.after(watermark),
@@ -169,6 +176,7 @@ class Stepped(SteppedRows):
                     self.newly_written[index][key] = self.note(index, ring)
 
     def adapted(self, progress: list[Any], next_end: int) -> list[Any]:
+        self.loads_own_steps = False
         old, floor = read_progress(progress, next_end)[0], self.bounds.step_of
         done, in_hand, was_closed = old.step
         last_key = old.last_key if self.bounds.after(old.passed) == next_end else None
@@ -192,6 +200,8 @@ class Stepped(SteppedRows):
                 self.step_closed |= view.bit if was_closed else 0
             if revision:
                 self.owed[index].add(revision[0], max(revision[1], own.final_to), done)
+        if self.loads_own_steps and self.passed != NEVER and self.step_end == NEVER:
+            self.passed = max(self.passed, self.bounds.nearest(self.passed))
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         super().load(kind, data, slots, heirs)
