@@ -14,6 +14,7 @@ from worker.events.shaping.shape import new_scope
 from worker.pipeline.expressions import Expression
 from worker.pipeline.expressions.binding import Binder, by_position
 from worker.pipeline.expressions.functions import FUNCTIONS
+from worker.pipeline.hints import suggest
 
 PIPELINE = loaded()
 
@@ -247,6 +248,16 @@ def test_damaged_expressions_are_refused_in_words_or_run_without_failing(seed):
                 with suppress(Rejected):
                     json.dumps(term.value(rng.choices(plain.VALUES, k=len(names))))
     assert accepted > 100
+
+
+def test_an_unknown_function_gets_the_whole_list():
+    with pytest.raises(ValueError) as refusal:
+        Expression("zzzz(x)")
+    assert str(refusal.value).partition("Use one of ")[2] == ", ".join([*FUNCTIONS, "field."])
+
+
+def test_a_list_that_is_cut_says_so():
+    assert suggest("zzzz", map(str, range(1100))).endswith(", 98, 99 and 1,000 more.")
 
 
 def test_the_canonical_form_ignores_spelling_and_never_changes():

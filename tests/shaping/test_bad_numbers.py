@@ -98,6 +98,35 @@ def test_a_nan_that_would_vanish(expression, nan):
     assert unusable == {"fields.v": 1} and warning.startswith("fields.v: in x, ")
 
 
+@pytest.mark.parametrize("nan", [float("nan"), "NaN"])
+@pytest.mark.parametrize("op", [{"op": "sum"}, {"op": "max"}, {"op": "quantile", "q": 0.5}])
+def test_a_nan_that_makes_a_column_null_and_its_cure(op, nan):
+    events = [{"price": each} for each in (2, nan, nan)]
+    changes = {"aggregates": {"x": op | {"field": "price"}}, "derive": {"y": "x * 2"}}
+    unusable, (warning,) = counted(events, **changes)
+    assert unusable == {"x": 2} and column(run(events, **changes), "x", "y") == [(None, None)]
+    assert warning.startswith('x: "price" is NaN') and "nan: skip" in warning
+    changes["aggregates"]["x"]["nan"] = "skip"
+    assert counted(events, **changes) == ({}, [])
+    assert column(run(events, **changes), "x") == [pytest.approx(2, 0.02)]
+
+
+@pytest.mark.parametrize(
+    ("values", "changes", "words"),
+    [
+        (["inf"], {}, 'total is written as null where it is infinite. Look in "v"'),
+        (["inf", "-inf"], {"derive": {"y": "total + 1"}}, "total is written as null where it is N"),
+        ([1e308, 1e308], {}, "total is written as null"),
+        ([1e308], {"derive": {"y": "total * 10"}}, "y is written as null"),
+        ([float("nan")], {"aggregates": {"total": {"op": "last", "field": "v"}}}, 'Look in "v"'),
+    ],
+)
+def test_any_other_column_that_json_cannot_hold(values, changes, words):
+    events = [{"k": key, "v": each} for key in "ab" for each in values]
+    (warning,) = counted(events, **{"aggregates": TOTAL} | changes)[1]
+    assert words in warning
+
+
 def test_the_summary_of_a_replay_has_the_count(tmp_path):
     data = f"ts,k,price\n{T},a,2\n{T},a,#REF!\n"
     result = command(tmp_path, data, name="a.csv", fields={"v": "price * 2"}, aggregates=TOTAL)

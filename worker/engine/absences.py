@@ -11,7 +11,7 @@ from worker.events.shaping.shape import Origin
 from worker.pipeline.checks.names import advice_for, as_expression
 from worker.pipeline.expressions.binding import Search
 from worker.pipeline.expressions.facts import header_in
-from worker.pipeline.hints import computed_as, in_yaml, many, nearest, quoted, spelled
+from worker.pipeline.hints import computed_as, in_yaml, listed, many, nearest, quoted, spelled
 from worker.pipeline.model import Pipeline, computed_prefix
 from worker.privacy import marked
 from worker.values import shown
@@ -130,7 +130,7 @@ def always_null(origin: Origin, events: int, inputs: Mapping[str, Any]) -> str:
     warning = f"{origin.name} is null for all of the first {many(events, 'event')}."
     if not inputs:
         return warning
-    read = ", ".join(f"{name} = {shown(value)}" for name, value in list(inputs.items())[:5])
+    read = listed(f"{name} = {shown(value)}" for name, value in inputs.items())
     fixes = (number_hint(name, value) for name, value in inputs.items())
     return f"{warning} It read values like {read}.{next(filter(None, fixes), '')}"
 

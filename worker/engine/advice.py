@@ -42,6 +42,7 @@ class Advice:
         self._records = self._odd_times = 0
         self._conclude_at: int | None = None
         self._given: set[str] = set()
+        self._columns, self._not_finite = shape.pipeline.columns, set[str]()
         self._told = ""
         self._unlocated: list[str] = []
         self.names_records = False  # in a file, offsets would mean nothing to the user
@@ -120,6 +121,33 @@ class Advice:
             hint = absences.number_hint(field, problem.value) if field else ""
             where = f"{', '.join(names)}:{part and f' in {part},'}"
             self.warn_of_record(topic, f"{where} {problem}. {fate}{hint}")
+
+    def nan(self, names: Sequence[str], field: str) -> None:
+        """For aggregates that read the field as a number."""
+        if names[0] not in self._not_finite:
+            self._not_finite.update(names)
+            self._warnings.append(
+                f"{', '.join(names)}: {quoted(field)} is NaN, which makes a sum or the like null"
+                " for as long as the window holds it. Such values are counted as unusable."
+                " To leave them out, set nan: skip."
+            )
+
+    def not_finite(self, position: int, value: float) -> None:
+        """Of a row's column. It needs no warning if what it is made from has had one."""
+        pipeline, column = self._shape.pipeline, self._columns[position]
+        if column in self._not_finite:
+            return
+        self._not_finite.add(column)
+        kind = "NaN" if value != value else "infinite"
+        warning = f"{column} is written as null where it is {kind}."
+        if column in pipeline.derive:
+            if not self._not_finite.isdisjoint(pipeline.derive[column].fields):
+                return
+        elif column in pipeline.aggregates:
+            fields = " or ".join(map(quoted, pipeline.aggregates[column].fields))
+            warning += f" Look in {fields} for a NaN, an infinity or a huge number."
+            warning += " nan: skip leaves out the first two."
+        self._warnings.append(warning)
 
     def lost_step(self, name: str, is_certain: bool) -> None:
         """`is_certain` if the key is known to have had an earlier reading."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import cython
 import msgspec
@@ -101,8 +101,20 @@ class RowWriter(Output):
             except Rejected as problem:
                 row[self.first_derived + index] = None
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
+        self.check_finite()
         if self.exports is not None and expires != NEVER:
             self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
+
+    @final
+    @cython.cfunc
+    def check_finite(self) -> None:
+        """JSON has no NaN or infinity, so they are written as null."""
+        for index in range(self.first_included, len(self.row)):
+            value = self.row[index]
+            if type(value) is float:
+                real: float = value
+                if real - real != 0:
+                    self.advice.not_finite(index, value)
 
     @cython.cfunc
     def is_wanted(self) -> bint:

@@ -29,7 +29,7 @@ class SlotReader:
     several: list[Any] | None  # positions, in place of `field`
     where: Term | None
     number_name: Any  # the field that it reads as a number, if any
-    zone: Any  # in which it reads that, if a time; None for UTC, which a monoid assumes
+    zone: Any  # in which it reads that, if a time
     finite_only: bint
     at: i64
     arity: i64
@@ -44,13 +44,8 @@ class SlotReader:
         self.by = -1 if aggregate.by is None else shape.position(aggregate.by)
         self.where = shape.condition(aggregate.where)
         self.number_name = aggregate.field if slot.monoid.is_numeric else aggregate.by
-        self.zone = shape.scope.zone if self.number_name and shape.time.zone != "UTC" else None
+        self.zone = shape.scope.zone
         self.finite_only = aggregate.nan == "skip"
-
-    @cython.cfunc
-    def in_zone(self, value: Any) -> Any:
-        is_local = self.zone is not None and type(value) is str
-        return as_number(value, self.zone) if is_local else value
 
 
 @cython.final
@@ -100,9 +95,9 @@ class Slots:
                 return None
         try:
             if reader.by >= 0:
-                value = (value, reader.in_zone(fields[reader.by]))
-            else:
-                value = reader.in_zone(value)
+                value = (value, self.number(reader, fields[reader.by], counts))
+            elif reader.number_name is not None and type(value) is not int:
+                value = self.number(reader, value, counts)
             if reader.finite_only and not reader.monoid.finite(value):
                 return None
             return reader.monoid.prepare(value)
@@ -110,3 +105,14 @@ class Slots:
             counts.unusable.update(reader.names)
             self.advice.unusable(reader.names, reader.number_name, problem)
             return None
+
+    @cython.cfunc
+    def number(self, reader: SlotReader, value: Any, counts: Any) -> Any:
+        """Raises Unusable. A NaN is only counted as such: the aggregate still gets it."""
+        if type(value) is not float and type(value) is not int:
+            value = as_number(value, reader.zone)
+        real: float = value if type(value) is float else 0.0
+        if real != real and not reader.finite_only:
+            counts.unusable.update(reader.names)
+            self.advice.nan(reader.names, reader.number_name)
+        return value

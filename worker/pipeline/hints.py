@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from worker.values import literal
 
-_MAX_LISTED = 20
+_MAX_LISTED = 100  # more than any list of the worker's own names
 
 
 def quoted(text: str) -> str:
@@ -46,6 +46,13 @@ def many(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
+def listed(names: Iterable[str]) -> str:
+    """All of them or, of a user's very long list, the first and how many more there are."""
+    names = list(names)
+    more = len(names) - _MAX_LISTED
+    return ", ".join(names[:_MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def aliases(**words: str) -> dict[str, str]:
     """Synonyms from `choice="word word ..."`."""
     return {word: choice for choice, spaced in words.items() for word in spaced.split()}
@@ -69,5 +76,4 @@ def suggest(word: str, choices: Iterable[str], synonyms: Mapping[str, str] | Non
     match = nearest(word, choices, synonyms)
     if match is not None:
         return f"Did you mean {quoted(match)}?"
-    more = ", ..." if len(choices) > _MAX_LISTED else "."
-    return "Use one of " + ", ".join(choices[:_MAX_LISTED]) + more
+    return f"Use one of {listed(choices)}."

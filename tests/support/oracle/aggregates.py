@@ -46,15 +46,19 @@ class Aggregate:
             value = None if None in value else value
         else:
             value = lookup(event, self.spec["field"])
-        if value is None or (self.spec.get("nan") == "skip" and not finite(value)):
+        if value is None:
+            return None
+        by = self._number(lookup(event, self.spec["by"])) if "by" in self.spec else None
+        if by != by:
+            raise Unusable
+        if self.spec.get("nan") == "skip" and not finite(value):
             return None
         if self.op in NUMERIC | LISTS_OF_NUMBERS:
             return self._number(value)
         if self.op in ("distinct", "top_k"):
             return text(value)
         if self.op in ("arg_min", "arg_max"):
-            by = self._number(lookup(event, self.spec["by"]))
-            return None if by is None or by != by else (by, value)
+            return None if by is None else (by, value)
         if self.monoid is not None:
             try:
                 self.monoid.unit(value)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from tests.support.oracle.aggregates import LISTS_OF_NUMBERS, NUMERIC
 from tests.support.oracle.expressions import evaluate
 from tests.support.oracle.sessions import open_sessions
 from tests.support.oracle.values import Unusable, duration, lookup, milliseconds, text
@@ -201,7 +202,9 @@ class Partition:
         values = {}
         for name, aggregate in self.aggregates.items():
             try:
-                values[name] = aggregate.read(event)
+                value = values[name] = aggregate.read(event)
+                if aggregate.op in NUMERIC | LISTS_OF_NUMBERS and value != value:
+                    self.unusable[name] += 1
             except Unusable:
                 values[name] = None
                 self.unusable[name] += 1

@@ -17,10 +17,6 @@ from worker.repeated_hour import nearer_reading
 from worker.times import NEVER
 from worker.values import Unusable, as_number
 
-# From a value that lands in an unlikely year, and its name: what else it probably is, in words, and
-# whether that is sure enough to leave it out.
-MistakenTime = Callable[[Any, str], tuple[str, bool] | None]
-
 ROOM: Final = 64 << 20  # for one record or row, in characters
 LONGEST_TEXT: Final = 16 << 20
 
@@ -31,7 +27,7 @@ class Scope:
     zone: Any
     read_time: Any  # as time.field is read; it raises Rejected, as does the next
     parse_json: Any
-    mistaken_time: Any  # a `MistakenTime`
+    mistaken_time: Any  # says what else a value probably is, when it lands in an unlikely year
     tables: Any  # each is a dict by key
     room: i64
     moment: i64  # as of which tables are read; negative if there is none
@@ -51,7 +47,7 @@ class Scope:
         self,
         zone: tzinfo,
         read_time: Callable[[Any, int], int],
-        mistaken_time: MistakenTime,
+        mistaken_time: Callable[[Any, str], tuple[str, bool] | None],
         parse_json: Callable[[bytes], Any],
         tables: Mapping[str, dict[str, Any]],
     ) -> None:
