@@ -90,6 +90,5 @@ def test_avro_rows(url, client):
     encode = row_encoder(pipeline_for(url=url, sink=Sink("out", format="avro")))
     row = {"k": "a", "window": "w", "window_start": 0, "window_end": 1000, "total": 2.5}
     deserialize = AvroDeserializer(client, conf=CONF)
-    assert (
-        deserialize(encode(json.dumps(row).encode()), SerializationContext("out", "value")) == row
-    )
+    written = deserialize(encode(json.dumps(row).encode()), SerializationContext("out", "value"))
+    assert written == row | {"revised": False}
