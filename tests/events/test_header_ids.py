@@ -3,6 +3,7 @@
 import ctypes
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from confluent_kafka import Producer, TopicPartition, cimpl
@@ -107,7 +108,9 @@ def test_a_bad_header_makes_a_dead_letter(registry, headers, detail):
 def test_validate_sees_their_fields_and_keys(registry, client):
     parts = record(avro(client, avro_record(vv="int")), {"vv": 1}, avro(client, "long"), 7)
     sample = {("in", number): [record_at(0, *parts)] for number in (0, 1)}
-    findings = "\n".join(try_sample(summing(registry.url), sample, NOW))
+    pipeline = summing(registry.url)
+    pipeline = replace(pipeline, source=replace(pipeline.source, partitioned_by_key=True))
+    findings = "\n".join(try_sample(pipeline, sample, NOW))
     assert 'The nearest one that appears is "vv"' in findings
     assert "the key '7' is in in partition 0 and in in partition 1" in findings
 
