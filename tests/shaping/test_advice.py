@@ -269,3 +269,9 @@ def test_one_value_is_enough_for_silence_and_a_long_stream_is_warned_early():
 def test_an_array_that_no_record_has():
     (warning,) = run([{"items": [{"v": 1}]}], source={"explode": "itms"}).warnings
     assert 'The nearest one that appears is "items"' in warning
+
+
+def test_a_wide_header_that_lacks_a_column_is_listed_whole(tmp_path):
+    names = ["ts", *(f"c{at}" for at in range(40))]
+    result = command(tmp_path, f"{','.join(names)}\n{T}{',1' * 40}\n", name="wide.csv")
+    assert f"only {', '.join(map(repr, names))}. " in result.stderr

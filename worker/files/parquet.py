@@ -14,7 +14,7 @@ from worker.files.parquet_columns import FileColumn, columns_in, json_object
 from worker.files.reading import RecordKind, line_decoder
 from worker.files.stream import DamagedFile, FileError, UnsuitedFile
 from worker.files.text import NumberedRecords
-from worker.pipeline.hints import nearest
+from worker.pipeline.hints import listed, nearest
 from worker.values import shown
 
 MAGIC = b"PAR1"
@@ -43,7 +43,7 @@ class ParquetFile:
                 names = [column.name for column in self._columns]
                 near = nearest(field, names)
                 advice = f"Did you mean {shown(near)}?" if near else "Add it, or rename one."
-                only = ", ".join(map(shown, names[:20]))
+                only = listed(map(shown, names))
                 raise UnsuitedFile(f"there is no column {shown(field)}, only {only}. {advice}")
 
     def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:

@@ -16,7 +16,7 @@ from worker.files.csv_roles import Roles
 from worker.files.json_values import REMARK_STARTS, JsonValues
 from worker.files.stream import UnsuitedFile
 from worker.files.text import Notify, NumberedRecords, Text, lines_in
-from worker.pipeline.hints import nearest
+from worker.pipeline.hints import listed, nearest
 from worker.values import shown
 
 _SAMPLE_BYTES = 2**18
@@ -133,7 +133,7 @@ class EventFile:
                 advice = f"Did you mean {shown(near)}?" if near else "Add it, or rename one."
                 raise UnsuitedFile(
                     f"line {self._header.line}: the header has no column {shown(field)}, only"
-                    f" {', '.join(map(shown, names[:20]))}. {advice}"
+                    f" {listed(map(shown, names))}. {advice}"
                 )
 
     def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:
