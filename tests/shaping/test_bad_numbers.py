@@ -127,6 +127,12 @@ def test_any_other_column_that_json_cannot_hold(values, changes, words):
     assert words in warning
 
 
+def test_a_computed_nan_is_traced_to_the_events_fields():
+    fields = {"net": "price - 1", "v": "net * qty"}
+    (warning,) = counted([{"price": "NaN", "qty": 2}], fields=fields, aggregates=TOTAL)[1]
+    assert warning.startswith('total: "v" (made from "price", "qty") is NaN')
+
+
 def test_the_summary_of_a_replay_has_the_count(tmp_path):
     data = f"ts,k,price\n{T},a,2\n{T},a,#REF!\n"
     result = command(tmp_path, data, name="a.csv", fields={"v": "price * 2"}, aggregates=TOTAL)

@@ -5,11 +5,11 @@ from typing import Any
 
 from worker.engine import absences
 from worker.events.odd_times import odd_time_warning
-from worker.events.shaping.shape import Origin, Shape
+from worker.events.shaping.shape import Origin, Shape, in_order
 from worker.pipeline.checks.names import misread_names, name_warnings
 from worker.pipeline.durations import format_duration
 from worker.pipeline.expressions.terms import Probe
-from worker.pipeline.hints import quoted
+from worker.pipeline.hints import listed, quoted
 from worker.pipeline.model import REVISED, Pipeline
 from worker.values import Unusable
 
@@ -127,8 +127,8 @@ class Advice:
         if names[0] not in self._not_finite:
             self._not_finite.update(names)
             self._warnings.append(
-                f"{', '.join(names)}: {quoted(field)} is NaN, which makes a sum or the like null"
-                " for as long as the window holds it. Such values are counted as unusable."
+                f"{', '.join(names)}: {self._traced(field)} is NaN, which makes a sum or the like"
+                " null for as long as the window holds it. Such values are counted as unusable."
                 " To leave them out, set nan: skip."
             )
 
@@ -144,7 +144,7 @@ class Advice:
             if not self._not_finite.isdisjoint(pipeline.derive[column].fields):
                 return
         elif column in pipeline.aggregates:
-            fields = " or ".join(map(quoted, pipeline.aggregates[column].fields))
+            fields = " or ".join(map(self._traced, pipeline.aggregates[column].fields))
             warning += f" Look in {fields} for a NaN, an infinity or a huge number."
             warning += " nan: skip leaves out the first two."
         self._warnings.append(warning)
@@ -172,6 +172,13 @@ class Advice:
         if warning := odd_time_warning(self._shape.time, value):
             self.warn_of_record("time", warning)
         return True
+
+    def _traced(self, field: str) -> str:
+        """Its name and, if it is computed, those of the event's own fields that go into it."""
+        origin = self._shape.computed.get(field)
+        paths = [each.path for each in in_order([origin] if origin else []) if each.path]
+        sources = listed(map(quoted, sorted(paths)))
+        return f"{quoted(field)} (made from {sources})" if paths else quoted(field)
 
     def _report_findings(self) -> None:
         """Of the values that expressions could not use, or may have misread."""

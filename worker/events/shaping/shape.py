@@ -73,10 +73,10 @@ class Shape:
         read = [*self._named.values(), *(self.computed.values() if whole else ())]
         read += [self.revised] if self.revised else []
         read += [need for each in self._conditions.values() for need in each.needs]
-        self._lay_out(_in_order(deciding), _in_order(timing), _in_order(read))
+        self._lay_out(in_order(deciding), in_order(timing), in_order(read))
         self._plan_decoding(read, whole)
         if time:
-            self._date_lookups(_in_order(timing))
+            self._date_lookups(in_order(timing))
 
     def position(self, name: str) -> int:
         """Of what `key`, `field` or `by` names."""
@@ -204,7 +204,7 @@ def _digest(definition: Tree) -> Tree:
     return ("computed", xxh3_64_hexdigest(canonical(definition).encode()))
 
 
-def _in_order(wanted: list[Origin]) -> list[Origin]:
+def in_order(wanted: list[Origin]) -> list[Origin]:
     """They, and all that they need, each after its needs."""
     needs, unvisited = {}, wanted[::-1]
     while unvisited:
