@@ -10,6 +10,7 @@ import pytest
 from msgspec import msgpack
 
 from tests.engine import monoids
+from tests.kafka import test_record_keys as keyed
 from tests.kafka.conftest import deploy, deploy_on, regroups  # noqa: F401
 from tests.support.topics import read_topic
 from tests.upgrade.release import COMMITS, released
@@ -98,6 +99,19 @@ def test_rolling(upgrade):
     first.stop()
     upgrade.send_in_commits(50, 200)
     upgrade.check(second)
+
+
+@pytest.mark.parametrize("format", COMMITS)
+def test_a_pipeline_by_record_key_goes_on_without_regrouping(deploy, format):  # noqa: F811
+    job = deploy(source={"partitioned_by_key": None}, time={"patience": None}, **keyed.SETTINGS)
+    keyed.send_from_both(job, 0)
+    old = job.start(program=released(format))
+    old.wait_for(lambda: old.metric("twostack_records_total") == 2 * len(keyed.KEYS), "a commit")
+    old.stop()
+    job.change(time={"patience": "0s"})
+    new = job.start()
+    assert {key for key, _ in keyed.counts(job, 0)} == set(keyed.KEYS)
+    assert "the stored state did not regroup" in new.log()
 
 
 def join(upgrade):
