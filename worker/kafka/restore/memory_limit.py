@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from worker.errors import ConfigError
@@ -17,13 +17,14 @@ from worker.values import literal
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 _LEAST = 1 << 20
 _PAGE = os.sysconf("SC_PAGE_SIZE")
-_STATM = Path("/proc/self/statm")
 # Kept free for what comes between two measurements: a fetch, a step of work, and their commit.
 _RESERVE_BYTES = 32 << 20
 _MOST_RESERVED = 8  # one part in so many of a small limit
 # A restore gives up at this share of the ceiling, which leaves the partitions at work some room.
 _RESTORE_SHARE = 0.95
 _WIND_DOWN_SECONDS = 2.0
+_M_TRIM_THRESHOLD = -1  # from malloc.h
+_KEPT_BY_A_HEAP = 2 << 20
 
 
 def parse_size(text: str) -> int:
@@ -52,16 +53,20 @@ def default_limit(root: Path = Path("/")) -> int:
 
 
 def resident_bytes() -> int:
-    if pages := _read(_STATM):
-        return int(pages.split()[1]) * _PAGE
+    """The loop asks every few milliseconds, so the file is read unbuffered."""
+    with suppress(OSError), open("/proc/self/statm", "rb", buffering=0) as pages:
+        return int(pages.read(64).split()[1]) * _PAGE
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
 
 
 def release_freed() -> None:
-    """glibc keeps freed memory, which would go on counting as resident."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    """For when memory is short. glibc keeps what is freed, which goes on counting as resident."""
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        # The trim leaves the end of each thread's heap, which may otherwise keep 64 MiB.
+        libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_BY_A_HEAP)
+        libc.malloc_trim(0)
 
 
 class Memory:
