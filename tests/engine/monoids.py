@@ -53,3 +53,23 @@ class Fragile(Trail):
         if "break" in trail:
             raise RuntimeError("broken")
         return trail
+
+
+class Checksum:
+    """Depends on the order of its numbers, stays small, and counts its combines."""
+
+    combines = 0
+    PRIME = 2**31 - 1
+
+    def empty(self):
+        return 0, 1
+
+    def unit(self, value):
+        return value % self.PRIME, 31
+
+    def combine(self, earlier, later):
+        Checksum.combines += 1
+        return (earlier[0] * later[1] + later[0]) % self.PRIME, earlier[1] * later[1] % self.PRIME
+
+    def finalize(self, total):
+        return total[0]

@@ -1,7 +1,9 @@
 """Answers equal recomputation from the events taken so far, and asking changes no row."""
 
+import itertools
 import json
 import math
+import random
 
 import pytest
 
@@ -18,12 +20,33 @@ from tests.support.seeds import seeds
 from worker.engine.answers import Answerer
 from worker.engine.asked_keys import KeyParser
 from worker.pipeline.load import parse_pipeline
+from worker.sliding import memos
+from worker.windows import deferring, peek
+
+
+@pytest.fixture
+def make_busy(monkeypatch):
+    """For most seeds, a few events take the paths of a busy key."""
+
+    def make(rng):
+        monkeypatch.setattr(peek, "BUSY_ITEMS", rng.choice([1, 1, 1, 512]))
+        monkeypatch.setattr(peek, "MOST_LENT", rng.choice([-1, 4096]))
+        monkeypatch.setattr(memos, "LEAF_BITS", rng.choice([0, 1]))
+        monkeypatch.setattr(deferring, "FEW_WAITING", rng.choice([2, 4096]))
+
+    return make
 
 
 def ask(answerer, tasks, keys):
     parser = KeyParser(tasks[0].plan.pipeline)
     asked = [parser.parse(record_key(key)) for key in keys]
-    return answerer.ask([task.open_to_questions() for task in tasks], asked, 0)
+    answers = []
+    for patience in itertools.count():  # the first tries are cut short
+        if len(answers) == len(asked):
+            return answers
+        spent = itertools.chain([0] * patience, itertools.repeat(9)).__next__
+        views = [task.open_to_questions() for task in tasks]
+        answers += answerer.ask(views, asked[len(answers) :], 0, spent)
 
 
 def check(asked, key, answer):
@@ -34,9 +57,10 @@ def check(asked, key, answer):
 
 
 @pytest.mark.parametrize("feature", [each for each in FEATURES if each not in ("top", "rollup")])
-def test_one_partition(feature):
+def test_one_partition(feature, make_busy):
     for seed in seeds(10):
         with seeded(seed, f"asked {feature}") as rng:
+            make_busy(random.Random(seed))
             unit = rng.choice(UNITS)
             pipeline = featured_pipeline(rng, feature, unit, regroups=False) | {"serve": True}
             exact = pipeline["sink"].get("emit") == "changes"
@@ -67,10 +91,11 @@ def test_one_partition(feature):
 
 
 @pytest.mark.parametrize("feature", ["rollup", "top", "lists"])
-def test_regrouped(feature):
+def test_regrouped(feature, make_busy):
     """The sources are at different times, so many of a key's events are still waiting."""
     for seed in seeds(8):
         with seeded(seed, f"asked regrouped {feature}") as rng:
+            make_busy(random.Random(seed))
             unit = rng.choice(UNITS)
             pipeline = featured_pipeline(rng, feature, unit, regroups=True) | {"serve": True}
             pipeline["time"] |= {"grace": f"{9 * unit}ms", "late": "reject", "idle": "never"}
@@ -79,9 +104,13 @@ def test_regrouped(feature):
                 continue
             with showing(pipeline):
                 group = Regrouped(pipeline, steps, targets=1)
+                answerer = Answerer(group.receivers[0].task.plan)
                 for _ in range(rng.randrange(20, 60)):
                     if group.busy:
                         group.step(rng, 5, 0.05)
+                    if rng.random() < 0.2:  # which leaves memos for the answers below
+                        some = Asked(pipeline, group.histories, FRESH_SKETCHES).keys()[:6]
+                        ask(answerer, [group.receivers[0].task], some)
                 group.settle()
                 task = group.receivers[0].task
                 watermark = -math.inf if task.watermark is None else task.watermark
@@ -92,8 +121,33 @@ def test_regrouped(feature):
                     keys.append(
                         tuple(x if of in kept else None for of, x in zip(paths, key, strict=True))
                     )
-                for key, answer in zip(keys, ask(Answerer(task.plan), [task], keys), strict=True):
+                for key, answer in zip(keys, ask(answerer, [task], keys), strict=True):
                     check(asked, key, answer)
+
+
+@pytest.mark.parametrize("feature", ["per-event", "lists", "readings", "revise"])
+def test_asking_changes_no_bit_of_any_row(feature, make_busy):
+    """Floats are rounded by how they are grouped, so the rows' queues must stay as they are."""
+    for seed in seeds(4):
+        rows = []
+        for is_asked in (True, False):
+            with seeded(seed, f"twins {feature}") as rng:
+                make_busy(rng)
+                unit = rng.choice(UNITS)
+                pipeline = featured_pipeline(rng, feature, unit, regroups=False) | {"serve": True}
+                if "rollup" in pipeline or "top" in pipeline["sink"]:
+                    break
+                runner = local(pipeline, random_steps(rng, unit, 150))
+                answerer = Answerer(runner.plan)
+                while runner.pending:
+                    runner.advance(rng.randint(1, 8))
+                    runner.commit()
+                    if is_asked:
+                        keys = Asked(pipeline, {("", 0): runner.history}, FRESH_SKETCHES).keys()
+                        ask(answerer, [runner.task], keys[:2])
+                    runner.fidget(rng, 0)
+                rows.append(runner.rows)
+        assert rows[:1] == rows[1:]
 
 
 def test_an_incomplete_window_answers_with_nulls_and_not_with_too_little():

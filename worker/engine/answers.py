@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
 from worker.engine.plan import Plan
 from worker.engine.windowing import Windowing
+from worker.sliding.memos import TimeLimit, Unfinished
 from worker.times import NEVER
 from worker.windows.view import View
 from worker.windows.window import WindowSet
@@ -20,8 +20,8 @@ from worker.windows.window import WindowSet
 class Answerer:
     """Has windows of its own, which write no rows but answers.
 
-    `replay --at` gives them all the events, in order. A worker copies one key at a time into them,
-    so that asking leaves its own windows as they were.
+    `replay --at` gives them all the events, in order. A worker's own windows stay as they are:
+    these peek at one of their keys at a time.
     """
 
     windowing: Any
@@ -55,17 +55,25 @@ class Answerer:
         return answers
 
     def ask(
-        self, partitions: list[Any], keys: list[Any], now: int
+        self, partitions: list[Any], keys: list[Any], now: int, spent: Any = float
     ) -> list[tuple[bool, int, list[bytes]]]:
         """For each key and its roll-up: whether any partition has it, its `as_of`, and its rows.
 
         A partition is its windows and the time that they have reached. Where no time is known,
         `as_of` is NEVER and the rows have `now`.
+
+        It stops once `spent()` gives 1 or more, and so may answer only the first keys, or none.
+        Asking again for the rest goes on from there.
         """
         sets = [(own.keyed, own, reached) for own, reached in partitions]
+        for keyed, _, _ in sets:
+            for each in keyed:
+                while each.store_deferred():
+                    if spent() >= 3:  # a busy loop defers more between any two tries
+                        return []
         # A key that has expired is empty by the latest of their times, and maybe not before.
         latest = max(partitions, key=lambda each: each[1])
-        found, copied = [], None
+        answers, copied, time_limit = [], None, TimeLimit(spent)
         for key, part in keys:
             newest: i64 = NEVER
             own, reached = latest
@@ -75,18 +83,15 @@ class Answerer:
             if own is not copied:
                 self.windowing.lack_as(copied := own)
             as_of = max(reached, newest)
-            self.copy(own.keyed, key, newest != NEVER)
-            found.append(
-                (newest != NEVER, as_of, self.answer(key, part, now if as_of == NEVER else as_of))
-            )
-            self.forget(key)
-        for windows in self.sets:
-            windows.clear()
-        rows, answers = self.take(), []
-        first: i64 = 0
-        for is_known, as_of, count in found:
-            answers.append((is_known, as_of, rows[first : first + count]))
-            first += count
+            try:
+                self.peek(own.keyed, key, part, now if as_of == NEVER else as_of, time_limit)
+            except Unfinished:
+                break
+            finally:
+                rows = self.take()
+            answers.append((newest != NEVER, as_of, rows))
+            if spent() >= 1:
+                break
         return answers
 
     @cython.cfunc
@@ -99,13 +104,16 @@ class Answerer:
         return newest
 
     @cython.cfunc
-    def copy(self, sets: list[WindowSet], key: str, is_known: bint) -> None:
-        for index in range(len(sets) if is_known else 0):
-            self.sets[index].copy_key(sets[index], key)
-
-    @cython.cfunc
-    def forget(self, key: str) -> None:
-        for windows in self.sets:
-            id = windows.store.find(key)
-            if id >= 0:
-                windows.store.forget(id)
+    def peek(
+        self, sets: list[WindowSet], key: str, part: Any, as_of: i64, time_limit: TimeLimit
+    ) -> None:
+        views: list[View] = self.views[part]
+        homes: list[WindowSet] = self.homes[part]
+        try:
+            for index in range(len(sets)):
+                self.sets[index].open_key(sets[index], key, time_limit)
+            for index in range(len(views)):
+                homes[index].answer_peeking(views[index], key, as_of)
+        finally:
+            for windows in self.sets:
+                windows.peek.close()

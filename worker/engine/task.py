@@ -146,10 +146,12 @@ class Task:
 
     def open_to_questions(self) -> tuple[Windowing | None, int]:
         """Its windows, with every event that it has taken, and the time that an answer is as of."""
-        for windows in self.windowing.keyed if self.windowing else ():
-            windows.store_deferred()
         due = self.bounds.due
         return self.windowing, due + self.plan.pipeline.time.grace * (due != NEVER)
+
+    def shows_all_fed(self) -> bool:
+        """Whether answers hold all that it had been fed when this was first called."""
+        return True
 
     def rows_at_once(self) -> list[Row]:
         """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""

@@ -12,7 +12,7 @@ from typing import Final, final
 import cython
 from cython import longlong as i64
 
-from worker.sliding.queue import CELLS, END, FIRST, OWN, ROOM, TOTALS, Queue
+from worker.sliding.queue import CELLS, END, FIRST, OWN, ROOM, TOTALS, UNKNOWN, Queue
 from worker.words.word import Block, as_block, as_word, clear, move, new_block, zero
 
 # Each item has a cell. From FIRST on, the cells hold totals up to BACK, and then:
@@ -50,6 +50,11 @@ class SpreadStacks(Queue):
     @cython.cfunc
     def oldest_cell(self, cache: Block, ring: Block) -> i64:
         return self.cell(cache, cache[FIRST])
+
+    @cython.cfunc
+    def known_cell(self, cache: Block, number: i64) -> i64:
+        is_known = number < cache[LEFT] or cache[POURED] <= number < cache[BACK]
+        return self.cell(cache, number) if is_known else UNKNOWN
 
     @final
     @cython.cfunc

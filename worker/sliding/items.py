@@ -35,6 +35,7 @@ UNTIL: Final = 4  # of a session: the time of its last event, which is before TI
 
 # Most keys hold few items, so a ring this small grows by one at a time.
 SMALL_RING: Final = 8
+PANE_WEIGHT: Final = 16  # since a pane can hold large sketches
 
 
 @cython.final
@@ -203,7 +204,11 @@ class Items:
     @cython.cfunc
     def first_from(self, ring: Block, time: i64, end: i64) -> i64:
         """Among the first `end` items, which are in order, the first that is not before `time`."""
-        low: i64 = 0
+        return self.first_among(ring, time, 0, end)
+
+    @cython.cfunc
+    def first_among(self, ring: Block, time: i64, low: i64, end: i64) -> i64:
+        """Likewise, among those from index `low` up to `end`."""
         while low < end:
             middle = (low + end) >> 1
             if self.time(ring, middle) < time:
@@ -211,6 +216,11 @@ class Items:
             else:
                 end = middle
         return low
+
+    @cython.cfunc
+    def weight(self, count: i64) -> i64:
+        """Roughly how many events cost as much to total as so many items."""
+        return count * PANE_WEIGHT if self.panes else count
 
     @cython.cfunc
     def with_room(self, ring: Block) -> Block:

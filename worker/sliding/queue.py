@@ -46,6 +46,9 @@ OWN: Final = 7  # four plain words for the subclass
 # LAG, one for the tail.
 TOTALS: Final = 11
 
+NO_CELL: Final = -1  # TOTALS alone is the total
+UNKNOWN: Final = -2
+
 
 @cython.cclass
 class Queue:
@@ -96,6 +99,11 @@ class Queue:
         raise NotImplementedError
 
     @cython.cfunc
+    def known_cell(self, cache: Block, number: i64) -> i64:
+        """As `oldest_cell`, for the total from that item on. UNKNOWN if that would take work."""
+        return UNKNOWN
+
+    @cython.cfunc
     def amend(self, cache: Block, ring: Block, number: i64, extra: i64, is_new: bint) -> bint:
         """See `will_merge`. False if the cache must be built again."""
         return False
@@ -121,6 +129,26 @@ class Queue:
             self.read_cache(ring, self.push_to(ring, first, end))
         elif items.folded or not self.read_events(ring, first, end):
             self.recompute(ring, first, end)
+
+    @final
+    @cython.cfunc
+    def add_known(self, into: Block, ring: Block, first: i64, end: i64) -> i64:
+        """Adds to a row of stacked partials the items from index `first` on, if the cache has their
+        total and ends by `end`. Gives the index after the last of them. It changes no cache."""
+        if not ring[self.word]:
+            return first
+        cache = as_block(ring[self.word])
+        number, last = first + cache[GONE], cache[END] + cache[TAIL] - cache[GONE]
+        is_within = cache[FIRST] <= number < cache[END] and last <= end
+        cell = self.known_cell(cache, number) if is_within else UNKNOWN
+        if cell == UNKNOWN:
+            return first
+        if cell != NO_CELL:
+            self.join(into, 0, as_block(cache[CELLS]), cell)
+        self.join(into, 0, cache, TOTALS)
+        if cache[TAIL]:
+            self.join(into, 0, cache, self.tail_total)
+        return last
 
     @final
     @cython.cfunc
@@ -343,6 +371,16 @@ class Queue:
             for part in parts:
                 if ring[item + part.source]:
                     part.monoid.merge(into, row + part.at, ring, item + part.source)
+
+    @final
+    @cython.cfunc
+    def add_sealed(self, parts: list[Part], into: Block, ring: Block, item: i64) -> None:
+        """As `add`, for an item that may be a pane which has not closed."""
+        self.add(parts, into, 0, ring, item)
+        if self.items.panes:
+            for part in parts:
+                if into[part.at] and not part.monoid.commutative:
+                    part.monoid.seal(into, part.at, True)
 
     @final
     @cython.cfunc

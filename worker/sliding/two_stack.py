@@ -17,7 +17,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.queue import CELLS, END, FIRST, GONE, OWN, ROOM, TOTALS, Queue
+from worker.sliding.queue import CELLS, END, FIRST, GONE, NO_CELL, OWN, ROOM, TOTALS, UNKNOWN, Queue
 from worker.words.word import Block, as_block, as_word, clear, new_block
 
 SPLIT: Final = OWN
@@ -56,6 +56,13 @@ class Stacks(Queue):
                 self.join(cells, cell, cells, cell - width)
             cache[POURED] += 1
         return (front - 1) * width if front else -1
+
+    @cython.cfunc
+    def known_cell(self, cache: Block, number: i64) -> i64:
+        front = cache[SPLIT] - number
+        if not 0 <= front <= cache[POURED]:
+            return UNKNOWN
+        return (front - 1) * self.stack_width if front else NO_CELL
 
     @cython.cfunc
     def amend(self, cache: Block, ring: Block, number: i64, extra: i64, is_new: bint) -> bint:

@@ -67,7 +67,10 @@ class EventStore(Store):
         """The key's ring, with its waiting events sorted."""
         ring = self.ring(id)
         if ring[self.notes]:
-            self.sort_from(ring, self.first_displaced(ring))
+            first = self.first_displaced(ring)
+            if self.memos:
+                self.will_change(id, first)
+            self.sort_from(ring, first)
             ring[self.notes] = 0
         return ring
 

@@ -10,6 +10,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import COUNT, DUE, TIME, WINDOWS
+from worker.sliding.memos import KeyMemo
 from worker.state.batch import Batch
 from worker.state.store import CLOSED, Store
 from worker.words.word import Block, move
@@ -38,6 +39,8 @@ class PaneStore(Store):
             else:
                 high = middle
             middle = (low + high) >> 1
+        if self.memos:
+            self.will_change_from(id, low, time)
         if low > ring[CLOSED] and self.is_twin(ring, items.place(ring, low - 1), block, source):
             items.merge(ring, items.place(ring, low - 1), block, source)
             return
@@ -45,6 +48,15 @@ class PaneStore(Store):
         items.transfer(ring, items.place(ring, low), block, source)
         if low > ring[CLOSED] and items.time(ring, low - 1) == time:
             self.share_out(id, low, low, False)
+
+    @final
+    @cython.cfunc
+    def will_change_from(self, id: i64, index: i64, time: i64) -> None:
+        """For a new pane at that index, which may join the waiting ones of its time before it."""
+        ring = self.ring(id)
+        while index > ring[CLOSED] and self.items.time(ring, index - 1) == time:
+            index -= 1
+        self.will_change(id, index)
 
     @final
     @cython.cfunc
@@ -61,13 +73,29 @@ class PaneStore(Store):
                 return
             time = ring[item + TIME] = min(ring[item + TIME], collapse_to)
             if not closed or items.time(ring, closed - 1) < time:
-                items.seal(ring, item, for_good)
+                if self.memos and id in self.memos:
+                    self.seal_among_memos(id, closed, for_good)
+                else:
+                    items.seal(ring, item, for_good)
                 self.close_next(ring)
             else:
+                if self.memos:
+                    self.will_change(id, items.first_from(ring, time, closed))
                 items.seal(ring, item, False)
                 self.for_good = for_good
                 self.share_out(id, closed, items.first_from(ring, time + 1, closed), True)
                 ring = self.ring(id)
+
+    @final
+    @cython.cfunc
+    def seal_among_memos(self, id: i64, index: i64, for_good: bint) -> None:
+        ring = self.ring(id)
+        memo: KeyMemo
+        for memo in self.memos[id].values():
+            memo.sealing(ring, index, -1)
+        self.items.seal(ring, self.items.place(ring, index), for_good)
+        for memo in self.memos[id].values():
+            memo.sealing(ring, index, 1)
 
     @final
     @cython.cfunc
@@ -77,6 +105,7 @@ class PaneStore(Store):
         Gives those rows' ends, each with its pane's time.
         """
         items, ring, moved = self.items, self.ring(id), Batch(self.items)
+        self.will_change(id, ring[CLOSED])
         for index in range(ring[COUNT] - 1, ring[CLOSED] - 1, -1):
             item = items.place(ring, index)
             if ring[item + DUE] < due:

@@ -7,13 +7,14 @@ when an item closes and when it goes.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Any, Final, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import COUNT, RING_WORDS, Items
+from worker.sliding.memos import KeyMemo
 from worker.sliding.queue import Queue
 from worker.state.keys import Keys
 from worker.words.word import Block, as_word, clear, free_block, move, share
@@ -29,11 +30,13 @@ class Store(Keys):
     notes: i64  # where those value words begin
     held: i64  # items
     waiting: i64
+    memos: dict[Any, Any]  # by id, those of each busy key that has been asked for
 
     def __init__(self, items: Items, queues: list[Queue], notes: int) -> None:
         self.items, self.queues, self.notes = items, queues, CACHES + len(queues)
         super().__init__(self.notes + notes, items.width)
         self.held = self.waiting = 0
+        self.memos = {}
 
     def __del__(self) -> None:
         if cython.compiled:
@@ -50,17 +53,38 @@ class Store(Keys):
 
     @final
     @cython.cfunc
-    def copy_key(self, key: str, ring: Block) -> None:
-        """Takes the items of another store's ring, so that a change of ours leaves those alone."""
-        id, items = self.find_or_add(key), self.items
-        for index in range(ring[COUNT]):
-            own = self.insert_item(id, index, index < ring[CLOSED])
-            item, source = items.place(own, index), items.place(ring, index)
-            move(own, item, ring, source, items.plain)
-            if items.folded:
-                items.merge(own, item, ring, source)
-            for word in range(items.width if items.folded else items.plain, items.width):
-                own[item + word] = share(ring[source + word])
+    def copy_item(self, id: i64, ring: Block, index: i64, closed: bint) -> i64:
+        """Appends an item of another store's ring, which no change of ours then reaches.
+
+        Gives its place.
+        """
+        items, last = self.items, self.ring(id)[COUNT]
+        own = self.insert_item(id, last, closed)
+        item, source = items.place(own, last), items.place(ring, index)
+        move(own, item, ring, source, items.plain)
+        if items.folded:
+            items.merge(own, item, ring, source)
+        for word in range(items.width if items.folded else items.plain, items.width):
+            own[item + word] = share(ring[source + word])
+        return item
+
+    @final
+    @cython.cfunc
+    def will_change(self, id: i64, first: i64) -> None:
+        """Tells a key's memos that its items from index `first` on are about to change or move."""
+        memo: KeyMemo
+        if id in self.memos:
+            for memo in self.memos[id].values():
+                memo.will_change(self.ring(id), first)
+
+    @final
+    @cython.cfunc
+    def will_leave(self, id: i64, count: i64, are_dropped: bint) -> None:
+        """Tells them that no answer will hold its oldest items any more."""
+        memo: KeyMemo
+        if id in self.memos:
+            for memo in self.memos[id].values():
+                memo.leave(self.ring(id), count, are_dropped)
 
     @final
     @cython.cfunc
@@ -70,6 +94,8 @@ class Store(Keys):
             ring = self.ring(id)
             for queue in self.queues:
                 queue.will_drop(ring, count)
+            if self.memos:
+                self.will_leave(id, count, True)
             for _ in range(count):
                 self.remove_item(ring, 0)
             self.rings.at[id] = as_word(self.items.trimmed(ring))
@@ -77,6 +103,8 @@ class Store(Keys):
     @final
     @cython.cfunc
     def forget(self, id: i64) -> None:
+        if self.memos:
+            self.memos.pop(id, None)
         self.release(self.ring(id))
         self.remove(id)
 

@@ -58,6 +58,10 @@ class AtOnce(PerEvent):
     def first_owed(self, watermark: int) -> int:
         return min(watermark, self.backlog.least_turn)
 
+    def first_in_backlog(self) -> int:
+        """The time of the event that is next to leave it, or FOREVER."""
+        return self.backlog.firsts.first_time
+
     def is_due(self, bounds: Bounds) -> bool:
         return self.backlog.is_due(bounds.backlog) or super().is_due(self.held_back(bounds))
 

@@ -57,9 +57,11 @@ class Deferring(PerEvent):
         self.first_deferred = min(self.first_deferred, first)
         self.deferred_events += count
 
-    def store_deferred(self) -> None:
-        while self.deferred:
-            self.store_first()
+    def store_deferred(self) -> bool:
+        if not self.deferred:
+            return False
+        self.store_first()
+        return True
 
     @cython.cfunc
     def store_first(self) -> None:

@@ -48,6 +48,8 @@ class LastReadings:
         items, ring = self.items, self.store.ring(id)
         for queue in self.store.queues:
             queue.pop_to(ring, old)
+        if self.store.memos:
+            self.store.will_leave(id, old, False)
         for number in range(len(self.slots)):
             self.unfound.at[number] = -1
         gone, newest = old, NEVER

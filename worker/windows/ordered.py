@@ -268,13 +268,45 @@ class Ordered(WindowSet):
     @cython.cfunc
     def newest_time(self, id: i64) -> i64:
         ring, items, newest = self.events.in_order(id), self.events.items, NEVER
-        for index in range(max(0, ring[CLOSED] - 1), ring[COUNT]):
+        if ring[CLOSED]:
+            newest = ring[items.place(ring, ring[CLOSED] - 1) + self.age_word]
+        for index in range(ring[COUNT] - 1, ring[CLOSED] - 1, -1):
+            if items.time(ring, index) <= newest:  # its turn, which is not before its time
+                break
             newest = max(newest, ring[items.place(ring, index) + self.age_word])
         return newest
 
+    @final
     @cython.cfunc
-    def ordered_ring(self, id: i64) -> Block:
-        return self.events.in_order(id)
+    def stragglers_in(self, id: i64) -> list[Any]:
+        """The index and own time of each of a key's waiting events that is not in its place."""
+        if id < 0:
+            return []
+        ring, items, waiting = self.events.in_order(id), self.events.items, self.turns.waiting
+        found = []
+        if ring[COUNT] - ring[CLOSED] <= len(waiting):
+            for index in range(ring[CLOSED], ring[COUNT]):
+                if (noted := self.time_and_turn(ring, items.place(ring, index))) is not None:
+                    found.append((index, noted[0]))
+            return found
+        for (origin, arrival), (time, turn, _) in waiting.items():
+            index = self.index_of(ring, self.as_stamp([turn, origin, arrival]))
+            if index >= 0:
+                found.append((index, time))
+        return sorted(found)
+
+    @final
+    @cython.cfunc
+    def index_of(self, ring: Block, stamp: Words) -> i64:
+        """Of the waiting event with that stamp, or -1."""
+        low, high = ring[CLOSED], ring[COUNT]
+        while low < high:
+            middle = (low + high) >> 1
+            later = self.compare(ring, self.events.items.place(ring, middle), TIME, stamp.at)
+            if not later:
+                return middle
+            low, high = (low, middle) if later > 0 else (middle + 1, high)
+        return -1
 
     @final
     @cython.cfunc

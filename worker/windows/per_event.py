@@ -14,10 +14,11 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME, Items
+from worker.sliding.memos import TimeLimit
 from worker.state.batch import Batch
 from worker.state.snapshot import Extent, Snapshot
 from worker.state.store import CLOSED
-from worker.state.turns import Turns, stored_overtaken
+from worker.state.turns import stored_overtaken
 from worker.times import NEVER
 from worker.windows.bounds import Bounds
 from worker.windows.ordered import Ordered
@@ -30,10 +31,11 @@ from worker.words.word import Block
 class PerEvent(Ordered):
     late: str  # the setting
     walk: Snapshot | None  # the latest
+    stragglers: list[Any]  # of the key that it peeks at
 
     def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
         super().__init__(views, items, shuffled)
-        self.late, self.walk = late, None
+        self.late, self.walk, self.stragglers = late, None, []
 
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
@@ -87,6 +89,8 @@ class PerEvent(Ordered):
         if end > max(time, previous, self.done):
             self.turns.note_end(key, end)
         if time <= previous and store.is_displaced(ring, count - 1):
+            if store.memos:
+                store.will_change(id, store.items.first_from(ring, time, count - 1))
             self.take_displaced(key, ring, turn, end)
         else:
             for view in self.views:
@@ -190,27 +194,33 @@ class PerEvent(Ordered):
         return max(Ordered.newest_time(self, id), self.turns.end_of(self.events.key(id)))
 
     @cython.cfunc
-    def copy_key(self, other: WindowSet, key: str) -> None:
-        Ordered.copy_key(self, other, key)
-        id, items = self.events.find(key), self.events.items
+    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
         original: PerEvent = other  # type: ignore[assignment]
-        if id < 0 or not original.turns.waiting:
-            return
-        ring = self.events.ring(id)
-        for index in range(ring[CLOSED], ring[COUNT]):
-            item = items.place(ring, index)
-            noted = original.time_and_turn(ring, item)
-            if noted is not None:
-                self.turns.waiting[items.origin(ring, item), ring[item + ARRIVAL]] = noted
+        peek, store = self.peek, self.events
+        peek.open(other.store, key, time_limit)
+        self.stragglers, copied = original.stragglers_in(peek.id), []
+        for index, time in self.stragglers:
+            item = peek.copy(index, False)
+            store.ring(peek.spare_id)[item + TIME] = time
+            copied.append(index)
+        if copied:
+            store.sort_from(store.ring(peek.spare_id), 0)
+        peek.arrange(0, copied)
 
     @cython.cfunc
-    def clear(self) -> None:
-        self.turns = Turns()
+    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+        view.look_peeking(self.peek, self.stragglers, as_of + 1)
+        return self.give(view, key, as_of)
 
     @cython.cfunc
     def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
         ring = self.take_waiting(id)
         view.look(key, ring, ring[CLOSED], as_of + 1)
+        return self.give(view, key, as_of)
+
+    @final
+    @cython.cfunc
+    def give(self, view: View, key: str, as_of: i64) -> bint:
         is_whole = view.start_for(as_of + 1) >= view.complete_from
         view.give(key, as_of - view.size, as_of, as_of, is_whole)
         return True

@@ -19,6 +19,8 @@ from cython import longlong as i64
 
 from worker.aggregates.packing import pack, unpack
 from worker.sliding.items import ARRIVAL, COUNT, ORIGIN, SINCE, TIME, UNTIL, Items
+from worker.sliding.memos import TimeLimit
+from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.log import Journal
 from worker.state.sections import Listing
@@ -28,6 +30,7 @@ from worker.state.turns import stored_overtaken
 from worker.times import FOREVER, NEVER, NO_START
 from worker.windows.ordered import STAMP_WORDS, Ordered
 from worker.windows.view import View
+from worker.windows.window import WindowSet
 from worker.words.array import Words
 from worker.words.word import Block, move
 
@@ -39,11 +42,13 @@ class Sessions(Ordered):
     last_closed: Words  # the latest stamp, by UNTIL, of any session written
     to_list: dict[str, Any]  # the keys whose sessions the next checkpoint lists
     listed: dict[str, Any]  # during a restore, what the last listing of each key said
+    waiting_queue: Queue  # has a part for each slot
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items, shuffled)
         self.age_word, self.last_closed = UNTIL, self.as_stamp([NEVER, 0, 0])
         self.to_list, self.listed = {}, {}
+        self.waiting_queue = Queue(items, items.slots, 0, 0, 0)
 
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
         """After a shuffle, there is no telling whose sessions had been closed."""
@@ -169,6 +174,49 @@ class Sessions(Ordered):
         view.output.complete(key, start, end, end + self.size)
         if view.output.is_wanted():
             view.output.write(key)
+
+    @cython.cfunc
+    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+        """Its open sessions are copied, and take its waiting events."""
+        original: Sessions = other  # type: ignore[assignment]
+        peek = self.peek
+        peek.open(other.store, key, time_limit)
+        alone, ring = set(dict(original.stragglers_in(peek.id))), peek.ring
+        index: i64
+        for index in range(ring[COUNT]):
+            item = peek.items.place(ring, index)
+            if index < ring[CLOSED]:
+                peek.copy(index, True)
+            elif ring[item + UNTIL] != ring[item + TIME]:
+                alone.add(index)
+        first = ring[CLOSED]
+        for index in sorted(alone):
+            self.take_run(first, index)
+            self.take_run(index, index + 1)
+            first = index + 1
+        self.take_run(first, peek.ring[COUNT])
+
+    @final
+    @cython.cfunc
+    def take_run(self, first: i64, end: i64) -> None:
+        """Of events that are in order, only those since the last gap count. They come as one."""
+        if first == end:
+            return
+        peek, items, queue = self.peek, self.events.items, self.waiting_queue
+        since, earlier = end, end - 1
+        while earlier < since:
+            since = earlier
+            near = items.time(peek.ring, since) - self.size + 1
+            earlier = items.first_among(peek.ring, near, first, since)
+        item = peek.copy(since, False)
+        peek.condense(queue, since + 1, end, queue, self.events.ring(peek.spare_id), item)
+        ring = self.take_waiting(peek.spare_id)
+        if since + 1 < end:
+            ring[items.place(ring, ring[CLOSED] - 1) + UNTIL] = items.time(peek.ring, end - 1)
+
+    @cython.cfunc
+    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+        return self.answer_from(view, self.peek.own_id(), key, as_of)
 
     @cython.cfunc
     def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:

@@ -9,6 +9,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items, Slot
+from worker.sliding.memos import TimeLimit
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.pane_store import PaneStore
@@ -19,6 +20,7 @@ from worker.windows.ends import OwedRows
 from worker.windows.grid import Grid
 from worker.windows.stepping import Stepping
 from worker.windows.view import REVISE, SKIP, WRITE, View
+from worker.windows.window import WindowSet
 from worker.words.word import Block, int_of, put, value_of, word_of
 
 
@@ -31,6 +33,7 @@ class SteppedRows(Stepping):
     owed: list[Any]  # for each window
     ahead_to: i64  # the last end that a window has passed, if its stored progress was past ours
     newest_slot: Slot | None  # which has the time of a pane's newest event
+    is_commutative: bint
     remembered: i64
     newly_written: list[dict[str, Any]]  # for each window, since the last checkpoint
 
@@ -39,6 +42,7 @@ class SteppedRows(Stepping):
         super().__init__(views, items, grids, pipeline.time.revise)
         self.owed, self.ahead_to = [OwedRows() for _ in views], NEVER
         self.remembered, self.newly_written, self.newest_slot = 0, [{} for _ in views], None
+        self.is_commutative = False not in [slot.monoid.commutative for slot in items.slots]
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         self.panes = PaneStore(items, queues, 1 + self.emitter.remembers * len(self.grids))
@@ -202,12 +206,56 @@ class SteppedRows(Stepping):
     @cython.cfunc
     def newest_time(self, id: i64) -> i64:
         ring, items, slot, newest = self.panes.ring(id), self.panes.items, self.newest_slot, NEVER
-        for index in range(ring[COUNT]):
+        closed = ring[CLOSED]
+        first = items.first_from(ring, items.time(ring, closed - 1), closed) if closed else 0
+        for index in range(first, ring[COUNT]):
             item = items.place(ring, index)
             newest = max(newest, ring[item + TIME])
             if slot is not None and ring[item + items.offset(slot)]:
                 newest = max(newest, int_of(ring[item + items.offset(slot)]))
         return newest
+
+    @cython.cfunc
+    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+        """Panes that have yet to be joined are copied, and joined as the copies close."""
+        peek, items = self.peek, self.panes.items
+        peek.open(other.store, key, time_limit)
+        ring, closed, copied = peek.ring, peek.ring[CLOSED], []
+        newest = items.time(ring, closed - 1) if closed else NEVER
+        peek.forget_sealed(newest)
+        joined, long = set(), set()  # their times
+        for index in range(closed, ring[COUNT]):
+            time = items.time(ring, index)
+            if time <= newest:
+                joined.add(time)
+            elif not self.is_commutative and peek.has_long_list(index):
+                long.add(time)
+            newest = max(newest, time)
+        for time in sorted(joined):
+            first = items.first_from(ring, time, closed)
+            for index in range(first, items.first_from(ring, time + 1, closed)):
+                peek.copy(index, True)
+                copied.append(index)
+        for index in range(closed, ring[COUNT] if joined or long else 0):
+            time = items.time(ring, index)
+            if time in joined or time in long:
+                item = peek.copy(index, False)
+                copied.append(index)
+                if time not in joined:
+                    peek.seal_copy(item, index)
+        if copied:
+            self.panes.close(peek.spare_id, FOREVER, FOREVER, True)
+        peek.arrange(0, copied)
+
+    @cython.cfunc
+    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+        grid = self.grids[self.views.index(view)]
+        end = grid.after(as_of)
+        start = grid.start(end)
+        view.gather_peeking(self.peek, start, end)
+        view.fill(end)
+        view.give(key, start, end, as_of, start >= view.complete_from)
+        return True
 
     @cython.cfunc
     def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:

@@ -22,8 +22,10 @@ from worker.windows.backlog import Backlog
 from worker.windows.bounds import Bounds
 from worker.windows.grid import Grid
 from worker.windows.paned import Paned
+from worker.windows.peek import Peek
 from worker.windows.view import Column, Output, View
-from worker.words.word import Block
+from worker.words.array import Words
+from worker.words.word import Block, move
 
 MOST_UNSAVED: Final = 4096
 
@@ -41,6 +43,7 @@ class Summary(Paned):
     unsaved: Batch  # what has been folded since the journal last heard
     unsaved_at: dict[str, Any]  # the index there of each key's newest pane
     backlog: Backlog | None  # of its window, if that is `at_once`
+    waiting_queue: Queue  # has the same parts as its own queue, for its window's events
 
     def __init__(self, view: View, items: Items, grid: Grid) -> None:
         self.bounds = grid
@@ -76,10 +79,6 @@ class Summary(Paned):
         ring = self.panes.ring(id)
         self.views[0].gather(ring, self.bounds.start(end), end, ring[CLOSED])
 
-    @cython.cfunc
-    def clear(self) -> None:
-        self.expiry = Agenda(2)
-
     @final
     @cython.cfunc
     def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64, end: i64) -> None:
@@ -93,11 +92,16 @@ class Summary(Paned):
         if self.journal is not None:
             item = self.unsaved_pane(key, pane)
             items.fold_event(self.unsaved.words.at, item, events, ring, event)
-        self.begin_pane(self.unit.words.at, 0, pane)
         items.fold_event(self.unit.words.at, 0, events, ring, event)
+        self.add_unit(id, pane)
+
+    @final
+    @cython.cfunc
+    def add_unit(self, id: i64, pane: i64) -> None:
+        self.begin_pane(self.unit.words.at, 0, pane)
         self.panes.add(id, self.unit.words.at, 0)
         self.panes.close(id, FOREVER, FOREVER, True)
-        items.release(self.unit.words.at, 0)
+        self.panes.items.release(self.unit.words.at, 0)
 
     @final
     @cython.cfunc
@@ -155,6 +159,48 @@ class Summary(Paned):
     @cython.cfunc
     def needed_until(self, id: i64) -> i64:
         return self.horizon(self.newest(id))
+
+    # Answering.
+
+    @final
+    @cython.cfunc
+    def gather_peeking(self, events: Peek, stragglers: list[Any], end: i64) -> None:
+        """The key's waiting events become spare panes, each of which follows its namesake."""
+        peek, ring, start = self.peek, events.ring, end - self.bounds.size
+        first = ring[CLOSED]
+        index: i64
+        for index, time in stragglers:
+            self.fold_run(events, first, index, start)
+            pane, first = self.bounds.after(time) - 1, index + 1
+            if pane >= start:
+                events.time_limit.use()
+                event = Words(events.items.width)  # which only borrows its values
+                move(event.at, 0, ring, events.items.place(ring, index), event.size)
+                event.at[TIME] = time
+                self.panes.items.fold_event(self.unit.words.at, 0, events.items, event.at, 0)
+                self.add_unit(peek.own_id(), pane)
+        self.fold_run(events, first, ring[COUNT], start)
+        peek.arrange(peek.items.first_from(peek.ring, start, peek.ring[COUNT]), [])
+        self.views[0].gather_peeking(peek, self.bounds.start(end), end)
+
+    @final
+    @cython.cfunc
+    def fold_run(self, events: Peek, first: i64, end: i64, start: i64) -> None:
+        """Of events that are in order. Those of one pane are totalled together."""
+        peek, items, ring, own = self.peek, events.items, events.ring, self.views[0].stretches[0]
+        newest = NEVER
+        if peek.ring[COUNT]:
+            newest = peek.items.time(peek.ring, peek.ring[COUNT] - 1)
+        first = items.first_among(ring, start - self.bounds.size, first, end)
+        while first < end:
+            time = items.time(ring, first)
+            pane = newest if time <= newest else self.bounds.after(time) - 1
+            following = items.first_among(ring, pane + 1, first, end)
+            if pane >= start:
+                unit = self.unit.words.at
+                events.condense(self.waiting_queue, first, following, own.queue, unit, 0)
+                self.add_unit(peek.own_id(), pane)
+            first = following
 
     # Storing.
 
@@ -219,6 +265,10 @@ class SummedView(View):
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         self.events = items
         self.stretches = [summary.views[0].stretches[0] for summary in self.summaries]
+        for summary in self.summaries:
+            columns = summary.views[0].columns
+            slots = list(dict.fromkeys([column.slot for column in columns]))
+            summary.waiting_queue = Queue(items, slots, 0, 0, 0)
 
     def wait_for(self, backlog: Any) -> None:
         for summary in self.summaries:
@@ -246,4 +296,10 @@ class SummedView(View):
     def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
         for summary in self.summaries:
             summary.gather(summary.open(key, end), end)
+        self.fill(end)
+
+    @cython.cfunc
+    def look_peeking(self, peek: Peek, stragglers: list[Any], end: i64) -> None:
+        for summary in self.summaries:
+            summary.gather_peeking(peek, stragglers, end)
         self.fill(end)

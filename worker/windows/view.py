@@ -18,6 +18,7 @@ from worker.sliding.two_stack import Stacks
 from worker.state.store import CACHES
 from worker.times import FOREVER, NEVER
 from worker.windows.grid import Grid
+from worker.windows.peek import Peek
 from worker.words.word import Block, value_of
 
 # Up to this many items are simply combined for each row. Panes can hold large sketches.
@@ -226,6 +227,15 @@ class View:
 
     @final
     @cython.cfunc
+    def gather_peeking(self, peek: Peek, start: i64, end: i64) -> None:
+        for stretch in self.stretches:
+            stretch.start = start if stretch.grid is None else stretch.grid.start(end)
+            peek.gather(stretch.queue, stretch.start, self.most)
+            if stretch.earlier is not None:
+                peek.gather_latest(stretch.earlier, stretch.start)
+
+    @final
+    @cython.cfunc
     def fill(self, end: i64) -> None:
         """After `gather`."""
         row, at = self.output.row, self.output.first_value
@@ -306,3 +316,9 @@ class View:
     def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
         """Evaluates all its events, for an end that is no event's."""
         self.evaluate(ring, end - self.size, end, count)
+
+    @cython.cfunc
+    def look_peeking(self, peek: Peek, stragglers: list[Any], end: i64) -> None:
+        """Likewise, for a key of another store. See `Ordered.stragglers_in`."""
+        self.gather_peeking(peek, end - self.size, end)
+        self.fill(end)

@@ -15,6 +15,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import Items
+from worker.sliding.memos import TimeLimit
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.codec import Codec
@@ -24,8 +25,8 @@ from worker.state.store import Store
 from worker.times import NEVER
 from worker.windows.bounds import Bounds
 from worker.windows.last_readings import LastReadings
+from worker.windows.peek import Peek
 from worker.windows.view import View
-from worker.words.word import Block
 
 KEYS_A_STEP: Final = 50_000  # of a restore
 
@@ -39,6 +40,7 @@ class WindowSet:
     ids: list[str]
     store: Store
     last_readings: LastReadings | None  # if any column looks back
+    peek: Peek  # at another set's keys, if this one is only asked
     codec: Codec
     journal: Any  # a Journal, or None if nothing is ever stored
     stale_readings: i64  # that `screen` has left out, since this was last cleared
@@ -50,7 +52,7 @@ class WindowSet:
             view.attach(items, number, queues)
         self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
         self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
-        self.stale_readings = 0
+        self.stale_readings, self.peek = 0, Peek(self.store)
         self.last_readings = LastReadings(self.store, views) if views[0].lookback else None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
@@ -132,8 +134,9 @@ class WindowSet:
 
     # Answering.
 
-    def store_deferred(self) -> None:
-        """Puts every item that it has taken with its key."""
+    def store_deferred(self) -> bool:
+        """Puts with their keys some items that are not there yet. False if there are none."""
+        return False
 
     @cython.cfunc
     def newest_time(self, id: i64) -> i64:
@@ -141,19 +144,14 @@ class WindowSet:
         return NEVER
 
     @cython.cfunc
-    def copy_key(self, other: WindowSet, key: str) -> None:
-        """From a set of the same plan, for `answer`."""
-        id = other.store.find(key)
-        if id >= 0:
-            self.store.copy_key(key, other.ordered_ring(id))
+    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+        """Begins a peek at a key in a set of the same plan."""
+        self.peek.open(other.store, key, time_limit)
 
     @cython.cfunc
-    def ordered_ring(self, id: i64) -> Block:
-        return self.store.ring(id)
-
-    @cython.cfunc
-    def clear(self) -> None:
-        """Hears that the copied keys have been forgotten."""
+    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+        """As `answer`, for that key."""
+        raise NotImplementedError
 
     @final
     @cython.cfunc

@@ -1,0 +1,388 @@
+# cython: nonecheck=False
+"""Totals one key of a store as if all its items had closed, and leaves the store as it was.
+
+The key's items are read where they lie. Only those that are out of place are copied, to a spare
+store, and put in order there. A total then takes what it can from the queue of the key's rows, and
+the rest from memos.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.in_order import InOrder
+from worker.sliding.items import ARRIVAL, COUNT, TIME, Items, Slot
+from worker.sliding.memos import Blocks, RunningTotal, SortedUnits, TimeLimit
+from worker.sliding.part import Part
+from worker.sliding.queue import END, FIRST, GONE, TAIL, TOTALS, Queue
+from worker.state.store import Store
+from worker.words.array import Words
+from worker.words.word import Block, as_block, clear, put, value_of, word_of
+
+# Both are weights: see `Items.weight`.
+BUSY_ITEMS = 512  # a key with fewer gets no memo
+MOST_LENT = 4096  # items that are taken out of a running total for one answer, and put back
+
+
+@cython.final
+@cython.cclass
+class Streak:
+    """Items that follow each other in a ring, and are in order."""
+
+    ring: Block
+    first: i64
+    end: i64
+    is_spare: bint
+
+
+@cython.final
+@cython.cclass
+class Loan:
+    """Makes a running total that of an answer for a moment. Subtracting is exact, so it leaves no
+    trace."""
+
+    queue: Queue
+    cache: Block
+    ring: Block
+    unwanted: Words  # the places of items
+    more: Words  # a row
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue, self.unwanted, self.more = queue, Words(), Words(queue.width, True)
+
+    @cython.cfunc
+    def shift(self, sign: i64) -> None:
+        for index in range(self.unwanted.size):
+            self.queue.move_totals(self.cache, self.ring, self.unwanted.at[index], -sign)
+        for part in self.queue.subtracted:
+            if self.more.at[part.at] and sign > 0:
+                part.monoid.enter(self.cache, TOTALS + part.at, self.more.at, part.at)
+            elif self.more.at[part.at]:
+                part.monoid.leave(self.cache, TOTALS + part.at, self.more.at, part.at)
+
+
+@cython.final
+@cython.cclass
+class Peek:
+    """Between `open` and `close`, the store must not change.
+
+    The spare store has the same layout, so its queues can read the caches of the other's keys.
+    """
+
+    items: Items
+    spare: Store
+    time_limit: TimeLimit
+    store: Store | None
+    key: str
+    id: i64  # or -1 if the store lacks the key
+    spare_id: i64  # or -1 until it is needed
+    ring: Block
+    empty_ring: Words
+    is_busy: bint
+    streaks: list[Streak]  # all the key's items, in order
+    loans: list[Loan]
+    used: list[Queue]
+
+    def __init__(self, spare: Store) -> None:
+        self.items, self.spare, self.store, self.key = spare.items, spare, None, ""
+        self.id, self.spare_id, self.empty_ring = -1, -1, Words(spare.key_word)
+        self.is_busy, self.streaks, self.loans, self.used = False, [], [], []
+
+    @cython.cfunc
+    def open(self, store: Store, key: str, time_limit: TimeLimit) -> None:
+        self.store, self.key, self.id, self.time_limit = store, key, store.find(key), time_limit
+        self.ring = store.ring(self.id) if self.id >= 0 else self.empty_ring.at
+        self.is_busy = self.items.weight(self.ring[COUNT]) >= BUSY_ITEMS
+
+    @cython.cfunc
+    def release(self) -> None:
+        """After the totals that were gathered have been read."""
+        while self.loans:
+            loan: Loan = self.loans.pop()
+            loan.shift(-1)
+        while self.used:
+            queue: Queue = self.used.pop()
+            queue.release()
+
+    @cython.cfunc
+    def close(self) -> None:
+        self.release()
+        if self.spare_id >= 0:
+            self.spare.forget(self.spare_id)
+        self.store, self.streaks, self.spare_id = None, [], -1
+
+    @cython.cfunc
+    def own_id(self) -> i64:
+        """The key's, in the spare store."""
+        if self.spare_id < 0:
+            self.spare_id = self.spare.find_or_add(self.key)
+        return self.spare_id
+
+    # Putting the items in order.
+
+    @cython.cfunc
+    def copy(self, index: i64, closed: bint) -> i64:
+        """Adds an item to the end of the spare ring, and gives its place there."""
+        self.time_limit.use()
+        return self.spare.copy_item(self.own_id(), self.ring, index, closed)
+
+    @cython.cfunc
+    def long_list(self, index: i64, slot: Slot) -> Any:
+        """A waiting pane's partial, if that is many values which are still to be put in order."""
+        given = value_of(self.ring[self.items.place(self.ring, index) + self.items.offset(slot)])
+        is_long = type(given) is list and len(given) >= BUSY_ITEMS
+        return given if is_long and isinstance(slot.monoid, InOrder) else None
+
+    @cython.cfunc
+    def has_long_list(self, index: i64) -> bint:
+        found = False
+        for slot in self.items.slots:
+            found = found or self.long_list(index, slot) is not None
+        return found
+
+    @cython.cfunc
+    def seal_copy(self, item: i64, index: i64) -> None:
+        """Gives a copied pane the totals of its long lists."""
+        items, ring = self.items, self.spare.ring(self.spare_id)
+        for slot in items.slots:
+            given = self.long_list(index, slot)
+            if given is not None:
+                memos, name = self.memos(), (slot, ring[item + TIME])
+                units: SortedUnits | None = memos.get(name)
+                if units is None or units.given is not given:
+                    units = memos[name] = SortedUnits(slot.monoid, given)
+                put(ring, item + items.offset(slot), word_of(units.sealed(self.time_limit)))
+
+    @cython.cfunc
+    def forget_sealed(self, time: i64) -> None:
+        """The panes up to that time have closed."""
+        memos = self.store.memos.get(self.id, {})  # type: ignore[union-attr]
+        for name in list(memos):
+            if type(memos[name]) is SortedUnits and name[1] <= time:
+                del memos[name]
+
+    @cython.cfunc
+    def arrange(self, first: i64, copied: list[Any]) -> None:
+        """Takes the items from index `first` on. The spare ring's, which are in order, stand in
+        for those at the `copied` indexes. It must not grow after this, since it would move."""
+        streaks: list[Streak] = []
+        hole: i64
+        for hole in copied:
+            self.extend(streaks, self.ring, first, hole, False)
+            first = hole + 1
+        self.extend(streaks, self.ring, first, self.ring[COUNT], False)
+        if self.spare_id < 0:
+            self.streaks = streaks
+            return
+        self.streaks, spare = [], self.spare.ring(self.spare_id)
+        index: i64 = 0
+        for streak in streaks:
+            while index < spare[COUNT]:
+                cut = self.place_of(spare, self.items.place(spare, index), streak.first, streak.end)
+                if cut == streak.end:
+                    break
+                self.extend(self.streaks, self.ring, streak.first, cut, False)
+                self.extend(self.streaks, spare, index, index + 1, True)
+                streak.first, index = cut, index + 1
+            self.streaks.append(streak)
+        self.extend(self.streaks, spare, index, spare[COUNT], True)
+
+    @cython.cfunc
+    def extend(
+        self, streaks: list[Streak], ring: Block, first: i64, end: i64, is_spare: bint
+    ) -> None:
+        if first < end:
+            streak: Streak = Streak.__new__(Streak)
+            streak.ring, streak.first, streak.end, streak.is_spare = ring, first, end, is_spare
+            streaks.append(streak)
+
+    @cython.cfunc
+    def place_of(self, block: Block, item: i64, first: i64, end: i64) -> i64:
+        """Among those indexes, the first whose item belongs after this one."""
+        items, ring = self.items, self.ring
+        while first < end:
+            middle = (first + end) >> 1
+            other = items.place(ring, middle)
+            later = ring[other + TIME] - block[item + TIME]
+            if not (later or items.panes):
+                later = items.origin(ring, other) - items.origin(block, item)
+                later = later or ring[other + ARRIVAL] - block[item + ARRIVAL]
+            if later > 0:
+                end = middle
+            else:
+                first = middle + 1
+        return first
+
+    # Totalling.
+
+    @cython.cfunc
+    def gather(self, queue: Queue, start: i64, most: i64) -> None:
+        """As `Queue.gather`, for the newest `most` items that are not before the time `start`."""
+        streaks: list[Streak] = []
+        streak: Streak
+        for number in range(len(self.streaks) - 1, -1, -1):
+            streak = self.streaks[number]
+            first = self.items.first_among(
+                streak.ring, start, max(streak.first, streak.end - most), streak.end
+            )
+            self.extend(streaks, streak.ring, first, streak.end, streak.is_spare)
+            most -= streak.end - first
+            if first > streak.first:
+                break
+        streaks.reverse()
+        self.used.append(queue)
+        streak = streaks[0] if len(streaks) == 1 else None  # type: ignore[assignment]
+        if streak is not None and streak.end - streak.first <= (
+            1 if self.items.panes else queue.few
+        ):
+            queue.recompute(streak.ring, streak.first, streak.end)
+            return
+        self.clear_parts(queue)
+        if queue.stacked:
+            self.total_stacked(queue, streaks)
+        if queue.subtracted:
+            self.total_subtracted(queue, streaks)
+
+    @cython.cfunc
+    def gather_latest(self, queue: Queue, start: i64) -> None:
+        """For each part, the last item before the time `start` that has a value there."""
+        items = self.items
+        self.used.append(queue)
+        self.clear_parts(queue)
+        streak: Streak
+        for part in queue.parts:
+            for number in range(len(self.streaks) - 1, -1, -1):
+                streak = self.streaks[number]
+                index = items.first_among(streak.ring, start, streak.first, streak.end)
+                while index > streak.first and not queue.gathered.at[part.at]:
+                    index -= 1
+                    item = items.place(streak.ring, index)
+                    if streak.ring[item + part.source]:
+                        queue.add([part], queue.gathered.at, 0, streak.ring, item)
+
+    @cython.cfunc
+    def condense(
+        self, queue: Queue, first: i64, end: i64, like: Queue, into: Block, item: i64
+    ) -> None:
+        """Adds some of the store's items to one item, of the layout that the queue `like` reads."""
+        self.time_limit.use()
+        row = Words(queue.width, True)
+        self.add(queue, queue.parts, row.at, first, end)
+        for number in range(len(queue.parts)):
+            part: Part = queue.parts[number]
+            other: Part = like.parts[number]
+            if row.at[part.at]:
+                part.monoid.merge(into, item + other.source, row.at, part.at)
+
+    @cython.cfunc
+    def clear_parts(self, queue: Queue) -> None:
+        clear(queue.gathered.at, 0, queue.width)
+        for part in queue.parts:
+            part.block, part.found, part.listed = queue.gathered.at, part.at, -1
+
+    @cython.cfunc
+    def total_stacked(self, queue: Queue, streaks: list[Streak]) -> None:
+        into = queue.gathered.at
+        for streak in streaks:
+            if streak.is_spare:
+                self.add_each(queue, queue.stacked, into, streak.ring, streak.first, streak.end)
+            else:
+                first = queue.add_known(into, self.ring, streak.first, streak.end)
+                self.add(queue, queue.stacked, into, first, streak.end)
+
+    @cython.cfunc
+    def total_subtracted(self, queue: Queue, streaks: list[Streak]) -> None:
+        """A running total gives the items from `first` up to `end`, if there is one."""
+        own = [streak for streak in streaks if not streak.is_spare]
+        loan: Loan | None = None
+        first: i64 = 0
+        end: i64 = 0
+        if own:
+            oldest: Streak = own[0]
+            newest: Streak = own[len(own) - 1]
+            first, end = oldest.first, newest.end
+        if first < end and self.can_lend(queue, first, end):
+            loan = Loan(queue)
+            loan.cache = cache = as_block(self.ring[queue.word])
+            first, end = cache[FIRST] - cache[GONE], cache[END] + cache[TAIL] - cache[GONE]
+        elif (
+            self.is_busy and self.has_sketch(queue) and self.items.weight(end - first) >= BUSY_ITEMS
+        ):
+            end -= self.items.panes  # the newest pane would have to leave it at each change
+            total: RunningTotal | None = self.memos().get(queue)
+            if total is None:
+                total = self.memos()[queue] = RunningTotal(queue)
+            total.slide(self.ring, first, end, self.time_limit)
+            loan = Loan(queue)
+            loan.cache = total.words.at
+        else:
+            first = end = 0
+        into, parts = queue.gathered.at if loan is None else loan.more.at, queue.subtracted
+        wanted_to = first
+        for streak in streaks:
+            if streak.is_spare:
+                self.add_each(queue, parts, into, streak.ring, streak.first, streak.end)
+                continue
+            self.add(queue, parts, into, streak.first, min(streak.end, first))
+            self.add(queue, parts, into, max(streak.first, end), streak.end)
+            self.leave_out(loan, wanted_to, min(streak.first, end))
+            wanted_to = max(wanted_to, streak.end)
+        self.leave_out(loan, wanted_to, end)
+        if loan is not None:
+            loan.ring = self.ring
+            loan.shift(1)
+            self.loans.append(loan)
+            for part in parts:
+                part.block, part.found = loan.cache, TOTALS + part.at
+
+    @cython.cfunc
+    def leave_out(self, loan: Loan | None, first: i64, end: i64) -> None:
+        for index in range(first, end):
+            loan.unwanted.append(self.items.place(self.ring, index))  # type: ignore[union-attr]
+
+    @cython.cfunc
+    def can_lend(self, queue: Queue, first: i64, end: i64) -> bint:
+        """Whether the running total of the key's rows is near enough to that range."""
+        if not self.ring[queue.word]:
+            return False
+        cache = as_block(self.ring[queue.word])
+        apart = abs(first + cache[GONE] - cache[FIRST])
+        if self.has_sketch(queue):
+            apart += abs(end + cache[GONE] - cache[END] - cache[TAIL])
+        return self.items.weight(apart) <= MOST_LENT and 2 * apart < end - first
+
+    @cython.cfunc
+    def has_sketch(self, queue: Queue) -> bint:
+        found = False
+        for part in queue.subtracted:
+            found = found or not part.monoid.small
+        return found
+
+    @cython.cfunc
+    def add(self, queue: Queue, parts: list[Part], into: Block, first: i64, end: i64) -> None:
+        """Adds some of the store's items to a row."""
+        if not self.is_busy or end - first <= queue.few:
+            self.add_each(queue, parts, into, self.ring, first, end)
+        else:
+            name = queue, parts is queue.stacked
+            blocks: Blocks | None = self.memos().get(name)
+            if blocks is None:
+                blocks = self.memos()[name] = Blocks(queue, parts)
+            blocks.add(into, self.ring, first, end, self.time_limit)
+            self.time_limit.use()
+
+    @cython.cfunc
+    def add_each(
+        self, queue: Queue, parts: list[Part], into: Block, ring: Block, first: i64, end: i64
+    ) -> None:
+        for index in range(first, end):
+            queue.add_sealed(parts, into, ring, self.items.place(ring, index))
+
+    @cython.cfunc
+    def memos(self) -> dict[Any, Any]:
+        memos: dict[Any, Any] = self.store.memos.setdefault(self.id, {})  # type: ignore[union-attr]
+        return memos
