@@ -64,6 +64,18 @@ def test_answers_never_go_back_through_a_rebalance_a_freeze_and_a_restore(deploy
     await_counts(job, first, given)
 
 
+def test_no_answer_is_partial_on_a_first_run_or_in_a_rebuild(deploy):
+    job = deploy(regroups=True, serve=SERVE, **DAY)
+    for command in ([], ["rebuild", job.file, "--yes"]):
+        job.send(6000, step=1)
+        assert not command or twostack(*command).returncode == 0
+        worker, rows = job.start(), None
+        while rows is None:  # as fast as it can be asked, and from when it listens
+            rows = rows_of(worker, job, list(sent(job)))
+        assert {row["page"]: row["n"] for row in rows} == sent(job)
+        worker.stop()
+
+
 def test_live_answers_are_those_of_replay_at(deploy, regroups, tmp_path):
     windows = {
         "hop": {"size": "10s", "every": "2s"},
@@ -112,6 +124,8 @@ def test_requests_that_are_refused_and_the_command(deploy):
         (400, "must be like", "POST", path, "[" * 100_000, SIGNED),
         (400, "is no key", "POST", path, '{"keys": [{}]}', SIGNED),
         (400, "10,000", "POST", path, json.dumps({"keys": [1] * 10_001}), SIGNED),
+        (400, "10,000", "POST", path, json.dumps({"keys": [1] * 1_000_000}), SIGNED),
+        (400, "longer than any", "POST", path, json.dumps({"keys": [[[]] * 100_000]}), SIGNED),
         (413, "4 MiB", "POST", path, None, SIGNED | {"Content-Length": "5000000"}),
         (405, "GET or POST", "DELETE", path, None, SIGNED),
     ]:

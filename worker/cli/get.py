@@ -71,11 +71,11 @@ async def _ask(pipeline: "Pipeline", keys: list[str], url: str) -> list[dict[str
                 answer = await session.post(
                     route, json={"keys": keys}, headers=headers, allow_redirects=False
                 )
-                body = await answer.json(content_type=None) or {"error": "it is too busy"}
+                body = await answer.json(content_type=None)
                 if answer.status == 200:
                     return list(body["rows"])
                 if answer.status != 503 or time.monotonic() > deadline:
-                    kind = ConfigError if answer.status == 400 else TwostackError
+                    kind = ConfigError if answer.status in (400, 413) else TwostackError
                     raise kind(f"{url} answered {answer.status}: {body['error']}.")
                 await asyncio.sleep(0.5)
     except (aiohttp.ClientError, TimeoutError) as error:

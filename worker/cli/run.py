@@ -86,7 +86,7 @@ def run(
         )
     tune_gc()
     metrics = Metrics()
-    desks: dict[str, Desk] = {}
+    desks: dict[str, Desk | None] = {each.name: None for each in loaded if each.serve}
     hide_values(not log_values)
     try:
         with serve(metrics, listen, desks) as port:

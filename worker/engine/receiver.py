@@ -20,6 +20,7 @@ from worker.state.head import Head, WindowHead, check_identity
 from worker.state.parcel import RETURNED, Parcel
 from worker.state.sources import bits_of, listed, places_in
 from worker.times import FOREVER, NEVER
+from worker.windows.at_once import AtOnce
 from worker.windows.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -47,7 +48,7 @@ class Receiver(Task):
         self._began_at, self._has_caught_up = now, False
         self._parcels = Parcels(plan.format1)
         self._position, self._is_held = -1, False
-        self._seen = NEVER
+        self._seen, self._seen_when_asked = NEVER, FOREVER
         self._counts = Counts()
         # An event that is too late for all windows is reported once, by the one that waits longest.
         self._reporter = max(plan.windows, key=lambda each: _patience(each.definition))
@@ -110,6 +111,12 @@ class Receiver(Task):
     def open_to_questions(self) -> tuple[Windowing | None, int]:
         windowing, time = super().open_to_questions()
         return windowing, self._seen if time == NEVER else time
+
+    def shows_all_fed(self) -> bool:
+        """An `at_once` event is in no answer while it waits for other sources' backlogs."""
+        self._seen_when_asked = min(self._seen_when_asked, self._seen)
+        at_once = (each for each in self.windowing.keyed if isinstance(each, AtOnce))
+        return all(each.first_in_backlog() > self._seen_when_asked for each in at_once)
 
     def finish(self) -> None:
         self._frontier.finish()

@@ -102,7 +102,7 @@ class RowWriter(Output):
                 row[self.first_derived + index] = None
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
         self.check_finite()
-        if self.exports is not None and expires != NEVER:
+        if self.exports is not None and expires != NEVER and not self.muted:
             self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
 
     @final

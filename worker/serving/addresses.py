@@ -29,6 +29,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_wildcard(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_unspecified
+    except ValueError:
+        return False
+
+
 def advertised(host: str, port: int) -> str:
     """With no host if it listens on all of them. The others then use what the broker sees."""
-    return spelled("" if host in ("0.0.0.0", "::") else host, port)
+    return spelled("" if is_wildcard(host) else host, port)

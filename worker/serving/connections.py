@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from aiohttp import web
@@ -10,7 +10,56 @@ from aiohttp import web
 MOST_CONNECTIONS = 256
 IDLE_SECONDS = 10.0  # to send a request's headers, or the next request
 BUSY_SECONDS = 30.0  # from its headers until the answer has been taken
-_FULL = b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Length: 0\r\n\r\n"
+STALL_SECONDS = 5.0  # to take the next chunk of an answer
+_CHUNK_BYTES = 64 << 10
+_NO_ROOM = b'{"error":"this worker has too many connections"}'
+_FULL = (
+    b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Type: application/json\r\n"
+    b"Content-Length: %d\r\nConnection: close\r\n\r\n%b" % (len(_NO_ROOM), _NO_ROOM)
+)
+
+
+async def send(
+    request: web.Request, headers: Mapping[str, str], pieces: list[bytes]
+) -> web.StreamResponse:
+    """Writes a body no faster than its client reads, and drops a client that stops."""
+    size = sum(map(len, pieces))
+    if size <= _CHUNK_BYTES or request.method == "HEAD":
+        return web.Response(body=b"".join(pieces), headers=headers)
+    response = web.StreamResponse(headers=headers)
+    response.content_length = size
+    await response.prepare(request)
+    try:
+        for chunk in _chunks(pieces):
+            async with asyncio.timeout(STALL_SECONDS):
+                await response.write(chunk)
+            await asyncio.sleep(0)
+    except TimeoutError:
+        if request.transport:
+            request.transport.abort()
+        raise ConnectionAbortedError from None
+    return response
+
+
+def _chunks(pieces: list[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for piece in pieces:
+        for start in range(0, len(piece), _CHUNK_BYTES):
+            chunk += piece[start : start + _CHUNK_BYTES]
+            if len(chunk) >= _CHUNK_BYTES:
+                yield bytes(chunk)
+                chunk.clear()
+    yield bytes(chunk)
+
+
+async def _readable(listener: socket.socket) -> None:
+    """`sock_accept` logs a traceback if a client comes just as it is cancelled."""
+    loop, is_readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, is_readable.set)
+    try:
+        await is_readable.wait()
+    finally:
+        loop.remove_reader(listener)
 
 
 class Connections:
@@ -20,18 +69,23 @@ class Connections:
         self._deadlines: dict[web.RequestHandler, float] = {}
         self._busy: set[web.RequestHandler] = set()
 
-    async def accept(self, listener: socket.socket, server: web.Server) -> None:
+    async def accept(
+        self, listener: socket.socket, server: Callable[[], web.RequestHandler]
+    ) -> None:
         loop = asyncio.get_running_loop()
         while True:
             try:
-                client, _ = await loop.sock_accept(listener)
+                client, _ = listener.accept()
                 if self._make_room():
                     _, handler = await loop.connect_accepted_socket(server, client)
                     self._deadlines.setdefault(handler, loop.time() + IDLE_SECONDS)
                     continue
                 with client:
+                    client.setblocking(False)
                     client.send(_FULL)
                 await asyncio.sleep(0)
+            except BlockingIOError:
+                await _readable(listener)
             except OSError:  # the client has gone, or the process has no descriptors left
                 await asyncio.sleep(0.01)
 

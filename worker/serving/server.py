@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
@@ -15,25 +16,38 @@ from prometheus_client.exposition import choose_encoder, gzip_accepted
 from worker.errors import TwostackError
 from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
-from worker.serving.addresses import parse_address, spelled
-from worker.serving.connections import Connections
+from worker.serving.addresses import is_wildcard, parse_address, spelled
+from worker.serving.budget import Budget
+from worker.serving.connections import Connections, send
 from worker.serving.exposition import pieces
 from worker.serving.queries import MOST_BYTES, Queries
+from worker.serving.refusals import Refused
+from worker.serving.resting import Rests
 
 _log = logging.getLogger("twostack")
 # aiohttp would log a bad request's lines, and they may hold the token.
 _SILENT = logging.Logger("http", logging.CRITICAL + 1)
 
+_SEND_BUFFER_BYTES = 256 << 10  # or the kernel keeps megabytes for each client that reads nothing
+_MALFORMED = (
+    "the request is not valid HTTP, or is too long. In a URL, percent-encode each key, such as"
+    " caf%C3%A9, or else send the keys by POST"
+)
+
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 @contextmanager
-def serve(metrics: Metrics, listen: str, desks: Mapping[str, Desk] = {}) -> Iterator[int]:
+def serve(metrics: Metrics, listen: str, desks: Mapping[str, Desk | None] = {}) -> Iterator[int]:
     """Answer on HOST:PORT, and give the port. Port 0 takes any free one."""
     host, port = parse_address(listen, "--listen")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        has_both = is_wildcard(host) and family == socket.AF_INET6 and socket.has_dualstack_ipv6()
+        listener = socket.create_server(
+            (host, port), family=family, backlog=1024, dualstack_ipv6=has_both
+        )
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     except OSError as error:
         raise TwostackError(
             f"Can't listen on {listen}: {(error.strerror or '').partition(' (')[0]}. "
@@ -52,31 +66,57 @@ def serve(metrics: Metrics, listen: str, desks: Mapping[str, Desk] = {}) -> Iter
 
 
 def _run(loop: asyncio.AbstractEventLoop, task: asyncio.Task[None]) -> None:
-    with suppress(asyncio.CancelledError):
+    # The runner lets every request end before it closes the loop.
+    with asyncio.Runner(loop_factory=lambda: loop), suppress(asyncio.CancelledError):
         loop.run_until_complete(task)
-    loop.close()
+
+
+class _Protocol(web.RequestHandler):
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        """For what aiohttp answers itself. Its own text would repeat the request."""
+        super().handle_error(request, status, exc, message)
+        reason = _MALFORMED if status == 400 else "the request failed. See the worker's log"
+        response = Refused(status, reason).response()
+        response.force_close()
+        return response
 
 
 class _Server:
-    def __init__(self, metrics: Metrics, desks: Mapping[str, Desk]) -> None:
+    def __init__(self, metrics: Metrics, desks: Mapping[str, Desk | None]) -> None:
         self._metrics, self._desks, self._connections = metrics, desks, Connections()
+        self._scrapes, self._rendering = Budget(), asyncio.Lock()
 
     async def run(self, listener: socket.socket) -> None:
-        queries = Queries(self._desks, self._metrics)
+        self._rests = Rests()
+        queries = Queries(self._desks, self._metrics, self._rests)
         app = web.Application(middlewares=[self._bounded], client_max_size=MOST_BYTES)
         app.router.add_get("/metrics", self._scrape)
         app.router.add_get("/healthz", self._health)
         app.router.add_get("/readyz", self._readiness)
         queries.add_routes(app.router)
         app.router.add_get("/{other:.*}", self._unknown)
-        options = {"access_log": None, "logger": _SILENT, "auto_decompress": False}
-        runner = web.AppRunner(app, shutdown_timeout=0.1, max_line_size=65_536, **options)  # type: ignore[arg-type]
+        runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
         await runner.setup()
         assert runner.server
+        protocol = partial(
+            _Protocol,
+            runner.server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            logger=_SILENT,
+            auto_decompress=False,
+            max_line_size=65_536,
+        )
         listener.setblocking(False)
         try:
             await asyncio.gather(
-                self._connections.accept(listener, runner.server), self._connections.sweep()
+                self._connections.accept(listener, protocol), self._connections.sweep()
             )
         finally:
             listener.close()
@@ -86,8 +126,11 @@ class _Server:
     @web.middleware
     async def _bounded(self, request: web.Request, handler: _Handler) -> web.StreamResponse:
         with self._connections.serving(request.protocol):
+            self._rests.take()
             try:
                 response = await handler(request)
+            except Refused as refusal:
+                response = refusal.response()
             except (web.HTTPException, ConnectionError):
                 raise
             except Exception:
@@ -97,7 +140,7 @@ class _Server:
             await response.write_eof()
             return response
 
-    async def _scrape(self, request: web.Request) -> web.Response:
+    async def _scrape(self, request: web.Request) -> web.StreamResponse:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
         zipped = gzip_accepted(request.headers.get("Accept-Encoding", ""))
 
@@ -109,7 +152,14 @@ class _Server:
             return body.getvalue()
 
         headers = {"Content-Type": content_type} | ({"Content-Encoding": "gzip"} if zipped else {})
-        return web.Response(body=await asyncio.to_thread(render), headers=headers)
+        with self._scrapes.booking() as booking:
+            await self._rendering.acquire()
+            # A client that leaves does not stop the thread, which so keeps the lock.
+            rendering = asyncio.ensure_future(asyncio.to_thread(render))
+            rendering.add_done_callback(lambda _: self._rendering.release())
+            body = await asyncio.shield(rendering)
+            booking.add(len(body))
+            return await send(request, headers, [body])
 
     async def _health(self, _: web.Request) -> web.Response:
         return _verdict("stalled", self._metrics.stalled())

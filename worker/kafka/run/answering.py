@@ -1,8 +1,11 @@
 """Where the HTTP thread meets a pipeline's loop: answers for the keys that are surely here."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
+from math import inf
 from typing import NamedTuple
 
 from worker.engine.answers import Answerer
@@ -16,6 +19,9 @@ from worker.kafka.run.roster import Roster
 from worker.pipeline.model import Pipeline
 from worker.times import NEVER
 
+TURN_SECONDS = 0.01  # for which answers may keep the loop waiting
+_LOCK_SECONDS = 0.02
+
 Answer = tuple[bool, int, list[bytes]]  # whether the key is known, its `as_of`, and its rows
 
 
@@ -27,18 +33,20 @@ class Answers(NamedTuple):
 class Desk:
     """The loop holds `lock` except while it waits, so answers never see half a step."""
 
-    def __init__(self, plan: Plan, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, plan: Plan, clock: Callable[[], int], timer: Callable[[], float] = time.monotonic
+    ) -> None:
         self.plan, self.keys = plan, KeyParser(plan.pipeline)
         self.lock = threading.Lock()
         # Set by the loop.
         self.topics: PipelineTopics | None = None
         self.working: Mapping[Place, Partition] = {}
         self.member = ""
-        self.sources_reread = False  # a rebuild has yet to send all the events that it reads again
         self.sources_silent = False  # all are being read, and none has had an event
         # Set by the roster's thread.
         self.roster = Roster(0, 0, [])
-        self._clock = clock
+        self._clock, self._timer = clock, timer
+        self._wanted_since = inf  # the loop has waited for the lock
         self._answerer: Answerer | None = None
 
     @property
@@ -53,7 +61,9 @@ class Desk:
         try:
             yield
         finally:
+            self._wanted_since = self._timer()
             self.lock.acquire()
+            self._wanted_since = inf
 
     def places(self) -> set[Place]:
         """All that hold windows. Empty until the topics are known."""
@@ -69,22 +79,37 @@ class Desk:
             return None
         return self.topics.names.shuffle, owner_of(key.text, count, self.plan.owner_part)
 
-    def answer(self, keys: list[AskedKey]) -> Answers:
-        """To be called with the lock."""
+    def answer(self, keys: list[AskedKey]) -> Answers | None:
+        """Takes one short turn, and so may answer only the first keys, or none.
+
+        Gives None if it is the loop's turn. Keys with one home had best follow each other.
+        """
+        if self._timer() - self._wanted_since >= TURN_SECONDS:
+            time.sleep(TURN_SECONDS / 10)  # the lock would not go to the loop by itself
+            return None
+        if not self.lock.acquire(timeout=_LOCK_SECONDS):
+            return None
+        try:
+            began = min(self._timer(), self._wanted_since)
+            return self._answer(keys, lambda: (self._timer() - began) / TURN_SECONDS)
+        finally:
+            self.lock.release()
+
+    def _answer(self, keys: list[AskedKey], spent: Callable[[], float]) -> Answers:
         self._answerer = self._answerer or Answerer(self.plan)
-        ready = {at: each for at, each in self.working.items() if self._is_ready(each)}
-        by_home: dict[Place | None, list[int]] = {}
-        for index, key in enumerate(keys):
-            by_home.setdefault(self.home_of(key), []).append(index)
-        found: list[Answer | None] = [None] * len(keys)
-        for home, indexes in by_home.items():
-            if tasks := [x.task for at, x in ready.items() if home in (at, None)]:
-                views = [task.open_to_questions() for task in tasks]
-                answers = self._answerer.ask(
-                    views, [keys[index] for index in indexes], self._clock()
-                )
-                for index, answer in zip(indexes, answers, strict=True):
-                    found[index] = answer
+        ready = {at: each.task for at, each in self.working.items() if self._is_ready(each)}
+        found: list[Answer | None] = []
+        for home, together in groupby(keys, self.home_of):
+            own, views = list(together), []
+            for task in (task for at, task in ready.items() if home in (at, None)):
+                views.append(task.open_to_questions())
+                if spent() >= 3:  # a busy loop folds more between any two turns
+                    return Answers([], [])
+            now = self._clock()
+            answers = self._answerer.ask(views, own, now, spent) if views else [None] * len(own)
+            found += answers
+            if len(answers) < len(own) or spent() >= 1:
+                break
         # Last, since the process may have stood still at any point.
         if not self.roster.vouches_for(self.member, ready, self._clock()):
             return Answers([], [None] * len(keys))
@@ -92,8 +117,7 @@ class Desk:
 
     def _is_ready(self, partition: Partition) -> bool:
         task = partition.task
-        is_rebuilding = task.rereads_to or (task.rebuild and self.sources_reread)
-        if task.windowing is None or is_rebuilding or not partition.has_caught_up:
+        if task.windowing is None or task.rereads_to or not partition.has_caught_up:
             return False
         # A new shuffle partition is empty too while its first events are on their way.
         return task.reads_source or self.sources_silent or task.open_to_questions()[1] != NEVER

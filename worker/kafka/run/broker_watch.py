@@ -19,6 +19,7 @@ from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import Committed, Pointer, read_committed
 from worker.kafka.restore.refusals import Refusal
 from worker.kafka.run.assignment_audit import AssignmentAudit
+from worker.kafka.run.delivery import Delivery
 from worker.kafka.run.idleness import Sighting
 
 _SLOWEST_SECONDS = 1.0
@@ -44,6 +45,7 @@ class BrokerWatch:
         self.failure: Exception | None = None
 
         self.audit = AssignmentAudit(not cluster.clients.classic, clock)
+        self.delivery = Delivery(cluster.answering_ends, self._offsets_of, clock)
         self._cluster = cluster
         self._clock = clock
         self._outages: Counter[Place] = Counter()
@@ -71,7 +73,7 @@ class BrokerWatch:
         usual = _FOLLOWING_SECONDS if self._upstream else usual
         surveyed_at = self._clock()
         audit = self.audit
-        while not self._closed.wait(_FASTEST_SECONDS if self.hurry or audit.awaited else usual):
+        while not self._closed.wait(_FASTEST_SECONDS if self._is_awaited() else usual):
             try:
                 self._cluster.hear()
                 self._group_reader.hear()
@@ -80,6 +82,7 @@ class BrokerWatch:
                 if self._coordinators:
                     self._coordinators.check()
                 audit.check(self._describe_group, self.inputs())
+                self.delivery.check(self.topics.places(self.topics.names.sources))
                 self._sight_ends()
                 self._read_pointers()
                 if abs(self._clock() - surveyed_at) >= _SURVEY_MS or self._deletion.raised:
@@ -97,16 +100,19 @@ class BrokerWatch:
         if self._offsets:
             self._offsets.close()
 
+    def _is_awaited(self) -> bool:
+        return self.hurry or self.audit.awaited or self.delivery.is_awaited
+
     def _sight_ends(self) -> None:
         if (
             self._upstream and self.owned
         ):  # first, so that the ends are past all that it had written
             self.headway = self._hear(self._upstream)
         places, asked_at, promised = list(self.owned), self._clock(), self.headway.bounds
-        ends = self._cluster.answering_ends(places)
+        ends, delivered = self._cluster.answering_ends(places), self.delivery.whole_as_of
         self._outages.update(place for place in places if place not in ends)
         self.sightings = {
-            place: Sighting(end, asked_at, self._outages[place], promised)
+            place: Sighting(end, asked_at, self._outages[place], promised, delivered)
             for place, end in ends.items()
         }
 
@@ -132,6 +138,9 @@ class BrokerWatch:
         self._offsets = self._offsets or self._cluster.clients.onlooker()
         self._offsets.poll(0)
         return read_committed(self._offsets, places)
+
+    def _offsets_of(self, places: list[Place]) -> dict[Place, int]:
+        return {place: each.offset for place, each in self._committed(places).items()}
 
     def inputs(self) -> set[Place]:
         return set(self.topics.places(self.topics.names.inputs))

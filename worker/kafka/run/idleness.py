@@ -20,6 +20,8 @@ class Sighting:
     asked_at: int  # the partition held nothing more at this time
     outages: int  # how many times the question had gone unanswered before
     promised: Bounds | None = None  # under `follows`: for the records from `end` on
+    # For a shuffle partition: all that the sources held at this time lies before `end`.
+    delivered_as_of: int = NEVER
 
 
 class Silence:

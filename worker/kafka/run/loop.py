@@ -24,6 +24,7 @@ from worker.kafka.run.split_keys import SplitKeyWatch
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
 from worker.state.sources import listed
+from worker.times import NEVER
 
 # Output past this much is committed early, and no more is made until it has been.
 _TRANSACTION_BYTES = 16 << 20
@@ -268,7 +269,6 @@ class Loop:
     def _pace(self) -> None:
         self._pacer.pace(self._sources, self._clock())
         sources = self._pacer.sources.values()
-        self._desk.sources_reread = any(not each or each.rereads_to for each in sources)
         self._desk.sources_silent = all(
             x and x.watermark is None and not x.has_events for x in sources
         )
@@ -289,6 +289,9 @@ class Loop:
         ]
         self.keys = sum(status.keys for status in statuses)
         self._watch.owned = {place: each.committed for place, each in self._working.items()}
+        if self._desk.pipeline.serve:
+            owners = (each for each in self._working.values() if not each.task.reads_source)
+            self._watch.delivery.wanted_from = max((x.assigned_at for x in owners), default=NEVER)
         self._metrics.set_partitions(statuses)
         self.report_readiness()
 

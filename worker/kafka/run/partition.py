@@ -73,6 +73,9 @@ class Partition:
         self.lead = Lead()
         self.ahead = False  # of the other sources, by too much
         self.is_at_end = False  # of what is committed, when it was last fetched
+        self.assigned_at = assigned_at
+        # Whether answers hold all that the sources did by then, so that none goes back.
+        self.has_caught_up = False
         self._topics = topics
         self._report = report
         self._inbox: list[Record] = []
@@ -82,7 +85,6 @@ class Partition:
         self._retry_at = 0
         self._end: int | None = None
         self._first_end: int | None = None
-        self._assigned_at = assigned_at
         self._silence = Silence(task)
         self._note = recovered.note
         self._number = recovered.number
@@ -133,11 +135,6 @@ class Partition:
     def crowded(self) -> bool:
         return self._waiting_bytes > _INBOX_BYTES
 
-    @property
-    def has_caught_up(self) -> bool:
-        """Whether it has read all that its last owner can have, so that no answer goes back."""
-        return self._first_end is not None and self._read_to() >= self._first_end
-
     def has_work(self, now: int) -> bool:
         if self.outbox.checkpoint:
             return False
@@ -177,8 +174,11 @@ class Partition:
 
     def observe(self, sighting: Sighting, now: int) -> None:
         self._end = sighting.end
-        if self._first_end is None and sighting.asked_at >= self._assigned_at:
+        whole_as_of = sighting.asked_at if self.task.reads_source else sighting.delivered_as_of
+        if self._first_end is None and whole_as_of >= self.assigned_at:
             self._first_end = sighting.end
+        if not self.has_caught_up and self._first_end is not None:
+            self.has_caught_up = self._read_to() >= self._first_end and self.task.shows_all_fed()
         held = self.ahead or self.loss.raised or now < self._retry_at + _RETRY_MS
         is_at_end = self.is_at_end and not self._inbox
         self._silence.observe(sighting, None if held else self._read_to(), is_at_end, now)

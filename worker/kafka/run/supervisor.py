@@ -23,7 +23,7 @@ def run_pipelines(
     metrics: Metrics,
     stop: threading.Event,
     max_memory: int | None = None,
-    desks: dict[str, Desk] | None = None,
+    desks: dict[str, Desk | None] | None = None,
     address: str | None = None,
 ) -> None:
     """Work until `stop` is set. A failure sets it too, and is raised once all have stopped.

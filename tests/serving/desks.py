@@ -1,0 +1,58 @@
+"""Real servers and desks on loopback, with tasks that the test feeds in place of a group's."""
+
+import http.client
+import json
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
+
+from tests.engine.harness import local
+from tests.engine.test_resizing import file
+from tests.support.oracle import Event
+from worker.kafka.admin.group_members import Member
+from worker.kafka.client.topics import PipelineTopics, TopicNames
+from worker.kafka.run.answering import Desk
+from worker.kafka.run.roster import Roster
+from worker.monitoring.metrics import Metrics
+from worker.serving.server import serve
+
+ROWS = "/v1/pipelines/resized/rows"
+PIPELINE = file({"size": "1d", "every": "event"}, n={"op": "count"}, v={"op": "last", "field": "v"})
+
+
+class Servers(ExitStack):
+    """Each owns the source partition of its number."""
+
+    def __init__(self, count, host="127.0.0.1"):
+        super().__init__()
+        self.runners = [local(PIPELINE | {"serve": True}) for _ in range(count)]
+        self.desks, self.ports = [Desk(each.plan, int) for each in self.runners], []
+        for number, (runner, desk) in enumerate(zip(self.runners, self.desks, strict=True)):
+            topics = {"in": SimpleNamespace(partitions=count)}
+            desk.topics = PipelineTopics(TopicNames(desk.pipeline), topics, {})
+            desk.working = {("in", number): SimpleNamespace(task=runner.task, has_caught_up=True)}
+            desk.member, metrics = str(number), Metrics()
+            metrics.pipeline(desk.pipeline)
+            self.ports.append(self.enter_context(serve(metrics, f"{host}:0", {"resized": desk})))
+        members = [
+            Member(str(number), "", frozenset([("in", number)]), f"127.0.0.1:{port}")
+            for number, port in enumerate(self.ports)
+        ]
+        for desk in self.desks:
+            desk.roster = Roster(0, 1, members)
+
+    def feed(self, number, keys, value=1):
+        with self.desks[number].lock:
+            self.runners[number].feed([Event({"ts": 1, "k": x, "v": value}) for x in keys], 10**6)
+
+
+def post(port, keys):
+    """Gives the connection, with the answer unread."""
+    client = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    client.request("POST", ROWS, json.dumps({"keys": keys}))
+    return client
+
+
+def answer_to(client):
+    with closing(client):
+        answer = client.getresponse()
+        return answer.status, json.loads(answer.read())
