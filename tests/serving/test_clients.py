@@ -15,7 +15,7 @@ from tests.support.waiting import wait_until
 from worker.engine.asked_keys import AskedKey
 from worker.kafka.run.answering import TURN_SECONDS, Answers, Desk
 from worker.monitoring.metrics import Metrics
-from worker.serving import budget, connections, forwarding
+from worker.serving import budget, connections, forwarding, server
 from worker.serving.resting import STINT_SECONDS, Rests
 from worker.serving.server import serve
 
@@ -196,3 +196,18 @@ def test_the_ipv6_wildcard_takes_queries_that_are_forwarded_over_ipv4():
     with Servers(2, "[::]") as servers:
         servers.feed(1, "aa")
         assert answer_to(post(servers.ports[0], ["a"]))[1]["rows"][0]["n"] == 2
+
+
+def test_scrapes_that_are_not_read_have_a_budget_of_their_own(monkeypatch):
+    monkeypatch.setattr(budget, "MOST_IN_FLIGHT", 5 << 20)
+    monkeypatch.setattr(connections, "STALL_SECONDS", 600)
+    monkeypatch.setattr(server, "pieces", lambda *_: [b"#" * (2 << 20)])
+    with Servers(1) as servers, ExitStack() as stack:
+        servers.feed(0, KEYS, WIDE)
+        statuses = []
+        for _ in range(4):
+            client = http.client.HTTPConnection("127.0.0.1", servers.ports[0], timeout=60)
+            stack.enter_context(closing(client)).request("GET", "/metrics")
+            statuses.append(stack.enter_context(client.getresponse()).status)
+        assert statuses == [200, 200, 503, 503]
+        assert answer_to(post(servers.ports[0], KEYS))[0] == 200
