@@ -12,8 +12,10 @@ from tests.support.oracle import assert_rows
 from tests.support.topics import read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import running, twostack
+from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import Member
 from worker.kafka.client.clients import Clients
+from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.entry import Entry, GiveWay
 from worker.kafka.run.outside import Outside
 from worker.monitoring.metrics import Metrics
@@ -189,3 +191,17 @@ def test_a_static_member_with_a_new_file_does_not_block_its_own_kind(deploy):
     job.start().wait_until_working()
     (member,) = job.broker.members_of(job.name)
     assert member.client_id == f"twostack~{load_pipeline(job.file).fingerprint}"
+
+
+def test_a_worker_that_waits_does_not_blame_the_coordinators(deploy, monkeypatch):
+    job, watches = deploy(), []
+    job.send(10, places=[(job.source, 0)])
+    monkeypatch.setattr(CoordinatorWatch, "check", lambda _: watches.append("coordinators"))
+    with running(job.file):
+        wait_until(lambda: job.committed()[job.source, 0] >= 0, "the first worker is at work")
+        monkeypatch.setattr(BrokerWatch, "_sight_ends", lambda own: watches.append(own.is_outside))
+        with running(job.change(derive={"mean": "total / n"})):
+            wait_until(lambda: watches.count(True) >= 2, "two rounds of the waiting worker")
+            watches.clear()
+            wait_until(lambda: True in watches, "another")
+            assert "coordinators" not in watches

@@ -55,20 +55,17 @@ def test_adding_an_aggregate_and_dropping_a_window_keeps_the_rest(deploy, regrou
     assert None not in later
 
 
-def test_old_and_new_files_side_by_side(deploy, regroups):
+def test_a_rollout_under_traffic(deploy, regroups):
     job = deploy(regroups=regroups, partitions=4)
-    old_file = job.file
     with job.traffic():
         old = job.start().wait_until_working()
         redeploy(job)
-        job.start().wait_until_working()
+        new = job.start()
+        new.wait_for(new.ready, "it is set to take over")
         let_windows_pass(job)
-        # Another old worker takes partitions over from the new one, as happens in a rollout.
-        job.file = old_file
-        straggler = job.start().wait_until_working()
-        let_windows_pass(job)
+        assert not any("least" in row for _, row in job.reader.poll())
         old.stop()
-        straggler.stop()
+        new.wait_until_working()
         job.catch_up()
     settled_at = job.time
     job.send(1000)

@@ -36,6 +36,7 @@ class BrokerWatch:
         self.owned: Mapping[Place, int] = {}  # the partitions at work, with committed offsets
         self.hurry = False  # a source is held back until `pointers` shows the others catching up
         self.stops_waiting = False  # for the quiet partitions of the pipeline that this one follows
+        self.is_outside = False  # both coordinators have answered, but the worker has to wait
         # Written by the watching thread.
         self.topics = topics
         self.sightings: Mapping[Place, Sighting] = {}
@@ -77,7 +78,7 @@ class BrokerWatch:
             try:
                 self._cluster.hear()
                 self._group_reader.hear()
-                if audit.held:
+                if audit.held or self.is_outside:
                     self._coordinators = None
                 if self._coordinators:
                     self._coordinators.check()

@@ -94,9 +94,8 @@ class Runner:
             try:
                 cluster, topics, encode = self._prepare(stack)
                 heard = partial(setattr, self.desk, "roster")
-                roster = stack.enter_context(
-                    closing(RosterWatch(self._clients, self._clock, heard))
-                )
+                roster = RosterWatch(self._clients, self._clock, heard)
+                stack.callback(roster.close)
                 while True:
                     stay = stack.enter_context(ExitStack())
                     with suppress(GiveWay):
@@ -168,6 +167,7 @@ class Runner:
         writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
         outside = Outside(entry, metrics, self._pause)
         if outside.blockers():
+            watch.is_outside = True
             self._patiently(lambda: outside.try_out(cluster, topics, self._plan), "read its topics")
             self.desk.topics = watch.topics  # by which it forwards queries
             outside.wait()
