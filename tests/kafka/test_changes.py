@@ -9,7 +9,8 @@ from confluent_kafka import TopicPartition
 from tests.support.oracle import assert_rows
 from tests.support.topics import offsets_of
 from tests.support.waiting import wait_until
-from tests.support.workers import ROOT, twostack
+from tests.support.workers import ROOT, running, twostack
+from worker.kafka.run.assignment import Assignment
 
 UNTIL = "twostack_incomplete_until_timestamp_seconds"
 DIES_BEFORE_COMMITTING = """
@@ -140,6 +141,21 @@ def test_a_rebuild_repeats_nothing_through_kills(deploy, regroups):
         wait_until(lambda: not job.broker.members_of(job.name), "its session to end")
     job.send(500)
     job.put(1, b"nor this")
+    job.close_windows()
+    job.start()
+    job.check()
+
+
+def test_a_rebuild_gives_the_rows_of_a_partition_that_was_never_put_to_work(
+    deploy, regroups, monkeypatch
+):
+    job = deploy(regroups=regroups)
+    job.send(1500, pages=12)
+    left_out, add = (f"{job.name}.shuffle" if regroups else job.source, 0), Assignment.add
+    monkeypatch.setattr(Assignment, "add", lambda own, places: add(own, set(places) - {left_out}))
+    with running(job.file) as failures:
+        wait_until(lambda: failures or len(job.reader.poll()) > 500, "the other partitions' rows")
+    succeeds("rebuild", job.file, "--yes")
     job.close_windows()
     job.start()
     job.check()

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from worker.engine.messages import Incomplete, Place
 from worker.engine.mute import Rewrite
 from worker.engine.parcels import Parcels
-from worker.engine.plan import Plan
+from worker.engine.plan import REGROUPING, Plan
 from worker.engine.rebuilding import RebuildPlan
 from worker.engine.tasks import Head, Task, new_task
 from worker.engine.trial import first_time
@@ -69,7 +69,8 @@ class Rebuilder:
                     raise TwostackError(f"Can't read the state: {error}.") from None
         identity = next((head.identity for head in heads.values()), self._plan.identity)
         places = {*topics.places(topics.names.inputs), *self._replacement.former}
-        for place, found in read_committed(reader.consumer, places).items():
+        committed = read_committed(reader.consumer, places)
+        for place, found in committed.items():
             pointer = found.pointer
             if pointer and pointer.checkpoint is not None and place not in heads:
                 end = pointer.promise.end if pointer.promise else None
@@ -81,7 +82,19 @@ class Rebuilder:
                 f"{self._plan.pipeline.name} has no rows to go on from: it has not run since it was"
                 " created or reset. Just run it."
             )
+        for place in self._former_owners(heads.values()) - heads.keys():
+            # It was never put to work, so its keys have no rows, however far the others have come.
+            offset = committed[place].offset if place in committed else 0
+            heads[place] = Head(identity, 0, 0, offset, None, None)
         return heads
+
+    def _former_owners(self, heads: Collection[Head]) -> set[Place]:
+        """The shuffle partitions among which the keys were shared out."""
+        if not next(iter(heads)).identity[REGROUPING]:
+            return set()
+        counts = (decode_note(head.note).shuffle_partitions for head in heads if head.note)
+        count = next(counts, self._topics.shuffle_partitions)
+        return {(self._topics.names.shuffle, number) for number in range(count)}
 
     def _checked(self, place: Place, head: Head) -> Head:
         """The offsets of a topic that was created anew or cut short mean nothing."""
