@@ -57,9 +57,12 @@ class Entry:
         else:
             self.is_clear = True
 
-    def _members(self) -> list[Member] | None:
+    def ask(self) -> None:
         if self._asked is None and abs(self._clock() - self._asked_at) >= _ASK_EVERY_MS:
             self._asked, self._asked_at = self._roster.ask(), self._clock()
+
+    def _members(self) -> list[Member] | None:
+        self.ask()
         if self._asked is None or not self._asked.done():
             return None
         answer, self._asked = self._asked, None

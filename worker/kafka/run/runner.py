@@ -163,6 +163,7 @@ class Runner:
     ) -> Loop:
         clients, metrics, clock = self._clients, self._metrics, self._clock
         entry = Entry(clients, roster, clock)
+        entry.ask()  # so that the answer comes while the writer connects
         watch = self._watch = stack.enter_context(closing(BrokerWatch(cluster, topics, clock)))
         writer = stack.enter_context(closing(Writer(clients, topics, self._waiting)))
         outside = Outside(entry, metrics, self._pause)
