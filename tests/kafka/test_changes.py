@@ -153,8 +153,12 @@ def test_a_rebuild_gives_the_rows_of_a_partition_that_was_never_put_to_work(
     job.send(1500, pages=12)
     left_out, add = (f"{job.name}.shuffle" if regroups else job.source, 0), Assignment.add
     monkeypatch.setattr(Assignment, "add", lambda own, places: add(own, set(places) - {left_out}))
+
+    def has_steps():
+        return sum(row["window"] == "hop" for _, row in job.reader.poll()) > 50
+
     with running(job.file) as failures:
-        wait_until(lambda: failures or len(job.reader.poll()) > 500, "the other partitions' rows")
+        wait_until(lambda: failures or has_steps(), "the other partitions' rows")
     succeeds("rebuild", job.file, "--yes")
     job.close_windows()
     job.start()

@@ -82,19 +82,21 @@ class Rebuilder:
                 f"{self._plan.pipeline.name} has no rows to go on from: it has not run since it was"
                 " created or reset. Just run it."
             )
-        for place in self._former_owners(heads.values()) - heads.keys():
-            # It was never put to work, so its keys have no rows, however far the others have come.
-            offset = committed[place].offset if place in committed else 0
-            heads[place] = Head(identity, 0, 0, offset, None, None)
+        starts_early = self._plan.pipeline.source.start == "earliest"
+        # One that was never put to work has written no rows, however far the others have come.
+        for place in self._former_writers(heads.values()) - heads.keys():
+            if place in committed or starts_early or place not in self._sources:
+                offset = committed[place].offset if place in committed else 0
+                heads[place] = Head(identity, 0, 0, offset, None, None)
         return heads
 
-    def _former_owners(self, heads: Collection[Head]) -> set[Place]:
-        """The shuffle partitions among which the keys were shared out."""
-        if not next(iter(heads)).identity[REGROUPING]:
-            return set()
+    def _former_writers(self, heads: Collection[Head]) -> set[Place]:
+        """The partitions among which the keys were shared out."""
+        identity, topics = next(iter(heads)).identity, self._topics
+        if not identity[REGROUPING]:
+            return {place for place in self._sources if place[0] in identity["source.topic"]}
         counts = (decode_note(head.note).shuffle_partitions for head in heads if head.note)
-        count = next(counts, self._topics.shuffle_partitions)
-        return {(self._topics.names.shuffle, number) for number in range(count)}
+        return {(topics.names.shuffle, n) for n in range(next(counts, topics.shuffle_partitions))}
 
     def _checked(self, place: Place, head: Head) -> Head:
         """The offsets of a topic that was created anew or cut short mean nothing."""
