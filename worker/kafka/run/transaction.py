@@ -18,9 +18,11 @@ from worker.kafka.admin.topic_setup import DEFAULT_RECORD_BYTES
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.client.transport import RecordWriter
 from worker.kafka.run.outbox import Letter
 from worker.state.log import Records
 
+_RETIRE_SECONDS = 0.1
 _WAIT_SECONDS = 1.0
 _LEAST_PATIENCE = 2  # such waits, for offsets that have nothing ahead of them
 # The same transaction would fail in the same way for ever.
@@ -56,6 +58,16 @@ class Transaction:
     state: list[tuple[int, Records]] = field(default_factory=list)  # by partition
     # Of every partition that it writes for, because that is what fences a stale owner.
     offsets: list[TopicPartition] = field(default_factory=list)
+
+
+def retire(producer: RecordWriter) -> None:
+    """librdkafka aborts the process if it is destroyed as it adds partitions to a transaction.
+
+    It stops adding them once an abort has begun, which takes no broker.
+    """
+    with suppress(KafkaException):
+        producer.abort_transaction(_RETIRE_SECONDS)
+    producer.discard()
 
 
 class Writer:
@@ -107,7 +119,7 @@ class Writer:
             self._producer.poll(0)
 
     def close(self) -> None:
-        self._producer.discard()
+        retire(self._producer)
 
     def _attempt(self, transaction: Transaction, credentials: Any) -> Outcome:
         try:
@@ -226,7 +238,7 @@ class Writer:
 
     def _replace(self) -> None:
         old, self._producer = self._producer, self._clients.record_writer(**self._settings)
-        old.discard()
+        retire(old)
 
     def _initialise(self) -> None:
         while True:
