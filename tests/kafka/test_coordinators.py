@@ -32,7 +32,9 @@ def writer_whose_start_fails(monkeypatch, *errors):
         if errors:
             raise KafkaException(errors.pop(0))
 
-    producer = SimpleNamespace(init_transactions=init_transactions, discard=lambda: None)
+    producer = SimpleNamespace(
+        init_transactions=init_transactions, abort_transaction=lambda _: None, discard=lambda: None
+    )
     use(monkeypatch, writer=lambda settings: producer)
     pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
     Writer(Clients(pipeline), PipelineTopics(TopicNames(pipeline), {}, {"out": 1000}), lambda: None)

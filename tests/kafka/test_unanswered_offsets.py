@@ -57,7 +57,7 @@ class SlowCluster:
     def init_transactions(self, _):
         pass
 
-    commit_transaction = init_transactions
+    commit_transaction = abort_transaction = init_transactions
 
     def __len__(self):
         return self.in_flight
