@@ -102,9 +102,7 @@ class TimeReader:
                     named = name and moment.tzinfo is None
                     own = abbreviated_zone(name, zone, moment) if named else zone
                 except ValueError as error:
-                    raise self._bad(
-                        text, f"is not a valid time: {marked(str(error), error)}"
-                    ) from None
+                    raise self._invalid(text, error) from None
                 return milliseconds_of(moment, own)
         return None
 

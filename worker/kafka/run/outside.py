@@ -35,7 +35,7 @@ class Outside:
         sources = {name: topics.by_name[name] for name in topics.names.sources}
         with closing(RecentReader(cluster, sources, 1)) as reader:
             while not reader.caught_up:
-                reader.read(_GLANCE_SECONDS)  # for the permission to
+                reader.read(_GLANCE_SECONDS)  # it raises if the sources may not be read
                 self._pulse()
         for finding in try_state(cluster, topics, plan, self._pulse):
             self._metrics.log.info("on taking over: %s", finding)
@@ -45,9 +45,10 @@ class Outside:
         """The worker is ready meanwhile, so that a rollout goes on to stop the members."""
         metrics = self._metrics
         while blockers := self.blockers():
+            why = why_wait(blockers)
             if not self._why:
-                metrics.log.warning("%s.", why_wait(blockers))
-            self._why, metrics.file_differs = why_wait(blockers), True
+                metrics.log.warning("%s.", why)
+            self._why, metrics.file_differs = why, True
         self._why, metrics.file_differs = None, False
         self._pulse()
         metrics.log.info("the members with another file have gone, so this worker joins")
