@@ -43,7 +43,7 @@ FLAGS = [] if sys.platform == "win32" else ["-fno-plt", "-fwrapv", "-ffp-contrac
 if FLAGS and "-fsanitize" not in os.environ.get("CFLAGS", ""):
     FLAGS += ["-O3", "-g0"]
 MARK = re.compile(r"^import cython\b", re.MULTILINE)
-CONSTANTS = Path("worker/times.py")
+CONSTANTS = Path("worker/base/time_bounds.py")
 # A module with a .pxd of its own has two forms: Python, and a C header for compiled modules.
 DECLARATIONS = sorted(Path("worker").rglob("*.pxd"))
 HEADERS = sorted(Path("worker").rglob("*.h"))

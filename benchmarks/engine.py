@@ -15,8 +15,8 @@ from benchmarks.systems.base import Job
 from benchmarks.systems.twostack import pipeline_file
 from benchmarks.workloads import FLOATS_AND_MEAN, HOP, SECOND, Workload
 from tests.state.common import NOW, Log, records
-from worker.engine.plan import Plan
-from worker.engine.tasks import Local
+from worker.engine.entry import Local
+from worker.engine.plan.plan import Plan
 from worker.pipeline.load import load_pipeline
 
 TURN = 50_000  # events between checkpoints: about what a busy worker takes between commits

@@ -9,8 +9,8 @@ from benchmarks.check import WrongRows
 from benchmarks.results import Ranking
 from benchmarks.streams import SEED
 from tests.state.common import NOW, records
-from worker.engine.plan import Plan
-from worker.engine.tasks import Local
+from worker.engine.entry import Local
+from worker.engine.plan.plan import Plan
 from worker.pipeline.load import parse_pipeline
 
 BATCH, FIRST = 10_000, 10

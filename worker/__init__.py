@@ -14,7 +14,7 @@ from worker.aggregates.pick import ArgMax, ArgMin, First, Last
 from worker.aggregates.quantile import Quantile
 from worker.aggregates.sum import Sum
 from worker.aggregates.variance import Stddev, Variance
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 from worker.sliding.public import Daba, TwoStack
 
 if TYPE_CHECKING:

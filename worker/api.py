@@ -8,20 +8,20 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
+from worker.base.hints import quoted, suggest
+from worker.base.values import as_text
 from worker.events.decoder import Decoder
 from worker.events.shaping.transform import as_json
-from worker.files.csv_roles import Roles
-from worker.files.feeding import from_files
-from worker.files.reading import RecordKind, line_decoder
-from worker.files.replayer import Replayer, plan_for
-from worker.files.stand_ins import StandIns
-from worker.files.tables import Entries, TableFiles
-from worker.files.text import NumberedRecords
-from worker.pipeline.hints import quoted, suggest
 from worker.pipeline.load import load_pipeline, parse_pipeline
 from worker.pipeline.model import RECORD_KEY, Pipeline
-from worker.values import as_text
+from worker.replaying.feeding import from_files
+from worker.replaying.formats.csv_roles import Roles
+from worker.replaying.formats.reading import RecordKind, line_decoder
+from worker.replaying.formats.text import NumberedRecords
+from worker.replaying.replayer import Replayer, plan_for
+from worker.replaying.stand_ins import StandIns
+from worker.replaying.tables import Entries, TableFiles
 
 _EVENTS_AT_ONCE = 1_000
 

@@ -6,7 +6,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from benchmarks.loops.idle import IdleLoop
 from benchmarks.process import ROOT
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.decoder import JsonDecoder
 from worker.kafka.client.batches import Portion
 
 COMPILED = ROOT / "build" / "floor"

@@ -14,8 +14,8 @@ import worker
 from tests.aggregates.common import assert_same, build, options_of
 from worker.aggregates.packing import pack, unpack
 from worker.aggregates.registry import OPS
-from worker.errors import TwostackError
-from worker.values import Unusable
+from worker.base.errors import TwostackError
+from worker.base.values import Unusable
 
 VARIANTS = [(name, {}) for name in OPS] + [
     ("distinct", {"exact": True}),

@@ -10,7 +10,7 @@ import pytest
 from tests.aggregates.common import build, result
 from worker import ArgMax, ArgMin, Count, First, Last, Max, Mean, Min, Stddev, Sum, TopK, Variance
 from worker.aggregates.registry import OPS
-from worker.values import Unusable, as_number, as_text
+from worker.base.values import Unusable, as_number, as_text
 
 NUMERIC = ["sum", "mean", "min", "max", "variance", "stddev", "quantile"]
 

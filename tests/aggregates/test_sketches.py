@@ -13,7 +13,7 @@ from ddsketch import DDSketch
 from tests.aggregates.common import result
 from tests.support.needs import missing
 from worker import Distinct, Quantile
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 
 
 def estimates(precision, values, sizes):

@@ -10,10 +10,11 @@ import yaml
 
 from tests.support.oracle.rows import Expected
 from worker import Distinct, Quantile
-from worker.engine import checkpointer, source_task
-from worker.state import frames
-from worker.state.log import StateLog
-from worker.windows import deferring, view
+from worker.engine.tasks import checkpointer, source_task
+from worker.state.log import frames
+from worker.state.log.log import StateLog
+from worker.windows import view
+from worker.windows.per_event import deferring
 
 UNITS = (1, 10, 1000)
 

@@ -5,13 +5,13 @@ from collections import deque
 
 from tests.engine.harness import Receiving, Runner, StateLog, Worker, plan_of, record_of
 from tests.support.oracle import Event
-from worker.engine.claiming import UNHURRIED_MS
+from worker.base.time_bounds import FOREVER, NEVER
+from worker.engine.changing.rebuilding import RebuildPlan
+from worker.engine.entry import Local, Sender
 from worker.engine.messages import Counts
-from worker.engine.parcels import Parcels
-from worker.engine.rebuilding import RebuildPlan
-from worker.engine.tasks import Local, Sender
-from worker.state.head import decode_head, place_of
-from worker.times import FOREVER, NEVER
+from worker.engine.shuffle.claiming import UNHURRIED_MS
+from worker.engine.shuffle.parcels import Parcels
+from worker.state.log.head import decode_head, place_of
 
 
 class Reading(Runner):

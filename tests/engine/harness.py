@@ -7,11 +7,11 @@ from collections import deque
 from pathlib import Path
 
 from tests.support.oracle import Disturb, Event, Tick
-from worker.engine.claiming import UNHURRIED_MS
+from worker.engine.entry import Local, Receiver, Sender, Shuffler
 from worker.engine.messages import Counts
-from worker.engine.plan import Plan
+from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
-from worker.engine.tasks import Local, Receiver, Sender, Shuffler
+from worker.engine.shuffle.claiming import UNHURRIED_MS
 from worker.pipeline.load import load_pipeline, parse_pipeline
 
 RECORD_LIMIT = 512 * 1024

@@ -9,9 +9,9 @@ import pytest
 
 from tests.engine.harness import Regrouped, Runner, local, plan_of, record_of
 from tests.support.oracle import Event, assert_rows, recompute
-from worker.engine.plan import Plan
-from worker.engine.tasks import Local
-from worker.errors import StateError, TwostackError, Unavailable
+from worker.base.errors import StateError, TwostackError, Unavailable
+from worker.engine.entry import Local
+from worker.engine.plan.plan import Plan
 from worker.events.formats import make_decoder
 from worker.pipeline.load import parse_pipeline
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.state.common import NOW, drain, records
 from tests.state.test_log import START, plan
-from worker.engine.tasks import Local
+from worker.engine.entry import Local
 from worker.windows import view
 
 LISTING = {

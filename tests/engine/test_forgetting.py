@@ -7,7 +7,7 @@ import pytest
 
 from tests.engine.harness import Regrouped, local
 from tests.support.oracle import Event
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 from worker.engine.records import Record
 
 NOW = 1_767_225_600_000

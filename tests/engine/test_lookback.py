@@ -10,7 +10,7 @@ from tests.engine.harness import local, plan_of
 from tests.history.jobs import replay, write_lines
 from tests.support.oracle import Event, assert_rows, recompute
 from tests.support.seeds import seeds
-from worker.windows import lost_steps
+from worker.windows.stepped import lost_steps
 
 NOW = 1_767_225_600_000
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000

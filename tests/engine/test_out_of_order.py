@@ -17,7 +17,7 @@ from tests.serving.test_answers import ask
 from tests.support.oracle import Event, assert_rows, recompute
 from tests.support.seeds import seeds
 from worker.engine.answers import Answerer
-from worker.engine.tasks import Receiver
+from worker.engine.entry import Receiver
 
 NOW, MINUTE = 1_800_000_000_000, 60_000
 UNSTEPPED = ("event", "last_n", "session")

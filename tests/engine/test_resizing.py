@@ -8,9 +8,9 @@ from tests.engine.harness import local, plan_of
 from tests.state import sample
 from tests.state.common import NOW, Log, restored
 from tests.support.oracle import Event, assert_rows, recompute
-from worker.engine.changes import FORMAT_1, Changes
+from worker.engine.entry import Local
 from worker.engine.messages import Incomplete
-from worker.engine.tasks import Local
+from worker.engine.previews.changes import FORMAT_1, Changes
 from worker.pipeline.durations import DAY
 
 CHANGE = 100_000  # the time of the last event under the old file

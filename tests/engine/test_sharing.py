@@ -9,7 +9,7 @@ from tests.engine.random_events import random_steps, scatter
 from tests.engine.random_pipelines import random_aggregate, random_time
 from tests.support.oracle import Event
 from tests.support.seeds import seeds
-from worker.engine.stores import MOST_SHARERS
+from worker.engine.plan.stores import MOST_SHARERS
 
 TRAIL = {"op": "tests.engine.monoids:Trail", "field": "i"}  # which shows any mistake of order
 

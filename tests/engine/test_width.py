@@ -7,12 +7,12 @@ import pytest
 from tests.engine.harness import plan_of
 from tests.state.common import NOW, records
 from tests.support.seeds import seeds
-from worker.engine.claiming import UNHURRIED_MS
-from worker.engine.frontier import WAIT_MS, Frontier
-from worker.engine.tasks import Receiver, Sender, Shuffler
-from worker.state.head import Head, decode_head, encode_head
-from worker.state.sources import Claim, bits_of, packed
-from worker.times import NEVER
+from worker.base.time_bounds import NEVER
+from worker.engine.entry import Receiver, Sender, Shuffler
+from worker.engine.shuffle.claiming import UNHURRIED_MS
+from worker.engine.shuffle.frontier import WAIT_MS, Frontier
+from worker.state.log.head import Head, decode_head, encode_head
+from worker.state.log.sources import Claim, bits_of, packed
 
 TOPICS = ["a", "b"]
 START = NOW - 3_600_000

@@ -5,10 +5,10 @@ from functools import partial
 
 from tests.events.samples import Clock, pipeline_for
 from tests.support.waiting import wait_until
-from worker.engine.plan import Plan
+from worker.base.errors import Pending
+from worker.engine.entry import Local
+from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
-from worker.engine.tasks import Local
-from worker.errors import Pending
 from worker.events.framed.decoder import FramedDecoder
 from worker.pipeline.model import Time
 

@@ -5,7 +5,7 @@ import io
 import fastavro
 
 from tests.support.waiting import wait_until
-from worker.errors import Pending
+from worker.base.errors import Pending
 from worker.pipeline.model import Aggregate, Pipeline, Sink, Source, Time, Window
 
 

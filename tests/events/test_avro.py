@@ -13,11 +13,11 @@ from confluent_kafka.serialization import SerializationContext
 from fastavro.schema import SchemaParseException, UnknownType
 
 from tests.events.samples import avro_bytes, avro_record, mutated, pipeline_for
-from worker.errors import Rejected, TwostackError, Unavailable
+from worker.base.errors import Rejected, TwostackError, Unavailable
 from worker.events.formats import make_decoder
 from worker.events.sink import row_encoder
-from worker.events.timestamps import TimeReader
-from worker.pipeline.expressions import Expression
+from worker.events.time_reader import TimeReader
+from worker.expressions import Expression
 from worker.pipeline.model import Aggregate, Sink, Time
 
 NEW_YEAR = 1_767_225_600_000

@@ -13,10 +13,10 @@ from tests.events.samples import answered, avro_bytes, avro_record, pipeline_for
 from tests.events.test_avro import logical
 from tests.events.test_framed_scanner import Pair
 from tests.events.test_protobuf import USER, USER_TEXT, descriptor
-from worker.errors import Rejected, Unavailable
+from worker.base.errors import Rejected, Unavailable
 from worker.events.formats import make_decoder
-from worker.events.framed import proto_files
-from worker.events.framed.registry import Registry
+from worker.events.protobuf import descriptors
+from worker.events.registry.client import Registry
 
 
 def decoder_for(registry, format, *fields):
@@ -59,7 +59,7 @@ def test_values_references_and_keys_of_every_kind(registry, format, framed):
 
 
 def test_protobuf_needs_no_compiler_where_the_registry_gives_descriptors(registry, monkeypatch):
-    monkeypatch.setattr(proto_files, "_compile", None)
+    monkeypatch.setattr(descriptors, "_compile", None)
     text = 'syntax = "proto3"; import "user"; message M { shop.User user = 1; }'
     registry.serialized[USER_TEXT] = descriptor(USER)
     registry.serialized[text] = descriptor("""syntax: "proto3" dependency: "user"

@@ -17,12 +17,12 @@ from tests.history.jobs import replay, write_lines
 from tests.shaping.jobs import T, column, job, run
 from tests.support.oracle.values import chains, lookup
 from tests.support.seeds import seeds
+from worker.base.values import pick
 from worker.events.formats import make_decoder
-from worker.events.json_careful import decode_carefully, tree_carefully
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.careful import decode_carefully, tree_carefully
+from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import wanted_for
 from worker.pipeline.model import Time
-from worker.values import pick
 
 PATH = "zones.shop.example.requests"
 ZONES = {"zones": {"shop.example": {"requests": 5}}}

@@ -11,11 +11,11 @@ from random import Random
 import pytest
 
 from tests.events.samples import mutated, pipeline_for
-from worker.errors import Rejected
+from worker.base.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES
-from worker.files.csv_roles import roles_in
-from worker.files.reading import EventFile
-from worker.files.stream import DamagedFile, FileError, UnsuitedFile
+from worker.replaying.formats.csv_roles import roles_in
+from worker.replaying.formats.reading import EventFile
+from worker.replaying.formats.stream import DamagedFile, FileError, UnsuitedFile
 
 FIELDS = ["ts", "k", "v"]
 

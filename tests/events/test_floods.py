@@ -7,7 +7,7 @@ import pytest
 from tests.events.partitions import NOW, Partition, record_at, summing
 from tests.events.samples import avro_record
 from tests.support.waiting import wait_until
-from worker.engine.trial import try_sample
+from worker.engine.previews.trial import try_sample
 
 GUIDS, SCHEMAS, SUBJECTS = "/schemas/guids/.*", "/schemas", "/subjects"
 

@@ -22,7 +22,7 @@ from tests.events.test_json import outcome
 from tests.events.test_protobuf import EXPECTED, FULL, descriptor, serialize  # noqa: F401
 from tests.support.seeds import seeds
 from worker.events.formats import make_decoder
-from worker.events.framed.protobuf_values import is_repeated
+from worker.events.protobuf.values import is_repeated
 from worker.pipeline.model import Time
 
 PIECES = [b"", b"\0", b"\1", b"\2", b"\x80", b"\x80\0", b"\xff" * 9 + b"\1", b"\xff" * 10]

@@ -18,7 +18,7 @@ from tests.events.partitions import NOW, Partition, record_at, summing
 from tests.events.samples import avro_record
 from tests.events.test_protobuf import descriptor
 from tests.support.transports import ReaderInUse
-from worker.engine.trial import try_sample
+from worker.engine.previews.trial import try_sample
 from worker.kafka.client.portable import PortableReader
 
 CONF = {"subject.name.strategy.type": "TOPIC", "schema.id.serializer": header_schema_id_serializer}

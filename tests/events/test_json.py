@@ -5,11 +5,11 @@ from random import Random
 import pytest
 
 from tests.events.samples import json_object, mutated, pipeline_for
-from worker.errors import Rejected
-from worker.events import json_fast
+from worker.base.errors import Rejected
 from worker.events.decoder import MAX_RECORD_BYTES
 from worker.events.formats import make_decoder
-from worker.events.json_careful import decode_carefully, is_too_deep
+from worker.events.json import decoder as json_fast
+from worker.events.json.careful import decode_carefully, is_too_deep
 
 FIELD_SETS = [
     [],

@@ -7,8 +7,8 @@ import pytest
 from tests.events.samples import ODD, ORDINARY, json_object, mutated, scanned
 from tests.events.test_json import FIELD_SETS, outcome
 from tests.support.seeds import seeds
-from worker.events.json_careful import decode_carefully
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.careful import decode_carefully
+from worker.events.json.decoder import JsonDecoder
 
 ALMOST = [
     *b'01 -01 - 1. .5 -.5 1..2 1.2.3 +1 --1 1e 1e+ 1.e1 00.1 tru nul fals True " "a'.split(),

@@ -9,7 +9,7 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from tests.events.samples import answered, mutated, pipeline_for
-from worker.errors import Rejected, Unavailable
+from worker.base.errors import Rejected, Unavailable
 from worker.events.formats import make_decoder
 
 USER = """

@@ -5,7 +5,7 @@ import pytest
 
 from tests.events.samples import Clock, answered, avro_record, pipeline_for
 from tests.support.waiting import wait_until
-from worker.errors import ConfigError, Rejected, Unavailable
+from worker.base.errors import ConfigError, Rejected, Unavailable
 from worker.events.formats import make_decoder
 from worker.events.framed.decoder import FramedDecoder
 
@@ -106,7 +106,7 @@ def test_credentials_are_used_and_never_shown(registry):
 
 
 def test_a_missing_extra_says_what_to_install(registry, monkeypatch):
-    monkeypatch.delitem(sys.modules, "worker.events.framed.avro", raising=False)
+    monkeypatch.delitem(sys.modules, "worker.events.avro.reader", raising=False)
     monkeypatch.setitem(sys.modules, "fastavro", None)
     with pytest.raises(ConfigError, match=r"twostack-worker\[avro\]"):
         decoder_for(registry.url)

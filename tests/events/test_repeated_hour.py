@@ -12,8 +12,8 @@ from tests.history.jobs import replay, write_lines
 from tests.shaping.jobs import job, run
 from tests.support.oracle import Event
 from tests.support.oracle.values import packaged_zone
-from worker.engine.tasks import Local, Sender
-from worker.events.timestamps import TimeReader
+from worker.engine.entry import Local, Sender
+from worker.events.time_reader import TimeReader
 from worker.pipeline.model import Time
 
 MINUTE, HOUR = 60_000, 3_600_000

@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from tests.events.samples import mutated
-from worker.errors import Rejected
-from worker.events.odd_times import odd_time_warning
-from worker.events.timestamps import EARLIEST, LATEST, TimeReader
+from worker.base.errors import Rejected
+from worker.events.time_reader import EARLIEST, LATEST, TimeReader
+from worker.events.unlikely_times import odd_time_warning
 from worker.pipeline.model import Time
 
 NEW_YEAR = 1_767_225_600_000  # 2026-01-01T00:00:00Z

@@ -6,8 +6,8 @@ import pytest
 
 from tests.events.partitions import NOW, Partition, record_at, summing
 from tests.events.samples import avro_record
-from worker.engine.trial import try_sample
-from worker.errors import Unavailable
+from worker.base.errors import Unavailable
+from worker.engine.previews.trial import try_sample
 
 GOOD, BROKEN = avro_record(v="int"), avro_record(v="Absent")
 
@@ -91,7 +91,7 @@ def test_a_key_that_only_looks_framed_is_taken_as_it_is(registry, schema, owner,
 
 
 def test_the_topics_own_key_schema_holds_it(registry, monkeypatch):
-    monkeypatch.setitem(sys.modules, "worker.events.framed.protobuf", None)
+    monkeypatch.setitem(sys.modules, "worker.events.protobuf.reader", None)
     good = registry.add(GOOD, subject="in-value") + b"\x02"
     key = registry.add("message K {}", "PROTOBUF", "in-key") + b"\0"
     with pytest.raises(Unavailable, match=r"Install twostack-worker\[protobuf\]"):

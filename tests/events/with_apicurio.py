@@ -18,7 +18,7 @@ from tests.events.test_avro import REFUSED
 from tests.events.test_floods import garbage
 from tests.support.apicurio import apicurio
 from worker.events.formats import make_decoder
-from worker.events.framed.registry import Registry
+from worker.events.registry.client import Registry
 from worker.events.sink import row_encoder
 from worker.pipeline.model import Sink
 

@@ -17,7 +17,7 @@ from tests.history.jobs import CARDS, START, replay, write_lines
 from tests.support.needs import program
 from tests.support.oracle import Event, assert_rows, recompute_regrouped
 from tests.support.topics import new_producer
-from worker.files import output
+from worker.replaying import output
 
 NOON = datetime.datetime(2026, 1, 1, 12, tzinfo=datetime.UTC)
 NOON_MS = START + 12 * 3_600_000

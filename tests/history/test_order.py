@@ -15,7 +15,8 @@ from tests.history.jobs import CARDS, START, replay, write_lines
 from tests.support.oracle import assert_rows, recompute
 from tests.support.seeds import seeds
 from worker.cli import replay as command
-from worker.files import sorted_replay, sorting, stream
+from worker.replaying import sorted_replay, sorting
+from worker.replaying.formats import stream
 
 WINDOWS = {
     "tumbling": {"size": "10s"},
@@ -163,7 +164,7 @@ def test_a_pipe_that_its_writer_has_closed_draws_no_note(tmp_path, monkeypatch):
 def test_large_values_are_merged_a_few_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(sorting, "BLOCK_BYTES", 3000)
     written = []
-    monkeypatch.setattr("worker.files.output.write_rows", written.append)
+    monkeypatch.setattr("worker.replaying.output.write_rows", written.append)
     events = [each | {"text": "x" * 1000} for each in payments(*range(160, 0, -1))]
     pipeline = CARDS | {"sink": {"topic": "out", "include": "text"}}
     replay(tmp_path, write_lines(tmp_path / "events.jsonl", events), pipeline=pipeline)

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from tests.history.jobs import CARDS, START, replay, write_lines
 from worker.cli.main import build_app
-from worker.files import sorted_replay
+from worker.replaying import sorted_replay
 
 ABSENT = object()
 DEEP = json.loads('{"a":[' * 60 + "1" + "]}" * 60)

@@ -18,7 +18,8 @@ from tests.support.oracle.compare import differences
 from tests.support.seeds import seeds
 from tests.support.waiting import wait_until
 from tests.support.workers import ROOT
-from worker.files import sorted_replay, sorting, stream
+from worker.replaying import sorted_replay, sorting
+from worker.replaying.formats import stream
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ from confluent_kafka.admin import (
 from tests.support.broker import PASSWORD, USER
 from tests.support.waiting import free_port, wait_until
 from tests.support.workers import Worker, twostack
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.run.fetcher import Fetcher

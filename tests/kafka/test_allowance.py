@@ -8,7 +8,7 @@ from tests.ops.helpers import pages
 from tests.support.deployment import START
 from tests.support.waiting import wait_until
 from tests.support.workers import running
-from worker.engine.receiver import Receiver
+from worker.engine.shuffle.receiver import Receiver
 from worker.kafka.client import clients
 from worker.kafka.client.portable import PortableReader
 from worker.kafka.client.transport import Transport

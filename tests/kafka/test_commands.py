@@ -11,7 +11,7 @@ from tests.support.oracle import assert_rows
 from tests.support.topics import lengths_of, partitions_of, read_topic
 from tests.support.waiting import wait_until
 from tests.support.workers import twostack
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 
 
 def settings_of(job, topic):

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from tests.pipeline.samples import pipeline_text
 from tests.support.transports import use
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.kafka.run.transaction import Writer

@@ -15,9 +15,9 @@ from tests.support.workers import running, twostack
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import Member
 from worker.kafka.client.clients import Clients
+from worker.kafka.group.entry import Entry, GiveWay
+from worker.kafka.group.outside import Outside
 from worker.kafka.run.broker_watch import BrokerWatch
-from worker.kafka.run.entry import Entry, GiveWay
-from worker.kafka.run.outside import Outside
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.load import load_pipeline, parse_pipeline
 

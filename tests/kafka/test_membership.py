@@ -11,7 +11,7 @@ from tests.support.topics import new_consumer
 from tests.support.waiting import wait_until
 from tests.support.workers import running
 from worker.kafka.client.clients import Clients
-from worker.kafka.run.membership import Membership
+from worker.kafka.group.membership import Membership
 from worker.pipeline.load import parse_pipeline
 
 HOUR = 3_600_000
@@ -153,7 +153,7 @@ def test_a_member_whose_commits_are_always_refused_joins_afresh(
         return forgotten if members[-1] == members[0] else genuine(membership)
 
     monkeypatch.setattr(Membership, "credentials", credentials)
-    monkeypatch.setattr("worker.kafka.run.membership._JOIN_MS", 3000)
+    monkeypatch.setattr("worker.kafka.group.membership._JOIN_MS", 3000)
     job.send(300)
     with running(job.file) as failures:
         wait_until(lambda: failures or min(job.committed().values()) > 0, "a commit")

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from tests.pipeline.samples import loaded
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.signin import msk_tokens, sign_in
 

@@ -9,9 +9,9 @@ from unittest.mock import Mock
 import pytest
 from confluent_kafka import KafkaError, Message
 
+from worker.base.errors import ConfigError, StateError
 from worker.cli.dead_letters import decode_letter
 from worker.engine.messages import DeadLetter
-from worker.errors import ConfigError, StateError
 from worker.kafka.client.batches import measure_rows
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.portable import split_runs

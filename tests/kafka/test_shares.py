@@ -10,7 +10,7 @@ from tests.support.waiting import wait_until
 from worker.kafka.admin.group_members import GroupReader, Member
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.repeated_answers import ANSWERS
-from worker.kafka.run.assignment_audit import AssignmentAudit, Share
+from worker.kafka.group.assignment_audit import AssignmentAudit, Share
 from worker.pipeline.load import parse_pipeline
 
 A, B = ("in", 0), ("in", 1)

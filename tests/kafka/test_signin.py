@@ -7,7 +7,7 @@ import pytest
 
 from tests.pipeline.samples import loaded
 from tests.support.workers import twostack
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
 

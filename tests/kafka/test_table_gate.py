@@ -7,13 +7,13 @@ from unittest.mock import Mock
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
+from worker.base.time_bounds import FOREVER
 from worker.engine.records import Record
 from worker.kafka.client import table_horizon
 from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.transport import Run
 from worker.kafka.run import table_gate
 from worker.kafka.run.table_gate import TableGate
-from worker.times import FOREVER
 
 HOUR = 3_600_000
 AWAY = KafkaException(KafkaError(KafkaError._TRANSPORT))

@@ -10,7 +10,7 @@ import pytest
 
 from tests.pipeline.samples import loaded
 from tests.support.waiting import free_port, wait_until
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client import signin
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import ClientErrors

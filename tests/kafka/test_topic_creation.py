@@ -5,7 +5,7 @@ import logging
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.admin.probe import probe
 from worker.kafka.admin.topic_setup import lone_replica, prepare_topics
 from worker.kafka.client.clients import Clients

@@ -16,8 +16,8 @@ from tests.pipeline.samples import pipeline_text
 from tests.support.topics import new_consumer, new_producer, offsets_of, read_topic
 from tests.support.transports import use
 from tests.support.waiting import wait_until
-from worker.build import COMPILED
-from worker.errors import ConfigError
+from worker.base.build import COMPILED
+from worker.base.errors import ConfigError
 from worker.kafka.client.choice import transport
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.portable import PortableReader, PortableWriter

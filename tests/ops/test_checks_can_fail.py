@@ -23,7 +23,7 @@ SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
 @pytest.fixture(scope="module")
 def interpreted():
     """What --version really says of such a build."""
-    code = "import worker.build, runpy; worker.build.COMPILED = False; "
+    code = "import worker.base.build, runpy; worker.base.build.COMPILED = False; "
     code += "runpy.run_module('worker', run_name='__main__')"
     done = attempt(sys.executable, "-c", code, "--version", cwd=ROOT, TWOSTACK_NATIVE="")
     assert "(interpreted)" in done.stdout

@@ -9,11 +9,11 @@ import pytest
 from tests.engine.harness import plan_of
 from tests.shaping.jobs import T, job
 from tests.support.deployment import Deployment
+from worker.base.errors import TwostackError
+from worker.base.privacy import hide_values, revealed
+from worker.engine.entry import Local
 from worker.engine.records import Record
-from worker.engine.tasks import Local
-from worker.errors import TwostackError
 from worker.monitoring.logs import JsonFormatter, TextFormatter
-from worker.privacy import hide_values, revealed
 
 CARD = "4111111111111111"
 TEXT = f"card {CARD}"

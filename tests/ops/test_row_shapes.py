@@ -12,9 +12,9 @@ from tests.ops.helpers import Clock, scrape
 from tests.shaping.jobs import T, job, run
 from tests.support.oracle import Event
 from tests.support.registry import Registry
+from worker.cli.live_table import RowTable
 from worker.events.sink import row_encoder
 from worker.monitoring.metrics import Metrics, PartitionStatus
-from worker.monitoring.table import RowTable
 
 EVENTS = [{"k": "a", "v": 1.5, "id": {"x": 1}}, {"k": "b", "v": 7}, {"k": "b", "v": 2}]
 LISTS = {

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.ops.helpers import Clock, get, pages
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 from worker.monitoring.metrics import Metrics
 from worker.serving.server import serve
 

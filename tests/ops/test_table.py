@@ -4,8 +4,8 @@ import pytest
 from rich.console import Console
 
 from tests.ops.helpers import AWKWARD_KEYS, pages
+from worker.cli.live_table import RowTable
 from worker.monitoring.logs import printable
-from worker.monitoring.table import RowTable
 
 
 def row(page, end=60_000, **values):

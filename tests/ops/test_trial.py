@@ -5,9 +5,9 @@ import json
 import pytest
 
 from tests.ops.helpers import pages
+from worker.base.errors import TwostackError
+from worker.engine.previews.trial import try_sample
 from worker.engine.records import Record
-from worker.engine.trial import try_sample
-from worker.errors import TwostackError
 
 NOW = 1_767_268_800_000
 

@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 from worker.aggregates.registry import OPS
+from worker.expressions.functions import FUNCTIONS
 from worker.pipeline.checks import aggregates, clients, oauth, schema
-from worker.pipeline.expressions.functions import FUNCTIONS
 
 ROOT = Path(__file__).parents[2]
 SCHEMA_FILE = ROOT / "config" / "pipeline.schema.json"

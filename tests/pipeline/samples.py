@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import settings
 
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.pipeline.load import parse_pipeline
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pipeline.samples import loaded, pipeline_text, problem
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.kafka.client.properties import check_property
 from worker.pipeline.checks.clients import RESERVED
 from worker.pipeline.load import load_pipeline

@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.pipeline.samples import loaded, pipeline_text
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 from worker.cli.main import COMMANDS, build_app
 from worker.kafka.client.choice import transport
 
@@ -53,7 +53,7 @@ def test_the_command_starts_without_the_engine_or_the_kafka_client():
     code = "import sys, worker.cli.main as m; m.build_app(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "worker.cli.run" in modules
-    assert not {"confluent_kafka", "yaml", "worker.engine.plan", "worker.api"} & set(modules)
+    assert not {"confluent_kafka", "yaml", "worker.engine.plan.plan", "worker.api"} & set(modules)
 
 
 @pytest.mark.parametrize("before", [True, False])

@@ -9,12 +9,12 @@ import pytest
 from tests.pipeline import plain_expressions as plain
 from tests.pipeline.samples import loaded
 from tests.support.seeds import seeds
-from worker.errors import Rejected
+from worker.base.errors import Rejected
+from worker.base.hints import suggest
 from worker.events.shaping.shape import new_scope
-from worker.pipeline.expressions import Expression
-from worker.pipeline.expressions.binding import Binder, by_position
-from worker.pipeline.expressions.functions import FUNCTIONS
-from worker.pipeline.hints import suggest
+from worker.expressions import Expression
+from worker.expressions.binding import Binder, by_position
+from worker.expressions.functions import FUNCTIONS
 
 PIPELINE = loaded()
 

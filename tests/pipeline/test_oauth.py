@@ -7,7 +7,7 @@ from tests.pipeline.samples import loaded, pipeline_text, problem
 from tests.pipeline.test_docs import VALIDATOR
 from tests.support.waiting import free_port
 from tests.support.workers import twostack
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.properties import check_property
 from worker.pipeline.checks.notes import notes

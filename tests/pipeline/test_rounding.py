@@ -9,7 +9,7 @@ import pytest
 
 from tests.pipeline import plain_expressions as plain
 from tests.pipeline.test_expressions import bound, run
-from worker.pipeline.expressions import Expression
+from worker.expressions import Expression
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pipeline.samples import loaded, pipeline_text, problem, problems_in
-from worker.pipeline.expressions import Expression
+from worker.expressions import Expression
 from worker.pipeline.load import parse_pipeline
 from worker.pipeline.model import Aggregate, Export, Sink, Source, Time, Window
 

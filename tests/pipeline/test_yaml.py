@@ -5,7 +5,7 @@ import codecs
 import pytest
 
 from tests.pipeline.samples import loaded, pipeline_text, problem, problems_in
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.pipeline.load import load_pipeline, parse_pipeline
 
 

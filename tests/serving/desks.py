@@ -10,8 +10,8 @@ from tests.engine.test_resizing import file
 from tests.support.oracle import Event
 from worker.kafka.admin.group_members import Member
 from worker.kafka.client.topics import PipelineTopics, TopicNames
+from worker.kafka.group.roster import Roster
 from worker.kafka.run.answering import Desk
-from worker.kafka.run.roster import Roster
 from worker.monitoring.metrics import Metrics
 from worker.serving.server import serve
 

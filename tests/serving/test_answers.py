@@ -18,10 +18,11 @@ from tests.support.oracle.compare import differences
 from tests.support.oracle.series import record_key
 from tests.support.seeds import seeds
 from worker.engine.answers import Answerer
-from worker.engine.asked_keys import KeyParser
+from worker.engine.intake.asked_keys import KeyParser
 from worker.pipeline.load import parse_pipeline
 from worker.sliding import memos
-from worker.windows import deferring, peek
+from worker.windows import peek
+from worker.windows.per_event import deferring
 
 
 @pytest.fixture

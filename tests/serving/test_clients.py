@@ -12,7 +12,7 @@ import pytest
 
 from tests.serving.desks import ROWS, Servers, answer_to, post
 from tests.support.waiting import wait_until
-from worker.engine.asked_keys import AskedKey
+from worker.engine.intake.asked_keys import AskedKey
 from worker.kafka.run.answering import TURN_SECONDS, Answers, Desk
 from worker.monitoring.metrics import Metrics
 from worker.serving import budget, connections, forwarding, server

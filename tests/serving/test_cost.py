@@ -9,7 +9,7 @@ from tests.engine.monoids import Checksum
 from tests.engine.test_resizing import file
 from tests.support.oracle import Event
 from worker.engine.answers import Answerer
-from worker.engine.asked_keys import AskedKey
+from worker.engine.intake.asked_keys import AskedKey
 
 EVENTS = 3000  # a second apart
 A_TURN = 200

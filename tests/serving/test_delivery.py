@@ -8,9 +8,9 @@ from tests.engine.harness import Regrouped
 from tests.engine.test_resizing import file
 from tests.serving.test_answers import ask
 from tests.support.oracle import Event
+from worker.base.time_bounds import NEVER
 from worker.engine.answers import Answerer
 from worker.kafka.run.delivery import Delivery
-from worker.times import NEVER
 
 A, B = ("in", 0), ("in", 1)
 

@@ -8,8 +8,8 @@ from tests.engine.harness import plan_of
 from tests.support.deployment import merged
 from tests.support.workers import twostack
 from worker import replay
+from worker.engine.entry import Local
 from worker.engine.records import Record
-from worker.engine.tasks import Local
 
 T = 1_772_618_400_000  # 2026-03-04T10:00:00Z, a Wednesday
 BASE = {

@@ -19,10 +19,10 @@ from tests.events.test_protobuf import descriptor
 from tests.shaping.jobs import T, column, command, fed, reasons, run
 from tests.support.oracle import assert_rows, recompute, recompute_regrouped
 from tests.support.seeds import seeds
+from worker.base.errors import Rejected
 from worker.engine.records import Record
-from worker.errors import Rejected
-from worker.events.json_careful import tree_carefully
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.careful import tree_carefully
+from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import cut_down, wanted_for
 from worker.kafka.run.outbox import address_letter
 

@@ -9,8 +9,8 @@ from tests.pipeline.samples import problem
 from tests.shaping.jobs import T, column, command, fed, job, reasons, run
 from tests.support.oracle import Event
 from worker import Min, replay
+from worker.base.errors import StateError
 from worker.engine.records import Record
-from worker.errors import StateError
 
 
 def last_of(*names):

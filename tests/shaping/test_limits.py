@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.shaping.jobs import T, column, job, run
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 
 MB = 2**20
 GOOD = {"ts": T, "k": "good", "s": "ab", "a": [{"b": [1]}]}

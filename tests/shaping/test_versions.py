@@ -2,7 +2,7 @@
 
 import random
 
-from worker.pipeline.expressions.versions import VersionedTable
+from worker.expressions.versions import VersionedTable
 
 
 def found_in(table, key, moment):

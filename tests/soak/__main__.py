@@ -14,7 +14,7 @@ from tests.soak.pipelines import PROTOCOLS
 from tests.soak.run import Soak
 from tests.support.broker import Broker
 from tests.support.broker_hosts import NoBroker
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 from worker.kafka.client.choice import transport
 
 

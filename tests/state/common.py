@@ -1,7 +1,7 @@
 import json
 
+from worker.engine.entry import Shuffler
 from worker.engine.records import Record
-from worker.engine.tasks import Shuffler
 
 NOW = 1_800_000_000_000
 

@@ -13,10 +13,10 @@ from msgspec import msgpack
 from tests.engine.harness import plan_of
 from tests.state import quiet_sample
 from tests.state.common import NOW, Log, records, shipped
-from worker.engine.rebuilding import RebuildPlan
-from worker.engine.tasks import Local, Receiver, Sender, new_task
-from worker.state.frames import FORMAT
-from worker.state.head import decode_head, place_of
+from worker.engine.changing.rebuilding import RebuildPlan
+from worker.engine.entry import Local, Receiver, Sender, new_task
+from worker.state.log.frames import FORMAT
+from worker.state.log.head import decode_head, place_of
 
 HERE = Path(__file__).parent
 START = 1_767_225_600_000

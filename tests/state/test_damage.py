@@ -9,9 +9,9 @@ from tests.state import quiet_sample, sample
 from tests.state.common import NOW, records, restored
 from tests.support.seeds import seeds
 from worker.aggregates.packing import pack, unpack
-from worker.engine.tasks import Local, Receiver
-from worker.errors import StateError, TwostackError
-from worker.state.frames import FORMAT, frame, unframe
+from worker.base.errors import StateError, TwostackError
+from worker.engine.entry import Local, Receiver
+from worker.state.log.frames import FORMAT, frame, unframe
 
 STORED = sample.read_fixture(FORMAT)
 STATE = STORED["local"]["state"]

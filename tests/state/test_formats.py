@@ -7,7 +7,7 @@ import pytest
 from tests.state import quiet_sample, sample
 from tests.state.common import NOW, drain, records, restored, shipped
 from tests.support.oracle import Late, assert_rows, recompute, recompute_regrouped
-from worker.engine.tasks import Local, Receiver, Sender
+from worker.engine.entry import Local, Receiver, Sender
 
 formats = pytest.mark.parametrize(("version", "variant"), sample.FIXTURES)
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.engine.harness import plan_of
 from tests.state.common import NOW, Log, drain, records, restored, shipped
-from worker.engine.tasks import Local, Receiver, Sender
+from worker.engine.entry import Local, Receiver, Sender
 
 START = 1_767_225_600_000
 SUM = {"total": {"op": "sum", "field": "v"}}
@@ -60,7 +60,7 @@ def test_history_does_not_pile_up(window, sink):
 
 
 def test_a_restore_in_the_middle_of_a_snapshot(monkeypatch):
-    monkeypatch.setattr("worker.engine.checkpointer.SLICE_BYTES", 7)
+    monkeypatch.setattr("worker.engine.tasks.checkpointer.SLICE_BYTES", 7)
     made = plan({"size": "1d"})
     task, log = Local(made, "in", 0, NOW), Log()
     work(task, log, [{"ts": START, "k": key, "v": 1} for key in range(100)])
@@ -113,7 +113,7 @@ def test_a_receiver_restored_between_the_pieces_of_a_parcel():
 
 @pytest.mark.parametrize("every", ["1s", "event"])
 def test_a_snapshot_cuts_a_large_key_over_many_checkpoints(monkeypatch, every):
-    monkeypatch.setattr("worker.engine.checkpointer.SLICE_BYTES", 2000)
+    monkeypatch.setattr("worker.engine.tasks.checkpointer.SLICE_BYTES", 2000)
     aggregates = {"n": {"op": "count"}, "text": {"op": "last", "field": "v"}}
     made = plan({"size": "1d", "every": every}, aggregates, when="n < 0 or text == 'end'")
     task, log = Local(made, "in", 0, NOW), Log()
@@ -121,7 +121,7 @@ def test_a_snapshot_cuts_a_large_key_over_many_checkpoints(monkeypatch, every):
     work(task, log, events)
     whole, sizes = log.written, []
     with monkeypatch.context() as patch:
-        patch.setattr("worker.state.log.StateLog.is_bloated", lambda *_: True)
+        patch.setattr("worker.state.log.log.StateLog.is_bloated", lambda *_: True)
         log.commit(task)
     while task.dirty:
         log.written = 0

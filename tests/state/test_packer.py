@@ -5,7 +5,7 @@ import pytest
 
 from tests.state.common import NOW, records
 from tests.state.test_log import START, plan
-from worker.engine.tasks import Local
+from worker.engine.entry import Local
 
 EDGES = [sign * 2**power + by for power in range(62) for by in (-1, 0, 1) for sign in (1, -1)]
 TEXTS = ["x" * length for length in (0, 8, 9, 31, 32, 255, 256, 400)]

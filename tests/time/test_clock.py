@@ -16,7 +16,7 @@ from tests.time.world import (
     World,
     pipeline,
 )
-from worker.windows.bounds import Bounds
+from worker.windows.time.bounds import Bounds
 
 layouts = pytest.mark.parametrize("partitions", [None, 1], ids=["local", "regrouped"])
 CUMULATIVE = {"size": "10m", "every": "10s", "cumulative": True}

@@ -7,7 +7,7 @@ import pytest
 from tests.engine.harness import plan_of
 from tests.state.common import restored
 from tests.time.world import DAY, HOUR, MINUTE, PER_EVENT, SECOND, TUMBLING, World, pipeline
-from worker.engine.tasks import Local
+from worker.engine.entry import Local
 
 EACH_SECOND = {"size": "1s"}
 layouts = pytest.mark.parametrize("partitions", [None, 1], ids=["local", "regrouped"])

@@ -13,7 +13,7 @@ from tests.support.oracle.windows import window_of
 from tests.support.seeds import seeds
 from tests.time.test_mixed_traffic import missed_in_steps
 from tests.time.world import HOPPING, HOUR, MINUTE, NOON, PER_EVENT, SECOND, TUMBLING, pipeline
-from worker.windows import patience
+from worker.windows.time import patience
 
 CUMULATIVE = {"size": "1m", "every": "10s", "cumulative": True}
 SESSION = {"gap": "6s"}

@@ -12,9 +12,9 @@ from tests.engine.harness import Source, plan_of
 from tests.pipeline.samples import problem
 from tests.shaping.jobs import T, column, command, job, run
 from tests.support.oracle import Event
-from worker.engine import stores
-from worker.engine.tasks import Local
-from worker.pipeline.zones import zone_named
+from worker.base.zones import zone_named
+from worker.engine.entry import Local
+from worker.engine.plan import stores
 
 HOUR = 3_600_000
 

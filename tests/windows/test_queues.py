@@ -10,7 +10,7 @@ import pytest
 
 import worker
 from worker import Daba, Sum, TwoStack
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 
 both = pytest.mark.parametrize("kind", [TwoStack, Daba])
 

@@ -11,12 +11,12 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker import usercode
 from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.packing import pack_exactly, unpack
-from worker.errors import ConfigError, TwostackError
-from worker.values import Unusable, literal, shown
+from worker.base import usercode
+from worker.base.errors import ConfigError, TwostackError
+from worker.base.values import Unusable, literal, shown
 from worker.words.word import Block, value_of
 
 _METHODS = ("empty", "unit", "combine", "finalize")

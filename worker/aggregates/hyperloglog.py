@@ -14,7 +14,7 @@ from worker.aggregates.coupons import CouponCounts, Coupons, Registers
 from worker.aggregates.monoid import Monoid
 from worker.aggregates.multiset import ExactDistinct
 from worker.aggregates.op import Op, Option
-from worker.values import as_text
+from worker.base.values import as_text
 from worker.words.array import Words
 from worker.words.word import Block, int_of, is_int, put, share, value_of, word_of
 

@@ -10,7 +10,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
-from worker.times import FOREVER
+from worker.base.time_bounds import FOREVER
 from worker.words.word import Block, put, value_of, word_of
 
 _STAMP = itemgetter(0, 1, 2)

@@ -11,7 +11,7 @@ from cython import longlong as i64
 from worker.aggregates.foremost import HOW_MANY, Foremost
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
-from worker.values import as_number
+from worker.base.values import as_number
 from worker.words.word import Block, value_of
 
 

@@ -9,8 +9,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.errors import StateError
-from worker.values import as_number
+from worker.base.errors import StateError
+from worker.base.values import as_number
 from worker.words.array import Words
 from worker.words.word import Block, put, value_of, word_of
 

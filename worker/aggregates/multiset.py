@@ -10,7 +10,7 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
 from worker.aggregates.op import Op, Option
-from worker.values import as_text
+from worker.base.values import as_text
 from worker.words.word import Block, is_same_text, put, share, value_of, word_of
 
 

@@ -8,7 +8,7 @@ import cython
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
-from worker.times import NO_START
+from worker.base.time_bounds import NO_START
 from worker.words.word import Block, int_of, int_word, put
 
 

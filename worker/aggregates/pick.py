@@ -10,7 +10,7 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
-from worker.values import as_number
+from worker.base.values import as_number
 from worker.words.word import Block, Word, int_word, is_less, put, share, value_of
 
 # A partial is the words that place a value (its rank, time, origin and arrival), and then it.

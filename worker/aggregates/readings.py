@@ -12,8 +12,8 @@ from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Option
 from worker.aggregates.packing import pack, unpack
-from worker.times import NEVER
-from worker.values import as_number
+from worker.base.time_bounds import NEVER
+from worker.base.values import as_number
 from worker.words.word import Block, value_of
 
 # A total is a tuple: the run's first and last readings, and what lies between them.

@@ -16,7 +16,7 @@ from worker.aggregates.readings import (
     LOOKBACK,
     Readings,
 )
-from worker.times import NEVER
+from worker.base.time_bounds import NEVER
 from worker.words.word import Block
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 

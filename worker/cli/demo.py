@@ -7,8 +7,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from worker.base.signals import stop_on_signals
 from worker.cli.tail import SecondsOption
-from worker.signals import stop_on_signals
 
 _PIPELINE = Path(__file__).parents[1] / "demo" / "pipeline.yaml"
 # Traffic begins in the past, so that the first table has something to show.
@@ -36,7 +36,7 @@ def demo(seconds: SecondsOption = None) -> None:
 
     from worker.cli.watching import watch
     from worker.demo.page_views import TOPIC, records
-    from worker.engine.memory import tune_gc
+    from worker.engine.garbage import tune_gc
     from worker.kafka.client.demo_broker import embedded_cluster, send
     from worker.kafka.run.supervisor import run_pipelines
     from worker.monitoring.metrics import Metrics

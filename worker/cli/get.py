@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 
 if TYPE_CHECKING:
     from worker.pipeline.model import Pipeline
@@ -40,7 +40,7 @@ def get(
 
     import msgspec
 
-    from worker.monitoring.table import answers_table
+    from worker.cli.live_table import answers_table
     from worker.pipeline.load import load_pipeline
 
     loaded = load_pipeline(pipeline)

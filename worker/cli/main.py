@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.monitoring.logs import LogFormat, printable, set_up_logging
 
 COMMANDS = (
@@ -50,7 +50,7 @@ LogFormatOption = Annotated[
 def _show_version(asked: bool) -> None:
     if not asked:
         return
-    from worker.build import COMPILED, release
+    from worker.base.build import COMPILED, release
     from worker.kafka.client.choice import transport
 
     print(f"twostack {release()} ({'compiled' if COMPILED else 'interpreted'})")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.cli.asking import YesOption, confirm
 from worker.cli.reset import read_target
 from worker.monitoring.logs import printable
-from worker.times import FOREVER, NEVER
 
 if TYPE_CHECKING:
     from worker.kafka.admin.rebuild import Rebuilder
@@ -43,13 +43,13 @@ def rebuild(
       twostack rebuild pages.yaml --yes && twostack run pages.yaml
       twostack rebuild pages.yaml --rewrite-since 2026-03-01T12:00:00Z
     """
-    from worker.engine.plan import Plan
-    from worker.files.tables import TableFiles
+    from worker.engine.plan.plan import Plan
     from worker.kafka.admin.rebuild import Rebuilder
     from worker.kafka.admin.reset import check_unused
     from worker.kafka.client.clients import Clients
     from worker.kafka.client.cluster import Cluster
     from worker.pipeline.load import load_pipeline
+    from worker.replaying.tables import TableFiles
 
     loaded = load_pipeline(pipeline, revised_by=None if rewrite_since is None else _REWRITE)
     rewrite_from = _first_end("latest" if rewrite_since is None else rewrite_since, loaded)
@@ -73,9 +73,9 @@ def _first_end(since: str, pipeline: "Pipeline") -> int:
 
 
 def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
-    from worker.engine.changes import FORMAT_1
+    from worker.engine.previews.changes import FORMAT_1
     from worker.monitoring.incomplete import describe
-    from worker.state.sources import listed
+    from worker.state.log.sources import listed
 
     yield f"{pipeline.name} will read about {rebuilder.rereads:,} records again, from:"
     for (topic, partition), offset in sorted(rebuilder.starts.items()):

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
+from worker.base.hints import quoted, suggest
 from worker.monitoring.logs import JsonFormatter, printable
-from worker.pipeline.hints import quoted, suggest
 
 if TYPE_CHECKING:
     from worker.pipeline.model import Pipeline
@@ -88,14 +88,19 @@ def replay(
       tail -f events.jsonl | twostack replay pages.yaml - --no-sort
       cat events.jsonl | twostack replay cards.yaml - --key-field card --time-field ts
     """
-    from worker.engine.memory import tune_gc
-    from worker.files.history import History, NothingUsable, ReplayOptions
-    from worker.files.output import ProgressDisplay, check_not_input, dead_letter_file, write_rows
-    from worker.files.report import ReplayReport
-    from worker.files.row_files import kind_of, row_file
-    from worker.files.tables import TableFiles
+    from worker.engine.garbage import tune_gc
     from worker.kafka.restore.memory_limit import Memory, default_limit
     from worker.pipeline.load import load_pipeline
+    from worker.replaying.history import History, NothingUsable, ReplayOptions
+    from worker.replaying.output import (
+        ProgressDisplay,
+        check_not_input,
+        dead_letter_file,
+        write_rows,
+    )
+    from worker.replaying.report import ReplayReport
+    from worker.replaying.row_files import kind_of, row_file
+    from worker.replaying.tables import TableFiles
 
     loaded = load_pipeline(pipeline)
     if events and output and kind_of(output) != "json":

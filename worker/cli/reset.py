@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from worker.base.errors import ConfigError, Rejected
+from worker.base.values import literal
 from worker.cli.asking import YesOption, confirm
-from worker.errors import ConfigError, Rejected
-from worker.values import literal
 
 if TYPE_CHECKING:
     from worker.kafka.admin.reset import Target
@@ -55,7 +55,7 @@ def reset(
 
 
 def read_target(option: str, to: str, zone: str) -> "Target":
-    from worker.events.timestamps import TimeReader
+    from worker.events.time_reader import TimeReader
     from worker.pipeline.model import Time
 
     if to == "earliest":

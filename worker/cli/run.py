@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from worker.errors import ConfigError, TwostackError
-from worker.privacy import hide_values
-from worker.signals import stop_on_signals
+from worker.base.errors import ConfigError, TwostackError
+from worker.base.privacy import hide_values
+from worker.base.signals import stop_on_signals
 
 
 def run(
@@ -55,8 +55,8 @@ def run(
     stop = stop_on_signals()
     faulthandler.enable(2)  # or a crash in a C library would leave nothing on stderr
 
-    from worker.build import COMPILED, release
-    from worker.engine.memory import tune_gc
+    from worker.base.build import COMPILED, release
+    from worker.engine.garbage import tune_gc
     from worker.kafka.client.choice import transport
     from worker.kafka.client.properties import check_property
     from worker.kafka.restore.memory_limit import default_limit, parse_size

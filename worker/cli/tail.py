@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from worker.signals import stop_on_signals
+from worker.base.signals import stop_on_signals
 
 SecondsOption = Annotated[
     float | None,

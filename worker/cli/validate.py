@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from worker.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, TwostackError
 from worker.monitoring.logs import printable
 
 
@@ -34,12 +34,12 @@ def validate(
       twostack validate config/pipelines/*.yaml
       twostack validate --connect pages.yaml
     """
-    from worker.files.tables import TableFiles
     from worker.kafka.client.properties import check_property
     from worker.kafka.restore.memory_limit import Memory, default_limit
     from worker.pipeline.checks.laws import check_laws
     from worker.pipeline.checks.notes import notes
     from worker.pipeline.load import load_pipeline
+    from worker.replaying.tables import TableFiles
 
     problems: list[TwostackError] = []
     has_room = Memory(default_limit()).has_room

@@ -15,14 +15,14 @@ import msgspec
 from rich.console import Console
 from rich.live import Live
 
+from worker.base.errors import Rejected, TwostackError, Unavailable
 from worker.cli.dead_letters import decode_letter, show_letters
-from worker.errors import Rejected, TwostackError, Unavailable
+from worker.cli.live_table import DecodedRow, RowTable
 from worker.events.formats import make_decoder
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.recent_records import Message, RecentReader
 from worker.kafka.client.topics import TopicNames
-from worker.monitoring.table import DecodedRow, RowTable
 from worker.pipeline.model import Pipeline, avro_name
 
 _log = logging.getLogger("twostack")

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from worker.base.errors import TwostackError
+from worker.base.signals import stop_on_signals
 from worker.demo.page_views import TOPIC, records
-from worker.errors import TwostackError
 from worker.kafka.client.demo_broker import ensure_topic, send
-from worker.signals import stop_on_signals
 
 
 def main(

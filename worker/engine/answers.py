@@ -7,10 +7,10 @@ from typing import Any
 import cython
 from cython import longlong as i64
 
-from worker.engine.plan import Plan
-from worker.engine.windowing import Windowing
+from worker.base.time_bounds import NEVER
+from worker.engine.partition_windows import Windowing
+from worker.engine.plan.plan import Plan
 from worker.sliding.memos import TimeLimit, Unfinished
-from worker.times import NEVER
 from worker.windows.view import View
 from worker.windows.window import WindowSet
 

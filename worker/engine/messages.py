@@ -8,7 +8,7 @@ from worker.engine.records import Record
 from worker.events.decoder import Headers
 from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
-from worker.state.sources import Place as Place
+from worker.state.log.sources import Place as Place
 
 # The record's key, and the row as JSON.
 Row = tuple[str | None, bytes]

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from worker.errors import Rejected
-from worker.values import shown
+from worker.base.errors import Rejected
+from worker.base.values import shown
 
 if TYPE_CHECKING:
     from worker.events.scanning.scanner import Scanner

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from worker.events.decoder import Decoder
 from worker.events.framed.decoder import FramedDecoder
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.decoder import JsonDecoder
 from worker.events.text import TextDecoder
 from worker.pipeline.model import Pipeline
 

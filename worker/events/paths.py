@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from worker.values import splits
+from worker.base.values import splits
 
 WHOLE = ""  # the path of the record itself
 ARRAY = "[]"  # follows an array's name, in the paths of what its elements hold

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from worker.events.framed.registry import need
+from worker.events.registry.client import need
 from worker.pipeline.model import Pipeline
 
 
@@ -14,6 +14,6 @@ def row_encoder(pipeline: Pipeline) -> Callable[[bytes], bytes] | None:
     if pipeline.sink.format == "json":
         return None
     need("fastavro", "AVRO")
-    from worker.events.framed.avro_rows import make_encoder
+    from worker.events.avro.rows import make_encoder
 
     return make_encoder(pipeline)

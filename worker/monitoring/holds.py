@@ -9,7 +9,7 @@ from worker.monitoring.progress import idle_note, moment, slowest_sources
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.durations import format_duration
 from worker.pipeline.model import Pipeline
-from worker.state.sources import listed
+from worker.state.log.sources import listed
 
 _NOTICE_SECONDS = 60
 _REPEAT_SECONDS = 300

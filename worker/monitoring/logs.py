@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TextIO
 
-from worker.privacy import hidden, is_hiding
-from worker.values import shown
+from worker.base.privacy import hidden, is_hiding
+from worker.base.values import shown
 
 Log = logging.Logger | logging.LoggerAdapter[logging.Logger]
 

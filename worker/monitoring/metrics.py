@@ -17,7 +17,8 @@ from prometheus_client import (
 from prometheus_client.metrics_core import Metric
 from prometheus_client.samples import Sample
 
-from worker.build import release
+from worker.base.build import release
+from worker.base.hints import many
 from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
 from worker.monitoring.catalog import MetricSpec
@@ -26,7 +27,6 @@ from worker.monitoring.holds import HoldWatch
 from worker.monitoring.incomplete import Announcer, latest
 from worker.monitoring.progress import lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
-from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
 
 __all__ = ["Metrics", "PartitionStatus", "PipelineMetrics"]

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
+from worker.base.hints import many
+from worker.base.time_bounds import NEVER
+from worker.engine.advice.missed_rows import cure, repair
 from worker.engine.messages import Counts, Place
-from worker.engine.missed_rows import cure, repair
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.durations import format_duration
-from worker.pipeline.hints import many
 from worker.pipeline.model import Pipeline
-from worker.times import NEVER
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A source this much further behind than the others is worth naming.

@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from worker.pipeline.hints import quoted
+from worker.base.hints import quoted
 
 DAY = 86_400_000
 # A time in the years 1 to 9999, plus or minus a few of these, fits in 64 bits.

@@ -7,7 +7,7 @@ from typing import Any
 
 from worker.aggregates.custom import load_custom
 from worker.aggregates.registry import OPS
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.pipeline import model
 from worker.pipeline.checks.clients import PropertyCheck
 from worker.pipeline.checks.combinations import Combinations

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from worker.pipeline.expressions import Expression
-from worker.pipeline.expressions.facts import RECORD_KEY as RECORD_KEY
-from worker.pipeline.expressions.facts import WHOLE_VALUE as WHOLE_VALUE
-from worker.pipeline.expressions.facts import leaf_named
+from worker.expressions import Expression
+from worker.expressions.facts import RECORD_KEY as RECORD_KEY
+from worker.expressions.facts import WHOLE_VALUE as WHOLE_VALUE
+from worker.expressions.facts import leaf_named
 
 WINDOW_COLUMNS = ("window", "window_start", "window_end")
 AS_OF = "as_of"

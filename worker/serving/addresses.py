@@ -3,8 +3,8 @@
 import ipaddress
 import re
 
-from worker.errors import ConfigError
-from worker.values import literal
+from worker.base.errors import ConfigError
+from worker.base.values import literal
 
 DEFAULT_LISTEN = "127.0.0.1:9464"
 _HOST = re.compile(r"[A-Za-z0-9._:-]{0,253}")

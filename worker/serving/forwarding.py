@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import aiohttp
 import msgspec
 
-from worker.engine.asked_keys import AskedKey
+from worker.engine.intake.asked_keys import AskedKey
 from worker.engine.messages import Place
 from worker.kafka.admin.group_members import Member
 from worker.kafka.run.answering import Answer, Answers, Desk
@@ -14,7 +14,7 @@ from worker.serving.budget import Booking
 from worker.serving.connections import IDLE_SECONDS
 from worker.serving.refusals import Refused, busy
 from worker.serving.resting import Rests
-from worker.state.sources import listed
+from worker.state.log.sources import listed
 
 PATIENCE_SECONDS = 2.0  # with the pipeline's loop, and with another worker
 SEARCH_SECONDS = 10.0  # for all of a request's turns

@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl
 import msgspec
 from aiohttp import web
 
-from worker.engine.asked_keys import AskedKey
+from worker.base.values import literal
+from worker.engine.intake.asked_keys import AskedKey
 from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
 from worker.serving.budget import Booking, Budget
@@ -18,7 +19,6 @@ from worker.serving.connections import send
 from worker.serving.forwarding import KEYS_A_TURN, Finder, check_size
 from worker.serving.refusals import JSON_HEADERS, Refused, busy
 from worker.serving.resting import Rests
-from worker.values import literal
 
 MOST_KEYS = 10_000
 MOST_BYTES = 4 << 20

@@ -13,7 +13,7 @@ from functools import partial
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
 from worker.serving.addresses import is_wildcard, parse_address, spelled

@@ -7,8 +7,8 @@ from typing import Any
 import cython
 from cython import longlong as i64
 
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import TIME, Items
-from worker.times import FOREVER, NEVER
 from worker.words.array import Words
 from worker.words.word import Block, move, share, value_of
 

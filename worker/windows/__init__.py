@@ -1,1 +1,1 @@
-"""The two queues, and one file for each kind of window."""
+"""Each kind of window: which items a row covers, and when it is due."""

@@ -7,8 +7,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.errors import StateError
-from worker.times import FOREVER
+from worker.base.errors import StateError
+from worker.base.time_bounds import FOREVER
 from worker.words.array import Words
 from worker.words.word import Block
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import cython
 from cython import longlong as i64
 
-from worker.times import FOREVER
+from worker.base.time_bounds import FOREVER
 from worker.windows.agenda import Agenda
 from worker.words.array import Words
 

@@ -10,12 +10,12 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
+from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.sliding.items import ARRIVAL, ORIGIN, SINCE, TIME, UNTIL, Items
 from worker.state.batch import Batch
-from worker.times import FOREVER, NEVER, NO_START
-from worker.windows.grid import Grid
-from worker.windows.per_event import PerEvent
-from worker.windows.session import Sessions
+from worker.windows.per_event.windows import PerEvent
+from worker.windows.sessions import Sessions
+from worker.windows.time.grid import Grid
 from worker.words.word import Block, share
 
 

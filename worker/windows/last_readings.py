@@ -8,9 +8,9 @@ from typing import Any
 import cython
 from cython import longlong as i64
 
+from worker.base.time_bounds import NEVER
 from worker.sliding.items import TIME, WINDOWS, Items, Slot
-from worker.state.store import Store
-from worker.times import NEVER
+from worker.state.store.store import Store
 from worker.windows.expiry import Expiry
 from worker.windows.view import View
 from worker.words.array import Words

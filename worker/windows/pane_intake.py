@@ -10,12 +10,12 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import TIME, WINDOWS, Items
 from worker.state.batch import Batch
-from worker.times import FOREVER, NEVER
-from worker.windows.ends import Ends
-from worker.windows.grid import Grid
 from worker.windows.intake import Intake
+from worker.windows.stepped.ends import Ends
+from worker.windows.time.grid import Grid
 from worker.words.word import Block
 
 

@@ -19,7 +19,7 @@ from worker.sliding.items import ARRIVAL, COUNT, TIME, Items, Slot
 from worker.sliding.memos import Blocks, RunningTotal, SortedUnits, TimeLimit
 from worker.sliding.part import Part
 from worker.sliding.queue import END, FIRST, GONE, TAIL, TOTALS, Queue
-from worker.state.store import Store
+from worker.state.store.store import Store
 from worker.words.array import Words
 from worker.words.word import Block, as_block, clear, put, value_of, word_of
 

@@ -9,16 +9,16 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import Items, Slot
 from worker.sliding.latest import Latest
 from worker.sliding.part import Part
 from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
-from worker.state.store import CACHES
-from worker.times import FOREVER, NEVER
-from worker.windows.grid import Grid
+from worker.state.store.store import CACHES
 from worker.windows.peek import Peek
+from worker.windows.time.grid import Grid
 from worker.words.word import Block, value_of
 
 # Up to this many items are simply combined for each row. Panes can hold large sketches.

@@ -14,18 +14,18 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.base.time_bounds import NEVER
 from worker.sliding.items import Items
 from worker.sliding.memos import TimeLimit
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
-from worker.state.codec import Codec
-from worker.state.log import Journal
-from worker.state.snapshot import Extent, Snapshot
-from worker.state.store import Store
-from worker.times import NEVER
-from worker.windows.bounds import Bounds
+from worker.state.log.codec import Codec
+from worker.state.log.log import Journal
+from worker.state.store.snapshot import Extent, Snapshot
+from worker.state.store.store import Store
 from worker.windows.last_readings import LastReadings
 from worker.windows.peek import Peek
+from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 
 KEYS_A_STEP: Final = 50_000  # of a restore

@@ -1,1 +1,1 @@
-"""Records framed for Schema Registry. Their libraries are install extras, imported on use."""
+"""Records that name their schema by an id, in any of the three formats."""

@@ -8,7 +8,9 @@ from typing import Any
 
 import msgspec
 
-from worker.errors import Rejected
+from worker.base.errors import Rejected
+from worker.base.values import Unusable, as_text
+from worker.events.as_json import AS_THEY_ARE, as_json, plain, with_time_in_unit
 from worker.events.decoder import MAX_RECORD_BYTES, Headers, key_text, too_long
 from worker.events.framed.frames import (
     KEY_HEADER,
@@ -19,16 +21,14 @@ from worker.events.framed.frames import (
     unframed,
 )
 from worker.events.framed.json_schema import JsonReader
-from worker.events.framed.loading import PayloadReader, Subject
-from worker.events.framed.registry import Registry
-from worker.events.framed.schemas import Schemas
-from worker.events.framed.values import AS_THEY_ARE, as_json, plain, with_time_in_unit
-from worker.events.json_careful import json_paths
+from worker.events.framed.scanner import FramedScanner
+from worker.events.json.careful import json_paths
 from worker.events.paths import paths_in
-from worker.events.scanning.framed_scanner import FramedScanner
+from worker.events.registry.client import Registry
+from worker.events.registry.loading import PayloadReader, Subject
+from worker.events.registry.schemas import Schemas
 from worker.events.scanning.steps import PlanStep
 from worker.pipeline.model import Pipeline
-from worker.values import Unusable, as_text
 
 
 class FramedDecoder:

@@ -2,9 +2,9 @@
 
 from uuid import UUID
 
-from worker.errors import Rejected
+from worker.base.errors import Rejected
 from worker.events.decoder import Headers
-from worker.events.framed.registry import SchemaId
+from worker.events.registry.client import SchemaId
 
 KEY_HEADER, VALUE_HEADER = "__key_schema_id", "__value_schema_id"
 # By a frame's first byte: a 4-byte id follows, or a GUID.

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from worker.events.framed.registry import RegisteredSchema
-from worker.events.json_fast import JsonDecoder
+from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import WHOLE
+from worker.events.registry.client import RegisteredSchema
 from worker.events.scanning.steps import PlanStep
 from worker.pipeline.model import Time
 

@@ -1,1 +1,1 @@
-"""Compiled readers that take the wanted fields straight from a record's bytes."""
+"""What the compiled readers of all formats share."""

@@ -14,7 +14,7 @@ import cython
 from cython import bint, p_const_uchar
 from cython import longlong as i64
 
-from worker.events.framed.values import Instant, in_unit
+from worker.events.as_json import Instant, in_unit
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import (
     bytes_at,

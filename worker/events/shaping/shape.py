@@ -11,21 +11,21 @@ from graphlib import TopologicalSorter
 
 from xxhash import xxh3_64_hexdigest
 
-from worker.events.json_fast import JsonDecoder
-from worker.events.odd_times import mistaken_time
+from worker.base.zones import zone_named
+from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import WHOLE, joined
-from worker.events.timestamps import TimeReader
-from worker.pipeline.expressions import Expression
-from worker.pipeline.expressions.binding import Binder, Search
-from worker.pipeline.expressions.expression import canonical, with_leaves
-from worker.pipeline.expressions.facts import EVENT_TIME, TIMESTAMP, WHOLE_VALUE, leaf_named
-from worker.pipeline.expressions.functions import millis
-from worker.pipeline.expressions.lookup import Lookup
-from worker.pipeline.expressions.scope import Scope
-from worker.pipeline.expressions.syntax import LEAVES, Tree
-from worker.pipeline.expressions.terms import Call, Cell, Fill, Probe, Term
+from worker.events.time_reader import TimeReader
+from worker.events.unlikely_times import mistaken_time
+from worker.expressions import Expression
+from worker.expressions.binding import Binder, Search
+from worker.expressions.expression import canonical, with_leaves
+from worker.expressions.facts import EVENT_TIME, TIMESTAMP, WHOLE_VALUE, leaf_named
+from worker.expressions.functions import millis
+from worker.expressions.lookup import Lookup
+from worker.expressions.scope import Scope
+from worker.expressions.syntax import LEAVES, Tree
+from worker.expressions.terms import Call, Cell, Fill, Probe, Term
 from worker.pipeline.model import RECORD_KEY, REVISED, Pipeline, computed_prefix
-from worker.pipeline.zones import zone_named
 
 
 @dataclass(eq=False)

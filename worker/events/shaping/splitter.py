@@ -8,11 +8,11 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.errors import Rejected
+from worker.base.errors import Rejected
+from worker.base.route import Route
 from worker.events.decoder import not_an_object
 from worker.events.paths import WHOLE
 from worker.events.shaping.transform import Transform
-from worker.route import Route
 
 MOST_EVENTS: Final = 100_000
 # Each event has its own share of the outer fields, so a small record could make endless work.

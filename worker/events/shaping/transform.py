@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from worker import usercode
-from worker.errors import Rejected
-from worker.events.json_fast import JsonDecoder
-from worker.values import shown
+from worker.base import usercode
+from worker.base.errors import Rejected
+from worker.base.values import shown
+from worker.events.json.decoder import JsonDecoder
 
 
 def as_json(value: object) -> object:

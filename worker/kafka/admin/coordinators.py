@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.repeated_answers import Doubt
 

@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from worker.engine.changes import Changes
+from worker.base.errors import TwostackError
+from worker.engine.entry import new_task
 from worker.engine.messages import Place
-from worker.engine.plan import Plan
-from worker.engine.tasks import new_task
-from worker.errors import TwostackError
+from worker.engine.plan.plan import Plan
+from worker.engine.previews.changes import Changes
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.recovery import Recovery

@@ -14,12 +14,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
+from worker.base.hints import many
 from worker.engine.messages import Place
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.errors import error_of, is_denied
 from worker.pipeline.fingerprint import DIGITS
-from worker.pipeline.hints import many
 
 _FINGERPRINT = re.compile(rf"~([0-9a-f]{{{DIGITS}}})(?:@[^@]*)?$")
 _ADVERTISED = re.compile(r"@(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]*):(\d{1,5})$", re.ASCII)

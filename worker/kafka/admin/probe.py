@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 
+from worker.base.errors import TwostackError
+from worker.base.time_bounds import FOREVER
 from worker.engine.messages import Place
-from worker.engine.plan import Plan
+from worker.engine.plan.plan import Plan
+from worker.engine.previews.trial import Sample, try_sample
 from worker.engine.records import Record
-from worker.engine.trial import Sample, try_sample
-from worker.errors import TwostackError
-from worker.files.tables import Entries, HasRoom
 from worker.kafka.admin.coordinators import why_no_coordinator
 from worker.kafka.admin.deployed import try_state
 from worker.kafka.admin.group_members import (
@@ -35,7 +35,7 @@ from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
-from worker.times import FOREVER
+from worker.replaying.tables import Entries, HasRoom
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20

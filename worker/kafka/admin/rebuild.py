@@ -7,23 +7,23 @@ from contextlib import closing, suppress
 
 from msgspec.structs import replace
 
+from worker.base.errors import NewerFormat, StateError, TwostackError
+from worker.base.time_bounds import NEVER
+from worker.engine.changing.rebuilding import RebuildPlan
+from worker.engine.entry import Head, Task, new_task
 from worker.engine.messages import Incomplete, Place
-from worker.engine.mute import Rewrite
-from worker.engine.parcels import Parcels
-from worker.engine.plan import REGROUPING, Plan
-from worker.engine.rebuilding import RebuildPlan
-from worker.engine.tasks import Head, Task, new_task
-from worker.engine.trial import first_time
-from worker.errors import NewerFormat, StateError, TwostackError
+from worker.engine.plan.plan import REGROUPING, Plan
+from worker.engine.previews.trial import first_time
+from worker.engine.rows.already_written import Rewrite
+from worker.engine.shuffle.parcels import Parcels
 from worker.kafka.admin.reset import Replacement
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.portable import records_of
 from worker.kafka.restore.pointers import VERSION, HeadNote, Pointer, decode_note, read_committed
 from worker.kafka.restore.state_reader import StateReader
-from worker.state.frames import reading
-from worker.state.head import decode_head
-from worker.state.parcel import Parcel
-from worker.times import NEVER
+from worker.state.log.frames import reading
+from worker.state.log.head import decode_head
+from worker.state.log.parcel import Parcel
 
 _FIRST_RECORDS = 100  # among which to look for the time of a partition's oldest event
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from confluent_kafka import KafkaException, Producer, TopicPartition
 
+from worker.base.errors import TwostackError
 from worker.engine.messages import Place
-from worker.errors import TwostackError
 from worker.kafka.admin.group_members import members_of
 from worker.kafka.admin.topic_setup import prepare_topics
 from worker.kafka.client.cluster import Cluster
@@ -14,8 +14,8 @@ from worker.kafka.client.errors import error_of
 from worker.kafka.client.topics import places_of
 from worker.kafka.restore.pointers import VERSION, Pointer
 from worker.kafka.restore.state_reader import StateReader
-from worker.state.head import place_of
-from worker.state.log import Records
+from worker.state.log.head import place_of
+from worker.state.log.log import Records
 
 Target = Literal["earliest", "latest"] | int  # or a time, in ms
 

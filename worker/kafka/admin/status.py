@@ -11,7 +11,7 @@ from worker.kafka.client.topics import TopicNames, places_of
 from worker.kafka.restore.pointers import VERSION, Pointer, read_committed
 from worker.monitoring.progress import held_back, idle_note
 from worker.pipeline.model import Pipeline
-from worker.state.sources import listed
+from worker.state.log.sources import listed
 
 _SILENT_MS = 60_000
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from worker.engine.plan import REGROUPING
-from worker.errors import StateError
+from worker.base.errors import StateError
+from worker.engine.plan.plan import REGROUPING
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import TopicNames, places_of
 from worker.kafka.restore.state_reader import StateReader
 from worker.pipeline.model import RECORD_KEY, Pipeline
-from worker.state.head import decode_head, is_head
+from worker.state.log.head import decode_head, is_head
 
 NOT_REGROUPED = (
     "the stored state did not regroup by $key, so the pipeline goes on that way. If producers put"

@@ -7,11 +7,11 @@ from itertools import combinations
 
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
+from worker.base.hints import nearest
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.topics import PipelineTopics, TopicNames
-from worker.pipeline.hints import nearest
 from worker.pipeline.model import Pipeline
 
 DEFAULT_RECORD_BYTES = 1_000_000

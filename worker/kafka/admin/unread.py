@@ -6,13 +6,13 @@ from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
+from worker.base.time_bounds import FOREVER
 from worker.engine.messages import Place
 from worker.kafka.admin.group_members import await_coordinator
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.client.errors import is_denied
 from worker.kafka.client.topics import places_of
 from worker.kafka.restore.pointers import read_committed
-from worker.times import FOREVER
 
 _SAMPLED = 100  # records of each partition, since the first may be from a clock that is ahead
 _GLANCE = {

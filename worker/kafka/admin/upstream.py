@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
-from worker.engine.frontier import Frontier
+from worker.base.errors import TwostackError
+from worker.base.time_bounds import NEVER
 from worker.engine.messages import Place
-from worker.errors import TwostackError
+from worker.engine.shuffle.frontier import Frontier
 from worker.kafka.admin.group_members import GroupReader
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.restore.pointers import Pointer, Promise, decode_pointer
 from worker.kafka.restore.refusals import named
-from worker.state.sources import Claim, packed
-from worker.times import NEVER
-from worker.windows.bounds import Bounds
+from worker.state.log.sources import Claim, packed
+from worker.windows.time.bounds import Bounds
 
 
 class NoSuchPipeline(TwostackError):

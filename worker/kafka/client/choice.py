@@ -5,7 +5,7 @@ from functools import cache
 
 from confluent_kafka import libversion
 
-from worker.build import COMPILED
+from worker.base.build import COMPILED
 from worker.kafka.client.portable import PortableReader, PortableWriter
 from worker.kafka.client.transport import Transport
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from worker.errors import ConfigError
+from worker.base.errors import ConfigError
 from worker.kafka.client.choice import transport
 from worker.kafka.client.errors import ClientErrors, error_of
 from worker.kafka.client.signin import sign_in

@@ -17,8 +17,8 @@ from confluent_kafka import (
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
+from worker.base.errors import TwostackError
 from worker.engine.messages import Place
-from worker.errors import TwostackError
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
 

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 
 _TICK_SECONDS = 0.05
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.monitoring.logs import Log
 
 _SECRET_NAME = re.compile(r"password|passphrase|secret|jaas|key\.pem|oauthbearer\.config")

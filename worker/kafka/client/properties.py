@@ -4,7 +4,7 @@ import re
 
 from confluent_kafka import KafkaException, Producer
 
-from worker.pipeline.hints import aliases, nearest, quoted
+from worker.base.hints import aliases, nearest, quoted
 from worker.pipeline.yaml.variables import sounds_secret
 
 # Properties are set in order, and a client is created only if all are accepted.

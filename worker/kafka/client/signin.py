@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from worker import usercode
-from worker.errors import ConfigError, TwostackError
+from worker.base import usercode
+from worker.base.errors import ConfigError, TwostackError
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.tokens import Tokens
 from worker.pipeline.checks.oauth import AWS_REGION, mechanism, missing_tokens

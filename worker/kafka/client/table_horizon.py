@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from confluent_kafka import KafkaException
 
-from worker.background import in_background
+from worker.base.background import in_background
 from worker.kafka.client.errors import ClientErrors, error_of
 
 # Before the oldest unread record too, since a partition's timestamps are only roughly in order.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from numbers import Real
 
-from worker.errors import TwostackError
+from worker.base.errors import TwostackError
 from worker.kafka.client.errors import ClientErrors
 
 _CALL_SECONDS = 30.0

@@ -10,20 +10,20 @@ from typing import Any
 
 from confluent_kafka import KafkaException
 
+from worker.base.errors import Pending, Rejected, Unavailable
 from worker.engine.messages import Place
-from worker.errors import Pending, Rejected, Unavailable
 from worker.events.formats import make_decoder
 from worker.events.framed.decoder import FramedDecoder
 from worker.events.paths import WHOLE
-from worker.files.table_records import TableRecords
-from worker.files.tables import Entries, HasRoom, outgrown
+from worker.expressions.versions import VersionedTable
 from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import error_of
 from worker.kafka.client.portable import headers_of
 from worker.kafka.client.recent_records import Message, RecentReader
 from worker.kafka.client.table_horizon import TableHorizon
-from worker.pipeline.expressions.versions import VersionedTable
 from worker.pipeline.model import Pipeline, Source, Time
+from worker.replaying.table_records import TableRecords
+from worker.replaying.tables import Entries, HasRoom, outgrown
 
 _WAIT_SECONDS = 0.05
 _WORK_SECONDS = 0.025

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from worker.errors import ConfigError
-from worker.values import literal
+from worker.base.errors import ConfigError
+from worker.base.values import literal
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 _LEAST = 1 << 20

@@ -7,13 +7,13 @@ import msgspec
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from msgspec.structs import replace
 
+from worker.base.errors import NewerFormat, StateError
+from worker.base.time_bounds import NEVER
+from worker.engine.entry import Sender, Task
 from worker.engine.messages import Incomplete, Place
-from worker.engine.tasks import Sender, Task
-from worker.errors import NewerFormat, StateError
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.refusals import using
-from worker.times import NEVER
 
 VERSION = 1
 _MAX_MARKS = 16

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from worker.engine.tasks import Task, is_head
+from worker.engine.entry import Task, is_head
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import VERSION, Committed, HeadNote, Pointer, decode_note

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from worker.base.errors import NewerFormat, StateError, TwostackError
 from worker.engine.messages import Place
-from worker.errors import NewerFormat, StateError, TwostackError
 
 
 class Refusal(TwostackError):

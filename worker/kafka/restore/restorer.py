@@ -9,8 +9,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from confluent_kafka import KafkaException
 
+from worker.engine.entry import Task
 from worker.engine.messages import Place
-from worker.engine.tasks import Task
 from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt

@@ -7,8 +7,8 @@ from itertools import islice
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from worker.engine.entry import is_head
 from worker.engine.messages import Place
-from worker.engine.tasks import is_head
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.restore.pointers import Committed, read_committed

@@ -8,16 +8,16 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
+from worker.base.time_bounds import NEVER
 from worker.engine.answers import Answerer
-from worker.engine.asked_keys import AskedKey, KeyParser
+from worker.engine.intake.asked_keys import AskedKey, KeyParser
 from worker.engine.messages import Place
-from worker.engine.plan import Plan
-from worker.engine.routing import owner_of
+from worker.engine.plan.plan import Plan
+from worker.engine.plan.routing import owner_of
 from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.group.roster import Roster
 from worker.kafka.run.partition import Partition
-from worker.kafka.run.roster import Roster
 from worker.pipeline.model import Pipeline
-from worker.times import NEVER
 
 TURN_SECONDS = 0.01  # for which answers may keep the loop waiting
 _LOCK_SECONDS = 0.02

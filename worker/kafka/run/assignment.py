@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from worker.engine.entry import new_task
 from worker.engine.messages import Place
-from worker.engine.plan import Plan
-from worker.engine.tasks import new_task
+from worker.engine.plan.plan import Plan
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.memory_limit import Memory, release_freed
@@ -15,7 +15,7 @@ from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.table_gate import TableGate
 from worker.monitoring.metrics import PartitionStatus, PipelineMetrics
-from worker.state.sources import listed
+from worker.state.log.sources import listed
 
 _RESTORE_SLICE_MS = 20
 _REPORT_MS = 5_000

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 
+from worker.base.errors import TwostackError
 from worker.engine.messages import Place
-from worker.errors import TwostackError
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import GroupReader, Member
 from worker.kafka.admin.upstream import Headway, NoSuchPipeline, Upstream
@@ -16,9 +16,9 @@ from worker.kafka.client.cluster import Cluster, Topic
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.group.assignment_audit import AssignmentAudit
 from worker.kafka.restore.pointers import Committed, Pointer, read_committed
 from worker.kafka.restore.refusals import Refusal
-from worker.kafka.run.assignment_audit import AssignmentAudit
 from worker.kafka.run.delivery import Delivery
 from worker.kafka.run.idleness import Sighting
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from worker.engine.entry import Shipment, Shuffler
 from worker.engine.messages import Counts
-from worker.engine.tasks import Shipment, Shuffler
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.partition import Partition

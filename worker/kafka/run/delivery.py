@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from worker.base.time_bounds import NEVER
 from worker.engine.messages import Place
-from worker.times import NEVER
 
 Offsets = Callable[[list[Place]], Mapping[Place, int]]
 

@@ -3,9 +3,9 @@
 from collections import deque
 from dataclasses import dataclass
 
-from worker.engine.tasks import Task
-from worker.times import NEVER
-from worker.windows.bounds import Bounds
+from worker.base.time_bounds import NEVER
+from worker.engine.entry import Task
+from worker.windows.time.bounds import Bounds
 
 # Longer than this without an answer is an outage, or a time when the worker itself stood still.
 _GAP_MS = 3_000

@@ -5,26 +5,26 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+from worker.base.errors import Unavailable
+from worker.base.time_bounds import NEVER
+from worker.engine.entry import Shuffler
 from worker.engine.messages import Place
-from worker.engine.tasks import Shuffler
-from worker.errors import Unavailable
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.topic_tables import TopicTables
+from worker.kafka.group.assignment_audit import Share
+from worker.kafka.group.entry import Entry, GiveWay
+from worker.kafka.group.membership import Membership
 from worker.kafka.run.allowance import Allowance
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
-from worker.kafka.run.assignment_audit import Share
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.committer import CommitSchedule, Committer
-from worker.kafka.run.entry import Entry, GiveWay
-from worker.kafka.run.membership import Membership
 from worker.kafka.run.pacing import Pacer
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.split_keys import SplitKeyWatch
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
-from worker.state.sources import listed
-from worker.times import NEVER
+from worker.state.log.sources import listed
 
 # Output past this much is committed early, and no more is made until it has been.
 _TRANSACTION_BYTES = 16 << 20

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
+from worker.base.privacy import revealed
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
 from worker.kafka.client.batches import Portion, measure_rows
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.client.transport import RecordHeaders
-from worker.privacy import revealed
 from worker.state.batch import Batch
-from worker.state.log import Records
+from worker.state.log.log import Records
 
 # More than the framing of a batch of one record, with the header `truncated`.
 _FRAMING_BYTES = 200

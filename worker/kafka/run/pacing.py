@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 
-from worker.engine.backlogs import LONGEST_WAIT_MS
+from worker.base.time_bounds import NEVER
+from worker.engine.entry import Receiver, Sender
 from worker.engine.messages import Place
-from worker.engine.tasks import Receiver, Sender
+from worker.engine.shuffle.backlogs import LONGEST_WAIT_MS
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.restore.pointers import Pointer
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.watermark_alignment import least_watermark
-from worker.times import NEVER
-from worker.windows.patience import LOOK_AHEAD, WORKER_LOOK_AHEAD
+from worker.windows.time.patience import LOOK_AHEAD, WORKER_LOOK_AHEAD
 
 _WAITING_SHARE = 10  # of --max-memory: one part in so many may be kept for quiet sources
 

@@ -7,11 +7,11 @@ from typing import Any
 from confluent_kafka import TopicPartition
 from msgspec.structs import replace
 
-from worker.engine.backlogs import longest_lag
+from worker.base.errors import Unavailable
+from worker.engine.entry import Sender, Task
 from worker.engine.messages import DeadLetter, Place
 from worker.engine.records import Record
-from worker.engine.tasks import Sender, Task
-from worker.errors import Unavailable
+from worker.engine.shuffle.backlogs import longest_lag
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.client.transport import Run

@@ -9,11 +9,10 @@ from typing import TypeVar
 
 from confluent_kafka import KafkaException
 
-from worker.engine.plan import Plan
-from worker.engine.tasks import Shuffler
-from worker.errors import Unavailable
+from worker.base.errors import Unavailable
+from worker.engine.entry import Shuffler
+from worker.engine.plan.plan import Plan
 from worker.events.sink import row_encoder
-from worker.files.tables import TableFiles
 from worker.kafka.admin.coordinators import CoordinatorWatch
 from worker.kafka.admin.group_members import await_coordinator
 from worker.kafka.admin.stored_regrouping import NOT_REGROUPED, without_regrouping
@@ -26,19 +25,20 @@ from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.topic_tables import TopicTables
 from worker.kafka.client.topics import PipelineTopics
+from worker.kafka.group.entry import Entry, GiveWay
+from worker.kafka.group.outside import Outside
+from worker.kafka.group.roster import RosterWatch
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
-from worker.kafka.run.entry import Entry, GiveWay
 from worker.kafka.run.loop import Loop
 from worker.kafka.run.outbox import RowEncoder
-from worker.kafka.run.outside import Outside
-from worker.kafka.run.roster import RosterWatch
 from worker.kafka.run.table_gate import TableGate
 from worker.kafka.run.transaction import Writer
 from worker.monitoring.metrics import PipelineMetrics
 from worker.pipeline.model import Pipeline
+from worker.replaying.tables import TableFiles
 
 _Result = TypeVar("_Result")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from worker.engine.messages import Place
-from worker.engine.trial import split_key_warning
+from worker.engine.previews.trial import split_key_warning
 from worker.kafka.run.partition import Partition
 from worker.monitoring.logs import Log
 

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from worker.errors import ConfigError, TwostackError
-from worker.files.tables import versions_note
+from worker.base.errors import ConfigError, TwostackError
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.runner import Runner
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.model import Pipeline
+from worker.replaying.tables import versions_note
 
 _WATCH_SECONDS = 0.2
 _LEAVE_SECONDS = 20  # within Kubernetes' default grace period

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 
 from confluent_kafka import KafkaException
 
-from worker.background import in_background
+from worker.base.background import in_background
 from worker.engine.messages import Place
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied

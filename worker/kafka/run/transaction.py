@@ -12,15 +12,15 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, ThrottleEvent, TopicPartition
 
+from worker.base.errors import TwostackError
 from worker.engine.messages import Row
-from worker.errors import TwostackError
 from worker.kafka.admin.topic_setup import DEFAULT_RECORD_BYTES
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.client.transport import RecordWriter
 from worker.kafka.run.outbox import Letter
-from worker.state.log import Records
+from worker.state.log.log import Records
 
 _RETIRE_SECONDS = 0.1
 _WAIT_SECONDS = 1.0

@@ -5,9 +5,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from worker import usercode
 from worker.aggregates.op import Op, Option
 from worker.aggregates.registry import OPS
+from worker.base import usercode
+from worker.base.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.kinds import (
     JsonSchema,
@@ -20,7 +21,6 @@ from worker.pipeline.checks.kinds import (
     misshapen,
 )
 from worker.pipeline.durations import format_duration
-from worker.pipeline.hints import aliases, nearest, quoted, suggest
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 _OP_SYNONYMS = aliases(

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from worker.base.hints import nearest, quoted
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.kinds import ANY_SCALAR, JsonSchema, Scalar, misshapen
-from worker.pipeline.hints import nearest, quoted
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 
 # Given a Kafka property and its value, says what the client has against them, if anything.

@@ -6,10 +6,10 @@ These run on the values that were read, where None stands for one already report
 from collections.abc import Callable, Iterator, Mapping
 
 from worker.aggregates.registry import OPS
+from worker.base.hints import quoted, suggest
 from worker.pipeline.checks.references import Values
 from worker.pipeline.checks.windows import MAX_PANES
 from worker.pipeline.durations import format_duration as spell
-from worker.pipeline.hints import quoted, suggest
 from worker.pipeline.model import Window
 from worker.pipeline.yaml.nodes import Location, Problems
 

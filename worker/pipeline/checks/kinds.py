@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Protocol
 
+from worker.base.hints import nearest, quoted, suggest
 from worker.pipeline.checks.names import advice_for, rejoined
-from worker.pipeline.hints import nearest, quoted, suggest
 from worker.pipeline.yaml import variables
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 

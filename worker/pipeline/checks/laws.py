@@ -12,8 +12,8 @@ from functools import reduce
 from typing import Any
 
 from worker.aggregates.custom import Custom
-from worker.errors import TwostackError
-from worker.values import shown
+from worker.base.errors import TwostackError
+from worker.base.values import shown
 
 Build = Callable[[], Any]
 

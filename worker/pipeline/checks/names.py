@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from worker.pipeline.expressions import Expression
-from worker.pipeline.hints import computed_as, quoted
+from worker.base.hints import computed_as, quoted
+from worker.expressions import Expression
 from worker.pipeline.model import Pipeline
 
 # Far likelier to be a name, like user-agent, than a subtraction.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from worker.aggregates.custom import load_custom
 from worker.aggregates.registry import OPS
+from worker.base.hints import quoted
+from worker.expressions.syntax import holds_number
 from worker.pipeline.checks.laws import can_check
 from worker.pipeline.checks.names import name_warnings
 from worker.pipeline.checks.oauth import missing_tokens
 from worker.pipeline.durations import DAY, Months, format_duration
-from worker.pipeline.expressions.syntax import holds_number
-from worker.pipeline.hints import quoted
 from worker.pipeline.model import Pipeline, Window
 
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from worker import usercode
-from worker.errors import ConfigError
+from worker.base import usercode
+from worker.base.errors import ConfigError
+from worker.base.hints import aliases, nearest
 from worker.pipeline.checks.clients import OFF, ON
 from worker.pipeline.checks.kinds import JsonSchema, Scalar, Setting, SettingGroup
-from worker.pipeline.hints import aliases, nearest
 from worker.pipeline.model import MSK, OAuth, Pipeline
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 

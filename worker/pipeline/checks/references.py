@@ -6,9 +6,9 @@ These run on the values that were read, where None stands for one already report
 from typing import Any
 
 from worker.aggregates.registry import OPS
+from worker.base.hints import computed_as, quoted, spelled, suggest
+from worker.expressions import Expression
 from worker.pipeline.checks.scalars import INTERNAL_TOPICS
-from worker.pipeline.expressions import Expression
-from worker.pipeline.hints import computed_as, quoted, spelled, suggest
 from worker.pipeline.model import AS_OF, REVISED, WINDOW_COLUMNS, avro_name, key_column, mark_column
 from worker.pipeline.yaml.nodes import Location, Problems
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from worker import usercode
+from worker.base import usercode
+from worker.base.hints import nearest, quoted, suggest
+from worker.base.zones import checked_zone
+from worker.expressions import Expression
 from worker.pipeline.checks.kinds import JsonSchema, Scalar
 from worker.pipeline.checks.names import advice_for, as_expression
 from worker.pipeline.durations import parse_duration, parse_span
-from worker.pipeline.expressions import Expression
-from worker.pipeline.hints import nearest, quoted, suggest
 from worker.pipeline.model import RECORD_KEY, WHOLE_VALUE
-from worker.pipeline.zones import checked_zone
 
 NEVER = "never"
 INTERNAL_TOPICS = (".state", ".shuffle", ".dead-letters")

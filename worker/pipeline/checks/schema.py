@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from worker.base.hints import aliases
 from worker.pipeline import model
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.aggregates import AggregateKind
@@ -12,7 +13,6 @@ from worker.pipeline.checks.scalars import choice
 from worker.pipeline.checks.serving import ServeKind
 from worker.pipeline.checks.windows import MAX_PANES
 from worker.pipeline.durations import format_duration
-from worker.pipeline.hints import aliases
 
 _TIME = model.Time()
 _COLUMNS = OneOrMany("a column or a list of columns", scalars.COLUMN)

@@ -1,8 +1,8 @@
 """The `serve` key. No message shows its value, which may be the token."""
 
+from worker.base.hints import aliases
 from worker.pipeline.checks.kinds import JsonSchema, Scalar, Setting, SettingGroup
 from worker.pipeline.checks.scalars import BOOLEAN
-from worker.pipeline.hints import aliases
 from worker.pipeline.model import Serve
 from worker.pipeline.yaml.nodes import Location, Node, Problems
 

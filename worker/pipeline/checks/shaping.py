@@ -6,12 +6,12 @@ These run on the values that were read, where None stands for one already report
 from collections.abc import Iterator
 from pathlib import Path
 
-from worker import usercode
-from worker.errors import ConfigError
+from worker.base import usercode
+from worker.base.errors import ConfigError
+from worker.base.hints import quoted, suggest
+from worker.expressions import Expression
+from worker.expressions.facts import EVENT_TIME, RECORD_KEY, leaf_named
 from worker.pipeline.checks.references import Values
-from worker.pipeline.expressions import Expression
-from worker.pipeline.expressions.facts import EVENT_TIME, RECORD_KEY, leaf_named
-from worker.pipeline.hints import quoted, suggest
 from worker.pipeline.model import computed_prefix
 from worker.pipeline.yaml.nodes import Location, Problems
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from worker.base.hints import quoted
 from worker.pipeline.durations import DAY, Months
 from worker.pipeline.durations import format_duration as spell
-from worker.pipeline.hints import quoted
 from worker.pipeline.model import Window, WindowKind
 from worker.pipeline.yaml.nodes import Location, Problems
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from worker.pipeline.hints import quoted
+from worker.base.hints import quoted
 from worker.pipeline.yaml.nodes import MAX_DEPTH, MAX_NODES, Node, Problems
 
 MAX_BYTES = 1 << 20

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NoReturn
 
-from worker.errors import ConfigError
-from worker.pipeline.expressions.operators import INT_LIMIT
-from worker.pipeline.hints import quoted
+from worker.base.errors import ConfigError
+from worker.base.hints import quoted
+from worker.expressions.operators import INT_LIMIT
 
 Location = tuple[str | int, ...]
 

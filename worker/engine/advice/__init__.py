@@ -1,0 +1,1 @@
+"""Warnings about input that is usable, but probably not what was meant."""

@@ -1,0 +1,1 @@
+"""From a batch of records to events that have a key and a time."""

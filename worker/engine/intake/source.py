@@ -1,0 +1,340 @@
+"""A source partition's records: decoded, shaped into events, and judged by its watermark."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.aggregates.monoid import Stamp
+from worker.base.errors import Rejected, Unavailable
+from worker.base.time_bounds import NEVER
+from worker.engine.intake.admission import LATE, LISTED_ELEMENTS, TAKEN, Admission
+from worker.engine.intake.event_time import EventTime
+from worker.engine.intake.keying import KeyReader
+from worker.engine.intake.record_facts import all_headers, fact_reader
+from worker.engine.intake.slots import Slots
+from worker.engine.messages import Counts, DeadLetter
+from worker.engine.records import Record
+from worker.events.framed.decoder import FramedDecoder
+from worker.events.json.decoder import JsonDecoder
+from worker.events.scanning.scanner import Scanner
+from worker.events.shaping.splitter import Splitter
+from worker.expressions.facts import HEADERS, RECORD_KEY
+from worker.expressions.scope import Scope
+from worker.expressions.terms import Fill, Term
+from worker.pipeline.durations import format_duration
+from worker.windows.time.watermark import Watermark
+
+
+def ahead_of_the_clock(by: int) -> Rejected:
+    ahead = format_duration(by)
+    return Rejected("future", f"its time is {ahead} ahead of the clock, past time.max_ahead")
+
+
+@cython.cfunc
+@cython.inline
+def is_blank(value: bytes) -> bint:
+    return not value or (value[0] in b" \t\r\n" and value.isspace())
+
+
+@cython.final
+@cython.cclass
+class SourceReader:
+    topic: str
+    partition: Any
+    offset: i64  # of the next record
+    reported_to: i64  # in a rebuild, the records before this have had their dead letters
+    judged_to: i64  # except for being late, from here on
+    stride: i64  # arrivals for each offset
+    watermark: Watermark
+    admission: Admission
+    counts: Any
+    admitted: i64  # since the counts were last taken
+    dead_letters: list[Any]
+    # If set, it hears of each event that is taken: its key, record, time, values and whole self.
+    trace: Any
+
+    plan: Any
+    decoder: Any
+    decode: Any
+    framed: Any  # this partition's own decoder, if records may name a schema; or else None
+    value_headers: bint  # whether a value's schema may be named in a header
+    dated_to: i64  # the last offset that `framed.since` holds for, while records are held
+    scanner: Scanner | None
+    splitter: Splitter | None
+    paths: i64  # how many of the values come from those two. The facts follow.
+    facts: list[Any]  # their readers
+    scope: Scope
+    revised: i64  # where that field is, if the records are another pipeline's rows; or else -1
+    where: Term | None
+    where_steps: list[Fill]
+    time_steps: list[Fill]
+    other_steps: list[Fill]
+    slots: Slots
+    keys: KeyReader
+    times: EventTime
+    clamps: bint  # whether a window may move an event's time
+    any_at_once: bint
+    all_at_once: bint
+    watching: bint
+    # Of the event in hand.
+    stamp: Stamp
+    fields: list[Any]
+
+    def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
+        plan = self.plan = admission.plan
+        pipeline, time = plan.pipeline, plan.shape.time
+        self.topic, self.partition, self.offset = topic, partition, -1
+        self.watermark = Watermark(time, now, bool(pipeline.source.follows))
+        self.admission, self.stride, self.reported_to = admission, plan.stride, -1
+        self.judged_to = -1
+        self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
+        self.slots = Slots(plan)
+        self.use(plan.decoder)
+        self.any_at_once = plan.has_at_once
+        self.clamps = time.late == "clamp" or self.any_at_once
+        self.all_at_once = pipeline.is_at_once
+        self.watching = True
+        self.stamp = Stamp()
+        topics = sorted(pipeline.source.topics)
+        if pipeline.regroups and topic in topics:
+            self.stamp.origin = topics.index(topic) * 2**32 + partition
+
+    def use(self, decoder: Any) -> None:
+        """For the records from here on. Each file of a replay has its own."""
+        plan, is_framed = self.plan, isinstance(decoder, FramedDecoder)
+        self.framed = decoder.for_partition(self.topic) if is_framed else None
+        self.value_headers = is_framed and self.framed.needs_value_headers
+        self.decoder, self.dated_to = self.framed or decoder, -1
+        self.decode = self.decoder.tree if plan.shape.splits else self.decoder.decode
+        self.keys, self.times = KeyReader(plan, self.decoder, is_framed), EventTime(plan)
+        self.plan_shaping(plan.shape)
+
+    def plan_shaping(self, shape: Any) -> None:
+        place = self.topic, self.partition
+        self.fields, self.paths = [None] * len(shape.origins), len(shape.paths)
+        self.facts = [fact_reader(name, place, self.keys.key_fact) for name in shape.facts]
+        self.scope, self.where = shape.scope, shape.condition(shape.pipeline.source.where)
+        self.where_steps, self.time_steps = shape.where_steps, shape.time_steps
+        self.other_steps = shape.other_steps
+        self.revised = shape.revised.cell.position if shape.revised else -1
+        self.splitter, self.scanner = Splitter(shape) if shape.splits else None, None
+        # Interpreted, scanning is far slower than decoding.
+        if cython.compiled and not shape.splits:
+            self.scanner = self.decoder.scanner(self.fields, self.keys.only)
+
+    def feed(self, records: list[Record], now: int) -> None:
+        if self.framed is None:
+            self.take_all(records, now)
+            return
+        # Records that were held keep their date, so that the answer they waited for counts.
+        held = bisect_right(records, self.dated_to, key=attrgetter("offset"))
+        turn = self.framed.turn()
+        try:
+            if held:
+                self.take_all(records[:held], now)
+            if held < len(records):
+                self.framed.since, self.dated_to = turn, records[len(records) - 1].offset
+                self.take_all(records[held:], now)
+        except Unavailable as error:
+            error.locate(self.topic, self.partition, self.offset)
+            raise
+        self.dated_to = -1
+
+    def take_all(self, records: list[Record], now: int) -> None:
+        clock: i64 = now
+        taken: i64 = 0
+        self.scope.previous = self.times.previous
+        if self.scope.has_news:  # of a row
+            self.plan.advice.locate(None)
+        try:
+            for record in records:
+                self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
+                try:
+                    self.take(record, clock)
+                except Rejected as rejection:
+                    self.reject(record, rejection.reason, rejection.detail, ())
+                if self.scope.has_news:
+                    self.plan.advice.locate((self.topic, self.partition, record.offset))
+                self.stamp.arrival += 1
+                taken += 1
+            self.offset = record.offset + 1
+        except Unavailable:
+            self.offset = record.offset
+            raise
+        finally:
+            self.scope.previous = NEVER  # rows and other partitions share the scope
+            self.counts.records += taken
+            self.watermark.end_fetch(now)
+            if self.splitter is not None:
+                self.splitter.clear()
+
+    def save_clock(self) -> list[int]:
+        return [*self.watermark.save(), self.stamp.arrival]
+
+    def load_clock(self, saved: list[int]) -> None:
+        *watermark, self.stamp.arrival = saved
+        self.watermark.load(watermark)
+
+    def forget_lateness(self) -> None:
+        """It was counted when the records were first read."""
+        self.admission.add_counts(Counts())
+
+    def take_counts(self) -> Counts:
+        counts: Counts = self.counts
+        counts.admitted, self.admitted, self.counts = self.admitted, 0, Counts()
+        self.admission.add_counts(counts)
+        if self.scanner is not None:
+            self.scanner.forget_keys()
+        return counts
+
+    @cython.cfunc
+    def take(self, record: Record, now: i64) -> None:
+        headers = record.headers() if self.value_headers else None
+        self.scope.begin(record._timestamp)
+        if not self.scan(record, headers):
+            value = record.value()
+            if value is None or (
+                is_blank(value) and not (headers and self.framed.names_schema(headers))
+            ):
+                self.counts.skipped += 1
+                return
+            decoded = self.decode(value, headers) if headers else self.decode(value)
+            if self.splitter is not None:
+                self.take_split(record, decoded, self.splitter, now)
+                return
+            self.fields[: self.paths] = decoded
+        self.read_facts(record)
+        if self.watching:
+            self.watch(record, self.fields, now)
+        self.take_event(record, None, now)
+
+    @cython.cfunc
+    def scan(self, record: Record, headers: Any) -> bint:
+        if self.scanner is None or record._value_size <= 0:
+            return False
+        if headers:
+            return self.scanner.scan_bytes(self.framed.with_frame(record.value(), headers))
+        data: cython.p_const_uchar = record._buffer  # type: ignore[assignment]
+        data += record._start  # type: ignore[operator, assignment]
+        return self.scanner.scan(data, record._value_size)
+
+    @cython.cfunc
+    def take_split(self, record: Record, tree: Any, splitter: Splitter, now: i64) -> None:
+        if tree is None:
+            self.counts.skipped += 1
+            return
+        self.read_facts(record)
+        if RECORD_KEY in self.keys.names:
+            self.keys.key_fact(record)  # any wait for its schema must come before the first event
+        splitter.split(tree, self.fields[self.paths : self.paths + len(self.facts)])
+        if splitter.empty:
+            self.counts.empty += splitter.empty
+        if not splitter.events:
+            self.counts.filtered += not splitter.empty
+            if self.watching and splitter.empty:
+                self.watch(record, None, now)
+        failures: dict[str, Any] = {}
+        for index in range(len(splitter.events)):
+            self.fields[: self.paths] = splitter.values[index]
+            self.scope.begin_element()
+            self.admission.element = index if splitter.has_elements() else -1
+            if self.watching:
+                self.watch(record, self.fields, now)
+            try:
+                self.take_event(record, splitter.events[index], now)
+            except Rejected as rejection:
+                if not splitter.has_elements():
+                    raise
+                first = f"element {index}: {rejection.detail}"
+                failures.setdefault(rejection.reason, (first, []))[1].append(index)
+            self.stamp.arrival += 1
+        for reason, (detail, elements) in failures.items():
+            self.reject(record, reason, detail, tuple(elements[:LISTED_ELEMENTS]))
+
+    @cython.cfunc
+    def take_event(self, record: Record, event: Any, now: i64) -> None:
+        fields, stamp, watermark = self.fields, self.stamp, self.watermark
+        if self.where is not None:
+            self.compute(self.where_steps)
+            if not self.where.holds(fields):
+                self.take_filtered(record, now)
+                return
+        if self.revised >= 0 and fields[self.revised] is True:
+            self.counts.late.update(self.plan.pipeline.windows.keys())
+            raise Rejected("late", "it revises a row, whose first version may have been counted")
+        self.compute(self.time_steps)
+        self.compute(self.other_steps)
+        key = self.keys.read(record, fields)
+        time = stamp.time = self.times.read(record, fields, now)
+        stamp.is_future = time > now + self.times.max_ahead
+        if stamp.is_future and not self.any_at_once:
+            raise ahead_of_the_clock(time - now)
+        id = self.keys.read_id(fields)
+        stamp.watermark = watermark.value
+        stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
+        self.slots.read(fields, self.counts)
+        fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
+        is_moved_back = stamp.is_future or self.all_at_once
+        watermark.newest = max(
+            watermark.newest, min(time, stamp.ceiling) if is_moved_back else time
+        )
+        if stamp.is_future and not self.all_at_once:
+            raise ahead_of_the_clock(time - now)  # for the other windows
+        self.note_time(record, time, now)
+        if fate == LATE:
+            raise Rejected("late", self.admission.lateness())
+        self.admitted += 1
+        if self.trace is not None and fate == TAKEN:
+            self.trace(key, record, time, fields, event)
+
+    @cython.cfunc
+    def take_filtered(self, record: Record, now: i64) -> None:
+        self.counts.filtered += 1
+        self.scope.excuse_event()
+        try:
+            self.compute(self.time_steps)
+            time = self.times.read(record, self.fields, now)
+        except Rejected:
+            return  # unwanted anyway, so no dead letter
+        if time <= now + self.times.max_ahead or self.all_at_once:
+            self.note_time(record, time, now)
+
+    @cython.cfunc
+    def read_facts(self, record: Record) -> None:
+        for index in range(len(self.facts)):
+            self.fields[self.paths + index] = self.facts[index](record)
+
+    @cython.cfunc
+    def compute(self, steps: list[Fill]) -> None:
+        for step in steps:
+            self.fields[step.position] = step.term.value(self.fields)
+
+    def watch(self, record: Record, values: list[Any] | None, now: int) -> None:
+        self.watching = self.plan.advice.watch(values, now, partial(self.paths_of, record))
+
+    def paths_of(self, record: Record) -> list[str]:
+        headers = [f"{HEADERS}.{name}" for name in all_headers(record)] if self.facts else []
+        if self.splitter is not None and self.splitter.transformed:
+            return [*headers, *JsonDecoder(()).paths(self.splitter.transformed)]
+        framing = [record.headers()] if self.value_headers else []
+        return [*headers, *self.decoder.paths(record.value(), *framing)]
+
+    @cython.cfunc
+    def note_time(self, record: Record, time: i64, now: i64) -> None:
+        if time >= self.watermark.value:
+            self.watermark.observe(time, self.times.timestamp(record, now), now)
+
+    @cython.cfunc
+    def reject(self, record: Record, reason: str, detail: str, elements: Any) -> None:
+        if record.offset < (self.judged_to if reason == "late" else self.reported_to):
+            return
+        place = self.topic, self.partition
+        self.dead_letters.append(DeadLetter.of(record, reason, detail, place, elements))
+        self.counts.dead_letters[reason] += 1

@@ -1,0 +1,288 @@
+"""All the windows of one partition, built from the plan and driven together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from worker.base.time_bounds import FOREVER, NEVER
+from worker.engine.messages import Counts, Exports, Incomplete, Place, Row
+from worker.engine.plan.plan import Plan
+from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
+from worker.engine.rows.already_written import Mute, Rewrite, written_to
+from worker.engine.rows.completeness import Completeness
+from worker.engine.rows.top import TopWriter
+from worker.engine.rows.writer import AnswerWriter, RowWriter
+from worker.pipeline.model import Window
+from worker.sliding.items import Items, Slot
+from worker.state.batch import Batch
+from worker.state.log.log import Journal
+from worker.state.log.stops import Rebuild
+from worker.windows.dedupe import Remembered
+from worker.windows.per_event.at_once import AtOnce
+from worker.windows.per_event.deferring import Deferring
+from worker.windows.per_event.in_panes import Summary, SummedView
+from worker.windows.sessions import Sessions
+from worker.windows.stepped.ends import Ends
+from worker.windows.stepped.lost_steps import LostSteps
+from worker.windows.stepped.ranking import Ranking
+from worker.windows.stepped.revising import Revising
+from worker.windows.stepped.windows import Stepped
+from worker.windows.time.bounds import Bounds
+from worker.windows.view import Column, Output, Stretch, View
+from worker.windows.window import WindowSet
+
+# For the view of a store that gives no rows itself.
+_NO_ROWS = Window("event", 0)
+_HOMES = "homes"
+
+
+class Windowing:
+    def __init__(
+        self, plan: Plan, shuffled: bool, durable: bool, hidden: frozenset[str] | None = None
+    ) -> None:
+        """With `hidden` it writes no rows, but gives answers, which lack those columns."""
+        self.plan, self._hidden = plan, hidden
+        self._lost_steps = LostSteps()
+        self._answers: list[bytes] = []
+        self._exports: Exports | None = {} if durable else None
+        self._writers: list[RowWriter] = []
+        self._ready: list[Row] = []  # written, but not yet taken
+        self._summaries: list[WindowSet] = []
+        self.spans: dict[str, tuple[str, int]] = {}  # each summary's window and length, by its id
+        self.views: dict[str, View] = {}
+        # For each of the plan's stores: its set, and then those of its roll-ups.
+        self.families = [
+            [self._set(each, shuffled) for each in (store, *store.rollups)] for store in plan.stores
+        ]
+        self.keyed = [windows for family in self.families for windows in family] + self._summaries
+        self.remembered = None
+        if plan.dedupe_id:
+            view = self.views[plan.dedupe_id] = View(plan.dedupe_id, _NO_ROWS, [], Output())
+            self.remembered = Remembered(view)
+        self.stored = self.keyed + ([self.remembered] if self.remembered else [])
+        for windows in self.stored:
+            windows.journal = Journal() if durable else None
+        for view in self.views.values():
+            view.is_silent, view.lost_steps = hidden is not None, self._lost_steps
+        self.set_of = {id: windows for windows in self.stored for id in windows.ids}
+        self.completeness = Completeness(plan, self.views)
+        self.mute: Mute | None = None
+        self._news: list[Incomplete] = []
+
+    def is_due(self, bounds: Bounds) -> bool:
+        return bool(self._ready) or any(windows.is_due(bounds) for windows in self.stored)
+
+    def finish_early_rows(self, watermark: int) -> None:
+        """Before more events are judged. It has work only if it is fed while rows are due."""
+        for windows in self.keyed:
+            windows.finish_early_rows(watermark)
+        self._ready = self._take_rows()
+
+    def rows(self, bounds: Bounds, limit: int) -> list[Row]:
+        for windows in self.stored:
+            limit -= windows.advance(bounds, limit)
+        return self._take_rows()
+
+    def rows_at_once(self, bounds: Bounds) -> list[Row]:
+        for windows in self.stored:
+            if isinstance(windows, AtOnce):
+                windows.advance(bounds, FOREVER)
+        return self._take_rows()
+
+    def _take_rows(self) -> list[Row]:
+        rows, self._ready = self._ready, []
+        for writer in self._writers:
+            rows += writer.take_rows()
+        return rows
+
+    def absorb(self, windows: WindowSet, batch: Batch, is_news: bool) -> None:
+        """`is_news`: in a rebuild, the rows written before it could not have had these items."""
+        if is_news and self.mute:
+            windows.expect_news(batch, self.closed_before(windows))
+        windows.absorb(batch)
+
+    def closed_before(self, windows: WindowSet) -> list[Ends]:
+        """In a rebuild: for each window, the ends that the clock had closed for good, if any."""
+        mute, plans = self.mute, {each.id: each for each in self.plan.all_windows}
+        closed = [mute.closed(plans[id]) for id in windows.ids] if mute else []
+        return closed if any(closed) else []
+
+    def close_sessions_again(self, watermark: int) -> None:
+        """In a rebuild that has read all that it had: those that the clock closed stay closed."""
+        for window in self.plan.windows:
+            if self.mute and window.definition.kind == "session":
+                due = self.mute.sessions_closed_to(window)
+                if due > watermark:
+                    self.set_of[window.id].advance(Bounds(watermark, due), FOREVER)
+        self._ready = self._take_rows()
+
+    def take_answers(self) -> list[bytes]:
+        answers = self._answers.copy()
+        self._answers.clear()
+        return answers
+
+    def lack_as(self, other: "Windowing") -> None:
+        """Makes these windows as incomplete as the other's."""
+        own, theirs = self.completeness, other.completeness
+        if own.gaps or theirs.gaps:
+            own.windows, own.slots, own.spans = theirs.windows, theirs.slots, theirs.spans
+            own.apply()
+
+    def heirs_of(
+        self, ids: Sequence[str], heirs: Mapping[str, Sequence[str]]
+    ) -> Iterator[tuple[WindowSet, list[int], list[View]]]:
+        """Each set that takes items of these windows: its bits for each one, and those views."""
+        for windows in self.stored:
+            own = [[self.views[x] for x in heirs.get(id, ()) if x in windows.ids] for id in ids]
+            if any(own):
+                bits = [sum(view.bit for view in views) for views in own]
+                yield windows, bits, [view for views in own for view in views]
+
+    def least_bounds(self, watermark: int) -> tuple[int, int]:
+        """The least start and the least end of any row that may still be written."""
+        starts, ends = [], []
+        for window in self.plan.all_windows:
+            shape, end = window.definition, self.set_of[window.id].first_owed(watermark)
+            starts.append(window.grid.oldest(end - 1) if shape.every else end - shape.size)
+            ends.append(end)
+        return min(starts), min(ends)
+
+    def incomplete(self, watermark: int) -> list[Incomplete]:
+        """What rows still to come will lack."""
+        gaps = self.completeness.gaps
+        return [gap for id, gap in gaps if self._first_owed(id, watermark) < gap.until]
+
+    def reconsider(self, watermark: int) -> None:
+        """After `completeness` has changed."""
+        self.completeness.apply()
+        self._news = self.incomplete(watermark)
+
+    def start_at(self, time: int) -> None:
+        """For empty windows, which will see every event from that time on."""
+        self.completeness.miss(dict.fromkeys(self.plan.outlines, time), {})
+        self.completeness.apply()
+
+    def rewrites(self) -> Iterator[tuple[str, Rewrite]]:
+        """In a rebuild: by a window's name, the rows that are to be written again."""
+        for window in self.plan.all_windows:
+            if self.mute and (rewrite := self.mute.rewrite_of(window)):
+                yield window.name, rewrite
+
+    def begin_rebuild(self, rebuild: Rebuild, place: Place | None) -> None:
+        mute = self.mute = Mute(rebuild, self.plan, place, self.completeness)
+        for window in self.plan.all_windows:
+            mute.attach(window, self.views[window.id])
+        if mute.needs_homes:
+            view = self.views[_HOMES] = View(_HOMES, _NO_ROWS, [], Output())
+            homes = mute.homes = self.set_of[_HOMES] = Remembered(view)
+            homes.journal, self.completeness.windows[_HOMES] = Journal(), NEVER
+            self.stored.append(homes)
+
+    def catch_up(self, bounds: Bounds) -> None:
+        """Before a checkpoint, so that it records all the progress that costs no work."""
+        watermark = bounds.watermark
+        for windows in (windows for family in self.families for windows in family):
+            if watermark > NEVER and not windows.is_due(bounds):
+                windows.advance(bounds, 0)
+        if self.mute and min(watermark, self.least_bounds(watermark)[1]) > self.mute.rebuild.until:
+            self.mute = None
+            for view in self.views.values():
+                view.mute, view.muted_to = None, NEVER
+
+    def _first_owed(self, id: str, watermark: int) -> int:
+        end = self.set_of[id].first_owed(watermark)
+        if self.mute is None:
+            return end
+        window = next(each for each in self.plan.all_windows if each.id == id)
+        written = written_to(self.mute.rebuild.written, window)
+        return max(end, window.grid.end_after(written - 1) if window.definition.every else written)
+
+    def add_counts(self, counts: Counts) -> None:
+        counts.incomplete, self._news = self._news, []
+        for writer in self._writers:
+            if writer.written:
+                counts.rows[writer.window] += writer.written
+            counts.suppressed += writer.suppressed
+            writer.written = writer.suppressed = 0
+        for window in self.plan.all_windows:
+            view = self.views[window.id]
+            if view.stragglers:
+                counts.stragglers[window.name] += view.stragglers
+            if view.late:
+                counts.late[window.name] += view.late
+            view.stragglers = view.late = 0
+        for windows in self.keyed:
+            for name in self.plan.readings if windows.stale_readings else ():
+                counts.unusable[name] += windows.stale_readings
+            windows.stale_readings = 0
+        for (name, is_certain), count in self._lost_steps.counts.items():
+            counts.unusable[name] += count
+            self.plan.advice.lost_step(name, is_certain)
+        self._lost_steps.counts.clear()
+
+    def take_exports(self) -> Exports:
+        if not self._exports:
+            return {}
+        exports = self._exports.copy()
+        self._exports.clear()
+        return exports
+
+    def _set(self, store: StorePlan, shuffled: bool) -> WindowSet:
+        views = [self._view(window, store.part is not None) for window in store.windows]
+        self.views |= {view.id: view for view in views}
+        items, pipeline = store.items, self.plan.pipeline
+        if items.kind == "sessions":
+            return Sessions(views, items, shuffled)
+        if items.kind == "events":
+            per_event = AtOnce if store.windows[0].definition.at_once else Deferring
+            return per_event(views, items, shuffled, pipeline.time.late)
+        grids = [window.grid for window in store.windows]
+        windows: Stepped
+        if pipeline.sink.top:
+            windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
+        else:
+            windows = (Revising if pipeline.time.revise else Stepped)(views, items, grids, pipeline)
+        windows.newest_slot, windows.is_rollup = self.plan.newest, store.part is not None
+        return windows
+
+    def _view(self, window: WindowPlan, is_rollup: bool) -> View:
+        plan, shape = self.plan, window.definition
+        if self._hidden is None:
+            kind = TopWriter if plan.pipeline.sink.top else RowWriter
+            writer = kind(plan, window.name, self._exports, is_rollup)
+            self._writers.append(writer)
+        else:
+            writer = AnswerWriter(plan, window.name, is_rollup, self._answers, self._hidden)
+        spans = [window.span_of(each.over) for each in plan.aggregates]
+        stretches = {
+            span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans
+        }
+        columns = [
+            Column(name, each.monoid, each.slot, stretches[span])
+            for name, each, span in zip(
+                plan.pipeline.aggregates, plan.aggregates, spans, strict=True
+            )
+        ]
+        if not shape.panes:
+            return View(window.id, shape, columns, writer)
+        summaries = [
+            self._summary(window, span, [each for each in columns if each.stretch is stretch])
+            for span, stretch in stretches.items()
+        ]
+        self._summaries += summaries
+        return SummedView(window.id, shape, columns, writer, window.grid, summaries)
+
+    def _summary(self, window: WindowPlan, span: int, columns: list[Column]) -> Summary:
+        """Its panes have just the slots that these columns need."""
+        slots: dict[str, Slot] = {}
+        for column in columns:
+            whole = column.slot
+            if whole.id not in slots:
+                slots[whole.id] = Slot(whole.id, whole.monoid, whole.value_id, list(slots.values()))
+                slots[whole.id].read_as(whole)
+            column.slot = slots[whole.id]
+        id = stable_id(window.id, span)
+        self.views[id], self.spans[id] = View(id, _NO_ROWS, columns, Output()), (window.id, span)
+        summary = Summary(
+            self.views[id], Items(list(slots.values()), "panes", True), window.grid_for(span)
+        )
+        summary.codec.among = self.plan.slot_ids
+        return summary

@@ -1,0 +1,1 @@
+"""What a pipeline file would do, in words for `validate --connect`."""

@@ -1,0 +1,70 @@
+"""What a pipeline file would do to the deployed state, in words for `validate --connect`."""
+
+from collections.abc import Iterator
+
+from worker.base.hints import many
+from worker.engine.changing.adoption import Adoption
+from worker.engine.messages import Incomplete
+from worker.engine.plan.plan import NEWEST_SLOT, Plan
+from worker.engine.tasks.task import Task
+from worker.pipeline.durations import format_duration
+from worker.state.log.outline import Outline
+
+FORMAT_1 = (
+    "the state is in format 1, which does not record sizes. To keep it through a change of a window"
+    " or of `over`, first let a worker of this release run the unchanged file."
+)
+
+
+class Changes:
+    """Gathered from partitions that have been restored just as `run` restores them."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._lines: dict[str, None] = {}
+        self.incomplete: list[Incomplete] = []
+
+    def add(self, task: Task) -> None:
+        if task.checkpointer:
+            self._lines |= dict.fromkeys(self._describe(task.checkpointer.adoption))
+            self.incomplete += task.incomplete
+
+    def lines(self) -> list[str]:
+        return list(self._lines)
+
+    def _describe(self, adoption: Adoption) -> Iterator[str]:
+        plan, stored, donors = self._plan, adoption.stored, adoption.donors
+        for window in plan.all_windows:
+            donor = stored[donors[window.id]].outline if window.id in donors else None
+            if window.id not in donors:
+                yield f"{_named(window.outline)}: new, and starts empty"
+            elif donor is None or donors[window.id] == window.id:
+                yield f"{_named(window.outline)}: state kept"
+            else:
+                yield f"{_named(window.outline)}: state kept, from {_named(donor)} {_shape(donor)}"
+        unused = [each for id, each in stored.items() if id not in donors.values()]
+        for outline in (each.outline for each in unused if each.outline):
+            yield f"{_named(outline)} {_shape(outline)}: state dropped"
+        for name, aggregate in zip(plan.pipeline.aggregates, plan.aggregates, strict=True):
+            if aggregate.slot.id in adoption.new_slots:
+                yield f"aggregate {name}: new, and starts empty"
+        if slots := adoption.lost_slots - {NEWEST_SLOT}:
+            lost = many(len(slots), "aggregate")
+            yield f"{lost} no longer in the file: state dropped"
+        if not any(each.outline for each in stored.values()):
+            if unused:
+                yield f"{many(len(unused), 'window')} no longer in the file: state dropped"
+            if adoption.new_slots - {NEWEST_SLOT} or (unused and plan.outlines.keys() - donors):
+                yield f"warning: {FORMAT_1}"
+
+
+def _named(outline: Outline) -> str:
+    return f"window {outline.name}" if outline.rollup is None else f"a roll-up of {outline.name}"
+
+
+def _shape(outline: Outline) -> str:
+    window = outline.window
+    if window.kind == "session":
+        return f"(gap {format_duration(window.size)})"
+    every = format_duration(window.every) if window.every else "event"
+    return f"(size {format_duration(window.size)}, every {every})"

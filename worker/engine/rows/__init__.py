@@ -1,0 +1,1 @@
+"""From a window's results to the sink's records."""

@@ -1,0 +1,1 @@
+"""Regrouping: what workers send one another through the shuffle topic."""

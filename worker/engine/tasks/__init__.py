@@ -1,0 +1,1 @@
+"""The work of one input partition, and its checkpoints."""

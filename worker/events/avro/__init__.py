@@ -1,0 +1,1 @@
+"""Avro records and rows. Its library is an install extra."""

@@ -1,0 +1,1 @@
+"""Protobuf records. Its libraries are an install extra."""

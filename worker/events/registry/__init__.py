@@ -1,0 +1,1 @@
+"""Fetching schemas from a registry, without holding up the loop."""

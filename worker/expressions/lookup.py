@@ -1,0 +1,50 @@
+# cython: nonecheck=False
+"""The term `lookup(table, key)`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import longlong as i64
+
+from worker.expressions import operators
+from worker.expressions.scope import Scope
+from worker.expressions.terms import Term
+from worker.expressions.versions import Version
+
+
+@cython.cclass
+class Lookup(Term):
+    """A table holds plain entries, which never change, or else versions of them."""
+
+    scope: Scope
+    name: str
+    table: dict[str, Any]
+    key: Term
+    event_time: Term | None  # for a record with no timestamp, unless this lookup feeds that time
+
+    def __init__(self, scope: Scope, name: str, key: Term) -> None:
+        self.scope, self.name, self.table = scope, name, scope.tables[name]
+        self.key, self.event_time = key, None
+
+    @cython.ccall
+    def value(self, values: list[Any]) -> Any:
+        key = self.key.value(values)
+        if type(key) is not str:
+            key = str(key) if type(key) is int else operators.text_of(key)
+        found = self.table.get(key)
+        if type(found) is not Version:
+            return found
+        version: Version = found
+        moment: i64 = self.scope.moment
+        if moment < 0:  # which is how Kafka says that there is no timestamp
+            time = None if self.event_time is None else self.event_time.value(values)
+            if time is None:
+                return version.entry
+            moment = time
+        if version.time > moment:
+            version = version.as_of(moment)
+            if version.time > moment:
+                self.scope.note_early(self.name)
+        return version.entry

@@ -1,1 +1,0 @@
-"""Files of events, read as a stream of numbered records for `twostack replay`."""

@@ -1,0 +1,1 @@
+"""`twostack replay`: the engine, driven over files."""

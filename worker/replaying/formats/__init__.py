@@ -1,0 +1,1 @@
+"""Files of CSV, JSON and Parquet, and dumps of topics, as streams of numbered records."""

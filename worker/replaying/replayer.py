@@ -1,0 +1,158 @@
+"""Drives the engine over files' records, in the order in which they come."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from worker.engine.entry import Local, Receiver, Sender, Shuffler, Task
+from worker.engine.messages import Counts, DeadLetter, Place
+from worker.engine.plan.plan import Plan
+from worker.engine.records import Record
+from worker.engine.tasks.source_task import SourceTask
+from worker.events.decoder import Decoder
+from worker.expressions.facts import EVENT_TIME, WHOLE_VALUE
+from worker.pipeline.model import Pipeline
+from worker.replaying.feeding import Chunk, Chunks
+from worker.replaying.formats.reading import line_decoder
+from worker.replaying.formats.stream import FileError
+from worker.replaying.tables import Entries
+
+_ROWS_AT_ONCE = 2000
+
+
+class Step(NamedTuple):
+    """What a little work gave. A dead letter's topic is its file, and its offset its line."""
+
+    rows: list[bytes]
+    letters: list[DeadLetter]
+    counts: Counts
+    doing: str  # which file, or what else
+    share: float | None  # how much of that is done
+
+
+def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False) -> Plan:
+    """Each file brings its own decoder. A file has no clock to be patient by."""
+    pipeline = replace(pipeline, time=replace(pipeline.time, patience=0))
+    return Plan(
+        pipeline, lambda _, fields: line_decoder("objects", fields), tables, whole_events=whole
+    )
+
+
+class Replayer:
+    """Each partition has its own windows."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        self.plan, self._clock = plan, clock
+        self._tasks: dict[Place, SourceTask] = {}
+        self._decoders: dict[Place, Decoder] = {}
+        self._chunk: Chunk | None = None
+
+    def steps(self, chunks: Chunks) -> Iterator[Step]:
+        """Each step is small, however many rows one event makes due."""
+        with closing(chunks(self.plan.shape)) as found:
+            for self._chunk in found:
+                try:
+                    task = self._feed(self._chunk)
+                except FileError as error:
+                    found.throw(error)  # which adds the file and the line
+                yield from self._fed(task, self._chunk)
+        yield from self._finish()
+
+    def _new_task(self, place: Place) -> SourceTask:
+        return Local(self.plan, *place, self._now(), durable=False)
+
+    def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
+        return self._drain(task)
+
+    def _finish(self) -> Iterator[Step]:
+        for task in self._tasks.values() or [
+            self._new_task((self.plan.pipeline.source.topics[0], 0))
+        ]:
+            task.finish()
+            yield from self._drain(task)
+
+    def _feed(self, chunk: Chunk) -> SourceTask:
+        place = chunk.place
+        task = self._tasks.get(place) or self._tasks.setdefault(place, self._new_task(place))
+        if self._decoders.get(place) is not chunk.decoder:
+            self._decoders[place] = chunk.decoder
+            task.source.use(chunk.decoder)
+        task.feed(chunk.records, self._now())
+        return task
+
+    def _drain(self, task: Task) -> Iterator[Step]:
+        while True:
+            yield self._step([row for _, row in task.rows(_ROWS_AT_ONCE)], task)
+            if not task.rows_due:
+                return
+
+    def _step(self, rows: list[bytes], task: Task) -> Step:
+        chunk, letters = self._chunk, task.take_dead_letters()
+        if chunk is None:
+            return Step(rows, letters, task.take_counts(), "", None)
+        if letters:
+            lines = dict(zip((each.offset for each in chunk.records), chunk.lines, strict=True))
+            letters = [replace(x, topic=chunk.file, offset=lines.get(x.offset, 0)) for x in letters]
+        return Step(rows, letters, task.take_counts(), chunk.file, chunk.share)
+
+    def _now(self) -> int:
+        return int(self._clock() * 1000)
+
+
+class RegroupingReplayer(Replayer):
+    """For several partitions. Another may always appear, so rows wait for the end of the input."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        super().__init__(plan, clock)
+        self._receiver = Receiver(plan, "", 0, self._now(), durable=False)
+        self._receiver.hold_back()
+        self._shuffler, self._sent = Shuffler(plan, 1), 0
+
+    def _new_task(self, place: Place) -> SourceTask:
+        return Sender(self.plan, *place, self._now())
+
+    def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
+        folded = {chunk.place: task.checkpoint().folded}
+        shipment = self._shuffler.pack([task], folded, self._now())
+        for _, record in shipment.records if shipment else ():
+            self._receiver.feed([Record(record, offset=self._sent)], self._now())
+            self._sent += 1
+        yield from self._drain(task)
+        yield from self._drain(self._receiver)
+
+    def _finish(self) -> Iterator[Step]:
+        yield from super()._finish()
+        self._receiver.finish()
+        yield from self._drain(self._receiver)
+
+
+class EventReplayer(Replayer):
+    """Gives each event as the windows see it, in place of rows. Its plan keeps whole events."""
+
+    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
+        super().__init__(plan, clock)
+        self._events: list[dict[str, Any]] = []
+
+    def _new_task(self, place: Place) -> SourceTask:
+        task = super()._new_task(place)
+        task.source.trace = self._show
+        return task
+
+    def _step(self, rows: list[bytes], task: Task) -> Step:
+        events, self._events = self._events, []
+        if events and (chunk := self._chunk):
+            lines = dict(zip(map(id, chunk.records), chunk.lines, strict=True))
+            file = {"$file": chunk.file} if chunk.file else {}
+            events = [file | each | {"$line": lines[each["$line"]]} for each in events]
+        return super()._step(list(map(msgspec.json.encode, events)), task)
+
+    def _show(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
+        shape = self.plan.shape
+        shown = {"$line": 0, EVENT_TIME: time}
+        shown |= {name: values[position] for name, position in shape.facts.items()}
+        shown |= event if type(event) is dict else {WHOLE_VALUE: event}
+        shown |= {name: values[each.cell.position] for name, each in shape.computed.items()}
+        self._events.append(shown | {"$line": id(record)})

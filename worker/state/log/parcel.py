@@ -1,0 +1,69 @@
+"""What a worker sends to a shuffle partition: folded batches, and then its sources' watermarks."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from worker.aggregates.packing import pack, unpack
+from worker.state.log.frames import chunks, frame, unframe
+from worker.state.log.log import Section
+from worker.state.log.numbers import Count, ItemTime, Time
+from worker.state.log.outline import Outline
+from worker.state.log.sources import Claim, Place
+
+RETURNED = "returned"  # the kind of a section with a roll-up's panes of unfolded events
+
+
+class LateRecord(msgspec.Struct, array_like=True):
+    """A record that is late, unless its key's owner finds otherwise."""
+
+    key: bytes | None
+    value: bytes | None
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int | None = None
+    headers: list[tuple[str, bytes | None]] | None = None
+
+
+class Note(msgspec.Struct, array_like=True):
+    """What goes with an unfolded event: its id for `dedupe`, and the rest of its stamp."""
+
+    id: str | None
+    watermark: ItemTime
+    ceiling: ItemTime
+    late: LateRecord | bool | None  # True: that of the event before
+    is_future: bool = False
+    element: int = -1  # which of that record's events it is, if the record can have several
+
+
+Notes = list[Note]
+
+
+class Parcel(msgspec.Struct, array_like=True):
+    identity: dict[str, Any]
+    claims: list[Claim]
+    seen: Time  # the latest time that a slot or window missing here has missed
+    slots: list[str]
+    sections: list[Section]  # every window is listed, if only with no data
+    outlines: dict[str, Outline] = {}  # of the sender's windows, by id
+    homes: list[tuple[str, Count, list[str]]] = []  # in a rebuild: the keys that a source has
+
+
+class Piece(NamedTuple):
+    """One shuffle record. Those of different workers interleave, so each names its sender."""
+
+    topic: str
+    partition: Count
+    number: Count
+    total: Count
+    data: bytes
+
+
+def encode_parcel(parcel: Parcel, sender: Place) -> list[bytes]:
+    pieces = chunks(pack(parcel))
+    return [frame(pack([*sender, i, len(pieces), piece])) for i, piece in enumerate(pieces)]
+
+
+def decode_piece(record: bytes) -> Piece:
+    return msgspec.convert(unpack(unframe(record)), Piece)

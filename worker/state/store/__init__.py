@@ -1,0 +1,1 @@
+"""Each key's items, in memory."""

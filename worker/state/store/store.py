@@ -1,0 +1,152 @@
+"""Each key's items, in one block of words, and the queues that run over them.
+
+A key's ring holds its closed items, in order of time, and then those that wait: no row has yet
+included them. Queues see only closed items. The store decides nothing about time: its windows say
+when an item closes and when it goes.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.sliding.items import COUNT, RING_WORDS, Items
+from worker.sliding.memos import KeyMemo
+from worker.sliding.queue import Queue
+from worker.state.store.keys import Keys
+from worker.words.word import Block, as_word, clear, free_block, move, share
+
+CLOSED: Final = RING_WORDS  # how many items are
+CACHES: Final = RING_WORDS + 1  # a word for each queue; then value words for the store's windows
+
+
+@cython.cclass
+class Store(Keys):
+    items: Items
+    queues: list[Queue]
+    notes: i64  # where those value words begin
+    held: i64  # items
+    waiting: i64
+    memos: dict[Any, Any]  # by id, those of each busy key that has been asked for
+
+    def __init__(self, items: Items, queues: list[Queue], notes: int) -> None:
+        self.items, self.queues, self.notes = items, queues, CACHES + len(queues)
+        super().__init__(self.notes + notes, items.width)
+        self.held = self.waiting = 0
+        self.memos = {}
+
+    def __del__(self) -> None:
+        if cython.compiled:
+            for id in range(self.rings.size):
+                if self.rings.at[id]:
+                    self.release(self.ring(id))
+                    free_block(self.ring(id))
+                    self.rings.at[id] = 0
+
+    @cython.cfunc
+    def add(self, id: i64, block: Block, source: i64) -> None:
+        """Takes an item's values, to wait."""
+        raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def copy_item(self, id: i64, ring: Block, index: i64, closed: bint) -> i64:
+        """Appends an item of another store's ring, which no change of ours then reaches.
+
+        Gives its place.
+        """
+        items, last = self.items, self.ring(id)[COUNT]
+        own = self.insert_item(id, last, closed)
+        item, source = items.place(own, last), items.place(ring, index)
+        move(own, item, ring, source, items.plain)
+        if items.folded:
+            items.merge(own, item, ring, source)
+        for word in range(items.width if items.folded else items.plain, items.width):
+            own[item + word] = share(ring[source + word])
+        return item
+
+    @final
+    @cython.cfunc
+    def will_change(self, id: i64, first: i64) -> None:
+        """Tells a key's memos that its items from index `first` on are about to change or move."""
+        memo: KeyMemo
+        if id in self.memos:
+            for memo in self.memos[id].values():
+                memo.will_change(self.ring(id), first)
+
+    @final
+    @cython.cfunc
+    def will_leave(self, id: i64, count: i64, are_dropped: bint) -> None:
+        """Tells them that no answer will hold its oldest items any more."""
+        memo: KeyMemo
+        if id in self.memos:
+            for memo in self.memos[id].values():
+                memo.leave(self.ring(id), count, are_dropped)
+
+    @final
+    @cython.cfunc
+    def drop(self, id: i64, count: i64) -> None:
+        """Drops a key's oldest closed items."""
+        if count:
+            ring = self.ring(id)
+            for queue in self.queues:
+                queue.will_drop(ring, count)
+            if self.memos:
+                self.will_leave(id, count, True)
+            for _ in range(count):
+                self.remove_item(ring, 0)
+            self.rings.at[id] = as_word(self.items.trimmed(ring))
+
+    @final
+    @cython.cfunc
+    def forget(self, id: i64) -> None:
+        if self.memos:
+            self.memos.pop(id, None)
+        self.release(self.ring(id))
+        self.remove(id)
+
+    @final
+    @cython.cfunc
+    def release(self, ring: Block) -> None:
+        self.drop_caches(ring)
+        while ring[COUNT]:
+            self.remove_item(ring, 0)
+        clear(ring, self.notes, self.key_word - self.notes)
+
+    @final
+    @cython.cfunc
+    def drop_caches(self, ring: Block) -> None:
+        for queue in self.queues:
+            queue.drop_cache(ring)
+
+    @final
+    @cython.cfunc
+    def insert_item(self, id: i64, index: i64, closed: bint) -> Block:
+        """Opens a zeroed item, and gives the ring, which may have moved."""
+        ring = self.items.with_room(self.ring(id))
+        self.rings.at[id] = as_word(ring)
+        self.items.insert(ring, index)
+        ring[CLOSED] += closed
+        self.held += 1
+        self.waiting += not closed
+        return ring
+
+    @final
+    @cython.cfunc
+    def remove_item(self, ring: Block, index: i64) -> None:
+        self.items.remove(ring, index)
+        self.held -= 1
+        if index < ring[CLOSED]:
+            ring[CLOSED] -= 1
+        else:
+            self.waiting -= 1
+
+    @final
+    @cython.cfunc
+    @cython.inline
+    def close_next(self, ring: Block) -> None:
+        ring[CLOSED] += 1
+        self.waiting -= 1

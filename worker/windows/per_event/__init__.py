@@ -1,0 +1,1 @@
+"""Windows that give a row for every event."""

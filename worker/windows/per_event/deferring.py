@@ -1,0 +1,92 @@
+# cython: nonecheck=False
+"""Per-event windows that keep events as the journal has them, until their batch's first is due.
+
+In a backlog, the watermark is up to 100,000 events behind. In their keys' rings and on the agenda,
+those would take five times the memory, and have left the processor's cache by their turn.
+"""
+
+from __future__ import annotations
+
+from heapq import heappop, heappush
+from typing import Any
+
+import cython
+from cython import longlong as i64
+
+from worker.base.time_bounds import FOREVER, NEVER
+from worker.sliding.items import TIME, Items
+from worker.state.batch import Batch
+from worker.state.store.snapshot import Snapshot
+from worker.windows.per_event.windows import PerEvent
+from worker.windows.time.bounds import Bounds
+from worker.windows.view import View
+
+FEW_WAITING = 4096  # events, which are not worth reading twice
+
+
+@cython.cclass
+class Deferring(PerEvent):
+    deferred: list[Any]  # a heap of each batch's first time, bytes, length and horizon
+    first_deferred: i64
+    deferred_events: i64
+    due: i64  # as last heard
+
+    def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
+        super().__init__(views, items, shuffled, late)
+        self.deferred, self.first_deferred, self.deferred_events, self.due = [], FOREVER, 0, NEVER
+
+    @property
+    def entries(self) -> int:
+        return super().entries + self.deferred_events
+
+    @property
+    def waiting(self) -> int:
+        return self.store.waiting + self.deferred_events
+
+    def absorb(self, batch: Batch) -> None:
+        first, count = FOREVER, len(batch.keys)
+        for index in range(count):
+            first = min(first, batch.words.at[index * batch.items.width + TIME])
+        is_ahead = max(self.due, self.cursor.at[0]) < first < FOREVER and not batch.turns
+        if not is_ahead or self.waiting < FEW_WAITING or self.journal is None:
+            super().absorb(batch)
+            return
+        section = self.codec.encode(batch), count, self.horizon(batch.newest())
+        self.journal.add(self.ids, "items", *section)
+        heappush(self.deferred, (first, *section))
+        self.first_deferred = min(self.first_deferred, first)
+        self.deferred_events += count
+
+    def store_deferred(self) -> bool:
+        if not self.deferred:
+            return False
+        self.store_first()
+        return True
+
+    @cython.cfunc
+    def store_first(self) -> None:
+        _, data, count, _ = heappop(self.deferred)
+        self.first_deferred = self.deferred[0][0] if self.deferred else FOREVER
+        self.deferred_events -= count
+        self.store_all(self.codec.decode(data, [slot.id for slot in self.store.items.slots]))
+
+    def is_due(self, bounds: Bounds) -> bool:
+        return (bool(self.deferred) and self.first_deferred <= bounds.due) or super().is_due(bounds)
+
+    def first_owed(self, watermark: int) -> int:
+        return min(self.first_deferred, super().first_owed(watermark))
+
+    def advance(self, bounds: Bounds, limit: int) -> int:
+        self.due, work = bounds.due, 0
+        while self.deferred and self.first_deferred <= self.due:
+            before = self.first_deferred - 1
+            work += super().advance(Bounds(min(bounds.watermark, before), before), limit - work)
+            if work >= limit:
+                return work
+            self.store_first()
+        return work + super().advance(bounds, limit - work)
+
+    def begin_snapshot(self) -> Snapshot:
+        for _, *section in self.deferred:
+            self.journal.add(self.ids, "items", *section)
+        return super().begin_snapshot()
