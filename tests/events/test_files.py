@@ -12,7 +12,7 @@ import pytest
 
 from tests.events.samples import mutated, pipeline_for
 from worker.base.errors import Rejected
-from worker.events.decoder import MAX_RECORD_BYTES
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.replaying.formats.csv_roles import roles_in
 from worker.replaying.formats.reading import EventFile
 from worker.replaying.formats.stream import DamagedFile, FileError, UnsuitedFile

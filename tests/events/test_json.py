@@ -6,10 +6,10 @@ import pytest
 
 from tests.events.samples import json_object, mutated, pipeline_for
 from worker.base.errors import Rejected
-from worker.events.decoder import MAX_RECORD_BYTES
 from worker.events.formats import make_decoder
 from worker.events.json import decoder as json_fast
 from worker.events.json.careful import decode_carefully, is_too_deep
+from worker.events.limits import MAX_RECORD_BYTES
 
 FIELD_SETS = [
     [],

@@ -4,7 +4,8 @@ from typing import Any
 
 from worker.base.errors import Rejected
 from worker.base.values import scaled_number, splits
-from worker.events.decoder import MAX_DEPTH, key_text, too_deep
+from worker.events.decoder import key_text
+from worker.events.limits import MAX_DEPTH, too_deep
 from worker.pipeline.model import Time
 
 AS_THEY_ARE = frozenset({str, int, float, bool, type(None)})

@@ -1,17 +1,12 @@
-"""What every input format offers the engine, and the limits that all of them keep."""
+"""What every input format offers the engine."""
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from worker.base.errors import Rejected
 from worker.base.values import shown
-
-if TYPE_CHECKING:
-    from worker.events.scanning.scanner import Scanner
-
-MAX_RECORD_BYTES = 16 * 2**20
-MAX_DEPTH = 128
+from worker.events.scanning.scanner import Scanner
 
 # A record's headers, in order. A name may come more than once.
 Headers = Sequence[tuple[str, bytes | None]] | None
@@ -25,7 +20,7 @@ class Decoder(Protocol):
         Raises Rejected for a bad record, and Unavailable while its schema can't be had.
         """
 
-    def scanner(self, fields: list[Any], key_field: int) -> "Scanner | None":
+    def scanner(self, fields: list[Any], key_field: int) -> Scanner | None:
         """A faster way to the same values, if the format has one. It writes them into `fields`."""
 
     def tree(self, value: bytes) -> Any:
@@ -63,11 +58,3 @@ def not_an_object(value: Any) -> Rejected:
             " add fields: {event: 'parse_json($value)'}, and read its fields as event.NAME",
         )
     return Rejected("undecodable", f"not a JSON object: {shown(json.dumps(value)[:40])}")
-
-
-def too_long() -> Rejected:
-    return Rejected("too_large", f"the record is longer than {MAX_RECORD_BYTES >> 20} MiB")
-
-
-def too_deep() -> Rejected:
-    return Rejected("too_large", f"the record is nested more than {MAX_DEPTH} levels deep")

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from worker.events.decoder import MAX_RECORD_BYTES, key_text, too_long
+from worker.events.decoder import key_text
+from worker.events.limits import MAX_RECORD_BYTES, too_long
 
 
 class TextDecoder:

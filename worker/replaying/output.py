@@ -12,7 +12,7 @@ import msgspec
 
 from worker.base.errors import ConfigError, TwostackError
 from worker.engine.messages import DeadLetter
-from worker.events.decoder import MAX_RECORD_BYTES
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.monitoring.logs import printable
 from worker.replaying.formats.text import Notify
 

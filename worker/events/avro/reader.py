@@ -15,7 +15,8 @@ from worker.base.values import pick
 from worker.events.as_json import Instant, decimal_number, misfit, plain
 from worker.events.avro.plan import PER_MILLISECOND, AvroPlanner
 from worker.events.avro.schema import OWN, WriterSchema
-from worker.events.decoder import not_an_object, too_deep
+from worker.events.decoder import not_an_object
+from worker.events.limits import too_deep
 from worker.events.paths import cut_down, wanted_for
 from worker.events.registry.client import RegisteredSchema
 from worker.events.scanning.steps import PlanStep

@@ -11,7 +11,7 @@ import msgspec
 from worker.base.errors import Rejected
 from worker.base.values import Unusable, as_text
 from worker.events.as_json import AS_THEY_ARE, as_json, plain, with_time_in_unit
-from worker.events.decoder import MAX_RECORD_BYTES, Headers, key_text, too_long
+from worker.events.decoder import Headers, key_text
 from worker.events.framed.frames import (
     KEY_HEADER,
     VALUE_HEADER,
@@ -23,6 +23,7 @@ from worker.events.framed.frames import (
 from worker.events.framed.json_schema import JsonReader
 from worker.events.framed.scanner import FramedScanner
 from worker.events.json.careful import json_paths
+from worker.events.limits import MAX_RECORD_BYTES, too_long
 from worker.events.paths import paths_in
 from worker.events.registry.client import Registry
 from worker.events.registry.loading import PayloadReader, Subject

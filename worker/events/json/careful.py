@@ -9,7 +9,8 @@ from typing import Any
 
 from worker.base.errors import Rejected
 from worker.base.values import MAX_DIGITS, literal, pick, shown
-from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, not_an_object, too_deep, too_long
+from worker.events.decoder import not_an_object
+from worker.events.limits import MAX_DEPTH, MAX_RECORD_BYTES, too_deep, too_long
 from worker.events.paths import WHOLE, Wanted, cut_down, paths_in
 
 _SPACE = " \t\r\n"

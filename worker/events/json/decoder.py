@@ -14,9 +14,10 @@ import cython
 import msgspec
 
 from worker.base.values import MAX_DIGITS
-from worker.events.decoder import MAX_DEPTH, MAX_RECORD_BYTES, key_text
+from worker.events.decoder import key_text
 from worker.events.json.careful import decode_carefully, is_too_deep, json_paths, tree_carefully
 from worker.events.json.scanner import JsonScanner
+from worker.events.limits import MAX_DEPTH, MAX_RECORD_BYTES
 from worker.events.paths import Wanted, wanted_for
 
 # A valid record no longer than this can break no limit.

@@ -18,7 +18,7 @@ from cython import bint, p_const_uchar
 from cython import longlong as i64
 
 from worker.base.values import MAX_DIGITS, splits
-from worker.events.decoder import MAX_DEPTH
+from worker.events.limits import MAX_DEPTH
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import bytes_at, is_same, name_end, plain_end
 from worker.words.array import Words

@@ -13,7 +13,7 @@ import cython
 from cython import bint, p_const_uchar
 from cython import longlong as i64
 
-from worker.events import decoder
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.events.scanning.spans import recent_text_at, text_at
 
 KEY_SLOTS: Final = 4096
@@ -31,7 +31,7 @@ class Scanner:
 
     def __init__(self, fields: list[Any], key_field: int) -> None:
         self.fields, self.key_field = fields, key_field
-        self.longest, self.serial = decoder.MAX_RECORD_BYTES, 0
+        self.longest, self.serial = MAX_RECORD_BYTES, 0
         self.forget_keys()
 
     @cython.cfunc

@@ -8,7 +8,8 @@ from typing import Any
 
 from worker.base.errors import Rejected
 from worker.base.values import shown
-from worker.events.decoder import MAX_RECORD_BYTES, key_text, too_long
+from worker.events.decoder import key_text
+from worker.events.limits import MAX_RECORD_BYTES, too_long
 from worker.events.paths import WHOLE
 from worker.replaying.formats.csv_cells import (
     Ambiguous,

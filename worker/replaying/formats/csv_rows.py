@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from worker.base.errors import Rejected
-from worker.events.decoder import MAX_RECORD_BYTES
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import NumberedRecords
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from worker.events.decoder import MAX_RECORD_BYTES
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import NumberedRecords
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
-from worker.events.decoder import MAX_RECORD_BYTES
+from worker.events.limits import MAX_RECORD_BYTES
 from worker.replaying.formats.stream import DamagedFile
 
 # The line that each record starts on, and the records.
