@@ -12,9 +12,9 @@ from worker.pipeline.model import Time
 
 # The module and the class for each type of schema.
 _READERS = {
-    "AVRO": ("avro", "AvroReader"),
-    "PROTOBUF": ("protobuf", "ProtobufReader"),
-    "JSON": ("json_schema", "JsonReader"),
+    "AVRO": ("worker.events.avro.reader", "AvroReader"),
+    "PROTOBUF": ("worker.events.protobuf.reader", "ProtobufReader"),
+    "JSON": ("worker.events.framed.json_schema", "JsonReader"),
 }
 
 
@@ -115,4 +115,4 @@ class Loader:
 
 def _reader_class(kind: str) -> Any:
     module, name = _READERS[kind]
-    return getattr(need(f"{__package__}.{module}", kind), name)
+    return getattr(need(module, kind), name)
