@@ -8,7 +8,7 @@ import cython
 from cython import longlong as i64
 
 from worker.base.time_bounds import NEVER
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.sliding.memos import TimeLimit, Unfinished
 from worker.windows.view import View
@@ -32,7 +32,7 @@ class Answerer:
 
     def __init__(self, plan: Plan, hidden: frozenset[str] = frozenset()) -> None:
         """The answers lack the `hidden` columns."""
-        self.windowing = Windowing(plan, False, False, hidden)
+        self.windowing = PartitionWindows(plan, False, False, hidden)
         self.sets, self.views, self.homes = self.windowing.keyed, {}, {}
         order = list(plan.pipeline.windows)
         for window in sorted(plan.all_windows, key=lambda each: order.index(each.name)):

@@ -6,7 +6,7 @@ from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.messages import Counts, Exports, Incomplete, Place, Row
 from worker.engine.plan.plan import Plan
 from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
-from worker.engine.rows.already_written import Mute, Rewrite, written_to
+from worker.engine.rows.already_written import AlreadyWritten, Rewrite, written_to
 from worker.engine.rows.completeness import Completeness
 from worker.engine.rows.top import TopWriter
 from worker.engine.rows.writer import AnswerWriter, RowWriter
@@ -15,16 +15,16 @@ from worker.sliding.items import Items, Slot
 from worker.state.batch import Batch
 from worker.state.log.log import Journal
 from worker.state.log.stops import Rebuild
-from worker.windows.dedupe import Remembered
+from worker.windows.dedupe import RememberedIds
 from worker.windows.per_event.at_once import AtOnce
 from worker.windows.per_event.deferring import Deferring
-from worker.windows.per_event.in_panes import Summary, SummedView
+from worker.windows.per_event.in_panes import SpanPanes, ViewInPanes
 from worker.windows.sessions import Sessions
 from worker.windows.stepped.ends import Ends
 from worker.windows.stepped.lost_steps import LostSteps
 from worker.windows.stepped.ranking import Ranking
 from worker.windows.stepped.revising import Revising
-from worker.windows.stepped.windows import Stepped
+from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import Column, Output, Stretch, View
 from worker.windows.window import WindowSet
@@ -34,7 +34,7 @@ _NO_ROWS = Window("event", 0)
 _HOMES = "homes"
 
 
-class Windowing:
+class PartitionWindows:
     def __init__(
         self, plan: Plan, shuffled: bool, durable: bool, hidden: frozenset[str] | None = None
     ) -> None:
@@ -45,18 +45,18 @@ class Windowing:
         self._exports: Exports | None = {} if durable else None
         self._writers: list[RowWriter] = []
         self._ready: list[Row] = []  # written, but not yet taken
-        self._summaries: list[WindowSet] = []
-        self.spans: dict[str, tuple[str, int]] = {}  # each summary's window and length, by its id
+        self._span_panes: list[WindowSet] = []
+        self.spans: dict[str, tuple[str, int]] = {}  # the window and length of each, by its id
         self.views: dict[str, View] = {}
         # For each of the plan's stores: its set, and then those of its roll-ups.
         self.families = [
             [self._set(each, shuffled) for each in (store, *store.rollups)] for store in plan.stores
         ]
-        self.keyed = [windows for family in self.families for windows in family] + self._summaries
+        self.keyed = [windows for family in self.families for windows in family] + self._span_panes
         self.remembered = None
         if plan.dedupe_id:
             view = self.views[plan.dedupe_id] = View(plan.dedupe_id, _NO_ROWS, [], Output())
-            self.remembered = Remembered(view)
+            self.remembered = RememberedIds(view)
         self.stored = self.keyed + ([self.remembered] if self.remembered else [])
         for windows in self.stored:
             windows.journal = Journal() if durable else None
@@ -64,7 +64,7 @@ class Windowing:
             view.is_silent, view.lost_steps = hidden is not None, self._lost_steps
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
         self.completeness = Completeness(plan, self.views)
-        self.mute: Mute | None = None
+        self.already_written: AlreadyWritten | None = None
         self._news: list[Incomplete] = []
 
     def is_due(self, bounds: Bounds) -> bool:
@@ -95,21 +95,21 @@ class Windowing:
 
     def absorb(self, windows: WindowSet, batch: Batch, is_news: bool) -> None:
         """`is_news`: in a rebuild, the rows written before it could not have had these items."""
-        if is_news and self.mute:
+        if is_news and self.already_written:
             windows.expect_news(batch, self.closed_before(windows))
         windows.absorb(batch)
 
     def closed_before(self, windows: WindowSet) -> list[Ends]:
         """In a rebuild: for each window, the ends that the clock had closed for good, if any."""
-        mute, plans = self.mute, {each.id: each for each in self.plan.all_windows}
-        closed = [mute.closed(plans[id]) for id in windows.ids] if mute else []
+        written, plans = self.already_written, {each.id: each for each in self.plan.all_windows}
+        closed = [written.closed(plans[id]) for id in windows.ids] if written else []
         return closed if any(closed) else []
 
     def close_sessions_again(self, watermark: int) -> None:
         """In a rebuild that has read all that it had: those that the clock closed stay closed."""
         for window in self.plan.windows:
-            if self.mute and window.definition.kind == "session":
-                due = self.mute.sessions_closed_to(window)
+            if self.already_written and window.definition.kind == "session":
+                due = self.already_written.sessions_closed_to(window)
                 if due > watermark:
                     self.set_of[window.id].advance(Bounds(watermark, due), FOREVER)
         self._ready = self._take_rows()
@@ -119,7 +119,7 @@ class Windowing:
         self._answers.clear()
         return answers
 
-    def lack_as(self, other: "Windowing") -> None:
+    def lack_as(self, other: "PartitionWindows") -> None:
         """Makes these windows as incomplete as the other's."""
         own, theirs = self.completeness, other.completeness
         if own.gaps or theirs.gaps:
@@ -163,16 +163,18 @@ class Windowing:
     def rewrites(self) -> Iterator[tuple[str, Rewrite]]:
         """In a rebuild: by a window's name, the rows that are to be written again."""
         for window in self.plan.all_windows:
-            if self.mute and (rewrite := self.mute.rewrite_of(window)):
+            if self.already_written and (rewrite := self.already_written.rewrite_of(window)):
                 yield window.name, rewrite
 
     def begin_rebuild(self, rebuild: Rebuild, place: Place | None) -> None:
-        mute = self.mute = Mute(rebuild, self.plan, place, self.completeness)
+        written = self.already_written = AlreadyWritten(
+            rebuild, self.plan, place, self.completeness
+        )
         for window in self.plan.all_windows:
-            mute.attach(window, self.views[window.id])
-        if mute.needs_homes:
+            written.attach(window, self.views[window.id])
+        if written.needs_homes:
             view = self.views[_HOMES] = View(_HOMES, _NO_ROWS, [], Output())
-            homes = mute.homes = self.set_of[_HOMES] = Remembered(view)
+            homes = written.homes = self.set_of[_HOMES] = RememberedIds(view)
             homes.journal, self.completeness.windows[_HOMES] = Journal(), NEVER
             self.stored.append(homes)
 
@@ -182,17 +184,20 @@ class Windowing:
         for windows in (windows for family in self.families for windows in family):
             if watermark > NEVER and not windows.is_due(bounds):
                 windows.advance(bounds, 0)
-        if self.mute and min(watermark, self.least_bounds(watermark)[1]) > self.mute.rebuild.until:
-            self.mute = None
+        if (
+            self.already_written
+            and min(watermark, self.least_bounds(watermark)[1]) > self.already_written.rebuild.until
+        ):
+            self.already_written = None
             for view in self.views.values():
                 view.mute, view.muted_to = None, NEVER
 
     def _first_owed(self, id: str, watermark: int) -> int:
         end = self.set_of[id].first_owed(watermark)
-        if self.mute is None:
+        if self.already_written is None:
             return end
         window = next(each for each in self.plan.all_windows if each.id == id)
-        written = written_to(self.mute.rebuild.written, window)
+        written = written_to(self.already_written.rebuild.written, window)
         return max(end, window.grid.end_after(written - 1) if window.definition.every else written)
 
     def add_counts(self, counts: Counts) -> None:
@@ -235,11 +240,13 @@ class Windowing:
             per_event = AtOnce if store.windows[0].definition.at_once else Deferring
             return per_event(views, items, shuffled, pipeline.time.late)
         grids = [window.grid for window in store.windows]
-        windows: Stepped
+        windows: SteppedWindows
         if pipeline.sink.top:
             windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
         else:
-            windows = (Revising if pipeline.time.revise else Stepped)(views, items, grids, pipeline)
+            windows = (Revising if pipeline.time.revise else SteppedWindows)(
+                views, items, grids, pipeline
+            )
         windows.newest_slot, windows.is_rollup = self.plan.newest, store.part is not None
         return windows
 
@@ -263,14 +270,14 @@ class Windowing:
         ]
         if not shape.panes:
             return View(window.id, shape, columns, writer)
-        summaries = [
-            self._summary(window, span, [each for each in columns if each.stretch is stretch])
+        span_panes = [
+            self._panes_of(window, span, [each for each in columns if each.stretch is stretch])
             for span, stretch in stretches.items()
         ]
-        self._summaries += summaries
-        return SummedView(window.id, shape, columns, writer, window.grid, summaries)
+        self._span_panes += span_panes
+        return ViewInPanes(window.id, shape, columns, writer, window.grid, span_panes)
 
-    def _summary(self, window: WindowPlan, span: int, columns: list[Column]) -> Summary:
+    def _panes_of(self, window: WindowPlan, span: int, columns: list[Column]) -> SpanPanes:
         """Its panes have just the slots that these columns need."""
         slots: dict[str, Slot] = {}
         for column in columns:
@@ -281,8 +288,8 @@ class Windowing:
             column.slot = slots[whole.id]
         id = stable_id(window.id, span)
         self.views[id], self.spans[id] = View(id, _NO_ROWS, columns, Output()), (window.id, span)
-        summary = Summary(
+        panes = SpanPanes(
             self.views[id], Items(list(slots.values()), "panes", True), window.grid_for(span)
         )
-        summary.codec.among = self.plan.slot_ids
-        return summary
+        panes.codec.among = self.plan.slot_ids
+        return panes

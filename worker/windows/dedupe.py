@@ -24,7 +24,7 @@ MOST_UNSAVED: Final = 4096
 
 
 @cython.cclass
-class Remembered(WindowSet):
+class RememberedIds(WindowSet):
     """An id is a key of the store. Its one item's time is the watermark that forgets it."""
 
     expiry: Agenda  # one entry for each id, at that time or an earlier one that it had

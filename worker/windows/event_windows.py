@@ -34,7 +34,7 @@ AHEAD: Final = 4  # keys, whose rings are fetched while an earlier one is worked
 
 
 @cython.cclass
-class Ordered(WindowSet):
+class EventWindows(WindowSet):
     events: EventStore
     size: i64  # how long any window needs an item
     # 1 after a shuffle, where another partition may yet send an earlier event of the same time.

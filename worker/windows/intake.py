@@ -13,7 +13,7 @@ from worker.aggregates.monoid import Stamp
 from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.sliding.items import ARRIVAL, ORIGIN, SINCE, TIME, UNTIL, Items
 from worker.state.batch import Batch
-from worker.windows.per_event.windows import PerEvent
+from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.sessions import Sessions
 from worker.windows.time.grid import Grid
 from worker.words.word import Block, share
@@ -120,14 +120,14 @@ class KeepingIntake(EventIntake):
     """Under `late: keep`, an event behind the watermark counts wherever its row can hold it."""
 
     grids: list[Grid]  # of each window
-    windows: PerEvent | None  # unless the events are regrouped
+    windows: PerEventWindows | None  # unless the events are regrouped
 
     def __init__(self, items: Items, grids: list[Grid]) -> None:
         super().__init__(items, len(grids), False)
         self.grids, self.windows = grids, None
 
     def follow(self, windows: Any, watermark: int) -> None:
-        own: PerEvent = windows
+        own: PerEventWindows = windows
         self.windows = None if own.margin else own
 
     @cython.cfunc

@@ -24,7 +24,7 @@ from worker.words.word import Block
 
 
 @cython.cclass
-class Paned(WindowSet):
+class PaneWindows(WindowSet):
     panes: PaneStore
     bounds: Grid
     has_misfits: bint  # among the restored panes

@@ -28,7 +28,7 @@ from worker.state.log.sections import Listing
 from worker.state.store.snapshot import Extent
 from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
-from worker.windows.event_windows import STAMP_WORDS, Ordered
+from worker.windows.event_windows import STAMP_WORDS, EventWindows
 from worker.windows.view import View
 from worker.windows.window import WindowSet
 from worker.words.array import Words
@@ -36,7 +36,7 @@ from worker.words.word import Block, move
 
 
 @cython.cclass
-class Sessions(Ordered):
+class Sessions(EventWindows):
     """It has one window, whose `size` is the gap."""
 
     last_closed: Words  # the latest stamp, by UNTIL, of any session written

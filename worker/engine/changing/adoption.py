@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from worker.base.time_bounds import NEVER
 from worker.engine.changing.inheritance import Horizon, find_donor, find_span, next_end_of
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.state.log.head import Head, WindowHead
 from worker.state.log.log import Segment
 
 
 class Adoption:
-    def __init__(self, windowing: Windowing) -> None:
+    def __init__(self, windowing: PartitionWindows) -> None:
         self._windowing, self._plan = windowing, windowing.plan
         sink = self._plan.pipeline.sink
         self._remembers = f"{sink.emit}/{sink.on_empty}"

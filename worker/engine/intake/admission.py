@@ -17,7 +17,7 @@ from worker.engine.plan.routing import rolled_up
 from worker.engine.plan.stores import StorePlan
 from worker.pipeline.durations import format_duration
 from worker.state.batch import Batch
-from worker.windows.dedupe import Remembered
+from worker.windows.dedupe import RememberedIds
 from worker.windows.intake import AtOnceIntake, EventIntake, Intake, KeepingIntake, SessionIntake
 from worker.windows.pane_intake import PaneIntake
 from worker.words.word import Block
@@ -51,7 +51,7 @@ class Admission:
     intakes: list[Intake]
     sets: list[Any]  # the windows of each, if they are here
     readings: list[Any]  # the aggregates that need their values in order, and where those are
-    remembered: Remembered | None
+    remembered: RememberedIds | None
     within: i64
     grace: i64
     # Of the event in hand.

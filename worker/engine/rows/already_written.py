@@ -12,7 +12,7 @@ from worker.engine.plan.routing import owner_of
 from worker.engine.plan.stores import WindowPlan
 from worker.engine.rows.completeness import Completeness
 from worker.state.log.stops import Mark, Position, Rebuild, Stop, Stops
-from worker.windows.dedupe import Remembered
+from worker.windows.dedupe import RememberedIds
 from worker.windows.stepped.ends import Ends
 from worker.windows.view import REVISE, SKIP, WRITE, View
 
@@ -52,7 +52,7 @@ def runs_in(written: Iterable[Stops]) -> Iterator[Stop]:
     return (run for each in written for stop in each.stops for run in stop.runs())
 
 
-class Mute:
+class AlreadyWritten:
     """`place` is the partition's own, if it is a source."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Mute:
         self.watermark = least_over(rebuild.written, lambda stop: stop.watermark)
         self._read_bounds = cache(self._find_read_bounds)
         # A pane does not know its source, so a key's is kept: as a time, that much after `until`.
-        self.homes: Remembered | None = None
+        self.homes: RememberedIds | None = None
         self._sources = [{(x.topic, x.partition): x for x in own.stops} for own in rebuild.written]
         pairs = zip(rebuild.written, self._sources, strict=True)
         self._places = sorted({place for each, own in pairs if each.by == "home" for place in own})

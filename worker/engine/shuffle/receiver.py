@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import Horizon, find_donor
 from worker.engine.messages import Counts, DeadLetter, Place
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.shuffle.backlogs import Backlogs
@@ -33,14 +33,14 @@ def _patience(window: Window) -> int:
 class Receiver(Task):
     """A parcel that brings only a watermark is no reason for a checkpoint: it can be read again."""
 
-    windowing: Windowing
+    windowing: PartitionWindows
     reads_source = False
 
     def __init__(
         self, plan: Plan, topic: str, partition: int, now: int, durable: bool = True
     ) -> None:
         super().__init__(plan, topic, partition)
-        self.windowing = Windowing(plan, shuffled=True, durable=durable)
+        self.windowing = PartitionWindows(plan, shuffled=True, durable=durable)
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
         self._admission = Receiving(plan, self.windowing)
         self._frontier = Frontier(plan.pipeline.time.patience)
@@ -108,7 +108,7 @@ class Receiver(Task):
     def skip_to(self, offset: int) -> None:
         self._position = max(self._position, offset)
 
-    def open_to_questions(self) -> tuple[Windowing | None, int]:
+    def open_to_questions(self) -> tuple[PartitionWindows | None, int]:
         windowing, time = super().open_to_questions()
         return windowing, self._seen if time == NEVER else time
 
@@ -145,8 +145,8 @@ class Receiver(Task):
         """The sender may run another version of the pipeline, which lacks parts of this one."""
         self._seen = max(self._seen, parcel.seen)
         heirs = self._heirs(parcel)
-        for topic, partition, keys in parcel.homes if self.windowing.mute else ():
-            self.windowing.mute.note_home((topic, partition), keys)  # type: ignore[union-attr]
+        for topic, partition, keys in parcel.homes if self.windowing.already_written else ():
+            self.windowing.already_written.note_home((topic, partition), keys)  # type: ignore[union-attr]
         for section in (each for each in parcel.sections if each.data):
             self._changed = True
             for windows, bits, views in self.windowing.heirs_of(section.windows, heirs):
@@ -180,9 +180,9 @@ class Receiver(Task):
     def _screen(
         self, windows: WindowSet, batch: Batch, views: Sequence[View], kind: str, offset: int
     ) -> None:
-        clamp, mute = self.plan.pipeline.time.late == "clamp", self.windowing.mute
-        is_news = mute is not None and kind == RETURNED
-        watermark = max(self._reached(), mute.watermark if mute and is_news else NEVER)
+        clamp, written = self.plan.pipeline.time.late == "clamp", self.windowing.already_written
+        is_news = written is not None and kind == RETURNED
+        watermark = max(self._reached(), written.watermark if written and is_news else NEVER)
         late: Late = {view: {} for view in views}
         self.windowing.absorb(windows, windows.screen(batch, watermark, clamp, late), is_news)
         for planned in self.plan.windows:

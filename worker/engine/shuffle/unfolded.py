@@ -121,7 +121,7 @@ class Receiving(Admission):
         self, data: bytes, slots: list[str], reached: i64, late: dict[str, int]
     ) -> list[DeadLetter]:
         """`late` counts, by key, the late events that came without their record."""
-        mute, watermark, is_news = self.windowing.mute, reached, False
+        written, watermark, is_news = self.windowing.already_written, reached, False
         self.catch_up(watermark)
         batch: Batch = self.codec.decode(data, slots)
         items, words, count = batch.items, batch.words.at, len(batch.keys)
@@ -138,10 +138,10 @@ class Receiving(Admission):
             record = record if note.late is True else note.late
             time, own = words[item + TIME], cython.cast(i64, note.watermark)
             stamp.arrival, stamp.origin = words[item + ARRIVAL], words[item + ORIGIN]
-            if mute is not None and mute.is_news(key, stamp.origin, stamp.arrival) != is_news:
+            if written is not None and written.is_news(key, stamp.origin, stamp.arrival) != is_news:
                 self.hand_on(is_news)
                 is_news = not is_news
-                watermark = max(reached, mute.watermark) if is_news else reached
+                watermark = max(reached, written.watermark) if is_news else reached
                 self.catch_up(watermark, is_news)
             stamp.time, stamp.watermark = time, max(own, watermark)
             stamp.ceiling, stamp.is_future = note.ceiling, note.is_future
@@ -153,7 +153,7 @@ class Receiving(Admission):
                 self.grace_needed, self.behind = grace_needed, 0
             if fate != LATE or note.is_future:
                 continue
-            if mute and mute.was_read(key, stamp.origin, stamp.arrival):
+            if written and written.was_read(key, stamp.origin, stamp.arrival):
                 continue
             if record:
                 self.add_letter(letters, record, note.element)

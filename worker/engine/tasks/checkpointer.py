@@ -11,12 +11,12 @@ from collections.abc import Iterator, MutableMapping
 from worker.base.time_bounds import FOREVER
 from worker.engine.changing.adoption import Adoption
 from worker.engine.changing.inheritance import Horizon
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.state.log.frames import reading
 from worker.state.log.head import Head
 from worker.state.log.log import Records, Segment, StateLog
 from worker.state.store.snapshot import Snapshot
-from worker.windows.pane_windows import Paned
+from worker.windows.pane_windows import PaneWindows
 from worker.windows.window import WindowSet
 
 # A checkpoint writes this much of a snapshot, and twice as much more as its own changes.
@@ -25,7 +25,7 @@ MOST_ITEMS = 4096  # in one section
 
 
 class Checkpointer:
-    def __init__(self, windowing: Windowing, topic: str, partition: int) -> None:
+    def __init__(self, windowing: PartitionWindows, topic: str, partition: int) -> None:
         self._windowing, self._plan, self._sets = windowing, windowing.plan, windowing.stored
         self._log = StateLog(topic, partition)
         self.adoption = Adoption(windowing)
@@ -71,7 +71,7 @@ class Checkpointer:
             for windows in self._sets:
                 yield from windows.settle()
                 # Even under an unchanged file, new rules for a zone may have moved the panes.
-                if isinstance(windows, Paned) and windows.has_misfits:
+                if isinstance(windows, PaneWindows) and windows.has_misfits:
                     self._is_outdated = self._rewrites = True
 
     def _live(self) -> int:

@@ -7,7 +7,7 @@ from worker.engine.changing.inheritance import Horizon
 from worker.engine.intake.admission import Admission
 from worker.engine.intake.source import SourceReader
 from worker.engine.messages import Counts
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.tasks.checkpointer import Checkpointer
@@ -127,7 +127,7 @@ class SourceTask(Task):
 class Local(SourceTask):
     """A source partition that is windowed on its own. Unless `durable`, it can't checkpoint."""
 
-    windowing: Windowing
+    windowing: PartitionWindows
 
     def __init__(
         self,
@@ -136,9 +136,9 @@ class Local(SourceTask):
         partition: int,
         now: int,
         durable: bool = True,
-        windowing: Windowing | None = None,
+        windowing: PartitionWindows | None = None,
     ) -> None:
-        self.windowing = windowing or Windowing(plan, shuffled=False, durable=durable)
+        self.windowing = windowing or PartitionWindows(plan, shuffled=False, durable=durable)
         self._has_news = False  # in a rebuild: records that the rows written before did not have
         admission = Admission(plan, self.windowing)
         super().__init__(admission, topic, partition, now)
@@ -186,7 +186,7 @@ class Local(SourceTask):
         super().finish()
         self._hand_on(FOREVER)
 
-    def open_to_questions(self) -> tuple[Windowing | None, int]:
+    def open_to_questions(self) -> tuple[PartitionWindows | None, int]:
         self._hand_on(FOREVER)
         return super().open_to_questions()
 

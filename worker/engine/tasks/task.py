@@ -8,7 +8,7 @@ from worker.base.time_bounds import NEVER
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.intake.source import SourceReader
 from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Incomplete, Place, Row
-from worker.engine.partition_windows import Windowing
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.tasks.checkpointer import Checkpointer
@@ -28,7 +28,7 @@ class Task:
     """
 
     source: SourceReader | None = None
-    windowing: Windowing | None = None
+    windowing: PartitionWindows | None = None
     checkpointer: Checkpointer | None = None
     reads_source = True  # or else a shuffle partition, which takes its time from the sources
     sends = False  # whether its events go on to the shuffle topic, so that it writes no rows
@@ -144,7 +144,7 @@ class Task:
         self._changed = True
         return self.windowing.rows(self.bounds, limit)
 
-    def open_to_questions(self) -> tuple[Windowing | None, int]:
+    def open_to_questions(self) -> tuple[PartitionWindows | None, int]:
         """Its windows, with every event that it has taken, and the time that an answer is as of."""
         due = self.bounds.due
         return self.windowing, due + self.plan.pipeline.time.grace * (due != NEVER)
@@ -230,7 +230,7 @@ class Task:
             self.windowing.begin_rebuild(rebuild, place)
 
     def _needs(self, rebuild: Rebuild) -> bool:
-        return bool(self.rereads_to or (self.windowing and self.windowing.mute))
+        return bool(self.rereads_to or (self.windowing and self.windowing.already_written))
 
     def _take_input_counts(self) -> Counts:
         raise NotImplementedError

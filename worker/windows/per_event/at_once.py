@@ -19,7 +19,7 @@ from worker.state.batch import Batch
 from worker.state.log.log import Journal
 from worker.state.store.snapshot import Snapshot
 from worker.windows.per_event.backlog import Backlog
-from worker.windows.per_event.windows import PerEvent
+from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late
@@ -29,7 +29,7 @@ MOST_RELEASED: Final = 4096  # from the backlog at a time
 
 
 @cython.cclass
-class AtOnce(PerEvent):
+class AtOnce(PerEventWindows):
     arrivals: i64
     muted: set[Any]  # windows and arrivals. No checkpoint falls between a number and its row.
     is_shuffled: bint
@@ -118,7 +118,9 @@ class AtOnce(PerEvent):
             turn = max(batch.turn(index), previous)
             self.arrivals += 1
             for view in self.views:
-                if view.mute is not None and PerEvent.is_muted(self, view, key, turn, words, item):
+                if view.mute is not None and PerEventWindows.is_muted(
+                    self, view, key, turn, words, item
+                ):
                     self.muted.add((view, self.arrivals))
             if batch.items.plain > ORIGIN:
                 words[item + ORIGIN] = 0
@@ -169,7 +171,7 @@ class AtOnce(PerEvent):
         for index in range(ring[COUNT]):
             arrival = ring[self.events.items.place(ring, index) + ARRIVAL]
             self.arrivals = max(self.arrivals, arrival)
-        PerEvent.settle_key(self, id)
+        PerEventWindows.settle_key(self, id)
 
 
 def waiting_from(progress: Any) -> dict[int, int]:

@@ -18,7 +18,7 @@ from worker.windows.agenda import Agenda
 
 @cython.final
 @cython.cclass
-class Held:
+class HeldEvents:
     """Events of one source partition, which stay in the batch that brought them."""
 
     batch: Batch
@@ -42,7 +42,7 @@ class Backlog:
     """A line for each source partition, in order of arrival. The earliest first event goes next."""
 
     items: Items
-    lines: dict[Any, Any]  # by origin, a deque of `Held` that is never empty
+    lines: dict[Any, Any]  # by origin, a deque of `HeldEvents` that is never empty
     firsts: Agenda  # the time and origin of each line's first event
     count: i64
     least_turn: i64  # no waiting event's row ends before this
@@ -53,22 +53,22 @@ class Backlog:
 
     @cython.cfunc
     def hold(self, batch: Batch, is_saved: bint) -> None:
-        held = Held(batch, 0, is_saved)
+        held = HeldEvents(batch, 0, is_saved)
         for index in range(len(batch.keys)):
             if held.word(index, ORIGIN) != held.word(held.next, ORIGIN):
                 self.append(held)
-                held = Held(batch, index, is_saved)
+                held = HeldEvents(batch, index, is_saved)
             held.end, held.least_turn = index + 1, min(held.least_turn, batch.turn(index))
         if batch.keys:
             self.append(held)
 
     @cython.cfunc
-    def append(self, held: Held) -> None:
+    def append(self, held: HeldEvents) -> None:
         origin = held.word(held.next, ORIGIN)
         if origin not in self.lines:
             self.lines[origin] = deque()
             self.line_up(held)
-        earlier: Held
+        earlier: HeldEvents
         for earlier in reversed(self.lines[origin]):
             if earlier.least_turn <= held.least_turn:
                 break
@@ -78,7 +78,7 @@ class Backlog:
         self.least_turn = min(self.least_turn, held.least_turn)
 
     @cython.cfunc
-    def line_up(self, held: Held) -> None:
+    def line_up(self, held: HeldEvents) -> None:
         entry = self.firsts.entry.at
         entry[0] = held.word(held.next, TIME)
         entry[1] = entry[2] = held.word(held.next, ORIGIN)
@@ -92,7 +92,7 @@ class Backlog:
     @cython.cfunc
     def release(self, bound: i64, most: i64) -> Batch:
         released = Batch(self.items)
-        held: Held
+        held: HeldEvents
         while self.is_due(bound) and len(released.keys) < most:
             origin = self.firsts.pop()
             line = self.lines[origin]
@@ -117,14 +117,14 @@ class Backlog:
     def first_arrivals(self) -> list[int]:
         """Each line's origin, followed by the arrival of its first event."""
         numbers: list[int] = []
-        held: Held
+        held: HeldEvents
         for origin, line in self.lines.items():
             held = line[0]
             numbers += [origin, held.word(held.next, ARRIVAL)]
         return numbers
 
     def unsave(self) -> None:
-        held: Held
+        held: HeldEvents
         for line in self.lines.values():
             for held in line:
                 held.is_saved = False
@@ -132,7 +132,7 @@ class Backlog:
     @cython.cfunc
     def take_unsaved(self) -> Batch:
         unsaved = Batch(self.items)
-        held: Held
+        held: HeldEvents
         for line in self.lines.values():
             pieces = []
             for held in reversed(line):

@@ -17,7 +17,7 @@ from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import TIME, Items
 from worker.state.batch import Batch
 from worker.state.store.snapshot import Snapshot
-from worker.windows.per_event.windows import PerEvent
+from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 
@@ -25,7 +25,7 @@ FEW_WAITING = 4096  # events, which are not worth reading twice
 
 
 @cython.cclass
-class Deferring(PerEvent):
+class Deferring(PerEventWindows):
     deferred: list[Any]  # a heap of each batch's first time, bytes, length and horizon
     first_deferred: i64
     deferred_events: i64

@@ -18,7 +18,7 @@ from worker.state.store.pane_store import PaneStore
 from worker.state.store.snapshot import Extent
 from worker.state.store.store import CLOSED, Store
 from worker.windows.agenda import Agenda
-from worker.windows.pane_windows import Paned
+from worker.windows.pane_windows import PaneWindows
 from worker.windows.peek import Peek
 from worker.windows.per_event.backlog import Backlog
 from worker.windows.time.bounds import Bounds
@@ -31,7 +31,7 @@ MOST_UNSAVED: Final = 4096
 
 
 @cython.cclass
-class Summary(Paned):
+class SpanPanes(PaneWindows):
     """One span's panes. Its one view has that span's columns, and writes no rows of its own.
 
     An event joins its pane as its row is made, so every pane is closed. A pane's
@@ -243,12 +243,12 @@ class Summary(Paned):
 
 
 @cython.cclass
-class SummedView(View):
+class ViewInPanes(View):
     """The window itself. Its store holds just the events that wait, and each key's last."""
 
     grid: Grid
     events: Items
-    summaries: list[Summary]
+    spans: list[SpanPanes]
 
     def __init__(
         self,
@@ -257,22 +257,22 @@ class SummedView(View):
         columns: list[Column],
         output: Output,
         grid: Grid,
-        summaries: list[Summary],
+        spans: list[SpanPanes],
     ) -> None:
         super().__init__(id, shape, columns, output)
-        self.grid, self.summaries, self.reach, self.most = grid, summaries, 1, 1
+        self.grid, self.spans, self.reach, self.most = grid, spans, 1, 1
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         self.events = items
-        self.stretches = [summary.views[0].stretches[0] for summary in self.summaries]
-        for summary in self.summaries:
-            columns = summary.views[0].columns
+        self.stretches = [span.views[0].stretches[0] for span in self.spans]
+        for span in self.spans:
+            columns = span.views[0].columns
             slots = list(dict.fromkeys([column.slot for column in columns]))
-            summary.waiting_queue = Queue(items, slots, 0, 0, 0)
+            span.waiting_queue = Queue(items, slots, 0, 0, 0)
 
     def wait_for(self, backlog: Any) -> None:
-        for summary in self.summaries:
-            summary.backlog = backlog
+        for span in self.spans:
+            span.backlog = backlog
 
     @cython.cfunc
     def start_for(self, end: i64) -> i64:
@@ -280,26 +280,26 @@ class SummedView(View):
 
     @cython.cfunc
     def take(self, key: str, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
-        for summary in self.summaries:
-            id = summary.open(key, end)
+        for span in self.spans:
+            id = span.open(key, end)
             if not self.excludes:
-                summary.fold(id, key, self.events, ring, event, end)
+                span.fold(id, key, self.events, ring, event, end)
             if has_row:
-                summary.gather(id, end)
+                span.gather(id, end)
         if has_row:
             self.fill(end)
         if self.excludes:
-            for summary in self.summaries:
-                summary.fold(summary.panes.find(key), key, self.events, ring, event, end)
+            for span in self.spans:
+                span.fold(span.panes.find(key), key, self.events, ring, event, end)
 
     @cython.cfunc
     def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
-        for summary in self.summaries:
-            summary.gather(summary.open(key, end), end)
+        for span in self.spans:
+            span.gather(span.open(key, end), end)
         self.fill(end)
 
     @cython.cfunc
     def look_peeking(self, peek: Peek, stragglers: list[Any], end: i64) -> None:
-        for summary in self.summaries:
-            summary.gather_peeking(peek, stragglers, end)
+        for span in self.spans:
+            span.gather_peeking(peek, stragglers, end)
         self.fill(end)

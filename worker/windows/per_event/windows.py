@@ -20,7 +20,7 @@ from worker.state.batch import Batch
 from worker.state.store.snapshot import Extent, Snapshot
 from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
-from worker.windows.event_windows import Ordered
+from worker.windows.event_windows import EventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -28,7 +28,7 @@ from worker.words.word import Block
 
 
 @cython.cclass
-class PerEvent(Ordered):
+class PerEventWindows(EventWindows):
     late: str  # the setting
     walk: Snapshot | None  # the latest
     stragglers: list[Any]  # of the key that it peeks at
@@ -43,7 +43,7 @@ class PerEvent(Ordered):
         if ring[COUNT] == ring[CAPACITY] and ring[CLOSED]:
             # Rather than grow. The newest stays, since the key's expiry goes by it.
             self.events.drop(id, self.unneeded(id, ring, self.done, ring[CLOSED] - 1))
-        Ordered.add(self, id, batch, index)
+        EventWindows.add(self, id, batch, index)
 
     def is_due(self, bounds: Bounds) -> bool:
         return super().is_due(bounds) or self.has_lapse(bounds.watermark + 1 - self.size)
@@ -191,11 +191,11 @@ class PerEvent(Ordered):
     @cython.cfunc
     def newest_time(self, id: i64) -> i64:
         """What was too old for the key's last row is gone, so no answer can be before that row."""
-        return max(Ordered.newest_time(self, id), self.turns.end_of(self.events.key(id)))
+        return max(EventWindows.newest_time(self, id), self.turns.end_of(self.events.key(id)))
 
     @cython.cfunc
     def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
-        original: PerEvent = other  # type: ignore[assignment]
+        original: PerEventWindows = other  # type: ignore[assignment]
         peek, store = self.peek, self.events
         peek.open(other.store, key, time_limit)
         self.stragglers, copied = original.stragglers_in(peek.id), []

@@ -20,7 +20,7 @@ from worker.sliding.items import COUNT, DUE, Items
 from worker.state.store.store import CLOSED
 from worker.windows.agenda import Agenda
 from worker.windows.expiry import Expiry
-from worker.windows.pane_windows import Paned
+from worker.windows.pane_windows import PaneWindows
 from worker.windows.stepped.ends import Ends
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
@@ -32,7 +32,7 @@ MOST_CLOSED_SPANS: Final = 128  # every head lists them
 
 
 @cython.cclass
-class Stepping(Paned):
+class Advancing(PaneWindows):
     """A key's first note is the end at which it is next due, or 0 if there is none."""
 
     grids: list[Grid]  # they differ only in size, so any of them gives the `bounds`

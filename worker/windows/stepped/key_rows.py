@@ -15,7 +15,7 @@ from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.store.pane_store import PaneStore
 from worker.state.store.store import CLOSED, Store
-from worker.windows.stepped.advancing import Stepping
+from worker.windows.stepped.advancing import Advancing
 from worker.windows.stepped.emitting import Emitter
 from worker.windows.stepped.ends import OwedRows
 from worker.windows.time.grid import Grid
@@ -25,7 +25,7 @@ from worker.words.word import Block, int_of, put, value_of, word_of
 
 
 @cython.cclass
-class SteppedRows(Stepping):
+class KeyRows(Advancing):
     """If the emitter remembers, a key has its note for each window, after the first."""
 
     emitter: Emitter

@@ -12,14 +12,14 @@ import cython
 from cython import longlong as i64
 
 from worker.sliding.items import Items
-from worker.windows.stepped.windows import Stepped
+from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.words.array import Words
 
 
 @cython.cclass
-class Ranking(Stepped):
+class Ranking(SteppedWindows):
     group_of: Any  # a key's; None if all are one group
     groups: list[tuple[str, int]]  # the step's names and sizes, last first
 
@@ -60,7 +60,7 @@ class Ranking(Stepped):
         count: i64
         group, count = self.groups.pop()
         for _ in range(count):
-            Stepped.visit_some(self, end)
+            SteppedWindows.visit_some(self, end)
         for view in self.views:
             view.output.end_group()
         if end > self.passed:

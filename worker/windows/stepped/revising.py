@@ -18,14 +18,14 @@ from worker.base.time_bounds import FOREVER
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.batch import Batch
 from worker.windows.agenda import Agenda
-from worker.windows.stepped.windows import Stepped
+from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 
 
 @cython.cclass
-class Revising(Stepped):
+class Revising(SteppedWindows):
     revisions: Agenda  # for each straggler, the last end that had been passed when it came
 
     def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
@@ -37,7 +37,7 @@ class Revising(Stepped):
         words, item = batch.words.at, index * batch.items.width
         if batch.items.first_row(words, item) < words[item + DUE]:
             self.expect(id, words[item + DUE])
-        Stepped.add(self, id, batch, index)
+        SteppedWindows.add(self, id, batch, index)
 
     @final
     @cython.cfunc
@@ -50,21 +50,21 @@ class Revising(Stepped):
 
     @cython.cfunc
     def is_done_to(self, time: i64) -> bint:
-        return Stepped.is_done_to(self, time) and not self.revisions.has_due(time)
+        return SteppedWindows.is_done_to(self, time) and not self.revisions.has_due(time)
 
     @cython.cfunc
     def work(self, due: i64, most: i64) -> i64:
         work: i64 = 0
         while work < most and self.revisions.has_due(due):
             passed = self.revisions.first_time
-            if Stepped.is_done_to(self, passed):
+            if SteppedWindows.is_done_to(self, passed):
                 self.reach(min(passed, self.watermark))
                 while self.revisions.first_time == passed:
                     self.reopen(self.revisions.pop(), passed)
                     work += 1
             else:
-                work += Stepped.work(self, passed, most - work)
-        return work + Stepped.work(self, min(due, self.revisions.first_time), most - work)
+                work += SteppedWindows.work(self, passed, most - work)
+        return work + SteppedWindows.work(self, min(due, self.revisions.first_time), most - work)
 
     @final
     @cython.cfunc
@@ -104,7 +104,7 @@ class Revising(Stepped):
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:
-        Stepped.settle_key(self, id)
+        SteppedWindows.settle_key(self, id)
         if not self.panes.is_live(id):
             return
         items, ring = self.panes.items, self.panes.ring(id)

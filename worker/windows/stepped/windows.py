@@ -17,7 +17,7 @@ from worker.state.batch import Batch
 from worker.state.log.numbers import Time
 from worker.state.log.steps import StepProgress, read_progress
 from worker.state.store.snapshot import Extent, Snapshot
-from worker.windows.stepped.key_rows import SteppedRows
+from worker.windows.stepped.key_rows import KeyRows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.windows.window import Late
@@ -27,7 +27,7 @@ _OwedChanges = dict[str, list[Time]]
 
 
 @cython.cclass
-class Stepped(SteppedRows):
+class SteppedWindows(KeyRows):
     settled_to: i64  # rows up to here were final under an earlier, shorter `revise`
     is_rollup: bint  # whose events were judged where their whole keys are
     # While restoring panes of these very steps. One that is off them had other rules for its zone.
