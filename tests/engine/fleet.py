@@ -167,7 +167,7 @@ class Fleet:
 
     def _unread(self, plan, number, heads):
         head = heads["shuffle", number]
-        parcels, records = Parcels(plan.format1, head.taken_to), enumerate(self.shuffle[number])
+        parcels, records = Parcels(plan, head.taken_to), enumerate(self.shuffle[number])
         found = (parcels.take(record, at) for at, record in records if at >= head.offset)
         return list(filter(None, found))
 

@@ -10,7 +10,8 @@ from tests.state.common import NOW, Log, restored
 from tests.support.oracle import Event, assert_rows, recompute
 from worker.engine.entry import Local
 from worker.engine.messages import Incomplete
-from worker.engine.previews.changes import FORMAT_1, Changes
+from worker.engine.previews.changes import Changes
+from worker.engine.tasks.older_formats import NO_SIZES
 from worker.pipeline.durations import DAY
 
 CHANGE = 100_000  # the time of the last event under the old file
@@ -141,7 +142,7 @@ def test_format_1_is_resized_once_the_unchanged_file_has_run():
         return changes.lines(), changes.incomplete
 
     lines, gaps = told()
-    assert f"warning: {FORMAT_1}" in lines
+    assert f"warning: {NO_SIZES}" in lines
     assert [gap.window for gap in gaps] == ["hopping"]
     unchanged = restored(Local(sample.plan(False), "in", 0, NOW), stored)
     assert unchanged.dirty

@@ -73,7 +73,7 @@ def _first_end(since: str, pipeline: "Pipeline") -> int:
 
 
 def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
-    from worker.engine.previews.changes import FORMAT_1
+    from worker.engine.tasks.older_formats import NO_SIZES
     from worker.monitoring.incomplete import describe
     from worker.state.log.sources import listed
 
@@ -92,8 +92,8 @@ def _outlook(pipeline: "Pipeline", rebuilder: "Rebuilder") -> Iterator[str]:
             f"warning: the state of {listed(rebuilder.guessed)} is lost or damaged, so rows go"
             " on from the committed watermark. Rows at that moment may be repeated or missing."
         )
-    if rebuilder.has_format_1:
-        yield f"warning: rows that a changed window still owed may be skipped: {FORMAT_1}"
+    if rebuilder.has_unknown_windows:
+        yield f"warning: rows that a changed window still owed may be skipped: {NO_SIZES}"
 
 
 def _rewrites(rebuilder: "Rebuilder") -> Iterator[str]:

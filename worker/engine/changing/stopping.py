@@ -97,7 +97,7 @@ class AtRest:
         return mark(time, self._position(*event), done=done if done < time else None)
 
     def _owed_from(self, outline: Outline, progress: list[Any], mark: Mark) -> int:
-        own, _ = read_progress(progress, next_end_of(outline, progress[0]))
+        own = read_progress(progress)
         rebuild, label = self._head.rebuild, outline.label
         written = rebuild.written if rebuild else []
         folded, returned = (self._unread_from.get((label, x), FOREVER) for x in ("items", RETURNED))
@@ -115,7 +115,7 @@ class AtRest:
 
 def _stepped_mark(outline: Outline, progress: list[Any], watermark: int) -> Mark:
     next_end = next_end_of(outline, progress[0])
-    own, _ = read_progress(progress, next_end)
+    own = read_progress(progress)
     time, (done, in_hand, _) = own.passed if own.last_key is None else next_end, own.step
     if done >= own.passed and (own.last_key is None or time <= watermark):
         return Mark(time, own.last_key)

@@ -19,7 +19,6 @@ from worker.expressions.binding import Binder, by_position
 from worker.expressions.terms import Term
 from worker.pipeline import model
 from worker.sliding.items import Items, Slot
-from worker.state.log.format1 import Format1
 from worker.state.log.parcel import RETURNED
 
 REGROUPING = "regrouping"
@@ -37,7 +36,6 @@ class SlotPlan:
 
 @dataclass(frozen=True)
 class AggregatePlan:
-    id: str  # as format 1 knew it
     monoid: Monoid
     slot: Slot
     over: int | None
@@ -95,10 +93,6 @@ class Plan:
             REGROUPING: pipeline.regroups,
             OWNER_PART: None if shared is None else list(shared),
         }
-        kinds = {id: store.items.kind for store in self.stores for id in store.ids}
-        names = {id: each.slot.monoid.identity[0] for id, each in self.slots.items()}
-        own_slots = {each.id: each.slot.id for each in self.aggregates}
-        self.format1 = Format1(self.identity, kinds, names, own_slots)
 
     def _bind_rows(self) -> None:
         pipeline = self.pipeline
@@ -119,16 +113,7 @@ class Plan:
             monoid = load_custom(
                 aggregate.op, aggregate.options, self.pipeline.folder, name, aggregate.field
             )
-        slot = self._add_slot(monoid, aggregate, name)
-        # Options at their defaults are left out, so that a later release can add options.
-        defaults = OPS[aggregate.op].options if aggregate.op in OPS else {}
-        options = {
-            option: list(map(float, value)) if isinstance(value, tuple) else float(value)
-            for option, value in aggregate.options.items()
-            if option in defaults and value != defaults[option].default
-        }
-        aggregate_id = stable_id(slot.id, aggregate.op, options, aggregate.over)
-        return AggregatePlan(aggregate_id, monoid, slot, aggregate.over)
+        return AggregatePlan(monoid, self._add_slot(monoid, aggregate, name), aggregate.over)
 
     def _add_slot(self, monoid: Monoid, aggregate: model.Aggregate, name: str) -> Slot:
         define, where = self.shape.definition, self.shape.condition_definition(aggregate.where)

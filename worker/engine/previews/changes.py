@@ -6,14 +6,10 @@ from worker.base.hints import many
 from worker.engine.changing.adoption import Adoption
 from worker.engine.messages import Incomplete
 from worker.engine.plan.plan import NEWEST_SLOT, Plan
+from worker.engine.tasks.older_formats import NO_SIZES, lacks_sizes
 from worker.engine.tasks.task import Task
 from worker.pipeline.durations import format_duration
 from worker.state.log.outline import Outline
-
-FORMAT_1 = (
-    "the state is in format 1, which does not record sizes. To keep it through a change of a window"
-    " or of `over`, first let a worker of this release run the unchanged file."
-)
 
 
 class Changes:
@@ -51,11 +47,11 @@ class Changes:
         if slots := adoption.lost_slots - {NEWEST_SLOT}:
             lost = many(len(slots), "aggregate")
             yield f"{lost} no longer in the file: state dropped"
-        if not any(each.outline for each in stored.values()):
+        if lacks_sizes(stored):
             if unused:
                 yield f"{many(len(unused), 'window')} no longer in the file: state dropped"
             if adoption.new_slots - {NEWEST_SLOT} or (unused and plan.outlines.keys() - donors):
-                yield f"warning: {FORMAT_1}"
+                yield f"warning: {NO_SIZES}"
 
 
 def _named(outline: Outline) -> str:

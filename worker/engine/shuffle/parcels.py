@@ -1,19 +1,18 @@
 """Puts the records of a shuffle partition together into parcels."""
 
-import msgspec
-
 from worker.aggregates.packing import unpack
 from worker.base.errors import StateError
 from worker.engine.messages import Place
-from worker.state.log.format1 import Format1
+from worker.engine.plan.plan import Plan
+from worker.engine.tasks.older_formats import read_parcel
 from worker.state.log.frames import reading
 from worker.state.log.parcel import Parcel, decode_piece
 
 
 class Parcels:
-    def __init__(self, format1: Format1, taken_to: int = 0) -> None:
+    def __init__(self, plan: Plan, taken_to: int = 0) -> None:
         self.taken_to = taken_to  # every parcel that ends before this offset has been given
-        self._format1 = format1
+        self._plan = plan
         self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
 
     @property
@@ -35,7 +34,5 @@ class Parcels:
                 self._unfinished[sender] = first, pieces
             if len(pieces) < piece.total or offset < self.taken_to:
                 return None
-            self.taken_to, data = offset + 1, unpack(b"".join(pieces))
-            if record[0] == 1:
-                return self._format1.parcel(data, sender)
-            return msgspec.convert(data, Parcel)
+            self.taken_to = offset + 1
+            return read_parcel(self._plan, record[0], unpack(b"".join(pieces)), sender)

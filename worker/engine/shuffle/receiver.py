@@ -46,7 +46,7 @@ class Receiver(Task):
         self._frontier = Frontier(plan.pipeline.time.patience)
         self._backlogs = Backlogs(plan.pipeline.time.patience, now)
         self._began_at, self._has_caught_up = now, False
-        self._parcels = Parcels(plan.format1)
+        self._parcels = Parcels(plan)
         self._position, self._is_held = -1, False
         self._seen, self._seen_when_asked = NEVER, FOREVER
         self._counts = Counts()

@@ -7,11 +7,13 @@ a whole snapshot, so the log never has to explain more than one change.
 """
 
 from collections.abc import Iterator, MutableMapping
+from functools import partial
 
 from worker.base.time_bounds import FOREVER
 from worker.engine.changing.adoption import Adoption
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.partition_windows import PartitionWindows
+from worker.engine.tasks.older_formats import read_segment
 from worker.state.log.frames import reading
 from worker.state.log.head import Head
 from worker.state.log.log import Records, Segment, StateLog
@@ -66,7 +68,9 @@ class Checkpointer:
             adoption = self.adoption
             adoption.adopt(head, horizon)
             self._is_outdated, self._rewrites = adoption.is_change, adoption.moves_items
-            for segment in self._log.read(records, *head.records, self._plan.format1.segment):
+            for segment in self._log.read(
+                records, *head.records, partial(read_segment, self._plan)
+            ):
                 yield from adoption.load(segment)
             for windows in self._sets:
                 yield from windows.settle()

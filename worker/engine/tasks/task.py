@@ -12,9 +12,10 @@ from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.tasks.checkpointer import Checkpointer
+from worker.engine.tasks.older_formats import read_head
 from worker.state.batch import Batch
 from worker.state.log.frames import reading
-from worker.state.log.head import Head, check_identity, decode_head, encode_head, head_key, is_head
+from worker.state.log.head import Head, check_identity, encode_head, head_key, is_head
 from worker.state.log.log import data_prefix
 from worker.state.log.stops import Rebuild
 from worker.state.store.keys import Keys
@@ -199,10 +200,9 @@ class Task:
 
     def peek(self, head: bytes) -> Head:
         """Reads the head of any task of this pipeline."""
-        found = decode_head(head)
+        found = read_head(self.plan, head)
         with reading():
             check_identity(found.identity, self.plan.identity)
-            self.plan.format1.upgrade_head(found)
         return found
 
     def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:

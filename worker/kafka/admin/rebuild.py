@@ -16,13 +16,13 @@ from worker.engine.plan.plan import REGROUPING, Plan
 from worker.engine.previews.trial import first_time
 from worker.engine.rows.already_written import Rewrite
 from worker.engine.shuffle.parcels import Parcels
+from worker.engine.tasks.older_formats import lacks_sizes, read_head
 from worker.kafka.admin.reset import Replacement
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.portable import records_of
 from worker.kafka.restore.pointers import VERSION, HeadNote, Pointer, decode_note, read_committed
 from worker.kafka.restore.state_reader import StateReader
 from worker.state.log.frames import reading
-from worker.state.log.head import decode_head
 from worker.state.log.parcel import Parcel
 
 _FIRST_RECORDS = 100  # among which to look for the time of a partition's oldest event
@@ -50,11 +50,10 @@ class Rebuilder:
             self._seed(reader)
 
     @property
-    def has_format_1(self) -> bool:
-        stored = [each for head in self._heads.values() for each in head.windows.items()]
-        return any(not (each.outline or id in self._plan.outlines) for id, each in stored) and (
-            not any(each.outline for _, each in stored)
-        )
+    def has_unknown_windows(self) -> bool:
+        """Whether a stored window is not in the file, and its head does not say what it was."""
+        stored = (head.windows for head in self._heads.values())
+        return any(lacks_sizes(each) and each.keys() - self._plan.outlines for each in stored)
 
     def commit(self) -> None:
         self._replacement.commit()
@@ -63,7 +62,7 @@ class Rebuilder:
         heads, topics = {}, self._topics
         for place, record in self._replacement.heads.items():
             try:
-                heads[place] = self._checked(place, decode_head(record))
+                heads[place] = self._checked(place, read_head(self._plan, record))
             except StateError as error:
                 if isinstance(error, NewerFormat):
                     raise TwostackError(f"Can't read the state: {error}.") from None
@@ -113,7 +112,7 @@ class Rebuilder:
         known = self._replacement.former | set(self._topics.places(self._topics.names.inputs))
         if place[0] != self._topics.names.shuffle or place not in known:
             return
-        parcels = Parcels(self._plan.format1, head.taken_to)
+        parcels = Parcels(self._plan, head.taken_to)
         with suppress(StateError):
             for record in reader.records(place, head.offset):
                 if parcel := parcels.take(record.value() or b"", record.offset() or 0):

@@ -20,7 +20,7 @@ class WindowHead(msgspec.Struct, omit_defaults=True):
     remembers: str  # the `emit` and `on_empty` under which last rows are remembered
     remembers_since: Count
     progress: list[Time | str | list[Time] | None]
-    outline: Outline | None = None  # format 1 had none
+    outline: Outline | None = None  # none for `dedupe` and a span, or if it was not stored
     # For one span of a window with `panes`: that window, and from when each partial is complete.
     parent: str = ""
     span: Count = 0
@@ -47,11 +47,9 @@ class Head(msgspec.Struct, omit_defaults=True):
     quiet: list[tuple[bytes, Count]] = []  # for how long the others have gone on without them
     is_roused: bool = False
     taken_to: Count = 0
-    sources: list[Any] = []  # what format 1 had instead
     records: tuple[Count, Count] = (0, 0)  # the range of live data records
     windows: dict[str, WindowHead] = {}
     slots: dict[str, Time] = {}  # from when each partial is complete
-    aggregates: dict[str, Time] = {}  # what format 1 had instead
     stride: Annotated[int, msgspec.Meta(ge=1, le=2**32)] = 1  # arrivals for each offset
     rebuild: Rebuild | None = None
     previous_time: Time | None = None  # of the last event, for local times that occur twice

@@ -116,9 +116,12 @@ class StateLog:
         records: MutableMapping[bytes, bytes],
         first: int,
         end: int,
-        upgrade: Callable[[Any], Segment],
+        decode: Callable[[int, Any], Segment],
     ) -> Iterator[Segment]:
-        """Removes each record as it goes, so that state is never held in both forms."""
+        """Removes each record as it goes, so that state is never held in both forms.
+
+        `decode` is given a segment's format and its data.
+        """
         self.first = self.next = first
         pieces = []
         for number in range(first, end):
@@ -129,8 +132,7 @@ class StateLog:
             pieces.append(payload[1:])
             if not payload[0]:
                 whole = b"".join(pieces)
-                data = unpack(whole)
-                segment = upgrade(data) if record[0] == 1 else msgspec.convert(data, Segment)
+                segment = decode(record[0], unpack(whole))
                 yield segment
                 self._keep(segment, len(pieces), len(whole))
                 pieces = []

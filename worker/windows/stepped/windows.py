@@ -177,7 +177,7 @@ class SteppedWindows(KeyRows):
 
     def adapted(self, progress: list[Any], next_end: int) -> list[Any]:
         self.loads_own_steps = False
-        old, floor = read_progress(progress, next_end)[0], self.bounds.step_of
+        old, floor = read_progress(progress), self.bounds.step_of
         done, in_hand, was_closed = old.step
         last_key = old.last_key if self.bounds.after(old.passed) == next_end else None
         step = floor(done), in_hand if floor(in_hand) == in_hand else NEVER, was_closed
@@ -187,7 +187,7 @@ class SteppedWindows(KeyRows):
         self.passed, self.last_key = least = min([own[:2] for own in progress.values()], key=_rank)
         self.done = self.passed
         for view, stored in progress.items():
-            own, revision = read_progress(stored, self.bounds.after(stored[0]))
+            own = read_progress(stored)
             done, in_hand, was_closed = own.step
             self.done, self.settled_to = min(self.done, done), max(self.settled_to, own.final_to)
             index = self.views.index(view)
@@ -198,7 +198,7 @@ class SteppedWindows(KeyRows):
             elif in_hand != NEVER:
                 self.step_end = in_hand
                 self.step_closed |= view.bit if was_closed else 0
-            if revision:
+            if revision := own.revision:
                 self.owed[index].add(revision[0], max(revision[1], own.final_to), done)
         if self.loads_own_steps and self.passed != NEVER and self.step_end == NEVER:
             self.passed = max(self.passed, self.bounds.nearest(self.passed))
