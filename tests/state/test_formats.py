@@ -1,13 +1,15 @@
 """State and shuffle records of every released format open, and the work goes on from them."""
 
+import json
 from functools import partial
 
 import pytest
 
 from tests.state import quiet_sample, sample
-from tests.state.common import NOW, drain, records, restored, shipped
+from tests.state.common import NOW, Log, drain, records, restored, shipped
 from tests.support.oracle import Late, assert_rows, recompute, recompute_regrouped
 from worker.engine.entry import Local, Receiver, Sender
+from worker.state.log.head import decode_head, encode_head
 
 formats = pytest.mark.parametrize(("version", "variant"), sample.FIXTURES)
 REST = records(sample.EVENTS[sample.HALF :], sample.HALF)
@@ -60,6 +62,27 @@ def test_regrouped(version, variant):
         return recompute_regrouped(sample.pipeline(True, variant), {("in", 0): events})
 
     assert_rows(rows, expected_of(version, outcome))
+
+
+def test_a_revision_that_format_2_had_in_hand_is_finished_even_after_a_restart():
+    log, plan = (
+        Log(sample.read_fixture(2, "revise")["local"]["state"]),
+        sample.plan(False, "revise"),
+    )
+
+    def revised():
+        rows = map(json.loads, drain(restored(Local(plan, "in", 0, NOW), log)))
+        return {(row["window"], row.get("k"), row["window_end"]) for row in rows if row["revised"]}
+
+    others, head = revised(), decode_head(log[b"head/in/0"])
+    progress = next(x.progress for x in head.windows.values() if x.outline.name == "hopping")
+    passed = progress[0]
+    progress[3:] = "key 2", passed - 1000
+    log[b"head/in/0"] = b"\2" + encode_head(head)[1:]
+    owed = {("hopping", "key 2", passed - 1000), ("hopping", "key 2", passed)}
+    assert revised() - others == owed
+    log.commit(restored(Local(plan, "in", 0, NOW), log))
+    assert revised() - others == owed
 
 
 @pytest.mark.parametrize(("version", "variant"), sample.QUIET_FIXTURES)
