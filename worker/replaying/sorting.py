@@ -1,5 +1,8 @@
 # cython: nonecheck=False
-"""Sorts items by time in bounded memory: sorted runs go to a temporary file, and are merged."""
+"""Sorts items by time in bounded memory: sorted runs go to a temporary file, and are merged.
+
+DuckDB, held to a limit, sorts no faster, and adds more memory than a whole replay takes.
+"""
 
 from __future__ import annotations
 

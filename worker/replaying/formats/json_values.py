@@ -1,4 +1,7 @@
-"""Cuts a JSON array, or a run of pretty-printed objects, into records without decoding them."""
+"""Cuts a JSON array, or a run of pretty-printed objects, into records without decoding them.
+
+ijson and DuckDB give no record's line, and one malformed record ends the whole file for them.
+"""
 
 import re
 from collections.abc import Iterator
