@@ -3,7 +3,8 @@ import random
 import pytest
 
 from tests.ops.helpers import Clock, pages, scrape
-from worker.monitoring.metrics import Metrics, PartitionStatus
+from worker.monitoring.metrics import Metrics
+from worker.monitoring.status import PartitionStatus
 
 
 class Exporting:

@@ -5,7 +5,8 @@ import pytest
 from tests.ops.helpers import Clock, pages, scrape
 from worker.kafka.admin.status import PartitionReport, why_rows_wait
 from worker.kafka.restore.pointers import Pointer
-from worker.monitoring.metrics import Metrics, PartitionStatus
+from worker.monitoring.metrics import Metrics
+from worker.monitoring.status import PartitionStatus
 
 NOON = 1_767_268_800_000  # 2026-01-01T12:00:00Z
 NEVER_IDLE = {"time": {"field": "ts", "idle": "never", "patience": "0s"}}

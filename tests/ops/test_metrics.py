@@ -6,7 +6,8 @@ from prometheus_client import generate_latest
 from tests.ops.helpers import AWKWARD_KEYS, ROOT, Clock, pages, promtool, run, scrape
 from worker.engine.messages import Counts, Incomplete
 from worker.monitoring.catalog import CATALOG
-from worker.monitoring.metrics import Metrics, PartitionStatus
+from worker.monitoring.metrics import Metrics
+from worker.monitoring.status import PartitionStatus
 
 LOOKING_UP = {"tables": {"tiers": {"topic": "tiers"}}, "derive": {"tier": 'lookup("tiers", 1)'}}
 

@@ -7,7 +7,8 @@ import pytest
 
 from tests.ops.helpers import Clock, pages
 from worker.engine.messages import Counts, DeadLetter
-from worker.monitoring.metrics import Metrics, PartitionStatus
+from worker.monitoring.metrics import Metrics
+from worker.monitoring.status import PartitionStatus
 
 NOON = 1_767_268_800_000  # 2026-01-01T12:00:00Z
 BUSY = PartitionStatus("views", 0, lag=0, watermark=NOON, keys=2)

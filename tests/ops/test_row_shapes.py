@@ -14,7 +14,8 @@ from tests.support.oracle import Event
 from tests.support.registry import Registry
 from worker.cli.live_table import RowTable
 from worker.events.sink import row_encoder
-from worker.monitoring.metrics import Metrics, PartitionStatus
+from worker.monitoring.metrics import Metrics
+from worker.monitoring.status import PartitionStatus
 
 EVENTS = [{"k": "a", "v": 1.5, "id": {"x": 1}}, {"k": "b", "v": 7}, {"k": "b", "v": 2}]
 LISTS = {

@@ -24,15 +24,15 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-def set_up_logging(log_format: str = LogFormat.TEXT, level: int = logging.INFO) -> None:
+def set_up_logging(log_format: str = LogFormat.TEXT) -> None:
     """Send the worker's log, and libraries' warnings, to stderr."""
     handler = _StderrHandler()
     handler.setFormatter(JsonFormatter() if log_format == LogFormat.JSON else TextFormatter())
     handler.addFilter(FloodFilter())
-    logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in ("twostack", "worker"):
-        logging.getLogger(name).setLevel(level)
+        logging.getLogger(name).setLevel(logging.INFO)
 
 
 def printable(text: str) -> str:

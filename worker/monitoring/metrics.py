@@ -29,8 +29,6 @@ from worker.monitoring.progress import lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.model import Pipeline
 
-__all__ = ["Metrics", "PartitionStatus", "PipelineMetrics"]
-
 _log = logging.getLogger("twostack")
 
 _FIRST_REPORT_SECONDS = 10

@@ -14,7 +14,8 @@ from worker.kafka.run.fetcher import Fetcher
 from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.table_gate import TableGate
-from worker.monitoring.metrics import PartitionStatus, PipelineMetrics
+from worker.monitoring.metrics import PipelineMetrics
+from worker.monitoring.status import PartitionStatus
 from worker.state.log.sources import listed
 
 _RESTORE_SLICE_MS = 20

@@ -21,7 +21,7 @@ from worker.kafka.restore.refusals import using
 from worker.kafka.run.idleness import Sighting, Silence
 from worker.kafka.run.outbox import Outbox
 from worker.kafka.run.watermark_alignment import Lead
-from worker.monitoring.metrics import PartitionStatus
+from worker.monitoring.status import PartitionStatus
 
 _RETRY_MS = 500
 # An offset that has moved over nothing that matters is committed this much later.
