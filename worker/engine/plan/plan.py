@@ -80,7 +80,9 @@ class Plan:
         self.stride = _RECORD_STRIDE if pipeline.source.is_reshaped else 1
         self._plan_shuffle(slots)
         dedupe = pipeline.source.dedupe
-        self.dedupe_id = dedupe and stable_id("dedupe", *map(self.shape.definition, dedupe.by))
+        self.dedupe_id = (
+            stable_id("dedupe", *map(self.shape.definition, dedupe.by)) if dedupe else None
+        )
         self.decoder = decoder_factory(pipeline, self.shape.decoded)
         self.time_reader = TimeReader(self.shape.time)
         self.advice = Advice(self.shape)
