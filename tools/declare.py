@@ -1,7 +1,7 @@
 """Derives Cython's .pxd declarations from the Python source, at build time.
 
-One compiled module can use another's classes and constants in C only through a .pxd file. Written
-by hand, those would repeat every attribute and signature. Cython refuses what is declared in both
+A compiled module can use another's classes, functions and constants in C only through a .pxd file.
+By hand, those would repeat every attribute and signature. Cython refuses what is declared in both
 files, so the build compiles a copy with the declaring lines blank, and every other line in place.
 
 Of a module that has a .pxd of its own, everything is imported in C. A method marked `cython.inline`
@@ -12,6 +12,7 @@ import ast
 from pathlib import Path
 
 C_TYPES = {"i64": "long long", "float": "double", "bint": "bint", "Word": "Word", "Block": "Block"}
+C_TYPES |= {"u64": "unsigned long long"}
 C_TYPES |= {"p_const_uchar": "const unsigned char *", "p_uchar": "unsigned char *"}
 # With no such value declared, a caller must ask Python after every call whether it failed.
 FAILURES = {"long long": "except? 0x7FFFFFFFFFFFFFFF", "double": "except? -1", "bint": "except -1"}
@@ -27,8 +28,20 @@ def declare(sources: dict[Path, str], handwritten: set[str]) -> dict[Path, str]:
     trees = {
         ".".join(path.with_suffix("").parts): ast.parse(text) for path, text in sources.items()
     }
+    imports = (node for tree in trees.values() for node in tree.body)
+    imported = {
+        (node.module, alias.name)
+        for node in imports
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
+    functions = {
+        name: [node for node in filter(_is_c_function, tree.body) if (name, node.name) in imported]
+        for name, tree in trees.items()
+    }
     exported = {
-        name: {node.name for node in tree.body if _is_c_class(node)} | _constants(tree).keys()
+        name: {node.name for node in [*filter(_is_c_class, tree.body), *functions[name]]}
+        | _constants(tree).keys()
         for name, tree in trees.items()
     }
     files = {}
@@ -44,6 +57,8 @@ def declare(sources: dict[Path, str], handwritten: set[str]) -> dict[Path, str]:
         module.classes |= {node.name for node in tree.body if _is_c_class(node)}
         for node in filter(_is_c_class, tree.body):
             module.add_class(node)
+        for node in functions[own]:
+            module.add_function(node, "")
         files[path] = "\n".join(module.source) + "\n"
         files[path.with_suffix(".pxd")] = "\n".join(module.declarations) + "\n"
     return files
@@ -55,6 +70,10 @@ def _decorators(node: ast.ClassDef | ast.FunctionDef) -> dict[str, ast.expr]:
 
 def _is_c_class(node: ast.stmt) -> bool:
     return isinstance(node, ast.ClassDef) and "cython.cclass" in _decorators(node)
+
+
+def _is_c_function(node: ast.stmt) -> bool:
+    return isinstance(node, ast.FunctionDef) and "cython.cfunc" in _decorators(node)
 
 
 def _constants(tree: ast.Module) -> dict[str, ast.AnnAssign]:
@@ -108,9 +127,10 @@ class _Module:
                 hidden = kind == "Block" or name.startswith("_")
                 self.declarations.append(f"    cdef {'' if hidden else self.access} {kind} {name}")
             elif isinstance(member, ast.FunctionDef):
-                self.add_method(member)
+                self.add_function(member, "    ")
 
-    def add_method(self, node: ast.FunctionDef) -> None:
+    def add_function(self, node: ast.FunctionDef, indent: str) -> None:
+        """A method, or with no indent, a function that another module imports."""
         decorators = _decorators(node)
         for name, decorator in decorators.items():
             if name == "final":
@@ -118,19 +138,24 @@ class _Module:
                 self.declarations.append("    @cython.final")
             elif name in KEYWORDS:
                 self.blank(decorator)
-                typed = [f"{self.c_type(arg.annotation)} {arg.arg}" for arg in node.args.args[1:]]
+                typed = [
+                    f"{self.c_type(arg.annotation)} {arg.arg}" if arg.annotation else arg.arg
+                    for arg in node.args.args
+                ]
                 result = self.c_type(node.returns)
                 if name == "cython.cfunc" and ast.unparse(node.returns) == "None":
                     result = "int"  # a status is cheaper than a counted reference to None
                     self.return_zero(node)
-                signature = f"{node.name}({', '.join(['self', *typed])}) {FAILURES.get(result, '')}"
+                signature = f"{node.name}({', '.join(typed)}) {FAILURES.get(result, '')}"
                 if "cython.inline" in decorators:
-                    self.declarations.append(f"    cdef inline {result} {signature.rstrip()}:")
+                    self.declarations.append(f"{indent}cdef inline {result} {signature.rstrip()}:")
                     self.declarations += self.source[node.body[0].lineno - 1 : node.end_lineno]
                     self.blank(decorators["cython.inline"])
                     self.blank(node)
                 else:
-                    self.declarations.append(f"    {KEYWORDS[name]} {result} {signature}".rstrip())
+                    self.declarations.append(
+                        f"{indent}{KEYWORDS[name]} {result} {signature}".rstrip()
+                    )
 
     def return_zero(self, node: ast.FunctionDef) -> None:
         for inner in ast.walk(node):

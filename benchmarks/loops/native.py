@@ -8,6 +8,7 @@ from benchmarks.loops.idle import IdleLoop
 from benchmarks.process import ROOT
 from worker.events.json.decoder import JsonDecoder
 from worker.kafka.client.batches import Portion
+from worker.words.array import Words
 
 COMPILED = ROOT / "build" / "floor"
 
@@ -20,8 +21,7 @@ class NativeLoop(IdleLoop):
 
         self._scan_all = scan_all
         self._reader, self.producer = self.clients.record_reader(), self.clients.record_writer()
-        key = self.fields.index(self.pipeline.key[0])
-        self._scanner = JsonDecoder(self.fields).scanner([None] * len(self.fields), key)
+        self._scanner = JsonDecoder(self.fields).scanner(Words(len(self.fields), True))
         self._rows = [(key, self.row) for key in self.keys]
         self._portion = Portion()
         self._assigned: list[TopicPartition] = []

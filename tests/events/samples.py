@@ -53,7 +53,7 @@ def mutated(random, data, pieces=(b"",)):
 
 def scanned(scanner, record):
     """The repr of the fields, which tells 1 from 1.0 and True; None if the scanner gives up."""
-    return repr(tuple(scanner.fields)) if scanner.scan_bytes(record) else None
+    return repr(tuple(scanner.fields.listed())) if scanner.scan_bytes(record) else None
 
 
 NAMES = [b'"a"', b'"b"', b'"c"', b'"a.b"', b'"b.c"', b'"\\u0061"', '"é"'.encode(), b'"x"', b'""']

@@ -23,6 +23,7 @@ from worker.events.json.careful import decode_carefully, tree_carefully
 from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import wanted_for
 from worker.pipeline.model import Time
+from worker.words.array import Words
 
 PATH = "zones.shop.example.requests"
 ZONES = {"zones": {"shop.example": {"requests": 5}}}
@@ -60,7 +61,7 @@ def test_the_json_readers_agree_with_a_search_of_every_chain():
         records = [tangle(random, arrays=True) for _ in range(5)]
         paths = paths_for(random, records[0])
         decoder = JsonDecoder(paths)
-        scanner = decoder.scanner([None] * len(paths), -1)
+        scanner = decoder.scanner(Words(len(paths), True))
         for record in records:
             text, expected = json.dumps(record).encode(), tuple(lookup(record, x) for x in paths)
             assert decode_carefully(text, paths) == decoder.decode(text) == expected, seed
@@ -72,7 +73,7 @@ def test_the_json_readers_agree_with_a_search_of_every_chain():
 
 
 def test_the_scanner_reads_a_dotted_name_itself():
-    scanner = JsonDecoder([PATH]).scanner([None], -1)
+    scanner = JsonDecoder([PATH]).scanner(Words(1, True))
     assert scanned(scanner, json.dumps(ZONES).encode()) == "(5,)"
     assert scanned(scanner, b'{"zones.shop": {"example.requests": 6}, "zones": {}}') == "(6,)"
 
@@ -272,7 +273,7 @@ def test_a_path_with_very_many_spellings_is_read(registry):
         record = {"a.a.a.a": 0, "a.a.a": record, "a.a": {"a": {}}, "a": {"a.a": {}}}
     text, decoder = json.dumps(record).encode(), JsonDecoder([path])
     assert decoder.decode(text) == (pick(decoder.tree(text), path),) == (5,)
-    assert scanned(decoder.scanner([None], -1), text) in (None, "(5,)")
+    assert scanned(decoder.scanner(Words(1, True)), text) in (None, "(5,)")
     total = {"x": {"op": "sum", "field": path}}
     assert column(run([record], source={"explode": path}, aggregates=total), "x") == [5]
 

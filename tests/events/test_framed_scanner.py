@@ -24,6 +24,7 @@ from tests.support.seeds import seeds
 from worker.events.formats import make_decoder
 from worker.events.protobuf.values import is_repeated
 from worker.pipeline.model import Time
+from worker.words.array import Words
 
 PIECES = [b"", b"\0", b"\1", b"\2", b"\x80", b"\x80\0", b"\xff" * 9 + b"\1", b"\xff" * 10]
 TEXTS = ["", "a", "/cart", "é", "a longer text than a word", "long, and then 語\U0001f600"]
@@ -36,7 +37,7 @@ class Pair:
     def __init__(self, registry, format, paths, unit="auto"):
         pipeline = pipeline_for(format, registry.url, time=Time(field="ts", unit=unit))
         self.decoder = make_decoder(pipeline, paths)
-        self.scanner = self.decoder.scanner([None] * len(paths), 0)
+        self.scanner = self.decoder.scanner(Words(len(paths), True))
 
     def agree(self, record):
         """What the scanner found, which must be nothing or what the decoder finds."""

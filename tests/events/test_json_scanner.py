@@ -9,6 +9,7 @@ from tests.events.test_json import FIELD_SETS, outcome
 from tests.support.seeds import seeds
 from worker.events.json.careful import decode_carefully
 from worker.events.json.decoder import JsonDecoder
+from worker.words.array import Words
 
 ALMOST = [
     *b'01 -01 - 1. .5 -.5 1..2 1.2.3 +1 --1 1e 1e+ 1.e1 00.1 tru nul fals True " "a'.split(),
@@ -20,7 +21,7 @@ LETTERS = [*'abcdefgh,:}] !#\x7f"\\\n/', "é", "語", "\U0001f600"]
 
 
 def scanner_of(*paths):
-    return JsonDecoder(paths).scanner([None] * len(paths), 0)
+    return JsonDecoder(paths).scanner(Words(len(paths), True))
 
 
 def scalar(random):

@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from worker.base.time_bounds import FOREVER
-from worker.engine.records import Record
+from worker.engine.records import Record, Records
 from worker.kafka.client import table_horizon
 from worker.kafka.client.table_horizon import TableHorizon
 from worker.kafka.client.transport import Run
@@ -40,7 +40,7 @@ class Gated:
         self.gate = TableGate(tables, self.clients, lambda: self.now)
 
     def fetch(self, offset, partition=0, size=1):
-        run = Run(("in", partition), [Record(b"", offset=offset)], size, offset, 0, None)
+        run = Run(("in", partition), Records([Record(b"", offset=offset)]), size, offset, 0, None)
         self.gate.hold([run], was_full=True)
 
     def released(self):

@@ -107,7 +107,7 @@ def test_records_are_read_as_they_were_written(connect, broker):
             assert run.error.code() == KafkaError._PARTITION_EOF
             assert run.offset == len(sent[run.place])
         else:
-            assert (run.offset, run.epoch) == (run.records[-1].offset, 0)
+            assert (run.offset, run.epoch) == (list(run.records)[-1].offset, 0)
     assert read == sent
     assert [(at.offset, at.leader_epoch) for at in positions] == [
         (len(x), 0) for x in sent.values()

@@ -12,7 +12,7 @@ from tests.support.seeds import seeds
 from worker.base.errors import Rejected
 from worker.base.hints import suggest
 from worker.events.shaping.shape import new_scope
-from worker.expressions import Expression
+from worker.expressions import Expression, terms
 from worker.expressions.binding import Binder, by_position
 from worker.expressions.functions import FUNCTIONS
 
@@ -27,7 +27,7 @@ def bound(expression, names):
 
 def run(text, **event):
     expression = Expression(text)
-    return bound(expression, expression.fields).value(
+    return bound(expression, expression.fields).evaluate(
         [event.get(name) for name in expression.fields]
     )
 
@@ -42,8 +42,8 @@ def test_random_expressions_agree_with_a_plain_interpreter(seed):
         for _ in range(12):
             values = rng.choices(plain.VALUES, k=len(plain.FIELDS))
             expected = plain.evaluate(tree, dict(zip(plain.FIELDS, values, strict=True)))
-            assert repr(term.value(values)) == repr(expected), (text, values)
-            assert term.holds(values) is plain.is_true(expected), (text, values)
+            assert repr(term.evaluate(values)) == repr(expected), (text, values)
+            assert terms.Not(term).evaluate(values) is not plain.is_true(expected), (text, values)
 
 
 @pytest.mark.parametrize(
@@ -246,7 +246,7 @@ def test_damaged_expressions_are_refused_in_words_or_run_without_failing(seed):
             term, accepted = bound(expression, names), accepted + 1
             for _ in range(5):
                 with suppress(Rejected):
-                    json.dumps(term.value(rng.choices(plain.VALUES, k=len(names))))
+                    json.dumps(term.evaluate(rng.choices(plain.VALUES, k=len(names))))
     assert accepted > 100
 
 

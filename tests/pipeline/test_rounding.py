@@ -47,7 +47,7 @@ def test_products_of_amounts_round_as_the_exact_product_does():
         b = rng.choice(["1", "100", "1000", "0.5", "1.1", "7"])
         exact = Fraction(a) * Fraction(b)
         expected = [math.floor(exact), math.ceil(exact), round(exact), float(round(exact, 2))]
-        assert [term.value([a, b]) for term in terms] == expected, (a, b)
+        assert [term.evaluate([a, b]) for term in terms] == expected, (a, b)
 
 
 def test_the_shortcut_changes_nothing_at_any_distance_from_a_tie():
@@ -58,9 +58,9 @@ def test_the_shortcut_changes_nothing_at_any_distance_from_a_tie():
         places = rng.choice([0, 0, rng.randint(-5, 25)])
         x = rng.randint(-(10 ** rng.randint(0, 17)), 10 ** rng.randint(0, 17)) / 2 / 10**places
         x += math.ulp(x) * rng.randint(-120, 120)
-        assert placed.value([x, places]) == plain.rounded(round, x, places), (x, places)
+        assert placed.evaluate([x, places]) == plain.rounded(round, x, places), (x, places)
         for name, term in whole.items():
-            assert term.value([x]) == plain.call(name, [x]), (name, x)
+            assert term.evaluate([x]) == plain.call(name, [x]), (name, x)
 
 
 def test_a_programs_own_decimal_context_does_not_matter():

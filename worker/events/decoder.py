@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from worker.base.errors import Rejected
 from worker.base.values import shown
 from worker.events.scanning.scanner import Scanner
+from worker.words.array import Words
 
 # A record's headers, in order. A name may come more than once.
 Headers = Sequence[tuple[str, bytes | None]] | None
@@ -20,7 +21,7 @@ class Decoder(Protocol):
         Raises Rejected for a bad record, and Unavailable while its schema can't be had.
         """
 
-    def scanner(self, fields: list[Any], key_field: int) -> Scanner | None:
+    def scanner(self, fields: Words) -> Scanner | None:
         """A faster way to the same values, if the format has one. It writes them into `fields`."""
 
     def tree(self, value: bytes) -> Any:

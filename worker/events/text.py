@@ -4,6 +4,7 @@ from typing import Any
 
 from worker.events.decoder import key_text
 from worker.events.limits import MAX_RECORD_BYTES, too_long
+from worker.words.array import Words
 
 
 class TextDecoder:
@@ -19,7 +20,7 @@ class TextDecoder:
             raise too_long()
         return value.decode("utf-8-sig", "backslashreplace").rstrip("\r\n")
 
-    def scanner(self, fields: list[Any], key_field: int) -> None:
+    def scanner(self, fields: Words) -> None:
         return None
 
     def key(self, key: bytes) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
-from worker.expressions import operators, patterns, terms
+from worker.expressions import arithmetic, calls, comparisons, operators, patterns, terms
 from worker.expressions.decimals import DecimalColumn
 from worker.expressions.functions import (
     CLOCK_FUNCTIONS,
@@ -49,7 +49,7 @@ class Binder:
             case ("value", literal):
                 return terms.Constant(literal)
             case ("in", item, ("list", *literals)):
-                return terms.AmongLiterals(self._scope, self.bind(item), literals)
+                return comparisons.AmongLiterals(self._scope, self.bind(item), literals)
             case ("==" | "!=" as test, ("number" | "millis", _) as reading, ("value", None)):
                 # It asks whether the value can be used, so one that can't is no news.
                 parts = [self._reading(reading, None), terms.Constant(None)]
@@ -77,17 +77,17 @@ class Binder:
         name, scope = tree[0], self._scope
         if name in operators.ARITHMETIC:
             numbers = map(self._as_number, tree[1:], parts)
-            return terms.Arithmetic(scope, operators.ARITHMETIC[name], *numbers)
+            return arithmetic.Arithmetic(scope, name, *numbers)
         if name in operators.ORDERINGS:
             operands, as_text = list(map(self._operand, tree[1:])), any(map(is_text, tree[1:]))
-            return terms.Ordering(scope, operators.ORDERINGS[name], parts, operands, as_text)
+            return comparisons.Ordering(scope, name, parts, operands, as_text)
         match name:
             case "==" | "!=":
                 return self._equality(name, parts)
             case "in":
-                return terms.Call(operators.contained, scope, parts)
+                return calls.Call(operators.contained, scope, parts)
             case "any of":
-                return terms.Call(lambda _, *values: list(values), scope, parts)
+                return calls.Call(lambda _, *values: list(values), scope, parts)
             case "not":
                 return terms.Not(*parts)
             case "and" | "or":
@@ -102,30 +102,30 @@ class Binder:
             case ("coalesce", *_):
                 return terms.Coalesce(parts)
             case ("member", _, ("value", path)):
-                return terms.Within(parts[0], path)
+                return calls.Within(scope, parts[0], path)
             case ("lookup", ("value", table), _):
                 self.lookups.append(Lookup(scope, table, parts[1]))
                 return self.lookups[-1]
             case ("decimal", value, scale, *spelling):
                 column = DecimalColumn(self._operand(value), only_base64=bool(spelling))
-                return terms.Call(column, scope, [parts[0], self._as_number(scale, parts[1])])
+                return calls.Call(column, scope, [parts[0], self._as_number(scale, parts[1])])
             case ("replace", _, ("value", pattern), ("value", str(text))):
-                return terms.Memo(patterns.replace_with_groups, scope, parts[0], [pattern, text])
+                return calls.Memo(patterns.replace_with_groups, scope, parts[0], [pattern, text])
         function = OPERATIONS.get(name) or FUNCTIONS[name].call
         if name in PATTERN_FUNCTIONS and name != "replace":
-            return terms.Memo(function, scope, parts[0], [tree[2][1]])
+            return calls.Memo(function, scope, parts[0], [tree[2][1]])
         if name in CLOCK_FUNCTIONS:
             parts[0] = self._as_time(tree[1], parts[0], self._operand(tree[1]))
         elif name in ROUNDING_FUNCTIONS and len(parts) == 1:
-            parts[0] = terms.AsFinite(scope, parts[0], self._operand(tree[1]))
+            parts[0] = arithmetic.AsFinite(scope, parts[0], self._operand(tree[1]))
         elif name == "slice":
             parts[1:] = map(self._as_number, tree[2:], parts[1:])
         elif _is_numeric(name):
             parts = list(map(self._as_number, tree[1:], parts))
-        return terms.Call(function, scope, parts)
+        return calls.Call(function, scope, parts)
 
     def _equality(self, test: str, parts: list[Term]) -> Term:
-        equality = terms.Equality(self._scope, operators.equal, *parts)
+        equality = comparisons.Equality(self._scope, *parts)
         return equality if test == "==" else terms.Not(equality)
 
     def _operand(self, tree: Tree) -> Operand:
@@ -136,18 +136,18 @@ class Binder:
         name, value = call
         if name == "millis":
             return self._as_time(value, self.bind(value), operand)
-        return terms.AsNumber(self._scope, self.bind(value), operand)
+        return arithmetic.AsNumber(self._scope, self.bind(value), operand)
 
     def _as_number(self, tree: Tree, term: Term) -> Term:
         is_literal = tree[0] == "value" and type(tree[1]) in (int, float)
         if is_literal or _is_numeric(tree[0]):
             return term
-        return terms.AsNumber(self._scope, term, self._operand(tree))
+        return arithmetic.AsNumber(self._scope, term, self._operand(tree))
 
     def _as_time(self, tree: Tree, term: Term, operand: Operand | None) -> Term:
         if self.is_time(tree):
             return term
-        return terms.Call(millis, self._scope, [term, terms.Constant(operand)])
+        return calls.Call(millis, self._scope, [term, terms.Constant(operand)])
 
 
 def _is_numeric(name: str) -> bool:

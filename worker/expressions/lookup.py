@@ -10,27 +10,32 @@ from cython import longlong as i64
 
 from worker.expressions import operators
 from worker.expressions.scope import Scope
-from worker.expressions.terms import Term
+from worker.expressions.terms import Making, Term
 from worker.expressions.versions import Version
+from worker.words.word import Block, Word, value_of, word_of
 
 
 @cython.cclass
-class Lookup(Term):
+class Lookup(Making):
     """A table holds plain entries, which never change, or else versions of them."""
 
-    scope: Scope
     name: str
     table: dict[str, Any]
     key: Term
     event_time: Term | None  # for a record with no timestamp, unless this lookup feeds that time
 
     def __init__(self, scope: Scope, name: str, key: Term) -> None:
-        self.scope, self.name, self.table = scope, name, scope.tables[name]
+        super().__init__(scope)
+        self.name, self.table = name, scope.tables[name]
         self.key, self.event_time = key, None
 
-    @cython.ccall
-    def value(self, values: list[Any]) -> Any:
-        key = self.key.value(values)
+    @cython.cfunc
+    def value(self, values: Block) -> Word:
+        return self.keep(word_of(self.entry(values)))
+
+    @cython.cfunc
+    def entry(self, values: Block) -> Any:
+        key = value_of(self.key.value(values))
         if type(key) is not str:
             key = str(key) if type(key) is int else operators.text_of(key)
         found = self.table.get(key)
@@ -39,7 +44,7 @@ class Lookup(Term):
         version: Version = found
         moment: i64 = self.scope.moment
         if moment < 0:  # which is how Kafka says that there is no timestamp
-            time = None if self.event_time is None else self.event_time.value(values)
+            time = None if self.event_time is None else value_of(self.event_time.value(values))
             if time is None:
                 return version.entry
             moment = time

@@ -144,9 +144,8 @@ class EventReplayer(Replayer):
     def _step(self, rows: list[bytes], task: Task) -> Step:
         events, self._events = self._events, []
         if events and (chunk := self._chunk):
-            lines = dict(zip(map(id, chunk.records), chunk.lines, strict=True))
             file = {"$file": chunk.file} if chunk.file else {}
-            events = [file | each | {"$line": lines[each["$line"]]} for each in events]
+            events = [file | each | {"$line": chunk.lines[each["$line"]]} for each in events]
         return super()._step(list(map(msgspec.json.encode, events)), task)
 
     def _show(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
@@ -155,4 +154,4 @@ class EventReplayer(Replayer):
         shown |= {name: values[position] for name, position in shape.facts.items()}
         shown |= event if type(event) is dict else {WHOLE_VALUE: event}
         shown |= {name: values[each.cell.position] for name, each in shape.computed.items()}
-        self._events.append(shown | {"$line": id(record)})
+        self._events.append(shown | {"$line": record.index})

@@ -3,13 +3,24 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Any, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.words.word import Block, clear, free_block, move, new_block, resized, zero
+from worker.words.word import (
+    Block,
+    clear,
+    free_block,
+    move,
+    new_block,
+    put,
+    resized,
+    value_of,
+    word_of,
+    zero,
+)
 
 
 @cython.no_gc
@@ -31,6 +42,17 @@ class Words:
         if self.holds_values:
             clear(self.at, 0, self.size)
         free_block(self.at)
+
+    @cython.ccall
+    def listed(self) -> list[Any]:
+        """Its values, as objects."""
+        return [value_of(self.at[index]) for index in range(self.size * self.holds_values)]
+
+    @cython.ccall
+    def fill(self, values: Any) -> None:
+        """Overwrites its first values."""
+        for index in range(min(len(values), self.size * self.holds_values)):
+            put(self.at, index, word_of(values[index]))
 
     @final
     @cython.cfunc

@@ -1,5 +1,5 @@
 # cython: nonecheck=False
-"""Bytes that are written one piece after another. Only compiled code may write them."""
+"""Bytes that are written one piece after another."""
 
 from __future__ import annotations
 
@@ -9,7 +9,17 @@ import cython
 from cython import longlong as i64
 from cython import p_uchar
 
-from worker.words.array import Words
+from worker.words.word import (
+    Block,
+    Word,
+    copy_text,
+    free_block,
+    new_block,
+    resized,
+    text_bytes,
+    text_size,
+    text_word,
+)
 
 if cython.compiled:
     from cython.cimports.libc.string import memcpy
@@ -18,40 +28,85 @@ if cython.compiled:
 @cython.no_gc
 @cython.cclass
 class Buffer:
-    _words: Words
-    _start: p_uchar  # the same memory
+    _block: Block
+    _start: p_uchar  # the same memory; interpreted, a bytearray
+    _room: i64
     size: i64  # in bytes
 
     def __init__(self) -> None:
-        self._words, self.size = Words(), 0
+        self._block, self._room, self.size = new_block(0), 0, 0
         if cython.compiled:
             self.grow(0)
+        else:
+            self._start = bytearray()  # type: ignore[assignment]
+
+    def __dealloc__(self) -> None:
+        free_block(self._block)
 
     @final
     @cython.cfunc
     @cython.inline
     def room_for(self, count: i64) -> p_uchar:
-        """Where the next bytes go, until the next call. The writer adds their number to `size`."""
-        if self.size + count > 8 * self._words.size:
+        """Where the next bytes go, until the next call. The writer adds their number to `size`.
+
+        Only for compiled code.
+        """
+        if self.size + count > self._room:
             self.grow(count)
         return self._start + self.size  # type: ignore[operator, return-value]
 
     @final
     @cython.cfunc
     def grow(self, count: i64) -> None:
-        self._words.extend((self.size + count >> 3) + 1)
-        self._start = cython.cast(p_uchar, self._words.at)
+        words: i64 = (2 * self.size + count >> 3) + 8
+        self._block, self._room = resized(self._block, words), 8 * words
+        self._start = cython.cast(p_uchar, self._block)
 
     @final
     @cython.cfunc
     def copy(self, piece: bytes) -> None:
-        source: cython.p_const_char = piece  # type: ignore[assignment]
-        memcpy(self.room_for(len(piece)), source, len(piece))
+        if cython.compiled:
+            source: cython.p_const_char = piece  # type: ignore[assignment]
+            memcpy(self.room_for(len(piece)), source, len(piece))
+        else:
+            self._start[self.size :] = piece  # type: ignore[index, assignment]
         self.size += len(piece)
+
+    @final
+    @cython.cfunc
+    def copy_word(self, text: Word) -> None:
+        """For a word that `is_text`."""
+        if cython.compiled:
+            copy_text(self.room_for(text_size(text) + 8), text)
+            self.size += text_size(text)
+        else:
+            self.copy(text_bytes(text, self._block))
+
+    @final
+    @cython.cfunc
+    def add_byte(self, byte: i64) -> None:
+        if cython.compiled:
+            self.room_for(1)[0] = byte
+            self.size += 1
+        else:
+            self.copy(bytes([byte]))
+
+    @final
+    @cython.cfunc
+    def piece(self, start: i64, end: i64) -> bytes:
+        piece: bytes = self._start[start:end]  # type: ignore[index, assignment]
+        return piece if cython.compiled else bytes(piece)
 
     @final
     @cython.cfunc
     def take(self) -> bytes:
         """What has been written. It starts again."""
         size, self.size = self.size, 0
-        return self.room_for(0)[:size]  # type: ignore[index, return-value]
+        return self.piece(0, size)
+
+    @final
+    @cython.cfunc
+    def take_word(self) -> Word:
+        """The same, as a text. Empty unless it is UTF-8."""
+        size, self.size = self.size, 0
+        return text_word(self._start, 0, size)

@@ -1,10 +1,10 @@
 /* word.py, for compiled modules. That file says what each function does.
  *
- *   0      empty
+ *   0      empty, which is null
  *   ...1   an integer of 63 bits
  *   ..10   a float from about 1e-38 to 1e38 in size, or zero, infinite or NaN
- *   .000   an owned reference to a Python object
- *   .100   ASCII text: up to 8 characters if negative, and otherwise an owned reference to a Text
+ *   .100   text: up to 8 ASCII characters if negative, and otherwise an owned reference to a Text
+ *   .000   true or false if negative, and otherwise an owned reference to a Python object
  */
 #ifndef TWOSTACK_WORD_H
 #define TWOSTACK_WORD_H
@@ -14,12 +14,17 @@
 
 typedef long long Word;
 typedef Word *Block;
-typedef struct { uint32_t references, length; char characters[]; } Text;
+typedef const unsigned char *Bytes;
+typedef struct { uint32_t references, size; unsigned char utf8[]; } Text;
 
 /* Adding this turns bits 61 and 60 of the floats above into 10, and a rotation makes them the tag. */
 #define FLOAT_SHIFT ((128ULL << 52) + (2ULL << 60))
-#define LONGEST_TEXT 400
-#define IS_OBJECT(word) ((word) && !((word) & 7))
+#define LONGEST_TEXT_WORD 8192
+#define FAILED_WORD (-8LL)
+#define FALSE_WORD (-16LL)
+#define TRUE_WORD (-24LL)
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+#define IS_OBJECT(word) (!((word) & 7) && (word) > 0)
 #define IS_TEXT(word) (((word) & 7) == 4 && (word) > 0)
 #define OBJECT(word) ((PyObject *)(intptr_t)(word))
 #define TEXT(word) ((Text *)(intptr_t)((word) - 4))
@@ -28,10 +33,17 @@ typedef struct { uint32_t references, length; char characters[]; } Text;
 #define as_word(block) ((Word)(intptr_t)(block))
 #define is_int(word) ((int)((word) & 1))
 #define int_of(word) ((word) >> 1)
+#define is_text(word) (((word) & 7) == 4)
+#define bool_word(truth) ((truth) ? TRUE_WORD : FALSE_WORD)
+#define is_true_word(word) ((word) == TRUE_WORD)
+
+static inline int is_bool(Word word) { return word == TRUE_WORD || word == FALSE_WORD; }
+
+static inline Word object_word(PyObject *owned) { return owned ? as_word(owned) : FAILED_WORD; }
 
 static inline Word int_word(long long number) {
     Word word = (Word)((uint64_t)number << 1 | 1);
-    return int_of(word) == number ? word : as_word(PyLong_FromLongLong(number));
+    return int_of(word) == number ? word : object_word(PyLong_FromLongLong(number));
 }
 
 static inline Word float_word(double number) {
@@ -39,7 +51,7 @@ static inline Word float_word(double number) {
     memcpy(&bits, &number, 8);
     bits += FLOAT_SHIFT;
     bits = bits << 4 | bits >> 60;
-    return (bits & 3) == 2 ? (Word)bits : as_word(PyFloat_FromDouble(number));
+    return (bits & 3) == 2 ? (Word)bits : object_word(PyFloat_FromDouble(number));
 }
 
 static inline int is_float(Word word) {
@@ -54,6 +66,83 @@ static inline double float_of(Word word) {
     return number;
 }
 
+static inline int is_number(Word word) {
+    return word & 3 || is_float(word) || (IS_OBJECT(word) && PyLong_CheckExact(OBJECT(word)));
+}
+
+static inline uint32_t four_bytes(Bytes data) {
+    return data[0] | data[1] << 8 | data[2] << 16 | (uint32_t)data[3] << 24;
+}
+
+static inline uint64_t eight_bytes(Bytes data) {
+    return four_bytes(data) | (uint64_t)four_bytes(data + 4) << 32;
+}
+
+/* Up to eight, with the first the lowest. The reads overlap, so that none goes past the end. */
+static inline uint64_t few_bytes(Bytes data, long long size) {
+    if (size >= 4) return four_bytes(data) | (uint64_t)four_bytes(data + size - 4) << 8 * (size - 4);
+    if (!size) return 0;
+    return data[0] | data[size >> 1] << 8 * (size >> 1) | data[size - 1] << 8 * (size - 1);
+}
+
+static inline int is_utf8(Bytes data, long long at, long long end) {
+    uint64_t all = end - at >= 8 ? eight_bytes(data + end - 8) : few_bytes(data + at, end - at);
+    for (long long place = at; place + 8 < end; place += 8) all |= eight_bytes(data + place);
+    if (!(all & EACH_BYTE(0x80))) return 1;
+    while (at < end) {
+        unsigned first = data[at++];
+        if (first < 0x80) continue;
+        int more = 1 + (first >= 0xE0) + (first >= 0xF0);
+        if (first < 0xC2 || first > 0xF4 || at + more > end) return 0;
+        /* The second byte rules out long forms, surrogates, and what lies past U+10FFFF. */
+        if (data[at] < (first == 0xE0 ? 0xA0 : first == 0xF0 ? 0x90 : 0x80)) return 0;
+        if (data[at] > (first == 0xED ? 0x9F : first == 0xF4 ? 0x8F : 0xBF)) return 0;
+        while (more--)
+            if ((data[at++] & 0xC0) != 0x80) return 0;
+    }
+    return 1;
+}
+
+static inline Word text_word(Bytes data, long long at, long long end) {
+    long long size = end - at;
+    uint64_t bits = size <= 8 ? few_bytes(data + at, size) : EACH_BYTE(0x80);
+    if (!(bits & EACH_BYTE(0x80))) { /* closes the gaps between seven bits, in pairs each time */
+        bits = (bits & 0x007F007F007F007FULL) | (bits & 0x7F007F007F007F00ULL) >> 1;
+        bits = (bits & 0x00003FFF00003FFFULL) | (bits & 0x3FFF00003FFF0000ULL) >> 2;
+        bits = (bits & 0x000000000FFFFFFFULL) | (bits & 0x0FFFFFFF00000000ULL) >> 4;
+        return (Word)(1ULL << 63 | bits << 7 | (uint64_t)size << 3 | 4);
+    }
+    if (!is_utf8(data, at, end)) return 0;
+    if (size > LONGEST_TEXT_WORD)
+        return object_word(PyUnicode_DecodeUTF8((const char *)data + at, size, NULL));
+    Text *text = PyMem_Malloc(sizeof(Text) + size);
+    if (!text) return object_word(PyErr_NoMemory());
+    text->references = 1;
+    text->size = (uint32_t)size;
+    memcpy(text->utf8, data + at, size);
+    return as_word(text) + 4;
+}
+
+static inline long long text_size(Word word) {
+    return word > 0 ? (long long)TEXT(word)->size : word >> 3 & 15;
+}
+
+static inline Bytes text_bytes(Word word, Block spare) {
+    if (word > 0) return TEXT(word)->utf8;
+    uint64_t bits = (uint64_t)word >> 7;
+    bits = (bits & 0x000000000FFFFFFFULL) | (bits << 4 & 0x0FFFFFFF00000000ULL);
+    bits = (bits & 0x00003FFF00003FFFULL) | (bits << 2 & 0x3FFF00003FFF0000ULL);
+    bits = (bits & 0x007F007F007F007FULL) | (bits << 1 & 0x7F007F007F007F00ULL);
+    *spare = (Word)eight_bytes((Bytes)&bits); /* in the machine's order */
+    return (Bytes)spare;
+}
+
+static inline void copy_text(unsigned char *into, Word word) {
+    Word spare;
+    if (word > 0) memcpy(into, TEXT(word)->utf8, TEXT(word)->size);
+    else memcpy(into, text_bytes(word, &spare), 8);
+}
+
 static inline Word word_of(PyObject *value) {
     if (PyLong_CheckExact(value)) {
         int overflow;
@@ -61,45 +150,24 @@ static inline Word word_of(PyObject *value) {
         if (!overflow) return int_word(number);
     } else if (PyFloat_CheckExact(value)) {
         return float_word(PyFloat_AS_DOUBLE(value));
+    } else if (PyUnicode_CheckExact(value) && PyUnicode_GET_LENGTH(value) <= LONGEST_TEXT_WORD) {
+        Py_ssize_t size;
+        const char *utf8 = PyUnicode_AsUTF8AndSize(value, &size);
+        if (utf8 && size <= LONGEST_TEXT_WORD) return text_word((Bytes)utf8, 0, size);
+        PyErr_Clear(); /* of a lone surrogate */
+    } else if (value == Py_None || PyBool_Check(value)) {
+        return value == Py_None ? 0 : bool_word(value == Py_True);
     }
     return as_word(Py_NewRef(value));
 }
 
-static inline Word small_word_of(PyObject *value) {
-    if (!PyUnicode_CheckExact(value) || !PyUnicode_IS_ASCII(value)) return word_of(value);
-    Py_ssize_t length = PyUnicode_GET_LENGTH(value);
-    const unsigned char *characters = PyUnicode_1BYTE_DATA(value);
-    if (length > LONGEST_TEXT) return word_of(value);
-    if (length <= 8) {
-        uint64_t word = 1ULL << 63 | (uint64_t)length << 3 | 4;
-        for (int i = 0; i < length; i++) word |= (uint64_t)characters[i] << (7 + 7 * i);
-        return (Word)word;
-    }
-    Text *text = PyMem_Malloc(sizeof(Text) + length);
-    if (!text) return as_word(PyErr_NoMemory());
-    text->references = 1;
-    text->length = (uint32_t)length;
-    memcpy(text->characters, characters, length);
-    return as_word(text) + 4;
-}
-
-static inline long long ascii_length(Word word) {
-    if ((word & 7) != 4) return -1;
-    return word > 0 ? (long long)TEXT(word)->length : word >> 3 & 15;
-}
-
-static inline void copy_ascii(unsigned char *into, long long at, Word word) {
-    if (word > 0) memcpy(into + at, TEXT(word)->characters, TEXT(word)->length);
-    else for (int i = 0; i < (word >> 3 & 15); i++) into[at + i] = word >> (7 + 7 * i) & 127;
-}
-
 static inline PyObject *value_of(Word word) {
+    Word spare;
     if (is_int(word)) return PyLong_FromLongLong(int_of(word));
     if (word & 2) return PyFloat_FromDouble(float_of(word));
-    if (!(word & 4)) return Py_NewRef(word ? OBJECT(word) : Py_None);
-    PyObject *value = PyUnicode_New(ascii_length(word), 127);
-    if (value) copy_ascii(PyUnicode_1BYTE_DATA(value), 0, word);
-    return value;
+    if (word & 4)
+        return PyUnicode_DecodeUTF8((const char *)text_bytes(word, &spare), text_size(word), NULL);
+    return Py_NewRef(word > 0 ? OBJECT(word) : !word ? Py_None : word == TRUE_WORD ? Py_True : Py_False);
 }
 
 static inline long long float_bits(double number) {
@@ -108,42 +176,86 @@ static inline long long float_bits(double number) {
     return bits;
 }
 
-static inline int is_same_text(Word a, Word b) {
-    if ((a & 7) == 4 && (b & 7) == 4) {
-        if (a == b || a < 0 || b < 0) return a == b;
-        return TEXT(a)->length == TEXT(b)->length
-            && !memcmp(TEXT(a)->characters, TEXT(b)->characters, TEXT(a)->length);
-    }
+static inline int compare_values(Word a, Word b, int test) {
     PyObject *left = value_of(a), *right = value_of(b);
-    int same = left && right ? PyObject_RichCompareBool(left, right, Py_EQ) : -1;
+    int holds = left && right ? PyObject_RichCompareBool(left, right, test) : -1;
     Py_XDECREF(left);
     Py_XDECREF(right);
-    return same;
+    return holds;
+}
+
+/* A text has only one form, so two of different forms differ. */
+static inline int is_same_text(Word a, Word b) {
+    if (a == b) return 1;
+    if (IS_TEXT(a) && IS_TEXT(b))
+        return TEXT(a)->size == TEXT(b)->size && !memcmp(TEXT(a)->utf8, TEXT(b)->utf8, TEXT(a)->size);
+    return IS_OBJECT(a) && IS_OBJECT(b) ? compare_values(a, b, Py_EQ) : 0;
+}
+
+static inline int is_exact(Word word) {
+    return is_int(word) ? (uint64_t)int_of(word) + (1ULL << 53) <= 1ULL << 54 : is_float(word);
+}
+
+static inline double real_of(Word word) {
+    return is_int(word) ? (double)int_of(word) : float_of(word);
 }
 
 static inline int is_less(Word a, Word b) {
     if (is_int(a & b)) return a < b;
-    if ((a & 3) == 2 && (b & 3) == 2) return float_of(a) < float_of(b);
-    PyObject *left = value_of(a), *right = value_of(b);
-    int less = left && right ? PyObject_RichCompareBool(left, right, Py_LT) : -1;
-    Py_XDECREF(left);
-    Py_XDECREF(right);
-    return less;
+    if (is_exact(a) && is_exact(b)) return real_of(a) < real_of(b);
+    if (!(is_text(a) && is_text(b))) return compare_values(a, b, Py_LT);
+    Word left, right;
+    int order = memcmp(text_bytes(a, &left), text_bytes(b, &right), Py_MIN(text_size(a), text_size(b)));
+    return order ? order < 0 : text_size(a) < text_size(b);
+}
+
+static inline uint64_t high_product(uint64_t a, uint64_t b) {
+#ifdef __SIZEOF_INT128__
+    return (uint64_t)((unsigned __int128)a * b >> 64);
+#else
+    uint64_t middle = (a >> 32) * (uint32_t)b + ((uint64_t)(uint32_t)a * (uint32_t)b >> 32);
+    uint64_t other = (uint32_t)a * (b >> 32) + (uint32_t)middle;
+    return (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32);
+#endif
+}
+
+static inline uint64_t mixed(uint64_t a, uint64_t b) { return a * b ^ high_product(a, b); }
+
+static inline long long hash_of(Word word, long long seed) {
+    uint64_t hash = word, key = (uint64_t)seed * 0x9E3779B97F4A7C15ULL | 1;
+    if (IS_TEXT(word)) {
+        Bytes data = TEXT(word)->utf8;
+        long long size = TEXT(word)->size, at = 0;
+        for (hash = size; at + 8 < size; at += 8) hash = mixed(eight_bytes(data + at) ^ seed ^ hash, key);
+        hash ^= size >= 8 ? eight_bytes(data + size - 8) : few_bytes(data, size);
+    } else if (IS_OBJECT(word) && (long long)(hash = PyObject_Hash(OBJECT(word))) == -1) {
+        return -1;
+    }
+    return mixed(hash ^ seed, key) * 0x9E3779B97F4A7C15ULL >> 33;
+}
+
+static inline uint64_t call_on_text(long long function, Word word) {
+    Word spare;
+    return ((uint64_t (*)(Bytes, size_t))(intptr_t)function)(text_bytes(word, &spare), text_size(word));
 }
 
 static inline Word share(Word word) {
-    if (word & 3) return word;
-    if (IS_OBJECT(word)) Py_INCREF(OBJECT(word));
-    else if (IS_TEXT(word)) TEXT(word)->references++;
+    if (word & 3 || word <= 0) return word;
+    if (word & 4) TEXT(word)->references++;
+    else Py_INCREF(OBJECT(word));
     return word;
+}
+
+static inline void let_go(Word word) {
+    if (word & 3 || word <= 0) return;
+    if (!(word & 4)) Py_DECREF(OBJECT(word));
+    else if (!--TEXT(word)->references) PyMem_Free(TEXT(word));
 }
 
 static inline void put(Block block, long long at, Word word) {
     Word old = block[at];
     block[at] = word;
-    if (old & 3) return;
-    if (IS_OBJECT(old)) Py_DECREF(OBJECT(old));
-    else if (IS_TEXT(old) && !--TEXT(old)->references) PyMem_Free(TEXT(old));
+    let_go(old);
 }
 
 static inline void clear(Block block, long long at, long long count) {

@@ -1,8 +1,11 @@
 """Words and blocks of them, when interpreted. Compiled modules get the same from word.h.
 
 A word is a plain integer, such as a time or an index, or else it holds a value. Its place says
-which. A value word is 0 when empty, and owns what it holds: it is copied by `share`, overwritten by
-`put` and emptied by `clear`. Compiled, most numbers and short texts lie in the word itself.
+which. A value word is 0 when empty, which is null. It owns what it holds: it is copied by `share`,
+overwritten by `put` and emptied by `clear`. Compiled, numbers, booleans and texts need no object.
+
+A function that makes a word, such as `int_word`, gives it to the caller to `put` somewhere. A word
+that is passed as an argument is only lent.
 """
 
 import struct
@@ -11,15 +14,17 @@ from typing import Any
 Word = int
 Block = list[int]
 
+# A longer text stays an object, which the events of one record can share without copying it.
+_LONGEST_TEXT_WORD = 8192
+
 
 def word_of(value: Any) -> Word:
-    """Never empty, even for None."""
-    return int_word(value) if type(value) is int else _boxed(value)
-
-
-def small_word_of(value: Any) -> Word:
-    """For a value that will be kept long: text takes less memory, and more time to read back."""
-    return word_of(value)
+    if type(value) is int:
+        return int_word(value)
+    if type(value) is str and len(value) <= _LONGEST_TEXT_WORD:
+        data = value.encode(errors="surrogatepass")
+        return text_word(data, 0, len(data)) or _boxed(value)
+    return 0 if value is None else _boxed(value)
 
 
 def value_of(word: Any) -> Any:
@@ -62,15 +67,65 @@ def float_bits(number: float) -> int:
     return int.from_bytes(struct.pack(">d", number), signed=True)
 
 
-def ascii_length(word: Word) -> int:
-    """Of a text that `small_word_of` has made small, which is ASCII. For any other word, -1."""
-    return -1
+def is_number(word: Word) -> bool:
+    """An integer of any size, or a float."""
+    return type(value_of(word)) in (int, float)
 
 
-def copy_ascii(into: Any, at: int, word: Word) -> None:
-    """Writes such a text into bytes that have room for it."""
-    text = value_of(word).encode()
-    into[at : at + len(text)] = text
+def is_exact(word: Word) -> bool:
+    """Whether it is a float, or an integer that `real_of` does not round."""
+    return abs(int_of(word)) <= 2**53 if is_int(word) else is_float(word)
+
+
+def real_of(word: Word) -> float:
+    """For a float, or an integer of 63 bits."""
+    return float(int_of(word)) if is_int(word) else float_of(word)
+
+
+def is_bool(word: Word) -> bool:
+    return type(value_of(word)) is bool
+
+
+def bool_word(truth: Any) -> Word:
+    return _boxed(bool(truth))
+
+
+def is_true_word(word: Word) -> bool:
+    return value_of(word) is True
+
+
+def is_text(word: Any) -> bool:
+    """Whether it holds UTF-8. A text over 8 KiB, or with a lone surrogate, is an object instead."""
+    return type(word) is tuple and len(word) == 2
+
+
+def is_utf8(data: Any, at: int, end: int) -> bool:
+    return bool(text_word(data, at, end))
+
+
+def text_word(data: Any, at: int, end: int) -> Word:
+    """Empty unless those bytes are UTF-8."""
+    utf8 = bytes(data[at:end])
+    try:
+        text = utf8.decode()
+    except UnicodeDecodeError:
+        return 0
+    return as_word((text, utf8)) if len(utf8) <= _LONGEST_TEXT_WORD else _boxed(text)
+
+
+def text_size(word: Any) -> int:
+    """In bytes, for a word that `is_text`, as are the next two."""
+    return len(word[1])
+
+
+def text_bytes(word: Any, spare: Block) -> Any:
+    """They last as long as the word and the block, whose first word may be used for them."""
+    return word[1]
+
+
+def copy_text(into: Any, word: Word) -> None:
+    """There must be room for it, and for at least 8 bytes."""
+    into[: text_size(word)] = text_bytes(word, [])
 
 
 def is_same_text(a: Word, b: Word) -> bool:
@@ -79,6 +134,25 @@ def is_same_text(a: Word, b: Word) -> bool:
 
 def is_less(a: Word, b: Word) -> bool:
     return bool(value_of(a) < value_of(b))
+
+
+def hash_of(word: Word, seed: int) -> int:
+    """31 bits for a text or an integer, which nobody can foresee without the seed."""
+    return hash((word, seed)) & 0x7FFFFFFF
+
+
+def call_on_text(function: int, word: Word) -> int:
+    """Calls a C function of a pointer and a size, by its address."""
+    raise NotImplementedError("only compiled code calls C")
+
+
+def high_product(a: int, b: int) -> int:
+    """The upper half of the product of two unsigned numbers of 64 bits."""
+    return a * b >> 64
+
+
+def let_go(word: Word) -> None:
+    """Gives up a word that is owned, but lies in no block."""
 
 
 def share(word: Word) -> Word:

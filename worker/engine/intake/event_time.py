@@ -14,6 +14,7 @@ from worker.base.time_bounds import NEVER
 from worker.engine.plan.plan import Plan
 from worker.engine.records import UNSTAMPED, Record
 from worker.expressions.scope import Scope
+from worker.words.word import Block, int_of, is_int, value_of
 
 # Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
 LEAST_MS: Final = 10**11
@@ -41,7 +42,7 @@ class EventTime:
         self.previous, self.scope = NEVER, plan.shape.scope
 
     @cython.cfunc
-    def read(self, record: Record, fields: list[Any], now: i64) -> i64:
+    def read(self, record: Record, fields: Block, now: i64) -> i64:
         time: i64
         if self.field < 0:
             time = self.timestamp(record, -END_OF_TIME)
@@ -49,14 +50,11 @@ class EventTime:
                 raise Rejected("bad_time", "the record has no timestamp; set time.field")
             return time
         value = fields[self.field]
-        try:
-            time = value if self.plain_ms and type(value) is int else 0
-        except OverflowError:
-            time = 0
+        time = int_of(value) if self.plain_ms and is_int(value) else 0
         if not LEAST_MS <= time < MOST_MS:
-            time = self.plan.time_reader.read(value, self.previous)
+            time = self.plan.time_reader.read(value_of(value), self.previous)
         if self.doubts and not YEAR_2000 <= time <= now + self.max_ahead:
-            self.doubts = self.plan.advice.odd_time(value)
+            self.doubts = self.plan.advice.odd_time(value_of(value))
         if time <= now + self.max_ahead:  # one from the future would mislead those that follow
             self.previous = self.scope.previous = time
         return time

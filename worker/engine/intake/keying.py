@@ -7,19 +7,30 @@ from typing import Any, Final
 
 import cython
 import msgspec
+from cython import bint
 from cython import longlong as i64
 
 from worker.base.errors import Rejected
-from worker.base.hints import computed_as, spelled
-from worker.base.values import Unusable, as_text
+from worker.base.hints import computed_as
+from worker.base.hints import spelled as in_an_expression
+from worker.base.values import Unusable
 from worker.engine.plan.plan import Plan
-from worker.engine.records import Record
+from worker.engine.records import NULL_SIZE, Record
 from worker.pipeline.checks.names import misread_names
 from worker.pipeline.model import RECORD_KEY, Pipeline
+from worker.words.array import Words
+from worker.words.json_text import JsonText
+from worker.words.texts import spelled
+from worker.words.word import Block, Word, is_text, put, text_size, text_word, value_of, word_of
 
 MAX_KEY_BYTES: Final = 4096
-LONGEST_ID: Final = 100  # a longer one is remembered by its digest
-to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
+LONGEST_ID: Final = 100  # characters; a longer one is remembered by its digest
+LAST_MAGIC: Final = 1  # a key that starts with a higher byte names no schema
+
+# The words that a reader owns.
+KEY: Final = 0
+ID: Final = 1
+PART: Final = 2  # the key's field in hand
 
 
 def too_long(key: str) -> bool:
@@ -33,7 +44,7 @@ def why_missing(pipeline: Pipeline, name: str) -> str:
         fix = f'put coalesce(..., "unknown") around fields.{name}'
         return f"{name} is null. To count such events, {fix}"
     own = name.lstrip("$").replace(".", "_") if name.startswith("$") else name
-    fix = computed_as(own, f'coalesce({spelled(name)}, "unknown")')
+    fix = computed_as(own, f'coalesce({in_an_expression(name)}, "unknown")')
     problem = "the record has no key" if name == RECORD_KEY else f"{name} is missing"
     return f"{problem}. To count such events, {fix}" + (f" and key by {own}" if own != name else "")
 
@@ -42,83 +53,112 @@ def why_missing(pipeline: Pipeline, name: str) -> str:
 @cython.cclass
 class KeyReader:
     names: tuple[str, ...]
-    positions: list[Any]  # -1 for the record's key
-    only: i64  # the position, if the key is one field; or else -1
+    positions: Words  # -1 for the record's key
     missing: list[str]  # a dead letter's detail for each
-    id_positions: list[Any]
+    id_positions: Words
     decode: Any
-    is_framed: Any
+    is_framed: bint
+    made: Words  # KEY, ID and PART
+    array: JsonText
 
     def __init__(self, plan: Plan, decoder: Any, is_framed: bool) -> None:
         pipeline, position = plan.pipeline, plan.shape.position
         self.names, self.decode, self.is_framed = pipeline.key, decoder.key, is_framed
-        self.positions = [-1 if name == RECORD_KEY else position(name) for name in pipeline.key]
-        self.only = self.positions[0] if len(self.positions) == 1 else -1
+        self.positions, self.id_positions = Words(), Words()
+        for name in pipeline.key:
+            self.positions.append(-1 if name == RECORD_KEY else position(name))
+        for name in pipeline.source.dedupe.by if pipeline.source.dedupe else ():
+            self.id_positions.append(position(name))
         self.missing = [why_missing(pipeline, name) for name in pipeline.key]
-        dedupe = pipeline.source.dedupe
-        self.id_positions = [position(name) for name in dedupe.by] if dedupe else []
+        self.made, self.array = Words(PART + 1, True), JsonText()
+        self.made.fill([""])
 
-    def key_fact(self, record: Record) -> str | None:
+    @cython.cfunc
+    def key_fact(self, record: Record) -> Word:
         """Null for a key that can't be read. Raises Unavailable while its schema can't be had."""
         try:
             return self.record_key(record)
         except Rejected:
-            return None
+            return 0
 
     @cython.cfunc
-    def record_key(self, record: Record) -> str | None:
-        key = record.key()
-        if key is None:
-            return None
-        text: str = self.decode(key, record.headers()) if self.is_framed else self.decode(key)
-        return text
+    def record_key(self, record: Record) -> Word:
+        """It makes the word."""
+        if record._key_size == NULL_SIZE:
+            return 0
+        data: cython.p_const_uchar = record._buffer  # type: ignore[assignment]
+        start, end = record._key_start, record._key_start + record._key_size
+        if self.is_framed and (record.headers() or (start < end and data[start] <= LAST_MAGIC)):
+            return word_of(self.decode(record.key(), record.headers()))
+        return text_word(data, start, end) or word_of(self.decode(record.key()))
 
     @cython.cfunc
-    def read(self, record: Record, fields: list[Any]) -> str:
-        """Several fields make a JSON array, and the global key is the empty text."""
-        key: str = ""
-        if self.only >= 0 and type(fields[self.only]) is str:
-            key = fields[self.only]
-        elif len(self.positions) == 1:
+    def read(self, record: Record, fields: Block) -> Word:
+        """Lent. Several fields make a JSON array, and the global key is the empty text."""
+        key = self.made.at[KEY]
+        if self.positions.size == 1:
             key = self.part(record, fields, 0)
-        elif self.positions:
-            parts = [self.part(record, fields, index) for index in range(len(self.positions))]
-            key = to_json(parts).decode()
-        if 4 * len(key) > MAX_KEY_BYTES and too_long(key):
+        elif self.positions.size:
+            for index in range(self.positions.size):
+                self.add_to_array(index, self.part(record, fields, index))
+            key = self.keep(KEY, self.end_array())
+        if text_size(key) > MAX_KEY_BYTES if is_text(key) else too_long(value_of(key)):
             raise Rejected("too_large", f"its key is longer than {MAX_KEY_BYTES} bytes")
         return key
 
     @cython.cfunc
-    def part(self, record: Record, fields: list[Any], index: i64) -> str:
-        position: i64 = self.positions[index]
-        value = self.record_key(record) if position < 0 else fields[position]
-        if type(value) is str:
+    def part(self, record: Record, fields: Block, index: i64) -> Word:
+        position = self.positions.at[index]
+        value = self.keep(PART, self.record_key(record)) if position < 0 else fields[position]
+        if is_text(value):
             return value
-        if type(value) is int:
-            return str(value)
-        if value is None:
+        if not value:
             raise Rejected("no_key", self.missing[index])
         try:
-            return as_text(value)
+            return self.keep(PART, spelled(value))
         except Unusable as problem:
             name = self.names[index]
             fix = f". For an event from each element, set source.explode: {name}"
-            detail = f"{name}: {problem}{fix if type(value) is list else ''}"
+            detail = f"{name}: {problem}{fix if type(value_of(value)) is list else ''}"
             raise Rejected("no_key", detail) from None
 
     @cython.cfunc
-    def read_id(self, fields: list[Any]) -> str | None:
-        """None if any part is missing or empty, as an id that Protobuf has left unset is."""
-        if not self.id_positions:
-            return None
-        parts = []
-        for position in self.id_positions:
-            value = fields[position]
-            if value is None or value == "":
-                return None
+    def read_id(self, fields: Block) -> Word:
+        """Lent. Null if any part is missing or empty, as an id that Protobuf has left unset is."""
+        id: Word = 0
+        for index in range(self.id_positions.size):
+            value = fields[self.id_positions.at[index]]
+            if not value or (is_text(value) and not text_size(value)):
+                return 0
             try:
-                parts.append(value if type(value) is str else as_text(value))
+                id = self.keep(ID, spelled(value))
             except Unusable:
-                parts.append(msgspec.json.encode(value, order="sorted").decode())
-        id: str = parts[0] if len(parts) == 1 else to_json(parts).decode()
-        return id if len(id) <= LONGEST_ID else blake2b(id.encode(), digest_size=16).hexdigest()
+                whole = msgspec.json.encode(value_of(value), order="sorted")
+                id = self.keep(ID, word_of(whole.decode()))
+            if self.id_positions.size > 1:
+                self.add_to_array(index, id)
+        if self.id_positions.size > 1:
+            id = self.keep(ID, self.end_array())
+        if not id or (is_text(id) and text_size(id) <= LONGEST_ID):
+            return id
+        text: str = value_of(id)
+        if len(text) > LONGEST_ID:
+            id = self.keep(ID, word_of(blake2b(text.encode(), digest_size=16).hexdigest()))
+        return id
+
+    @cython.cfunc
+    def add_to_array(self, index: i64, text: Word) -> None:
+        if not index:
+            self.array.size = 0
+        self.array.add_byte(ord(",") if index else ord("["))
+        self.array.add(text)
+
+    @cython.cfunc
+    def end_array(self) -> Word:
+        self.array.add_byte(ord("]"))
+        return self.array.take_word()
+
+    @cython.cfunc
+    def keep(self, place: i64, word: Word) -> Word:
+        put(self.made.at, place, word)
+        return word

@@ -14,7 +14,7 @@ from worker.base.values import Unusable, as_number
 from worker.engine.plan.plan import Plan, SlotPlan
 from worker.expressions.terms import Term
 from worker.words.array import Words
-from worker.words.word import put, small_word_of, word_of
+from worker.words.word import Block, put, value_of, word_of
 
 
 @cython.final
@@ -53,7 +53,6 @@ class SlotReader:
 class Slots:
     readers: list[SlotReader]
     values: Words  # of the last event, prepared
-    kept_long: bint  # whether a window stores them as they are
     advice: Any
 
     def __init__(self, plan: Plan) -> None:
@@ -63,14 +62,13 @@ class Slots:
                 readers.setdefault(each.slot.value_id, SlotReader(plan, each)).names += each.names
         self.readers = list(readers.values())
         self.values = Words(sum([reader.arity for reader in self.readers]), True)
-        self.kept_long = any(not store.items.folded for store in plan.stores)
         self.advice = plan.advice
 
     @cython.cfunc
-    def read(self, fields: list[Any], counts: Any) -> None:
+    def read(self, fields: Block, counts: Any) -> None:
         for reader in self.readers:
             value = self.read_value(
-                reader, 1 if reader.field < 0 else fields[reader.field], fields, counts
+                reader, 1 if reader.field < 0 else value_of(fields[reader.field]), fields, counts
             )
             if reader.arity == 1:
                 self.set(reader.at, value)
@@ -80,22 +78,19 @@ class Slots:
 
     @cython.cfunc
     def set(self, at: i64, value: Any) -> None:
-        if value is None:
-            put(self.values.at, at, 0)
-        else:
-            put(self.values.at, at, small_word_of(value) if self.kept_long else word_of(value))
+        put(self.values.at, at, word_of(value))
 
     @cython.cfunc
-    def read_value(self, reader: SlotReader, value: Any, fields: list[Any], counts: Any) -> Any:
+    def read_value(self, reader: SlotReader, value: Any, fields: Block, counts: Any) -> Any:
         if value is None or (reader.where is not None and not reader.where.holds(fields)):
             return None
         if reader.several is not None:
-            value = [fields[position] for position in reader.several]
+            value = [value_of(fields[position]) for position in reader.several]
             if None in value:
                 return None
         try:
             if reader.by >= 0:
-                value = (value, self.number(reader, fields[reader.by], counts))
+                value = (value, self.number(reader, value_of(fields[reader.by]), counts))
             elif reader.number_name is not None and type(value) is not int:
                 value = self.number(reader, value, counts)
             if reader.finite_only and not reader.monoid.finite(value):

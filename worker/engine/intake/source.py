@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import cython
@@ -17,10 +15,10 @@ from worker.base.time_bounds import NEVER
 from worker.engine.intake.admission import LATE, LISTED_ELEMENTS, TAKEN, Admission
 from worker.engine.intake.event_time import EventTime
 from worker.engine.intake.keying import KeyReader
-from worker.engine.intake.record_facts import all_headers, fact_reader
+from worker.engine.intake.record_facts import Fact, all_headers
 from worker.engine.intake.slots import Slots
 from worker.engine.messages import Counts, DeadLetter
-from worker.engine.records import Record
+from worker.engine.records import Record, Records
 from worker.events.framed.decoder import FramedDecoder
 from worker.events.json.decoder import JsonDecoder
 from worker.events.scanning.scanner import Scanner
@@ -30,6 +28,8 @@ from worker.expressions.scope import Scope
 from worker.expressions.terms import Fill, Term
 from worker.pipeline.durations import format_duration
 from worker.windows.time.watermark import Watermark
+from worker.words.array import Words
+from worker.words.word import is_true_word, let_go, put, share, value_of
 
 
 def ahead_of_the_clock(by: int) -> Rejected:
@@ -69,7 +69,7 @@ class SourceReader:
     scanner: Scanner | None
     splitter: Splitter | None
     paths: i64  # how many of the values come from those two. The facts follow.
-    facts: list[Any]  # their readers
+    facts: list[Fact]
     scope: Scope
     revised: i64  # where that field is, if the records are another pipeline's rows; or else -1
     where: Term | None
@@ -85,7 +85,7 @@ class SourceReader:
     watching: bint
     # Of the event in hand.
     stamp: Stamp
-    fields: list[Any]
+    fields: Words
 
     def __init__(self, admission: Admission, topic: str, partition: int, now: int) -> None:
         plan = self.plan = admission.plan
@@ -118,8 +118,8 @@ class SourceReader:
 
     def plan_shaping(self, shape: Any) -> None:
         place = self.topic, self.partition
-        self.fields, self.paths = [None] * len(shape.origins), len(shape.paths)
-        self.facts = [fact_reader(name, place, self.keys.key_fact) for name in shape.facts]
+        self.fields, self.paths = Words(len(shape.origins), True), len(shape.paths)
+        self.facts = [Fact(name, place, self.keys) for name in shape.facts]
         self.scope, self.where = shape.scope, shape.condition(shape.pipeline.source.where)
         self.where_steps, self.time_steps = shape.where_steps, shape.time_steps
         self.other_steps = shape.other_steps
@@ -127,34 +127,36 @@ class SourceReader:
         self.splitter, self.scanner = Splitter(shape) if shape.splits else None, None
         # Interpreted, scanning is far slower than decoding.
         if cython.compiled and not shape.splits:
-            self.scanner = self.decoder.scanner(self.fields, self.keys.only)
+            self.scanner = self.decoder.scanner(self.fields)
 
-    def feed(self, records: list[Record], now: int) -> None:
+    def feed(self, records: Records, now: int) -> None:
         if self.framed is None:
             self.take_all(records, now)
             return
         # Records that were held keep their date, so that the answer they waited for counts.
-        held = bisect_right(records, self.dated_to, key=attrgetter("offset"))
+        held, fresh = records.split_at(self.dated_to + 1)
         turn = self.framed.turn()
         try:
             if held:
-                self.take_all(records[:held], now)
-            if held < len(records):
-                self.framed.since, self.dated_to = turn, records[len(records) - 1].offset
-                self.take_all(records[held:], now)
+                self.take_all(held, now)
+            if fresh:
+                self.framed.since, self.dated_to = turn, fresh.at(len(fresh) - 1).offset
+                self.take_all(fresh, now)
         except Unavailable as error:
             error.locate(self.topic, self.partition, self.offset)
             raise
         self.dated_to = -1
 
-    def take_all(self, records: list[Record], now: int) -> None:
+    def take_all(self, records: Records, now: int) -> None:
         clock: i64 = now
         taken: i64 = 0
+        record = Record(None)
         self.scope.previous = self.times.previous
         if self.scope.has_news:  # of a row
             self.plan.advice.locate(None)
         try:
-            for record in records:
+            for index in range(records._count):
+                records.show(record, index)
                 self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
                 try:
                     self.take(record, clock)
@@ -190,8 +192,6 @@ class SourceReader:
         counts: Counts = self.counts
         counts.admitted, self.admitted, self.counts = self.admitted, 0, Counts()
         self.admission.add_counts(counts)
-        if self.scanner is not None:
-            self.scanner.forget_keys()
         return counts
 
     @cython.cfunc
@@ -209,10 +209,10 @@ class SourceReader:
             if self.splitter is not None:
                 self.take_split(record, decoded, self.splitter, now)
                 return
-            self.fields[: self.paths] = decoded
+            self.fields.fill(decoded[: self.paths])
         self.read_facts(record)
         if self.watching:
-            self.watch(record, self.fields, now)
+            self.watch(record, self.fields.listed(), now)
         self.take_event(record, None, now)
 
     @cython.cfunc
@@ -232,8 +232,10 @@ class SourceReader:
             return
         self.read_facts(record)
         if RECORD_KEY in self.keys.names:
-            self.keys.key_fact(record)  # any wait for its schema must come before the first event
-        splitter.split(tree, self.fields[self.paths : self.paths + len(self.facts)])
+            let_go(self.keys.key_fact(record))  # any wait for its schema comes before any event
+        splitter.split(
+            tree, [value_of(self.fields.at[self.paths + at]) for at in range(len(self.facts))]
+        )
         if splitter.empty:
             self.counts.empty += splitter.empty
         if not splitter.events:
@@ -242,11 +244,11 @@ class SourceReader:
                 self.watch(record, None, now)
         failures: dict[str, Any] = {}
         for index in range(len(splitter.events)):
-            self.fields[: self.paths] = splitter.values[index]
+            self.fields.fill(splitter.values[index])
             self.scope.begin_element()
             self.admission.element = index if splitter.has_elements() else -1
             if self.watching:
-                self.watch(record, self.fields, now)
+                self.watch(record, self.fields.listed(), now)
             try:
                 self.take_event(record, splitter.events[index], now)
             except Rejected as rejection:
@@ -260,13 +262,13 @@ class SourceReader:
 
     @cython.cfunc
     def take_event(self, record: Record, event: Any, now: i64) -> None:
-        fields, stamp, watermark = self.fields, self.stamp, self.watermark
+        fields, stamp, watermark = self.fields.at, self.stamp, self.watermark
         if self.where is not None:
             self.compute(self.where_steps)
             if not self.where.holds(fields):
                 self.take_filtered(record, now)
                 return
-        if self.revised >= 0 and fields[self.revised] is True:
+        if self.revised >= 0 and is_true_word(fields[self.revised]):
             self.counts.late.update(self.plan.pipeline.windows.keys())
             raise Rejected("late", "it revises a row, whose first version may have been counted")
         self.compute(self.time_steps)
@@ -280,7 +282,9 @@ class SourceReader:
         stamp.watermark = watermark.value
         stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields, self.counts)
-        fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
+        fate = self.admission.admit(
+            value_of(key), value_of(id), self.slots.values.at, stamp, record
+        )
         is_moved_back = stamp.is_future or self.all_at_once
         watermark.newest = max(
             watermark.newest, min(time, stamp.ceiling) if is_moved_back else time
@@ -292,7 +296,7 @@ class SourceReader:
             raise Rejected("late", self.admission.lateness())
         self.admitted += 1
         if self.trace is not None and fate == TAKEN:
-            self.trace(key, record, time, fields, event)
+            self.trace(value_of(key), record, time, self.fields.listed(), event)
 
     @cython.cfunc
     def take_filtered(self, record: Record, now: i64) -> None:
@@ -300,7 +304,7 @@ class SourceReader:
         self.scope.excuse_event()
         try:
             self.compute(self.time_steps)
-            time = self.times.read(record, self.fields, now)
+            time = self.times.read(record, self.fields.at, now)
         except Rejected:
             return  # unwanted anyway, so no dead letter
         if time <= now + self.times.max_ahead or self.all_at_once:
@@ -309,12 +313,12 @@ class SourceReader:
     @cython.cfunc
     def read_facts(self, record: Record) -> None:
         for index in range(len(self.facts)):
-            self.fields[self.paths + index] = self.facts[index](record)
+            put(self.fields.at, self.paths + index, self.facts[index].read(record))
 
     @cython.cfunc
     def compute(self, steps: list[Fill]) -> None:
         for step in steps:
-            self.fields[step.position] = step.term.value(self.fields)
+            put(self.fields.at, step.position, share(step.term.value(self.fields.at)))
 
     def watch(self, record: Record, values: list[Any] | None, now: int) -> None:
         self.watching = self.plan.advice.watch(values, now, partial(self.paths_of, record))

@@ -20,6 +20,7 @@ from worker.expressions.scope import Scope
 from worker.expressions.terms import Term
 from worker.pipeline.model import AS_OF, REVISED
 from worker.windows.view import Output
+from worker.words.array import Words
 from worker.words.word import Block, value_of
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
@@ -27,6 +28,7 @@ to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 
 @cython.cclass
 class RowWriter(Output):
+    words: Words
     window: str
     rows: list[Any]
     exports: dict[Any, Any] | None
@@ -97,7 +99,7 @@ class RowWriter(Output):
         self.scope.begin(end)
         for index in range(len(self.derive)):
             try:
-                row[self.first_derived + index] = self.derive[index].value(row)
+                row[self.first_derived + index] = self.derive[index].evaluate(row)
             except Rejected as problem:
                 row[self.first_derived + index] = None
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
@@ -117,9 +119,15 @@ class RowWriter(Output):
                     self.advice.not_finite(index, value)
 
     @cython.cfunc
+    def as_words(self) -> Words:
+        self.words = Words(len(self.row), True)
+        self.words.fill(self.row)
+        return self.words
+
+    @cython.cfunc
     def is_wanted(self) -> bint:
         try:
-            if self.when is None or self.when.holds(self.row):
+            if self.when is None or self.when.holds(self.as_words().at):
                 return True
         except Rejected as problem:
             self.advice.warn("when", f"sink.when counts as false for a row, because {problem}.")

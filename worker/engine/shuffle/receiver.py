@@ -80,7 +80,7 @@ class Receiver(Task):
         """For sources that can't be known beforehand: rows then wait until it is finished."""
         self._is_held = True
 
-    def feed(self, records: list[Record], now: int) -> None:
+    def feed(self, records: Iterable[Record], now: int) -> None:
         self.windowing.finish_early_rows(self._reached())
         for record in records:
             offset = record.offset

@@ -8,7 +8,7 @@ from worker.engine.changing.inheritance import Horizon
 from worker.engine.messages import Place
 from worker.engine.plan.plan import Plan
 from worker.engine.plan.routing import owner_of, split
-from worker.engine.records import Record
+from worker.engine.records import Records
 from worker.engine.shuffle.claiming import (
     UNHURRIED_MS,
     Standing,
@@ -91,7 +91,7 @@ class Sender(SourceTask):
         if self._is_passed():
             self.begin_return()
 
-    def _feed(self, records: list[Record], now: int) -> None:
+    def _feed(self, records: Records, now: int) -> None:
         rebuild = self.rebuild
         is_passed = rebuild and self.offset >= rebuild.news_from and self._is_behind(rebuild)
         if records and is_passed and not self._forwarding.is_returning:

@@ -1,6 +1,6 @@
 """The tasks that read a partition of a source topic."""
 
-from bisect import bisect_left
+from collections.abc import Iterable
 
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import Horizon
@@ -9,7 +9,7 @@ from worker.engine.intake.source import SourceReader
 from worker.engine.messages import Counts
 from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
-from worker.engine.records import Record
+from worker.engine.records import Record, Records
 from worker.engine.tasks.checkpointer import Checkpointer
 from worker.engine.tasks.task import Task
 from worker.state.batch import Batch
@@ -56,19 +56,19 @@ class SourceTask(Task):
         if self.rereads_to:
             self.source.watermark.reread(rebuild.watermark[0] if rebuild.watermark else FOREVER)
 
-    def feed(self, records: list[Record], now: int) -> None:
+    def feed(self, records: Iterable[Record], now: int) -> None:
         rebuild = self.rebuild
+        records = records if isinstance(records, Records) else Records(records)
         if records and rebuild and self.rereads_to:
             for end in sorted({rebuild.offset, rebuild.news_from, *dict(rebuild.floors)}):
-                count = bisect_left(records, end, key=lambda record: record.offset)
-                self._feed(records[:count], now)
-                if count and end <= self.source.judged_to:
+                before, records = records.split_at(end)
+                self._feed(before, now)
+                if before and end <= self.source.judged_to:
                     self.source.forget_lateness()
-                records = records[count:]
                 self.skip_to(end if records else -1)
         self._feed(records, now)
 
-    def _feed(self, records: list[Record], now: int) -> None:
+    def _feed(self, records: Records, now: int) -> None:
         if records:
             self._changed = True
             self.source.feed(records, now)
@@ -145,14 +145,14 @@ class Local(SourceTask):
         self.checkpointer = Checkpointer(self.windowing, topic, partition) if durable else None
         admission.catch_up(NEVER)
 
-    def feed(self, records: list[Record], now: int) -> None:
+    def feed(self, records: Iterable[Record], now: int) -> None:
         self.windowing.finish_early_rows(self._reached())
         try:
             super().feed(records, now)
         finally:
             self._hand_on(self.bounds.due)
 
-    def _feed(self, records: list[Record], now: int) -> None:
+    def _feed(self, records: Records, now: int) -> None:
         self.source.admission.catch_up(NEVER, self._has_news)
         super()._feed(records, now)
 

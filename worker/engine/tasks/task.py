@@ -120,7 +120,7 @@ class Task:
     def expect(self, sources: Iterable[Place]) -> None:
         """Hears of the source partitions that there are."""
 
-    def feed(self, records: list[Record], now: int) -> None:
+    def feed(self, records: Iterable[Record], now: int) -> None:
         """On `Unavailable`, `offset` is that of the first record not taken."""
         raise NotImplementedError
 

@@ -10,6 +10,7 @@ from cython import p_const_uchar
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import varint_at, varint_end
 from worker.events.scanning.steps import DEEPEST_STEP, PlanStep
+from worker.words.word import bool_word
 
 
 @cython.cclass
@@ -19,7 +20,7 @@ class BooleanStep(PlanStep):
         if at >= end or data[at] > 1:
             return 0
         if self.field >= 0:
-            scanner.fields[self.field] = data[at] == 1
+            scanner.set(self.field, bool_word(data[at] == 1))
         return at + 1
 
 

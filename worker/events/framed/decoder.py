@@ -30,6 +30,7 @@ from worker.events.registry.loading import PayloadReader, Subject
 from worker.events.registry.schemas import Schemas
 from worker.events.scanning.steps import PlanStep
 from worker.pipeline.model import Pipeline
+from worker.words.array import Words
 
 
 class FramedDecoder:
@@ -73,9 +74,9 @@ class FramedDecoder:
         """The record as a scanner takes it: after the frame that a header holds, if one does."""
         return header_frame(headers, VALUE_HEADER) + value
 
-    def scanner(self, fields: list[Any], key_field: int) -> FramedScanner:
+    def scanner(self, fields: Words) -> FramedScanner:
         """It reads a schema's records once `decode` has had one of them."""
-        return FramedScanner(self._kind, self._fields, fields, key_field, self._plan)
+        return FramedScanner(self._kind, self._fields, fields, self._plan)
 
     def _plan(self, prefix: bytes) -> PlanStep | None:
         frame = frame_of(prefix)

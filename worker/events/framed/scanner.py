@@ -14,6 +14,8 @@ from worker.events.json.scanner import JsonScanner
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import bytes_at, is_same
 from worker.events.scanning.steps import PlanStep
+from worker.words.array import Words
+from worker.words.word import clear
 
 ID_FRAME: Final = 5
 GUID_FRAME: Final = 17
@@ -35,19 +37,13 @@ class FramedScanner(Scanner):
         self,
         kind: str,
         paths: Sequence[str],
-        fields: list[Any],
-        key_field: int,
+        fields: Words,
         find_plan: Callable[[bytes], PlanStep | None],
     ) -> None:
-        self.json = JsonScanner(paths, fields, key_field) if kind == "JSON" else None
-        Scanner.__init__(self, fields, key_field if self.json is None else -1)
+        self.json = JsonScanner(paths, fields) if kind == "JSON" else None
+        Scanner.__init__(self, fields, len(paths))
         self.count, self.has_indexes, self.find_plan = len(paths), kind == "PROTOBUF", find_plan
         self.plans, self.prefix, self.plan = {}, b"", None
-
-    def forget_keys(self) -> None:
-        Scanner.forget_keys(self)
-        if self.json is not None:
-            self.json.forget_keys()
 
     @cython.cfunc
     def scan(self, data: p_const_uchar, size: i64) -> bint:
@@ -62,8 +58,7 @@ class FramedScanner(Scanner):
             return False
         if self.json is not None:
             return self.json.scan_from(data, start, size)
-        for field in range(self.count):
-            self.fields[field] = None
+        clear(self.fields.at, 0, self.count)
         return self.plan.read(self, data, start, size, 0) == size
 
     @final

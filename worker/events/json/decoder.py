@@ -19,6 +19,7 @@ from worker.events.json.careful import decode_carefully, is_too_deep, json_paths
 from worker.events.json.scanner import JsonScanner
 from worker.events.limits import MAX_DEPTH, MAX_RECORD_BYTES
 from worker.events.paths import Wanted, wanted_for
+from worker.words.array import Words
 
 # A valid record no longer than this can break no limit.
 _SHORT = cython.declare(cython.Py_ssize_t, 2 * MAX_DEPTH)
@@ -52,15 +53,15 @@ class JsonDecoder:
         self._fields, self._wanted = tuple(fields), None
         self._parse_tree = self._scanner = None
 
-    def scanner(self, fields: list[Any], key_field: int) -> JsonScanner:
-        return JsonScanner(self._fields, fields, key_field)
+    def scanner(self, fields: Words) -> JsonScanner:
+        return JsonScanner(self._fields, fields)
 
     def decode(self, value: bytes) -> tuple[Any, ...]:
         if cython.compiled:
             if self._scanner is None:
-                self._scanner = JsonScanner(self._fields, [None] * len(self._fields))
+                self._scanner = JsonScanner(self._fields, Words(len(self._fields), True))
             if self._scanner.scan_bytes(value):
-                return tuple(self._scanner.fields)
+                return tuple(self._scanner.fields.listed())
         return decode_carefully(value, self._fields)
 
     def tree(self, value: bytes) -> Any:

@@ -1,6 +1,6 @@
 # cython: nonecheck=False
 # mypy: allow-untyped-calls
-"""JSON, checked from end to end in one pass, in which only the wanted values become objects.
+"""JSON, checked from end to end in one pass, in which only the wanted values become words.
 
 A function that reads something takes the place where it starts, and gives the place after it, or 0
 to give up. Invariant: `data[end - 1]` is a closing brace. No run of digits, letters or spaces can
@@ -18,10 +18,12 @@ from cython import bint, p_const_uchar
 from cython import longlong as i64
 
 from worker.base.values import MAX_DIGITS, splits
+from worker.events.json.escapes import Unescaper
 from worker.events.limits import MAX_DEPTH
 from worker.events.scanning.scanner import Scanner
-from worker.events.scanning.spans import bytes_at, is_same, name_end, plain_end
+from worker.events.scanning.spans import bytes_at, decimal_at, is_same, name_end, plain_end
 from worker.words.array import Words
+from worker.words.word import bool_word, float_word, int_word, word_of
 
 NAME_SLOTS: Final = 64
 EXACT_DIGITS: Final = 18  # so many fit an i64
@@ -214,9 +216,11 @@ class JsonScanner(Scanner):
     root: WantedName
     is_able: bint
     filled: Words  # for each path, the serial of the last record that had it
+    unescaped: Unescaper
 
-    def __init__(self, paths: Sequence[str], fields: list[Any], key_field: int = -1) -> None:
-        Scanner.__init__(self, fields, key_field)
+    def __init__(self, paths: Sequence[str], fields: Words) -> None:
+        Scanner.__init__(self, fields, len(paths))
+        self.unescaped = Unescaper()
         self.root, self.filled = WantedName(b"", None), Words(len(paths))
         self.root.inner = [None] * NAME_SLOTS
         texts = [path.encode(errors="replace") for path in paths]
@@ -261,7 +265,7 @@ class JsonScanner(Scanner):
             return False
         for field in range(self.filled.size):
             if self.filled.at[field] != self.serial:
-                self.fields[field] = None
+                self.set(field, 0)
         return True
 
     @final
@@ -280,11 +284,9 @@ class JsonScanner(Scanner):
                 name, at = level.find(data, start + 1, at), at + 1
             else:
                 at = skip_escaped(data, at, end)
-                unescaped: bytes | None = self.unescaped(data, start, at) if at else None
-                if unescaped is None:
+                if not (at and self.unescaped.read(data, start + 1, at - 1)):
                     return 0
-                text: p_const_uchar = unescaped  # type: ignore[assignment]
-                name = level.find(text, 0, len(unescaped))
+                name = level.find(self.unescaped._start, 0, self.unescaped.size)
             at = skip_colon(data, at)
             if at and name is None:
                 at = skip_value(data, at, end, depth)
@@ -297,15 +299,6 @@ class JsonScanner(Scanner):
                 return at + 1 if data[at] == ord("}") else 0
             at = skip_space(data, at + 1)
         return 0
-
-    @final
-    @cython.cfunc
-    def unescaped(self, data: p_const_uchar, at: i64, end: i64) -> bytes | None:
-        try:
-            text: str = parse(bytes_at(data, at, end))
-        except (ValueError, msgspec.DecodeError):
-            return None
-        return text.encode()
 
     @final
     @cython.cfunc
@@ -347,7 +340,7 @@ class JsonScanner(Scanner):
         if not 0 < at - first <= (1 if data[first] == ord("0") else EXACT_DIGITS):
             return 0
         if data[at] not in b".eE":
-            self.fields[field] = -digits if is_negative else digits
+            self.set(field, int_word(-digits if is_negative else digits))
             return at
         if data[at] != ord("."):
             return 0
@@ -357,7 +350,7 @@ class JsonScanner(Scanner):
             digits, scale, at = 10 * digits + (data[at] - ord("0")), 10 * scale, at + 1
         if at == point + 1 or data[at] in b"0123456789eE" or digits >> 53:
             return 0
-        self.fields[field] = digits / scale
+        self.set(field, float_word(digits / scale))
         return at
 
     @final
@@ -365,10 +358,38 @@ class JsonScanner(Scanner):
     def put_value(self, field: i64, data: p_const_uchar, at: i64, end: i64) -> bint:
         """Any value whose syntax has been checked. What msgspec accepts, it reads as json does."""
         if data[at] in b"tfn":
-            self.fields[field] = None if data[at] == ord("n") else data[at] == ord("t")
+            self.set(field, 0 if data[at] == ord("n") else bool_word(data[at] == ord("t")))
+        elif data[at] == ord('"'):
+            if not self.unescaped.read(data, at + 1, end - 1):
+                return False
+            self.set(field, self.unescaped.take_word())
+        elif data[at] <= ord("9"):
+            return self.put_number(field, data, at, end)
+        else:
+            return self.put_parsed(field, data, at, end)
+        return True
+
+    @final
+    @cython.cfunc
+    def put_number(self, field: i64, data: p_const_uchar, at: i64, end: i64) -> bint:
+        is_whole: bint = skip_digits(data, at + (data[at] == ord("-"))) == end
+        if is_whole and end - at == EXACT_DIGITS + 1 and ord("0") < data[at] < ord("9"):
+            whole: i64 = 0  # such as a time in nanoseconds
+            for place in range(at, end):
+                whole = 10 * whole + (data[place] - ord("0"))
+            self.set(field, int_word(whole))
             return True
+        if is_whole:
+            return self.put_parsed(field, data, at, end)
+        number = decimal_at(data, at)
+        self.set(field, float_word(number))
+        return number - number == 0
+
+    @final
+    @cython.cfunc
+    def put_parsed(self, field: i64, data: p_const_uchar, at: i64, end: i64) -> bint:
         try:
-            self.fields[field] = parse(bytes_at(data, at, end))
+            self.set(field, word_of(parse(bytes_at(data, at, end))))
         except (ValueError, msgspec.DecodeError):
             return False
         return True

@@ -12,6 +12,8 @@ from cython import p_const_uchar
 from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import varint_at, varint_end
 from worker.events.scanning.steps import DEEPEST_STEP, InstantStep, PlanStep
+from worker.words.array import Words
+from worker.words.word import int_of, share
 
 # A tag is a field's number, then three bits for one of these.
 WIRE_VARINT: Final = 0
@@ -41,10 +43,12 @@ class MessageStep(PlanStep):
 
     listed: list[Any]  # by tag
     others: dict[int, Any]
-    defaults: list[Any]  # pairs of a field and its value
+    defaults: Words  # pairs of a field and its value
 
     def __init__(self, defaults: list[tuple[int, Any]]) -> None:
-        self.field, self.listed, self.others, self.defaults = -1, [], {}, defaults
+        self.field, self.listed, self.others = -1, [], {}
+        self.defaults = Words(2 * len(defaults), True)
+        self.defaults.fill([each for pair in defaults for each in pair])
 
     def add(self, tag: int, step: PlanStep, once: int) -> None:
         if tag < LISTED_TAGS:
@@ -57,9 +61,9 @@ class MessageStep(PlanStep):
     def read(self, scanner: Scanner, data: p_const_uchar, at: i64, end: i64, depth: i64) -> i64:
         if depth > DEEPEST_STEP:
             return 0
-        field: i64
-        for field, default in self.defaults:
-            scanner.fields[field] = default
+        for index in range(self.defaults.size >> 1):
+            field = int_of(self.defaults.at[2 * index])
+            scanner.set(field, share(self.defaults.at[2 * index + 1]))
         seen: i64 = 0
         while at < end:
             start = varint_end(data, at, min(end, at + 5))

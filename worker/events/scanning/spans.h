@@ -1,22 +1,10 @@
 /* spans.py, for compiled modules. That file says what each function does. */
 #ifndef TWOSTACK_SPANS_H
 #define TWOSTACK_SPANS_H
-#include <Python.h>
-#include <stdint.h>
-#include <string.h>
+#include "worker/words/word.h"
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
-
-typedef const unsigned char *Bytes;
-
-#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
-
-static inline uint64_t eight_bytes(Bytes data) {
-    uint64_t bytes;
-    memcpy(&bytes, data, 8);
-    return bytes;
-}
 
 #ifdef __SSE2__
 /* A bit for each of 16 bytes that ends plain text. */
@@ -82,56 +70,6 @@ static inline PyObject *bytes_at(Bytes data, long long at, long long end) {
     return PyBytes_FromStringAndSize((const char *)data + at, end - at);
 }
 
-static inline int is_utf8(Bytes data, long long at, long long end) {
-    if (end - at >= 8) {
-        uint64_t all = eight_bytes(data + end - 8);
-        for (long long place = at; place + 8 < end; place += 8) all |= eight_bytes(data + place);
-        if (!(all & EACH_BYTE(0x80))) return 1;
-    }
-    while (at < end) {
-        unsigned first = data[at++];
-        if (first < 0x80) continue;
-        int more = 1 + (first >= 0xE0) + (first >= 0xF0);
-        if (first < 0xC2 || first > 0xF4 || at + more > end) return 0;
-        /* The second byte rules out long forms, surrogates, and what lies past U+10FFFF. */
-        if (data[at] < (first == 0xE0 ? 0xA0 : first == 0xF0 ? 0x90 : 0x80)) return 0;
-        if (data[at] > (first == 0xED ? 0x9F : first == 0xF4 ? 0x8F : 0xBF)) return 0;
-        while (more--)
-            if ((data[at++] & 0xC0) != 0x80) return 0;
-    }
-    return 1;
-}
-
-static inline PyObject *text_at(Bytes data, long long at, long long end) {
-    PyObject *text = PyUnicode_DecodeUTF8((const char *)data + at, end - at, NULL);
-    if (text || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) return text;
-    PyErr_Clear();
-    Py_RETURN_NONE;
-}
-
-#define LONGEST_RECENT_TEXT 400
-#define HASH_FACTOR 0x9E3779B97F4A7C15ULL
-
-static inline PyObject *recent_text_at(Bytes data, long long at, long long end, PyObject *recent) {
-    long long size = end - at, place = at;
-    uint64_t hash = size;
-    if (size > LONGEST_RECENT_TEXT) return text_at(data, at, end);
-    for (; place + 8 < end; place += 8) hash = (hash ^ eight_bytes(data + place)) * HASH_FACTOR;
-    if (size >= 8) hash ^= eight_bytes(data + end - 8);
-    else for (; place < end; place++) hash = hash << 8 | data[place];
-    hash = (hash ^ hash >> 32) * HASH_FACTOR;
-    Py_ssize_t slot = (hash >> 40) & (PyList_GET_SIZE(recent) - 1);
-    PyObject *text = PyList_GET_ITEM(recent, slot);
-    if (text != Py_None && PyUnicode_GET_LENGTH(text) == size &&
-        are_equal(data + at, PyUnicode_1BYTE_DATA(text), size))
-        return Py_NewRef(text);
-    text = text_at(data, at, end);
-    /* Only an ASCII text holds the very bytes that it was made from. */
-    if (text && text != Py_None && PyUnicode_IS_ASCII(text))
-        PyList_SetItem(recent, slot, Py_NewRef(text));
-    return text;
-}
-
 static inline long long varint_end(Bytes data, long long at, long long end) {
     long long last = at + 9;
     for (; at < end && at < last; at++)
@@ -145,14 +83,8 @@ static inline long long varint_at(Bytes data, long long at, long long end) {
     return (long long)bits;
 }
 
-static inline uint32_t little_endian(Bytes data) {
-    return data[0] | data[1] << 8 | data[2] << 16 | (uint32_t)data[3] << 24;
-}
-
 static inline long long integer_at(Bytes data, long long at, long long width) {
-    uint32_t low = little_endian(data + at);
-    if (width == 4) return (int32_t)low;
-    return (long long)(low | (uint64_t)little_endian(data + at + 4) << 32);
+    return width == 4 ? (int32_t)four_bytes(data + at) : (long long)eight_bytes(data + at);
 }
 
 static inline double real_at(Bytes data, long long at, long long width) {
@@ -163,6 +95,11 @@ static inline double real_at(Bytes data, long long at, long long width) {
     memcpy(&narrow, &low, 4);
     memcpy(&wide, &bits, 8);
     return width == 4 ? narrow : wide;
+}
+
+static inline double decimal_at(Bytes data, long long at) {
+    char *end;
+    return PyOS_string_to_double((const char *)data + at, &end, NULL);
 }
 
 #endif

@@ -3,10 +3,8 @@ cdef extern from "worker/events/scanning/spans.h":
     long long name_end(const unsigned char *data, long long at, long long end)
     bint is_same(const unsigned char *data, long long at, long long end, bytes other)
     bytes bytes_at(const unsigned char *data, long long at, long long end)
-    bint is_utf8(const unsigned char *data, long long at, long long end)
-    object text_at(const unsigned char *data, long long at, long long end)
-    object recent_text_at(const unsigned char *data, long long at, long long end, list recent)
     long long varint_end(const unsigned char *data, long long at, long long end)
     long long varint_at(const unsigned char *data, long long at, long long end)
     long long integer_at(const unsigned char *data, long long at, long long width)
     double real_at(const unsigned char *data, long long at, long long width)
+    double decimal_at(const unsigned char* data, long long at) except? -1

@@ -9,6 +9,7 @@ import struct
 from typing import Any
 
 _PLAIN = re.compile(rb'[^"\\\x00-\x1f]*')
+_NUMBER = re.compile(rb"[-+.0-9eE]+")
 
 
 def plain_end(data: Any, at: int, end: int) -> int:
@@ -27,23 +28,6 @@ def is_same(data: Any, at: int, end: int, other: bytes) -> bool:
 
 def bytes_at(data: Any, at: int, end: int) -> bytes:
     return bytes(data[at:end])
-
-
-def is_utf8(data: Any, at: int, end: int) -> bool:
-    return text_at(data, at, end) is not None
-
-
-def text_at(data: Any, at: int, end: int) -> str | None:
-    """None unless it is UTF-8."""
-    try:
-        return bytes_at(data, at, end).decode()
-    except UnicodeDecodeError:
-        return None
-
-
-def recent_text_at(data: Any, at: int, end: int, recent: list[Any]) -> str | None:
-    """Compiled, it reuses texts, which it keeps in `recent`. That list's length is a power of 2."""
-    return text_at(data, at, end)
 
 
 def varint_end(data: Any, at: int, end: int) -> int:
@@ -68,3 +52,8 @@ def integer_at(data: Any, at: int, width: int) -> int:
 def real_at(data: Any, at: int, width: int) -> float:
     """A little-endian float of 4 or 8 bytes."""
     return float(struct.unpack_from("<f" if width == 4 else "<d", data, at)[0])
+
+
+def decimal_at(data: Any, at: int) -> float:
+    """The float nearest to a JSON number, which something else must follow."""
+    return float(next(_NUMBER.finditer(data, at))[0])

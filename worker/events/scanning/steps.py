@@ -19,12 +19,13 @@ from worker.events.scanning.scanner import Scanner
 from worker.events.scanning.spans import (
     bytes_at,
     integer_at,
-    is_utf8,
     real_at,
     varint_at,
     varint_end,
 )
 from worker.pipeline.model import Time
+from worker.words.index import Index
+from worker.words.word import float_word, int_word, is_utf8, put, share, word_of
 
 # Below each library's own limit, so that the library judges any record near that.
 DEEPEST_STEP: Final = 60
@@ -74,7 +75,7 @@ class BytesStep(PlanStep):
     @cython.cfunc
     def read(self, scanner: Scanner, data: p_const_uchar, at: i64, end: i64, depth: i64) -> i64:
         if self.field >= 0:
-            scanner.fields[self.field] = self.convert(bytes_at(data, at, end))
+            scanner.set(self.field, word_of(self.convert(bytes_at(data, at, end))))
         return end
 
 
@@ -90,7 +91,7 @@ class RealStep(PlanStep):
         if at + self.width > end:
             return 0
         if self.field >= 0:
-            scanner.fields[self.field] = real_at(data, at, self.width)
+            scanner.set(self.field, float_word(real_at(data, at, self.width)))
         return at + self.width
 
 
@@ -124,12 +125,12 @@ class IntegerStep(PlanStep):
             number = (number >> 1 & LOW_63) ^ -(number & 1)
         elif self.is_narrow and not self.is_unsigned:
             number -= number >> 31 << 32
-        return after if self.put(scanner, number) else 0
+        return after if self.give(scanner, number) else 0
 
     @cython.cfunc
-    def put(self, scanner: Scanner, number: i64) -> bint:
+    def give(self, scanner: Scanner, number: i64) -> bint:
         has_wrapped = self.is_unsigned and number < 0
-        scanner.fields[self.field] = number + TWO_TO_64 if has_wrapped else number
+        scanner.set(self.field, word_of(number + TWO_TO_64) if has_wrapped else int_word(number))
         return True
 
 
@@ -144,8 +145,8 @@ class ConvertedStep(IntegerStep):
         self.convert = convert
 
     @cython.cfunc
-    def put(self, scanner: Scanner, number: i64) -> bint:
-        scanner.fields[self.field] = self.convert(number)
+    def give(self, scanner: Scanner, number: i64) -> bint:
+        scanner.set(self.field, word_of(self.convert(number)))
         return True
 
 
@@ -153,18 +154,21 @@ class ConvertedStep(IntegerStep):
 class SymbolStep(IntegerStep):
     """It gives up on a number that has no name, even if it is not read."""
 
-    names: dict[int, str]
+    names: Index  # by number
 
     def __init__(self, field: int, kind: str, names: dict[int, str]) -> None:
         IntegerStep.__init__(self, field, kind)
-        self.names, self.is_needed = names, True
+        self.names, self.is_needed = Index(2, 2), True
+        for number, name in names.items():
+            id = self.names.find_or_add(int_word(number))
+            put(self.names.entries.at, 2 * id + 1, word_of(name))
 
     @cython.cfunc
-    def put(self, scanner: Scanner, number: i64) -> bint:
-        name = self.names.get(number)
-        if self.field >= 0:
-            scanner.fields[self.field] = name
-        return name is not None
+    def give(self, scanner: Scanner, number: i64) -> bint:
+        id = self.names.find(int_word(number)) if -1 <= number >> 32 <= 0 else -1
+        if id >= 0 and self.field >= 0:
+            scanner.set(self.field, share(self.names.entries.at[2 * id + 1]))
+        return id >= 0
 
 
 @cython.cclass
@@ -181,7 +185,7 @@ class InstantStep(IntegerStep):
         self.is_plain = time is None or time.unit in ("auto", "ms")
 
     @cython.cfunc
-    def put(self, scanner: Scanner, number: i64) -> bint:
+    def give(self, scanner: Scanner, number: i64) -> bint:
         self.put_ms(scanner, number // self.per_millisecond)
         return True
 
@@ -189,6 +193,6 @@ class InstantStep(IntegerStep):
     @cython.cfunc
     def put_ms(self, scanner: Scanner, ms: i64) -> None:
         if self.time is None or (self.is_plain and FIRST_PLAIN_MS <= ms < END_OF_PLAIN_MS):
-            scanner.fields[self.field] = ms
+            scanner.set(self.field, int_word(ms))
         else:
-            scanner.fields[self.field] = in_unit(Instant(ms), self.time)
+            scanner.set(self.field, word_of(in_unit(Instant(ms), self.time)))

@@ -18,13 +18,14 @@ from worker.events.time_reader import TimeReader
 from worker.events.unlikely_times import mistaken_time
 from worker.expressions import Expression
 from worker.expressions.binding import Binder, Search
+from worker.expressions.calls import Call
 from worker.expressions.expression import canonical, with_leaves
 from worker.expressions.facts import EVENT_TIME, TIMESTAMP, WHOLE_VALUE, leaf_named
 from worker.expressions.functions import millis
 from worker.expressions.lookup import Lookup
 from worker.expressions.scope import Scope
 from worker.expressions.syntax import LEAVES, Tree
-from worker.expressions.terms import Call, Cell, Fill, Probe, Term
+from worker.expressions.terms import Cell, Fill, Probe, Term
 from worker.pipeline.model import RECORD_KEY, REVISED, Pipeline, computed_prefix
 
 

@@ -9,7 +9,7 @@ from operator import methodcaller
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
 from worker.engine.messages import Place, Row
-from worker.engine.records import LazyHeaders, Record
+from worker.engine.records import LazyHeaders, Record, Records
 from worker.events.decoder import UNREADABLE_NAME, Headers
 from worker.kafka.client.transport import ANY_PARTITION, RecordHeaders, Run, Settings
 
@@ -57,7 +57,7 @@ def split_runs(batch: list[Message]) -> list[Run]:
     for _, group in groupby(batch, _run_of):
         messages = list(group)
         last, error = messages[-1], messages[-1].error()
-        records = [] if error else records_of(messages)
+        records = Records(() if error else records_of(messages))
         size = 0 if error else sum(map(len, messages))
         place = last.topic() or "", last.partition() or 0
         runs.append(Run(place, records, size, last.offset() or 0, last.leader_epoch(), error))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from confluent_kafka import KafkaError, TopicPartition
 
 from worker.engine.messages import Place, Row
-from worker.engine.records import Record
+from worker.engine.records import Records
 
 Settings = dict[str, Any]
 RecordHeaders = list[tuple[str, str | bytes | None]]
@@ -20,7 +20,7 @@ class Run(NamedTuple):
     """Records of one partition that came one after another; or else one error, and no record."""
 
     place: Place  # an error of the whole client has no topic
-    records: list[Record]
+    records: Records
     size: int  # of their values
     offset: int  # of the last of them, or of the error
     epoch: int | None  # of the leader that wrote that record

@@ -19,7 +19,6 @@ from worker.kafka.run.idleness import Sighting
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.table_gate import TableGate
 
-_SAMPLED = 64  # one record in this many
 _OF_THE_POSITION = (
     KafkaError._PARTITION_EOF,
     KafkaError._AUTO_OFFSET_RESET,
@@ -114,8 +113,7 @@ class Fetcher:
         """The runs that are for a partition, and whether the batch was full."""
         with waiting():
             runs = self._consumer.read(count, seconds)
-        sizes = (record.size() for run in runs for record in run.records[::_SAMPLED])
-        if size := max(sizes, default=0):
+        if size := max((run.records.largest() for run in runs), default=0):
             self._portion.saw(size)
         wanted = []
         for run in runs:

@@ -1,6 +1,7 @@
 """One input partition and its task, for as long as no other worker has moved it on."""
 
 import secrets
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from worker.base.errors import Unavailable
 from worker.engine.entry import Sender, Task
 from worker.engine.messages import DeadLetter, Place
-from worker.engine.records import Record
+from worker.engine.records import Records
 from worker.engine.shuffle.backlogs import longest_lag
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
@@ -33,16 +34,6 @@ _RECORD_BYTES = 200
 
 def _outlook(pointer: Pointer) -> tuple[Any, ...]:
     return pointer.promise, pointer.left_out, pointer.incomplete
-
-
-def _first_of(records: list[Record], most_bytes: int) -> tuple[list[Record], int]:
-    """Up to the one that takes them past that size, and their size."""
-    size = 0
-    for count, record in enumerate(records, 1):
-        size += record.size()
-        if size >= most_bytes:
-            return records[:count], size
-    return records, size
 
 
 class Partition:
@@ -78,8 +69,7 @@ class Partition:
         self.has_caught_up = False
         self._topics = topics
         self._report = report
-        self._inbox: list[Record] = []
-        self._inbox_bytes = 0  # of their values
+        self._inbox: deque[Records] = deque()
         self._waiting_bytes = 0  # the memory of those that came while others were there
         self._skipped = False  # the position has moved past the last record
         self._retry_at = 0
@@ -115,10 +105,7 @@ class Partition:
     def receive(self, run: Run) -> None:
         if self._inbox:
             self._waiting_bytes += run.size + _RECORD_BYTES * len(run.records)
-            self._inbox += run.records
-        else:
-            self._inbox = run.records
-        self._inbox_bytes += run.size
+        self._inbox.append(run.records)
         self.position, self.epoch = run.offset + 1, run.epoch
 
     def reach(self, offset: int, epoch: int | None) -> None:
@@ -148,29 +135,35 @@ class Partition:
             self._post(self.outbox.add_rows(task.rows(self.outbox.portion.count), task.offset))
             self._unsealed_output = True
             return
-        records, size = self._inbox, self._inbox_bytes
-        if size > most_bytes:
-            records, size = _first_of(records, most_bytes)
-        try:
-            if records:
-                with using("a batch in", self.place):
-                    task.feed(records, now)
-        except Unavailable:
-            self._inbox = [record for record in self._inbox if record.offset >= task.offset]
-            self._retry_at = now + _RETRY_MS
-            raise
-        finally:
-            self._post(task.take_dead_letters())
-        self.outbox.weight += self._copies * size
-        self._inbox = self._inbox[len(records) :]
+        while self._inbox and most_bytes > 0 and not task.rows_due:
+            most_bytes -= self._feed(now, most_bytes)
+        self._post(task.take_dead_letters())
         if self._inbox:
-            self._inbox_bytes -= size
-            self._waiting_bytes = max(0, self._waiting_bytes - size - _RECORD_BYTES * len(records))
             return
-        self._inbox_bytes = self._waiting_bytes = 0
+        self._waiting_bytes = 0
         if self._skipped:
             task.skip_to(self.position)
             self._skipped = False
+
+    def _feed(self, now: int, most_bytes: int) -> int:
+        """Of the first run. Gives about how much memory that has freed."""
+        records, rest = self._inbox[0].split_after(most_bytes)
+        try:
+            with using("a batch in", self.place):
+                self.task.feed(records, now)
+        except Unavailable:
+            self._inbox[0] = self._inbox[0].split_at(self.task.offset)[1]
+            self._retry_at = now + _RETRY_MS
+            self._post(self.task.take_dead_letters())
+            raise
+        self._inbox.popleft()
+        if rest:
+            self._inbox.appendleft(rest)
+        size = records.size()
+        freed = size + _RECORD_BYTES * len(records)
+        self.outbox.weight += self._copies * size
+        self._waiting_bytes = max(0, self._waiting_bytes - freed)
+        return freed
 
     def observe(self, sighting: Sighting, now: int) -> None:
         self._end = sighting.end
@@ -260,7 +253,7 @@ class Partition:
         return self._has_news
 
     def _read_to(self) -> int:
-        return self._inbox[0].offset if self._inbox else self.position
+        return self._inbox[0].at(0).offset if self._inbox else self.position
 
     def _post(self, letters: list[DeadLetter]) -> None:
         if letters:

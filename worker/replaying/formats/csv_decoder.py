@@ -20,6 +20,7 @@ from worker.replaying.formats.csv_cells import (
 from worker.replaying.formats.csv_header import Header
 from worker.replaying.formats.csv_roles import Roles
 from worker.replaying.formats.text import Notify
+from worker.words.array import Words
 
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _ROUNDED_TIME = re.compile(r"\d(?:[.,]\d{1,5})?E\+\d\d")
@@ -113,7 +114,7 @@ class CsvDecoder:
                 f" {shown(self._header.dialect.delimiter)} needs double quotes around it",
             )
 
-    def scanner(self, fields: list[Any], key_field: int) -> None:
+    def scanner(self, fields: Words) -> None:
         return None
 
     def key(self, key: bytes) -> str:

@@ -18,7 +18,7 @@ from worker.base.errors import StateError
 from worker.sliding.items import DUE, FIRST_ROW, TIME, UNTIL, Items, Slot
 from worker.state.batch import Batch
 from worker.state.log.packer import Packer
-from worker.words.word import Block, put, small_word_of, value_of
+from worker.words.word import Block, put, value_of, word_of
 
 # Stored times and offsets beyond this are damage, and arithmetic on them could overflow.
 LIMIT: Final = 1 << 58
@@ -145,5 +145,5 @@ class Codec:
             elif slot.arity and column[index * slot.arity] is not None:
                 for word in range(slot.arity):
                     value = monoid.checked_value(column[index * slot.arity + word], word)
-                    put(words, at + word, small_word_of(value))
+                    put(words, at + word, word_of(value))
             at += items.width

@@ -16,13 +16,13 @@ from msgspec import Raw
 from worker.words.buffer import Buffer
 from worker.words.word import (
     Word,
-    ascii_length,
-    copy_ascii,
     float_bits,
     float_of,
     int_of,
     is_float,
     is_int,
+    is_text,
+    text_size,
 )
 
 # The first byte of a value. Those of 16, 32 and 64 bits follow the one of 8.
@@ -74,19 +74,18 @@ class Packer(Buffer):
 
     @cython.cfunc
     def add_word(self, word: Word) -> bint:
-        """False unless it is empty, a number of 64 bits or a small text. Then it adds nothing."""
-        length = ascii_length(word)
+        """False unless it is empty, a number of 64 bits or a text. Then it adds nothing."""
         if not cython.compiled:
             return False
         if is_int(word):
             self.add_integer(int_of(word))
-        elif length >= 0:
+        elif is_text(word):
+            length = text_size(word)
             if length < 32:
                 self.write(SHORT_TEXT + length, 0, 0)
             else:
                 self.write(TEXT_8 + (length > 255), length, 1 + (length > 255))
-            copy_ascii(self.room_for(length), 0, word)
-            self.size += length
+            self.copy_word(word)
         elif is_float(word):
             self.write(FLOAT_64, float_bits(float_of(word)), 8)
         elif not word:

@@ -18,7 +18,19 @@ from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.worker.kafka.client.native import rdkafka as rd
 
-from worker.engine.records import NULL_SIZE, UNSTAMPED, LazyHeaders, Record
+from worker.engine.records import (
+    KEY_SIZE,
+    KEY_START,
+    NULL_SIZE,
+    OFFSET,
+    SPAN_WORDS,
+    TIMESTAMP_WORD,
+    UNSTAMPED,
+    VALUE_SIZE,
+    VALUE_START,
+    LazyHeaders,
+    Records,
+)
 from worker.events.decoder import UNREADABLE_NAME
 
 MOST_AT_ONCE: Final = 1024
@@ -145,7 +157,7 @@ def run_of(messages: cython.pointer[rd.MessageAt], count: i64, keep: Any) -> Any
     topic = rd.topic_name(last.topic).decode() if last.topic else ""
     if last.error:
         text = rd.message_errstr(last).decode(errors="replace")
-        return topic, last.partition, [], 0, last.offset, -1, last.error, text
+        return topic, last.partition, Records(), 0, last.offset, -1, last.error, text
     values: i64 = 0
     keys: i64 = 0
     for index in range(count):
@@ -153,24 +165,24 @@ def run_of(messages: cython.pointer[rd.MessageAt], count: i64, keep: Any) -> Any
         keys += messages[index].key_size
     buffer = PyBytes_FromStringAndSize(cython.NULL, values + keys)
     data = PyBytes_AS_STRING(buffer)
-    records = [None] * count
     headers: RunHeaders = RunHeaders(count)
     keep(headers, values + keys + MESSAGE_BYTES * count)
+    records: Records = Records.__new__(Records)
+    records.begin(buffer, count, headers)
+    span = records._spans.at
     at: i64 = 0
     is_stamped = cython.declare(cython.int)
     for index in range(count):
         message = messages[index]
-        record: Record = Record.__new__(Record)
-        record.offset, record._buffer, record._start = message.offset, buffer, at
-        record._value_size = copy(data + at, message.value, message.value_size)
+        span[OFFSET], span[VALUE_START] = message.offset, at
+        span[VALUE_SIZE] = copy(data + at, message.value, message.value_size)
         at += message.value_size
-        record._key_size = copy(data + at, message.key, message.key_size)
+        span[KEY_START], span[KEY_SIZE] = at, copy(data + at, message.key, message.key_size)
         at += message.key_size
         timestamp = rd.message_timestamp(message, cython.address(is_stamped))
-        record._timestamp = timestamp if is_stamped else UNSTAMPED
-        record._headers, record._index = headers, index
+        span[TIMESTAMP_WORD] = timestamp if is_stamped else UNSTAMPED
+        span += SPAN_WORDS  # type: ignore[arg-type]
         slot(headers._slots, index).message, messages[index] = message, cython.NULL
-        records[index] = record  # type: ignore[call-overload]
     return topic, last.partition, records, values, last.offset, rd.message_leader_epoch(last), 0, ""
 
 
