@@ -1,6 +1,7 @@
 """All the windows of one partition, built from the plan and driven together."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.messages import Counts, Exports, Incomplete, Place, Row
@@ -9,6 +10,7 @@ from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
 from worker.engine.rows.already_written import AlreadyWritten, Rewrite, written_to
 from worker.engine.rows.completeness import Completeness
 from worker.engine.rows.top import TopWriter
+from worker.engine.rows.window_gate import WindowGate
 from worker.engine.rows.writer import AnswerWriter, RowWriter
 from worker.pipeline.model import Window
 from worker.sliding.items import Items, Slot
@@ -61,7 +63,10 @@ class PartitionWindows:
         for windows in self.stored:
             windows.journal = Journal() if durable else None
         for view in self.views.values():
-            view.is_silent, view.lost_steps = hidden is not None, self._lost_steps
+            view.lost_steps = self._lost_steps
+        self._gates = {each.id: WindowGate(each, hidden is not None) for each in plan.all_windows}
+        for id, gate in self._gates.items():
+            self.views[id].gate = gate
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
         self.completeness = Completeness(plan, self.views)
         self.already_written: AlreadyWritten | None = None
@@ -167,11 +172,8 @@ class PartitionWindows:
                 yield window.name, rewrite
 
     def begin_rebuild(self, rebuild: Rebuild, place: Place | None) -> None:
-        written = self.already_written = AlreadyWritten(
-            rebuild, self.plan, place, self.completeness
-        )
-        for window in self.plan.all_windows:
-            written.attach(window, self.views[window.id])
+        written = AlreadyWritten(rebuild, self.plan, place, self.completeness)
+        self._follow(written)
         if written.needs_homes:
             view = self.views[_HOMES] = View(_HOMES, _NO_ROWS, [], Output())
             homes = written.homes = self.set_of[_HOMES] = RememberedIds(view)
@@ -184,13 +186,27 @@ class PartitionWindows:
         for windows in (windows for family in self.families for windows in family):
             if watermark > NEVER and not windows.is_due(bounds):
                 windows.advance(bounds, 0)
-        if (
-            self.already_written
-            and min(watermark, self.least_bounds(watermark)[1]) > self.already_written.rebuild.until
-        ):
-            self.already_written = None
-            for view in self.views.values():
-                view.mute, view.muted_to = None, NEVER
+        written = self.already_written
+        if written and min(watermark, self.least_bounds(watermark)[1]) > written.rebuild.until:
+            self._follow(None)
+
+    def progress(self, id: str) -> list[Any]:
+        progress = self.set_of[id].progress(self.views[id])
+        return self._gates[id].furthest(progress) if id in self._gates else progress
+
+    def resume(self, windows: WindowSet, progress: dict[View, list[Any]]) -> None:
+        """The set goes on from its windows' least position, and each skips what it has written."""
+        windows.resume(progress)
+        if len(progress) > 1:
+            stored = {self._gates[view.id]: own for view, own in progress.items()}
+            least = min(gate.position_in(own) for gate, own in stored.items())
+            for gate, own in stored.items():
+                gate.skip_to(own if gate.position_in(own) > least else None)
+
+    def _follow(self, written: AlreadyWritten | None) -> None:
+        self.already_written = written
+        for gate in self._gates.values():
+            gate.follow(written)
 
     def _first_owed(self, id: str, watermark: int) -> int:
         end = self.set_of[id].first_owed(watermark)
@@ -244,9 +260,8 @@ class PartitionWindows:
         if pipeline.sink.top:
             windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
         else:
-            windows = (Revising if pipeline.time.revise else SteppedWindows)(
-                views, items, grids, pipeline
-            )
+            kind = Revising if pipeline.time.revise else SteppedWindows
+            windows = kind(views, items, grids, pipeline)
         windows.newest_slot, windows.is_rollup = self.plan.newest, store.part is not None
         return windows
 

@@ -184,6 +184,13 @@ class EventWindows(WindowSet):
 
     @final
     @cython.cfunc
+    def lets(self, view: View, key: str, turn: i64, ring: Block, item: i64) -> bint:
+        """Asks a gate that is not open about the item's row."""
+        origin = self.events.items.origin(ring, item)
+        return view.gate.lets_event(key, turn, origin, ring[item + ARRIVAL], self.cursor.at)
+
+    @final
+    @cython.cfunc
     def has_expired(self, ring: Block) -> bint:
         """So that its closed items are just its last readings, and it has left `expiry`."""
         return ring[self.expiring(ring) + TIME] + self.size <= self.done

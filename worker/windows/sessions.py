@@ -55,7 +55,7 @@ class Sessions(EventWindows):
         view = self.views[0]
         for index in range(len(batch.keys)):
             end = FOREVER if self.margin else self.turns.end_of(batch.keys[index])
-            view.stragglers += batch.turn(index) < min(end, view.muted_to)
+            view.stragglers += batch.turn(index) < min(end, view.gate.written_to)
 
     @cython.cfunc
     def take(self, id: i64, ring: Block) -> None:
@@ -81,7 +81,7 @@ class Sessions(EventWindows):
     @cython.cfunc
     def note_overtaken(self, key: str, turn: i64) -> None:
         self.to_list[key], view = None, self.views[0]
-        if turn < self.turns.end_of(key) and turn > view.muted_to:
+        if turn < self.turns.end_of(key) and turn > view.gate.written_to:
             view.stragglers += 1
 
     @final
@@ -165,10 +165,9 @@ class Sessions(EventWindows):
     def write(self, view: View, key: str, ring: Block, session: i64) -> None:
         start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         # One that starts within a gap of unseen time may be the tail of a longer session.
-        if start - self.size + 1 < view.complete_from or view.is_silent:
+        if not view.gate.shows(start - self.size + 1):
             return
-        origin, arrival = ring[session + ORIGIN], ring[session + ARRIVAL]
-        if end <= view.muted_to and view.mute(key, end, (origin, arrival)):
+        if not (view.gate.is_open or self.lets(view, key, end, ring, session)):
             return
         view.evaluate(ring, start, end, 1)
         view.output.complete(key, start, end, end + self.size)
@@ -227,7 +226,7 @@ class Sessions(EventWindows):
             return False
         start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         view.evaluate(ring, start, end, 1)
-        view.give(key, start, end, as_of, start - self.size + 1 >= view.complete_from)
+        view.give(key, start, end, as_of, view.gate.shows(start - self.size + 1))
         return True
 
     def first_owed(self, watermark: int) -> int:

@@ -17,6 +17,7 @@ from worker.sliding.part import Part
 from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
 from worker.state.store.store import CACHES
+from worker.windows.gate import Gate
 from worker.windows.peek import Peek
 from worker.windows.time.grid import Grid
 from worker.words.word import Block, value_of
@@ -24,9 +25,6 @@ from worker.words.word import Block, value_of
 # Up to this many items are simply combined for each row. Panes can hold large sketches.
 FEW_PANES = 4
 FEW_EVENTS = 8
-
-# What `View.mute` says of a row.
-WRITE, SKIP, REVISE = range(3)
 
 
 @cython.cclass
@@ -36,11 +34,11 @@ class Output:
     row: list[Any]
     first_value: i64  # where the aggregates begin
     uses_bounds: bint  # whether an expression reads window_start or window_end
-    muted: bint  # the row in hand was written before a rebuild, and is only to be remembered
+    is_repeat: bint  # the row in hand exists already, and is only to be remembered
     has_written: bint  # since this was last cleared
 
     def __init__(self) -> None:
-        self.muted = self.has_written = False
+        self.is_repeat = self.has_written = False
 
     @cython.cfunc
     def copy_fields(self, ring: Block, values: i64) -> None:
@@ -124,8 +122,8 @@ class Column:
     stretch: Stretch
     part: Part | None
     earlier: Part | None
-    complete_from: i64  # it has missed events before this time, so such rows show null
-    seen_from: i64  # it or its window has, whether or not rows are withheld for that
+    shown_from: i64  # it is null in a row that starts earlier, for want of some events
+    seen_from: i64  # it and its window have every event from this time on
     # Of the row in hand, if it looks back.
     held_to: i64  # the reading before it serves the rows that start by this time
     drifts: bint  # whether the next row differs, even with the same readings
@@ -134,7 +132,7 @@ class Column:
 
     def __init__(self, name: str, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
         self.name, self.monoid, self.slot, self.stretch = name, monoid, slot, stretch
-        self.part, self.earlier, self.complete_from = None, None, NEVER
+        self.part, self.earlier, self.shown_from = None, None, NEVER
         self.seen_from = self.unmeasured = NEVER
         self.held_to, self.had_reading, self.drifts = FOREVER, False, False
 
@@ -153,11 +151,7 @@ class View:
     output: Output
     columns: list[Column]
     stretches: list[Stretch]
-    complete_from: i64  # it has missed events before this time, so it writes no such rows
-    ahead: Any  # its stored progress, while that is past the other windows'; or else None
-    is_silent: bint  # it writes no rows, and is only asked
-    mute: Any  # in a rebuild, it knows what to do with a row that may have been written
-    muted_to: i64  # none that ends later was
+    gate: Gate
     lost_steps: Any  # the partition's LostSteps
     stragglers: i64  # that only the store could tell, since this was last cleared
     late: i64  # likewise
@@ -168,8 +162,7 @@ class View:
         self.reach, self.shift = self.size, shape.kind == "event"
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
         self.excludes = shape.current == "exclude"
-        self.stretches, self.bit, self.complete_from, self.ahead = [], 0, NEVER, None
-        self.mute, self.muted_to, self.is_silent = None, NEVER, False
+        self.stretches, self.bit, self.gate = [], 0, Gate()
         self.stragglers = self.late = 0
         self.lost_steps = None
 
@@ -204,9 +197,9 @@ class View:
     def is_filling(self, start: i64) -> bint:
         """Whether the window or a column is new, so that rows change just by time passing."""
         for column in self.columns:
-            if start < column.complete_from:
+            if start < column.shown_from:
                 return True
-        return start < self.complete_from
+        return not self.gate.shows(start)
 
     @final
     @cython.cfunc
@@ -241,7 +234,7 @@ class View:
         row, at = self.output.row, self.output.first_value
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
-            if column.stretch.start < column.complete_from:
+            if column.stretch.start < column.shown_from:
                 row[at] = None
             elif part.listed >= 0:
                 row[at] = column.monoid.result_of(part.values.at, part.listed)
@@ -263,7 +256,7 @@ class View:
         time = NEVER if before is None else monoid.last_time(before)
         column.held_to, column.unmeasured = time + monoid.lookback, NEVER
         # One from before the column missed events may not be the last.
-        if before is None or column.held_to < start or time < column.complete_from:
+        if before is None or column.held_to < start or time < column.shown_from:
             column.unmeasured = monoid.first_unmeasured(part.block, part.found, start - self.shift)
             column.had_reading = before is not None and column.held_to < start
             column.held_to, before = FOREVER, None
@@ -280,7 +273,7 @@ class View:
         lost = self.lost_steps
         for column in self.columns:
             time, column.unmeasured = column.unmeasured, NEVER
-            if time == NEVER or self.output.muted:
+            if time == NEVER or self.output.is_repeat:
                 continue
             is_certain = column.had_reading or lost.had_reading(column.slot.id, key, time)
             if is_certain or column.stretch.start - column.monoid.lookback < column.seen_from:

@@ -81,7 +81,7 @@ class WindowSet:
             self.add(self.store.find_or_add(batch.keys[index]), batch, index)
 
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
-        """In a rebuild, before it takes items that the muted rows were written without.
+        """Before it takes items that the rows up to a gate's `written_to` were written without.
 
         `closed` has, for each window, the Ends whose rows can take no more events.
         """

@@ -28,7 +28,7 @@ class Adoption:
         for id, view in windowing.views.items():
             head = self._own.get(id) or self._own.setdefault(id, self._new_head(id, 0))
             head.complete_from, head.lookback = known.windows[id], view.lookback
-            head.progress = windowing.set_of[id].progress(view)
+            head.progress = windowing.progress(id)
             if head.parent:
                 slots = (column.slot.id for column in view.columns)
                 head.slots = {x: known.spans.get((head.parent, head.span, x), NEVER) for x in slots}
@@ -112,7 +112,7 @@ class Adoption:
                     next_end = next_end_of(donor.outline, donor.progress[0])  # type: ignore[arg-type]
                     progress[view] = windows.adapted(donor.progress, next_end)
             if progress:
-                windows.resume(progress)
+                self._windowing.resume(windows, progress)
 
     def _heirs(self, donor: str, kind: str, checkpoint: int) -> list[str]:
         """A window that was removed and put back has no use for what it stored before."""

@@ -1,7 +1,7 @@
 """During a rebuild, tells the rows that were written before it from those that are still owed."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from worker.engine.rows.completeness import Completeness
 from worker.state.log.stops import Mark, Position, Rebuild, Stop, Stops
 from worker.windows.dedupe import RememberedIds
 from worker.windows.stepped.ends import Ends
-from worker.windows.view import REVISE, SKIP, WRITE, View
 
 
 class Rewrite(NamedTuple):
@@ -72,12 +71,6 @@ class AlreadyWritten:
     def needs_homes(self) -> bool:
         return bool(self._places)
 
-    def attach(self, window: WindowPlan, view: View) -> None:
-        label = window.outline.label
-        judge = partial(self._judge_step, window) if window.definition.every else self._judge_event
-        view.mute = partial(judge, label)
-        view.muted_to = last_written(self.rebuild.written, label)
-
     def rewrite_of(self, window: WindowPlan) -> Rewrite | None:
         label, grid = window.outline.label, window.grid
         asked, last = self.rebuild.rewrites.get(label), last_written(self.rebuild.written, label)
@@ -125,8 +118,8 @@ class AlreadyWritten:
         by_any = max((run.read_to(*source) for run in runs_in(written)), default=0)
         return by_all * self._plan.stride, by_any * self._plan.stride
 
-    def _judge_event(self, label: str, key: str, time: int, event: tuple[int, int]) -> int:
-        position = self._position(*event)
+    def has_event_row(self, label: str, key: str, time: int, origin: int, arrival: int) -> bool:
+        position = self._position(origin, arrival)
 
         def has_written(run: Stop) -> bool:
             mark = run.mark(label)
@@ -135,28 +128,28 @@ class AlreadyWritten:
                 return is_taken and (mark.at_once or mark.covers(time, position))
             return time <= mark.final_to and mark.covers(time, position)
 
-        for stops in self._stops(key, position):
-            if all(any(map(has_written, stop.runs())) for stop in stops):
-                return SKIP
-        return WRITE
+        return any(
+            all(any(map(has_written, stop.runs())) for stop in stops)
+            for stops in self._stops(key, position)
+        )
 
-    def _judge_step(
+    def judge_step(
         self, window: WindowPlan, label: str, key: str, end: int, group: str, is_owed: bool
-    ) -> int:
-        """`is_owed` if the row has gained an event that it had not had."""
+    ) -> tuple[bool, bool]:
+        """Whether the row counts as written, and whether it is then to be revised."""
         passed: list[Mark] = []
         for stops in self._stops(key, group):
             marks = [[run.mark(label) for run in stop.runs()] for stop in stops]
             marks = [[mark for mark in own if mark.covers(end, group)] for own in marks]
             passed += chain.from_iterable(marks if all(marks) else ())
         if not passed:
-            return WRITE
+            return False, False
         if not (is_owed or end >= self.rebuild.rewrites.get(label, FOREVER)):
-            return SKIP
+            return True, False
         if not any(mark.was_closed(end, group) for mark in passed):
-            return WRITE
+            return False, False
         can_revise = self._plan.pipeline.sink.rewrites and end >= self._first_whole(window)
-        return REVISE if can_revise else SKIP
+        return True, can_revise
 
     def _first_whole(self, window: WindowPlan) -> int:
         """No earlier row may replace one that was written, whatever `sink.incomplete` says."""

@@ -40,12 +40,12 @@ class Completeness:
         rows_from = self._first_whole(window, window.definition.size, since)
         if since > NEVER:
             self.gaps.append((window.id, Incomplete(window.name, rows_from)))
-        view.complete_from = since if withholds else NEVER
+        view.gate.shown_from = since if withholds else NEVER
         named = zip(plan.pipeline.aggregates, plan.aggregates, view.columns, strict=True)
         for name, aggregate, column in named:
             span, slot = window.span_of(aggregate.over), aggregate.slot.id
             own = max(self.slots[slot], self.spans.get((window.id, span, slot), NEVER))
-            column.complete_from = own if withholds else NEVER
+            column.shown_from = own if withholds else NEVER
             column.seen_from = max(own, since)
             if (until := self._first_whole(window, span, own)) > rows_from:
                 self.gaps.append((window.id, Incomplete(window.name, until, name)))

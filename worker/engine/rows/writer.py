@@ -104,7 +104,7 @@ class RowWriter(Output):
                 row[self.first_derived + index] = None
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
         self.check_finite()
-        if self.exports is not None and expires != NEVER and not self.muted:
+        if self.exports is not None and expires != NEVER and not self.is_repeat:
             self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
 
     @final
@@ -131,13 +131,13 @@ class RowWriter(Output):
                 return True
         except Rejected as problem:
             self.advice.warn("when", f"sink.when counts as false for a row, because {problem}.")
-        self.suppressed += not self.muted
+        self.suppressed += not self.is_repeat
         return False
 
     @cython.cfunc
     def write(self, key: str) -> None:
         self.has_written = True
-        if not self.muted:
+        if not self.is_repeat:
             self.rows.append((self.record_key(key), self.json.encode(self.row)))
             self.written += 1
 

@@ -145,8 +145,9 @@ class Receiver(Task):
         """The sender may run another version of the pipeline, which lacks parts of this one."""
         self._seen = max(self._seen, parcel.seen)
         heirs = self._heirs(parcel)
-        for topic, partition, keys in parcel.homes if self.windowing.already_written else ():
-            self.windowing.already_written.note_home((topic, partition), keys)  # type: ignore[union-attr]
+        if written := self.windowing.already_written:
+            for topic, partition, keys in parcel.homes:
+                written.note_home((topic, partition), keys)
         for section in (each for each in parcel.sections if each.data):
             self._changed = True
             for windows, bits, views in self.windowing.heirs_of(section.windows, heirs):

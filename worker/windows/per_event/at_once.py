@@ -23,7 +23,6 @@ from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late
-from worker.words.word import Block
 
 MOST_RELEASED: Final = 4096  # from the backlog at a time
 
@@ -31,14 +30,13 @@ MOST_RELEASED: Final = 4096  # from the backlog at a time
 @cython.cclass
 class AtOnce(PerEventWindows):
     arrivals: i64
-    muted: set[Any]  # windows and arrivals. No checkpoint falls between a number and its row.
     is_shuffled: bint
     backlog: Backlog
     next_arrivals: dict[Any, Any]  # during a restore: by origin, the next event of the backlog
 
     def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
         super().__init__(views, items, False, late)
-        self.order_word, self.arrivals, self.muted = ARRIVAL, 0, set()
+        self.order_word, self.arrivals = ARRIVAL, 0
         self.is_shuffled, self.backlog, self.next_arrivals = shuffled, Backlog(items), {}
         for view in views:
             view.wait_for(self.backlog)
@@ -87,12 +85,6 @@ class AtOnce(PerEventWindows):
         else:
             view.stragglers += 1
 
-    @cython.cfunc
-    def is_muted(self, view: View, key: str, turn: i64, block: Block, event: i64) -> bint:
-        count = len(self.muted)
-        self.muted.discard((view, block[event + ARRIVAL]))
-        return len(self.muted) < count
-
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         least: i64 = watermark
         for index in range(len(batch.keys)):
@@ -118,10 +110,9 @@ class AtOnce(PerEventWindows):
             turn = max(batch.turn(index), previous)
             self.arrivals += 1
             for view in self.views:
-                if view.mute is not None and PerEventWindows.is_muted(
-                    self, view, key, turn, words, item
-                ):
-                    self.muted.add((view, self.arrivals))
+                if not view.gate.is_open:
+                    origin = store.items.origin(words, item)
+                    view.gate.renumber(key, turn, origin, words[item + ARRIVAL], self.arrivals)
             if batch.items.plain > ORIGIN:
                 words[item + ORIGIN] = 0
             words[item + ARRIVAL], latest[key] = self.arrivals, turn

@@ -11,6 +11,7 @@ from heapq import heappop, heappush
 from typing import Any
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.base.time_bounds import FOREVER, NEVER
@@ -27,13 +28,12 @@ FEW_WAITING = 4096  # events, which are not worth reading twice
 @cython.cclass
 class Deferring(PerEventWindows):
     deferred: list[Any]  # a heap of each batch's first time, bytes, length and horizon
-    first_deferred: i64
     deferred_events: i64
     due: i64  # as last heard
 
     def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
         super().__init__(views, items, shuffled, late)
-        self.deferred, self.first_deferred, self.deferred_events, self.due = [], FOREVER, 0, NEVER
+        self.deferred, self.deferred_events, self.due = [], 0, NEVER
 
     @property
     def entries(self) -> int:
@@ -43,18 +43,26 @@ class Deferring(PerEventWindows):
     def waiting(self) -> int:
         return self.store.waiting + self.deferred_events
 
+    @cython.cfunc
+    def first_deferred(self) -> i64:
+        first: i64 = self.deferred[0][0] if self.deferred else FOREVER
+        return first
+
+    @cython.cfunc
+    def has_deferred(self, due: i64) -> bint:
+        return bool(self.deferred) and self.first_deferred() <= due
+
     def absorb(self, batch: Batch) -> None:
         first, count = FOREVER, len(batch.keys)
         for index in range(count):
             first = min(first, batch.words.at[index * batch.items.width + TIME])
-        is_ahead = max(self.due, self.cursor.at[0]) < first < FOREVER and not batch.turns
-        if not is_ahead or self.waiting < FEW_WAITING or self.journal is None:
+        is_early = max(self.due, self.cursor.at[0]) < first < FOREVER and not batch.turns
+        if not is_early or self.waiting < FEW_WAITING or self.journal is None:
             super().absorb(batch)
             return
         section = self.codec.encode(batch), count, self.horizon(batch.newest())
         self.journal.add(self.ids, "items", *section)
         heappush(self.deferred, (first, *section))
-        self.first_deferred = min(self.first_deferred, first)
         self.deferred_events += count
 
     def store_deferred(self) -> bool:
@@ -66,20 +74,19 @@ class Deferring(PerEventWindows):
     @cython.cfunc
     def store_first(self) -> None:
         _, data, count, _ = heappop(self.deferred)
-        self.first_deferred = self.deferred[0][0] if self.deferred else FOREVER
         self.deferred_events -= count
         self.store_all(self.codec.decode(data, [slot.id for slot in self.store.items.slots]))
 
     def is_due(self, bounds: Bounds) -> bool:
-        return (bool(self.deferred) and self.first_deferred <= bounds.due) or super().is_due(bounds)
+        return self.has_deferred(bounds.due) or super().is_due(bounds)
 
     def first_owed(self, watermark: int) -> int:
-        return min(self.first_deferred, super().first_owed(watermark))
+        return min(self.first_deferred(), super().first_owed(watermark))
 
     def advance(self, bounds: Bounds, limit: int) -> int:
         self.due, work = bounds.due, 0
-        while self.deferred and self.first_deferred <= self.due:
-            before = self.first_deferred - 1
+        while self.has_deferred(self.due):
+            before = self.first_deferred() - 1
             work += super().advance(Bounds(min(bounds.watermark, before), before), limit - work)
             if work >= limit:
                 return work

@@ -14,13 +14,14 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.base.time_bounds import NEVER
-from worker.sliding.items import ARRIVAL, CAPACITY, COUNT, TIME, Items
+from worker.sliding.items import CAPACITY, COUNT, TIME, Items
 from worker.sliding.memos import TimeLimit
 from worker.state.batch import Batch
 from worker.state.store.snapshot import Extent, Snapshot
 from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
 from worker.windows.event_windows import EventWindows
+from worker.windows.positions import event_position
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -126,14 +127,11 @@ class PerEventWindows(EventWindows):
         time = ring[event + TIME]
         if time < turn and self.refuses(view, time, turn):
             return
-        # Times are whole milliseconds, so (end - size, end] is [start, end + 1).
-        is_written: bint = view.ahead is not None and self.as_list(self.cursor) <= view.ahead[1]
-        is_new: bint = not (is_written or view.is_silent)
-        if is_new and view.mute is not None:
-            is_new = not self.is_muted(view, key, turn, ring, event)
+        is_new: bint = view.gate.is_open or self.lets(view, key, turn, ring, event)
         if is_new and time < end:
             self.count_straggler(view, time, turn, end)
-        has_row: bint = is_new and view.start_for(end + 1) >= view.complete_from
+        # Times are whole milliseconds, so (end - size, end] is [start, end + 1).
+        has_row: bint = is_new and view.gate.shows(view.start_for(end + 1))
         view.take(key, ring, event, count, end + 1, has_row)
         if has_row:
             view.count_lost_steps(key)
@@ -162,11 +160,6 @@ class PerEventWindows(EventWindows):
     def count_straggler(self, view: View, time: i64, turn: i64, end: i64) -> None:
         """One that came behind the watermark was counted then."""
         view.stragglers += time == turn
-
-    @cython.cfunc
-    def is_muted(self, view: View, key: str, turn: i64, block: Block, event: i64) -> bint:
-        origin = self.events.items.origin(block, event)
-        return turn <= view.muted_to and view.mute(key, turn, (origin, block[event + ARRIVAL]))
 
     @final
     @cython.cfunc
@@ -221,7 +214,7 @@ class PerEventWindows(EventWindows):
     @final
     @cython.cfunc
     def give(self, view: View, key: str, as_of: i64) -> bint:
-        is_whole = view.start_for(as_of + 1) >= view.complete_from
+        is_whole = view.gate.shows(view.start_for(as_of + 1))
         view.give(key, as_of - view.size, as_of, as_of, is_whole)
         return True
 
@@ -255,18 +248,11 @@ class PerEventWindows(EventWindows):
         self.record(moved)
 
     def progress(self, view: View) -> list[Any]:
-        ours = [self.done, self.as_list(self.cursor)]
-        if view.ahead is not None and view.ahead[1] <= ours[1]:
-            view.ahead = None
-        return view.ahead or ours + stored_overtaken(self.turns.overtaken())
+        return [self.done, self.as_list(self.cursor), *stored_overtaken(self.turns.overtaken())]
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
-        cursors = {view: self.as_list(self.as_stamp(own[1])) for view, own in progress.items()}
-        least = min(cursors.values())
         self.done = min([int(own[0]) for own in progress.values()])
-        self.cursor = self.as_stamp(least)
-        for view, own in progress.items():
-            view.ahead = None if cursors[view] == least else own
+        self.cursor = self.as_stamp(list(min(map(event_position, progress.values()))))
 
     @cython.cfunc
     def retake(self, id: i64, ring: Block) -> i64:

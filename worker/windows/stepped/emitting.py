@@ -69,7 +69,7 @@ class Emitter:
         self.read_note()
         last_end = self.fill_to if newest == NEVER else grid.last_end(newest)
         if last_end < end:
-            if self.note is not None and start < view.complete_from:  # it may only seem empty
+            if self.note is not None and not view.gate.shows(start):  # it may only seem empty
                 return grid.after(end)
             if (self.closing_row and self.written is not None) or self.run_start == FIRING:
                 view.evaluate(ring, start, end, count)
@@ -79,7 +79,7 @@ class Emitter:
             return FOREVER
         if self.fill_for and newest != NEVER:
             last_end = self.fill_to = grid.floor(last_end + self.fill_for)
-        if start >= view.complete_from:
+        if view.gate.shows(start):
             view.evaluate(ring, start, end, count)
             output.complete(key, start, end, grid.after(last_end))
             self.judge(output, key, end)

@@ -15,11 +15,12 @@ from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.store.pane_store import PaneStore
 from worker.state.store.store import CLOSED, Store
+from worker.windows.gate import REVISE, SKIP, WRITE
 from worker.windows.stepped.advancing import Advancing
 from worker.windows.stepped.emitting import Emitter
 from worker.windows.stepped.ends import OwedRows
 from worker.windows.time.grid import Grid
-from worker.windows.view import REVISE, SKIP, WRITE, View
+from worker.windows.view import View
 from worker.windows.window import WindowSet
 from worker.words.word import Block, int_of, put, value_of, word_of
 
@@ -31,7 +32,7 @@ class KeyRows(Advancing):
     emitter: Emitter
     rewrites: bint  # whether a row may be written again
     owed: list[Any]  # for each window
-    ahead_to: i64  # the last end that a window has passed, if its stored progress was past ours
+    begun_by_any: i64  # a window's gate may be done with rows up to this end, past `passed`
     newest_slot: Slot | None  # which has the time of a pane's newest event
     is_commutative: bint
     remembered: i64
@@ -40,7 +41,7 @@ class KeyRows(Advancing):
     def __init__(self, views: list[View], items: Items, grids: list[Grid], pipeline: Any) -> None:
         self.emitter, self.rewrites = Emitter(pipeline.sink), pipeline.sink.rewrites
         super().__init__(views, items, grids, pipeline.time.revise)
-        self.owed, self.ahead_to = [OwedRows() for _ in views], NEVER
+        self.owed, self.begun_by_any = [OwedRows() for _ in views], NEVER
         self.remembered, self.newly_written, self.newest_slot = 0, [{} for _ in views], None
         self.is_commutative = False not in [slot.monoid.commutative for slot in items.slots]
 
@@ -58,7 +59,7 @@ class KeyRows(Advancing):
         due, time, windows = words[item + DUE], words[item + TIME], words[item + WINDOWS]
         self.panes.add(id, words, item)
         self.schedule_by(id, due)
-        if due <= max(self.passed, self.ahead_to):
+        if due <= max(self.passed, self.begun_by_any):
             self.owe(id, windows, time, due, FOREVER)
 
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
@@ -72,11 +73,12 @@ class KeyRows(Advancing):
                 items.set_rows(words, item, due, due)
             for number in range(len(self.views)):
                 view = self.views[number]
-                last = self.last_changed(number, words[item + TIME], view.muted_to)
+                written_to = view.gate.written_to
+                last = self.last_changed(number, words[item + TIME], written_to)
                 if words[item + WINDOWS] & view.bit:
                     last = max(last, due) if self.revise else last  # where it revises the others
                     first = items.first_row(words, item)
-                    self.owed[number].add(batch.keys[index], first, min(last, view.muted_to))
+                    self.owed[number].add(batch.keys[index], first, min(last, written_to))
 
     @final
     @cython.cfunc
@@ -94,7 +96,7 @@ class KeyRows(Advancing):
         newest = self.panes.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else time
         for index in range(len(self.views)):
             view = self.views[index]
-            if windows & view.bit and not view.is_silent:
+            if windows & view.bit and not view.gate.is_shut:
                 until = min(last, self.last_changed(index, time, newest), self.passed_by(view, key))
                 self.owed[index].add(key, first, until)
         self.panes.drop_caches(ring)
@@ -103,28 +105,29 @@ class KeyRows(Advancing):
     @final
     @cython.cfunc
     def passed_by(self, view: View, key: str) -> i64:
-        if view.ahead is None:
+        if view.gate.is_open:
             return self.passed
-        return max(self.passed, self.written_to(view.ahead[0], view.ahead[1], key))
+        return max(self.passed, view.gate.passed_by(self.mark_of(key)))
 
     @cython.cfunc
     def write_row(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
         view = self.views[index]
-        if view.is_silent:
+        if view.gate.is_shut:
             return FOREVER
         passed = self.passed_by(view, key)
-        if end > max(passed, view.muted_to):
+        written_to = max(passed, view.gate.written_to)
+        if end > written_to:
             return self.write_new(index, ring, count, key, end, False)
         owed, due = self.owed[index], FOREVER
         is_owed: bint = owed.first(key) <= end
         if end > passed or (is_owed and not self.step_closed & view.bit):
             due = self.write_new(index, ring, count, key, end, is_owed)
-        elif is_owed and self.rewrites and not self.is_skipped(view, key, end, True):
+        elif is_owed and self.rewrites and self.fate(view, key, end, True) != SKIP:
             self.write_revised(index, ring, count, key, end)
         if is_owed:
             owed.keep_between(key, end, FOREVER)
             if self.note(index, ring) is not None:  # which has to be taken through every end
-                owed.add(key, end + 1, min(self.bounds.after(end), max(passed, view.muted_to)))
+                owed.add(key, end + 1, min(self.bounds.after(end), written_to))
         if end > passed:
             return due
         first: i64 = owed.first(key)
@@ -141,15 +144,12 @@ class KeyRows(Advancing):
     ) -> i64:
         view, grid, emitter = self.views[index], self.grids[index], self.emitter
         newest, note = self.newest(view, ring, grid.start(end), count), self.note(index, ring)
-        is_muted: bint = False
-        if end <= view.muted_to:
-            verdict = view.mute(key, end, self.mark_of(key), is_owed)
-            is_muted = verdict != WRITE
-            if verdict == REVISE:
-                self.write_revised(index, ring, count, key, end)
-        if is_muted and not emitter.remembers:
+        fate = self.fate(view, key, end, is_owed)
+        if fate == REVISE:
+            self.write_revised(index, ring, count, key, end)
+        if fate != WRITE and not emitter.remembers:
             return FOREVER if newest == NEVER else grid.after(end)
-        emitter.note, view.output.muted = note, is_muted
+        emitter.note, view.output.is_repeat = note, fate != WRITE
         due = emitter.step(view, grid, ring, count, key, end, newest)
         if emitter.note is not note:
             self.remember(index, ring, key, emitter.note)
@@ -157,9 +157,10 @@ class KeyRows(Advancing):
 
     @final
     @cython.cfunc
-    def is_skipped(self, view: View, key: str, end: i64, is_owed: bint) -> bint:
-        """Whether a rebuild leaves the row as it was written before."""
-        return end <= view.muted_to and view.mute(key, end, self.mark_of(key), is_owed) == SKIP
+    def fate(self, view: View, key: str, end: i64, is_owed: bint) -> i64:
+        if end > view.gate.written_to:
+            return WRITE
+        return view.gate.fate_of_step(key, end, self.mark_of(key), is_owed)
 
     @final
     @cython.cfunc
@@ -167,8 +168,8 @@ class KeyRows(Advancing):
         view, grid = self.views[index], self.grids[index]
         start = grid.start(end)
         newest = self.newest(view, ring, start, count)
-        if newest != NEVER and start >= view.complete_from:
-            view.output.muted = False
+        if newest != NEVER and view.gate.shows(start):
+            view.output.is_repeat = False
             view.evaluate(ring, start, end, count)
             view.count_lost_steps(key)
             expires = grid.after(grid.last_end(newest)) if end >= self.done else NEVER
@@ -254,7 +255,7 @@ class KeyRows(Advancing):
         start = grid.start(end)
         view.gather_peeking(self.peek, start, end)
         view.fill(end)
-        view.give(key, start, end, as_of, start >= view.complete_from)
+        view.give(key, start, end, as_of, view.gate.shows(start))
         return True
 
     @cython.cfunc
@@ -265,5 +266,5 @@ class KeyRows(Advancing):
         self.panes.close(id, FOREVER, FOREVER, True)
         ring = self.panes.ring(id)
         view.evaluate(ring, start, end, ring[CLOSED])
-        view.give(key, start, end, as_of, start >= view.complete_from)
+        view.give(key, start, end, as_of, view.gate.shows(start))
         return True

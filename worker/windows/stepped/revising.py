@@ -18,6 +18,7 @@ from worker.base.time_bounds import FOREVER
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.batch import Batch
 from worker.windows.agenda import Agenda
+from worker.windows.gate import SKIP
 from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
@@ -74,11 +75,11 @@ class Revising(SteppedWindows):
         if not stragglers:
             return
         key = self.panes.key(id)
-        # Revisions come before the next step, so these were written before a rebuild if it was.
+        # Revisions come before the next step, so these exist already if its row does.
         windows: i64 = 0
         for index in range(len(self.views)):
             view, is_owed = self.views[index], self.owed[index].has(key, due)
-            if not self.is_skipped(view, key, due, is_owed):
+            if self.fate(view, key, due, is_owed) != SKIP:
                 windows |= view.bit
         # State for older rows is gone, if `revise` has been shortened since the pane came.
         first_open = self.bounds.after(self.done - self.revise)

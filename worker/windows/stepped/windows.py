@@ -17,6 +17,7 @@ from worker.state.batch import Batch
 from worker.state.log.numbers import Time
 from worker.state.log.steps import StepProgress, read_progress
 from worker.state.store.snapshot import Extent, Snapshot
+from worker.windows.positions import step_position
 from worker.windows.stepped.key_rows import KeyRows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
@@ -79,6 +80,7 @@ class SteppedWindows(KeyRows):
             self.bounds.after(self.final_to(watermark)),
         )
         closed = self.closed_for_good() if self.is_rollup else []
+        keeps_due = self.views[0].gate.revises_stragglers()
         for index in range(len(batch.keys)):
             item = index * items.width
             if not self.fits(words, item):
@@ -106,8 +108,7 @@ class SteppedWindows(KeyRows):
                 view, last_end = self.views[number], self.grids[number].last_end(time)
                 if words[item + WINDOWS] & view.bit and closed[number].has_any(first, last_end):
                     view.stragglers += batch.events.at[index]
-            # A row that was written before a rebuild can only take a straggler as a revision.
-            due = words[item + DUE] if self.views[0].mute is not None else first
+            due = words[item + DUE] if keeps_due else first
             items.set_rows(words, item, first, max(first, due, next_end))
             if words[item + WINDOWS] and first <= self.last_row(time):
                 kept.take(batch, index)
@@ -126,28 +127,24 @@ class SteppedWindows(KeyRows):
         return self.horizon(self.bounds.floor(time)) > self.done
 
     def take_journal(self) -> Any:
-        muted_to = max([view.muted_to for view in self.views])
+        written_to = max([self.begun_by_any] + [view.gate.written_to for view in self.views])
         for id, changes, owed in zip(self.ids, self.newly_written, self.owed, strict=True):
             if changes:
                 self.journal.add([id], "written", pack(changes), len(changes), FOREVER)
                 changes.clear()
             if owed.changed:
-                count, horizon = len(owed.changed), max(self.passed, self.ahead_to, muted_to) + 1
+                count, horizon = len(owed.changed), max(self.passed, written_to) + 1
                 self.journal.add([id], "owed", pack(owed.take_changes()), count, horizon)
         return super().take_journal()
 
     def progress(self, view: View) -> list[Any]:
         self.note_closed()
-        ours = [self.passed, self.last_key]
-        if view.ahead is not None and _rank(view.ahead) <= _rank(ours):
-            view.ahead = None
         visited = max(self.done, min(self.step_end, self.watermark))
         final_to = max(self.settled_to, visited - self.revise)
         step = self.done, self.step_end, int(self.step_closed & view.bit != 0)
         index = self.views.index(view)
         closed, owed = self.closed[index].save(), (self.owed_from(index), self.next_key(index))
-        passed, last_key = view.ahead or (self.passed, self.last_key)
-        return StepProgress(passed, last_key, final_to, step, closed, *owed).stored()
+        return StepProgress(self.passed, self.last_key, final_to, step, closed, *owed).stored()
 
     def owed_from(self, index: int) -> int:
         next_end = self.agenda.first_time if self.step_end == NEVER else self.step_end
@@ -184,17 +181,17 @@ class SteppedWindows(KeyRows):
         return StepProgress(floor(old.passed), last_key, old.final_to, step, old.closed).stored()
 
     def resume(self, progress: dict[View, list[Any]]) -> None:
-        self.passed, self.last_key = least = min([own[:2] for own in progress.values()], key=_rank)
-        self.done = self.passed
+        least = min(map(step_position, progress.values()))
+        self.done = self.passed = least.passed
+        self.last_key = least.last_key if least.has_begun_next else None
         for view, stored in progress.items():
             own = read_progress(stored)
             done, in_hand, was_closed = own.step
             self.done, self.settled_to = min(self.done, done), max(self.settled_to, own.final_to)
             index = self.views.index(view)
             self.closed[index].add_saved(own.closed)
-            if stored[:2] != least:
-                view.ahead = stored[:2]
-                self.ahead_to = max(self.ahead_to, self.bounds.after(own.passed))
+            if step_position(stored) > least:
+                self.begun_by_any = max(self.begun_by_any, self.bounds.after(own.passed))
             elif in_hand != NEVER:
                 self.step_end = in_hand
                 self.step_closed |= view.bit if was_closed else 0
@@ -221,7 +218,7 @@ class SteppedWindows(KeyRows):
         for view, owed in zip(self.views, self.owed, strict=True):
             for key in list(owed.by_key):
                 id = self.panes.find(key)
-                last = NEVER if id < 0 else max(self.passed_by(view, key), view.muted_to)
+                last = NEVER if id < 0 else max(self.passed_by(view, key), view.gate.written_to)
                 owed.keep_between(key, self.done - self.revise, last)
                 if owed.first(key) != FOREVER:
                     self.schedule_by(id, self.bounds.after(owed.first(key) - 1))
@@ -240,8 +237,3 @@ class SteppedWindows(KeyRows):
             key = None if self.last_key is None else store.key(id)
             written_to = self.written_to(self.passed, self.last_key, key)
             self.schedule(id, max(due, self.bounds.after(written_to)))
-
-
-def _rank(progress: list[Any]) -> tuple[int, bool, str]:
-    passed, last_key = msgspec.convert(progress, tuple[int, str | None])
-    return passed, last_key is not None, last_key or ""
