@@ -45,7 +45,7 @@ class Collector(Replayer):
 
     def __init__(self, plan: Plan, clock: Callable[[], float], for_labels: bool) -> None:
         super().__init__(plan, clock)
-        self.sorter, self._bytes = Sorter(plan.unfolded.items), 0
+        self.sorter, self._bytes = Sorter(plan.packed), 0
         self._gathering = Gathering(plan, for_labels)
 
     @property

@@ -13,13 +13,13 @@ from worker.aggregates.monoid import Stamp
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.answers import Answerer
 from worker.engine.intake.admission import TAKEN, Admission
+from worker.engine.intake.packing import EventPacker
 from worker.engine.plan.plan import Plan
-from worker.sliding.items import ARRIVAL, ORIGIN, TIME, Items
+from worker.sliding.items import ARRIVAL, TIME
 from worker.state.batch import Batch, Cursor
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
-from worker.words.array import Words
-from worker.words.word import Block, put, share, word_of
+from worker.words.word import Block, put, word_of
 
 ANSWERS_AT_ONCE: Final = 2000
 # Events are numbered only once sorted. Until then, an item's ARRIVAL says how far the event's time
@@ -29,8 +29,9 @@ FUTURE: Final = -1
 
 @cython.cclass
 class Gathering(Admission):
-    """An item's last value is its note: an event's id for `dedupe`, or a label's columns."""
+    """In place of an id, a label's item has its note: its other columns."""
 
+    packer: EventPacker
     batch: Batch
     moves_back: bint  # whether to sort by the time that a window may move an event back to
     # For working out the grace that the order of arrival would have needed.
@@ -40,7 +41,8 @@ class Gathering(Admission):
 
     def __init__(self, plan: Plan, for_labels: bool) -> None:
         super().__init__(plan, None)
-        self.batch, self.revise = Batch(plan.unfolded.items), plan.pipeline.time.revise
+        self.packer, self.batch = EventPacker(plan), Batch(plan.packed)
+        self.revise = plan.pipeline.time.revise
         self.moves_back = not for_labels and (
             plan.has_at_once or plan.pipeline.time.late == "clamp"
         )
@@ -56,15 +58,11 @@ class Gathering(Admission):
     def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
         if stamp.time < stamp.watermark and not stamp.is_future:
             self.note_behind(stamp.time, stamp.watermark)
-        items, item = self.batch.items, self.batch.add(key, 1)
-        words, note = self.batch.words.at, items.width - 1
+        item = self.packer.pack(self.batch, key, id, values, stamp)
         is_moved_back = stamp.is_future or self.moves_back
         time = min(stamp.time, stamp.ceiling) if is_moved_back else stamp.time
-        words[item + TIME], words[item + ORIGIN] = time, stamp.origin
-        words[item + ARRIVAL] = FUTURE if stamp.is_future else stamp.time - time
-        for word in range(items.plain, note):
-            words[item + word] = share(values[word - items.plain])
-        words[item + note] = 0 if id is None else word_of(id)
+        self.batch.words.at[item + TIME] = time
+        self.batch.words.at[item + ARRIVAL] = FUTURE if stamp.is_future else stamp.time - time
         return TAKEN
 
     @cython.cfunc
@@ -102,7 +100,8 @@ class Timeline:
     events: Cursor
     labels: Cursor | None
     stamp: Stamp
-    values: Words
+    packer: EventPacker
+    arrivals: i64
     grace: i64
     now: i64
     is_found: bint
@@ -111,9 +110,8 @@ class Timeline:
     def __init__(self, task: Any, events: Any, now: int, answerer: Any, labels: Any) -> None:
         self.task, self.admission, self.answerer = task, task.source.admission, answerer
         self.events, self.labels = Cursor(events), Cursor(labels) if answerer else None
-        items: Items = task.plan.unfolded.items
         self.stamp, self.notes, self.is_found = Stamp(), [], False
-        self.values = Words(items.width - items.plain - 1, True)
+        self.packer, self.arrivals = EventPacker(task.plan), 0
         self.stamp.watermark, self.stamp.is_future = NEVER, False
         self.grace, self.now = task.plan.pipeline.time.grace, now
 
@@ -146,16 +144,13 @@ class Timeline:
 
     @cython.cfunc
     def admit(self, events: Cursor) -> None:
-        stamp, items, words = self.stamp, events.batch.items, events.batch.words.at
-        item = events.index * items.width
-        for word in range(self.values.size):
-            put(self.values.at, word, share(words[item + items.plain + word]))
-        stamp.ceiling, stamp.is_future = events.time, words[item + ARRIVAL] == FUTURE
-        stamp.time = events.time + (0 if stamp.is_future else words[item + ARRIVAL])
-        stamp.arrival += 1
-        self.admission.admit(
-            events.batch.keys[events.index], events.note(), self.values.at, stamp, None
-        )
+        stamp, batch = self.stamp, events.batch
+        id = self.packer.unpack(batch.words.at, events.index * batch.items.width, stamp)
+        stamp.ceiling, stamp.is_future = stamp.time, stamp.arrival == FUTURE
+        stamp.time += 0 if stamp.is_future else stamp.arrival
+        self.arrivals += 1
+        stamp.origin, stamp.arrival = 0, self.arrivals
+        self.admission.admit(batch.keys[events.index], id, self.packer.values.at, stamp, None)
         stamp.watermark = min(events.time, self.now) - self.grace
         events.move_on()
 

@@ -19,7 +19,7 @@ from worker.expressions.binding import Binder, by_position
 from worker.expressions.terms import Term
 from worker.pipeline import model
 from worker.sliding.items import Items, Slot
-from worker.state.log.parcel import RETURNED
+from worker.state.log.parcel import RETURNED, UNFOLDED_SLOTS
 
 REGROUPING = "regrouping"
 OWNER_PART = "the part of the key that it regroups by"
@@ -134,8 +134,11 @@ class Plan:
 
     def _plan_shuffle(self, slots: list[Slot]) -> None:
         pipeline, shared = self.pipeline, self.pipeline.owned_together
-        note = Slot("note", Carried(), "note", slots)
-        self.unfolded = StorePlan(Items([*slots, note], "events", False), [])
+        carried = list(slots)
+        for name in UNFOLDED_SLOTS:
+            carried.append(Slot(name, Carried(), name, carried))
+        self.unfolded = StorePlan(Items(carried, "events", False), [])
+        self.packed = Items(carried[: len(slots) + 1], "events", False)  # up to the id
         # Whether only a key's owner can tell what becomes of an event.
         self.unfolds = bool(pipeline.source.dedupe) or any(
             window.kind == "session" for window in pipeline.windows.values()

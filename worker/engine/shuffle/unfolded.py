@@ -2,7 +2,7 @@
 """Events that only their key's owner can admit, and that are therefore shuffled singly: all of them
 with `dedupe` or sessions, and otherwise those of a source that rows may have gone on without.
 
-Each is an item with one more value, its note: what its own partition knew when it was read.
+Each is a packed event, and then what its own partition knew when it was read.
 """
 
 from __future__ import annotations
@@ -17,18 +17,21 @@ from cython import longlong as i64
 from msgspec.structs import asdict
 
 from worker.aggregates.monoid import Stamp
-from worker.base.time_bounds import FOREVER
+from worker.base.errors import StateError
+from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.engine.intake.admission import LATE, LISTED_ELEMENTS, TAKEN, Admission
+from worker.engine.intake.packing import EventPacker
 from worker.engine.messages import DeadLetter
 from worker.engine.plan.plan import Plan
-from worker.sliding.items import ARRIVAL, ORIGIN, TIME
 from worker.state.batch import Batch
 from worker.state.log.codec import Codec
-from worker.state.log.parcel import Notes
-from worker.words.array import Words
-from worker.words.word import Block, put, share, value_of, word_of
+from worker.state.log.parcel import Remark
+from worker.words.word import Block, Word, int_of, int_word, is_int, put, value_of, word_of
 
-RECORD: Final = 3  # its place in a note
+# Places from an item's end. See UNFOLDED_SLOTS.
+WATERMARK: Final = -3
+CEILING: Final = -2
+REMARK: Final = -1  # empty for an ordinary event
 
 
 @cython.cclass
@@ -39,6 +42,7 @@ class Forwarding(Admission):
     unfolds: bint  # always
     is_returning: bint
     has_sessions: bint
+    packer: EventPacker
     batch: Batch
     rollups: Admission | None  # folds the unfolded events for those, which have other owners
     copied: list[Any]  # the last record that went with an event
@@ -46,7 +50,7 @@ class Forwarding(Admission):
     def __init__(self, plan: Plan, topic: str, partition: int) -> None:
         super().__init__(plan, None)
         self.place, self.batch, self.copied = (topic, partition), Batch(plan.unfolded.items), []
-        self.unfolds, self.is_returning = plan.unfolds, False
+        self.packer, self.unfolds, self.is_returning = EventPacker(plan), plan.unfolds, False
         self.has_sessions = "sessions" in [store.items.kind for store in plan.stores]
         self.rollups = Admission(plan, None) if plan.pipeline.rollup and not plan.unfolds else None
 
@@ -60,15 +64,14 @@ class Forwarding(Admission):
         # A record's elements may have many owners, and here it is a dead letter only once.
         if is_refused and not self.has_sessions and (id is None or self.element >= 0):
             return Admission.admit(self, key, None, values, stamp, record)
-        items, item = self.batch.items, self.batch.add(key, 1)
-        words, last = self.batch.words.at, items.width - 1
-        words[item + TIME], words[item + ARRIVAL] = stamp.time, stamp.arrival
-        words[item + ORIGIN] = stamp.origin
-        for word in range(items.plain, last):
-            words[item + word] = share(values[word - items.plain])
-        copied = self.copy_of(record) if is_refused or self.is_returning else None
-        note = [id, stamp.watermark, stamp.ceiling, copied, stamp.is_future]
-        words[item + last] = word_of([*note, self.element] if copied else note)
+        end = self.packer.pack(self.batch, key, id, values, stamp) + self.batch.items.width
+        words = self.batch.words.at
+        words[end + WATERMARK] = int_word(stamp.watermark)
+        words[end + CEILING] = int_word(stamp.ceiling)
+        if is_refused or self.is_returning:
+            words[end + REMARK] = word_of([self.copy_of(record), stamp.is_future, self.element])
+        elif stamp.is_future:
+            words[end + REMARK] = word_of([None, True])
         if self.rollups is not None:
             self.rollups.admit(key, None, values, stamp, record)
         return TAKEN
@@ -100,11 +103,19 @@ def name_records_once(batch: Batch) -> None:
     """A record's elements follow each other, and only the first needs to carry it."""
     before = None
     for index in range(len(batch.keys)):
-        at = (index + 1) * batch.items.width - 1
-        note: list[Any] = value_of(batch.words.at[at])
-        if note[RECORD] is not None and note[RECORD] is before:
-            put(batch.words.at, at, word_of([*note[:RECORD], True, *note[RECORD + 1 :]]))
-        before = note[RECORD]
+        at = (index + 1) * batch.items.width + REMARK
+        remark = value_of(batch.words.at[at])
+        record = remark[0] if remark else None
+        if record is not None and record is before:
+            put(batch.words.at, at, word_of([True, *remark[1:]]))
+        before = record
+
+
+@cython.cfunc
+def checked_time(word: Word) -> i64:
+    if not (is_int(word) and NEVER <= int_of(word) <= NO_START):
+        raise StateError("a shuffled event's time is out of range")
+    return int_of(word)
 
 
 @cython.cclass
@@ -112,10 +123,11 @@ class Receiving(Admission):
     """The side of the keys' owner."""
 
     codec: Codec
+    packer: EventPacker
 
     def __init__(self, plan: Plan, windowing: Any) -> None:
         super().__init__(plan, windowing)
-        self.codec = Codec(plan.unfolded.items)
+        self.codec, self.packer = Codec(plan.unfolded.items), EventPacker(plan)
 
     def admit_all(
         self, data: bytes, slots: list[str], reached: i64, late: dict[str, int]
@@ -124,39 +136,35 @@ class Receiving(Admission):
         written, watermark, is_news = self.windowing.already_written, reached, False
         self.catch_up(watermark)
         batch: Batch = self.codec.decode(data, slots)
-        items, words, count = batch.items, batch.words.at, len(batch.keys)
-        stamp, values = Stamp(), Words(items.width - items.plain - 1, True)
-        notes: list[Any] = []
-        for index in range(count):
-            notes.append(value_of(words[(index + 1) * items.width - 1]))
-        notes = msgspec.convert(notes, Notes)
+        width, words, stamp = batch.items.width, batch.words.at, Stamp()
         letters: dict[Any, DeadLetter] = {}
         record: Any = None
-        for index in range(count):
-            item = index * items.width
-            key, note = batch.keys[index], notes[index]
-            record = record if note.late is True else note.late
-            time, own = words[item + TIME], cython.cast(i64, note.watermark)
-            stamp.arrival, stamp.origin = words[item + ARRIVAL], words[item + ORIGIN]
+        for index in range(len(batch.keys)):
+            key, end = batch.keys[index], (index + 1) * width
+            id = self.packer.unpack(words, index * width, stamp)
+            remark = value_of(words[end + REMARK])
+            if remark is not None:
+                remark = msgspec.convert(remark, Remark)
+            late_record = None if remark is None else remark.late
+            record = record if late_record is True else late_record
             if written is not None and written.is_news(key, stamp.origin, stamp.arrival) != is_news:
                 self.hand_on(is_news)
                 is_news = not is_news
                 watermark = max(reached, written.watermark) if is_news else reached
                 self.catch_up(watermark, is_news)
-            stamp.time, stamp.watermark = time, max(own, watermark)
-            stamp.ceiling, stamp.is_future = note.ceiling, note.is_future
-            for word in range(values.size):
-                put(values.at, word, share(words[item + items.plain + word]))
+            own = checked_time(words[end + WATERMARK])
+            stamp.watermark, stamp.ceiling = max(own, watermark), checked_time(words[end + CEILING])
+            stamp.is_future = remark is not None and remark.is_future
             grace_needed = self.grace_needed
-            fate = self.admit(key, note.id, values.at, stamp, None)
+            fate = self.admit(key, id, self.packer.values.at, stamp, None)
             if own < watermark:  # it was not waited for, which no grace would have changed
                 self.grace_needed, self.behind = grace_needed, 0
-            if fate != LATE or note.is_future:
+            if fate != LATE or stamp.is_future:
                 continue
             if written and written.was_read(key, stamp.origin, stamp.arrival):
                 continue
             if record:
-                self.add_letter(letters, record, note.element)
+                self.add_letter(letters, record, remark.element)
             else:
                 late[key] = late.get(key, 0) + 1
         self.hand_on(is_news)

@@ -1,6 +1,7 @@
 """Reads a head, segment or parcel of any format, and gives it as the present one.
 
-Format 2 differs only in a stepped window's progress, and in lacking fields that have defaults.
+Format 2 differs in a stepped window's progress, in lacking fields that have defaults, and in
+shuffling a list, its note, with each unfolded event.
 
 In format 1, besides, each window stored its own items, each as a key, three integers and a partial
 for every slot. Each source partition spoke only for itself in the shuffle. A head knew aggregates,
@@ -26,7 +27,7 @@ from worker.state.log.head import Head, WindowHead, check_identity, decode_head
 from worker.state.log.log import Section, Segment
 from worker.state.log.numbers import Count, Offset, Time
 from worker.state.log.outline import Outline
-from worker.state.log.parcel import Parcel
+from worker.state.log.parcel import UNFOLDED_SLOTS, Parcel
 from worker.state.log.sources import Claim, Place, bits_of, packed
 from worker.state.log.steps import StepProgress
 
@@ -92,7 +93,11 @@ def read_segment(plan: Plan, version: int, data: Any) -> Segment:
 
 def read_parcel(plan: Plan, version: int, data: Any, sender: Place) -> Parcel:
     if version > 1:
-        return msgspec.convert(data, Parcel)
+        parcel = msgspec.convert(data, Parcel)
+        if version == 2:
+            parcel.slots += UNFOLDED_SLOTS
+            parcel.sections = list(map(_split_notes, parcel.sections))
+        return parcel
     old = msgspec.convert(data, _Parcel)
     check_identity(old.identity, plan.identity)  # or the sender might be none of our sources
     spoke = old.left_out or old.watermark is not None
@@ -113,6 +118,15 @@ def _step_progress(outline: Outline, old: list[Any]) -> list[Any]:
     final_to, key, end = rest or (max(passed, in_hand), None, 0)
     revision = None if key is None else (key, end)
     return [*StepProgress(passed, last_key, final_to, (passed, in_hand, 0), [], revision=revision)]
+
+
+def _split_notes(section: Section) -> Section:
+    """They were the last column. Each of their parts gets one more."""
+    if section.windows or not section.data:
+        return section
+    keys, plain, columns = unpack(section.data)
+    parts = [(id, watermark, ceiling, remark) for id, watermark, ceiling, *remark in columns[-1]]
+    return section._replace(data=pack([keys, plain, [*columns, *zip(*parts, strict=True)]]))
 
 
 # The rest is for format 1.

@@ -7,11 +7,13 @@ import msgspec
 from worker.aggregates.packing import pack, unpack
 from worker.state.log.frames import chunks, frame, unframe
 from worker.state.log.log import Section
-from worker.state.log.numbers import Count, ItemTime, Time
+from worker.state.log.numbers import Count, Time
 from worker.state.log.outline import Outline
 from worker.state.log.sources import Claim, Place
 
 RETURNED = "returned"  # the kind of a section with a roll-up's panes of unfolded events
+# After its values, an unfolded event has its id for `dedupe`, more of its stamp, and any Remark.
+UNFOLDED_SLOTS = "id", "watermark", "ceiling", "remark"
 
 
 class LateRecord(msgspec.Struct, array_like=True):
@@ -26,18 +28,12 @@ class LateRecord(msgspec.Struct, array_like=True):
     headers: list[tuple[str, bytes | None]] | None = None
 
 
-class Note(msgspec.Struct, array_like=True):
-    """What goes with an unfolded event: its id for `dedupe`, and the rest of its stamp."""
+class Remark(msgspec.Struct, array_like=True):
+    """Goes with an unfolded event that may be late, or is from the future."""
 
-    id: str | None
-    watermark: ItemTime
-    ceiling: ItemTime
     late: LateRecord | bool | None  # True: that of the event before
     is_future: bool = False
     element: int = -1  # which of that record's events it is, if the record can have several
-
-
-Notes = list[Note]
 
 
 class Parcel(msgspec.Struct, array_like=True):
