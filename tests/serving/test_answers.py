@@ -21,7 +21,7 @@ from worker.engine.answers import Answerer
 from worker.engine.intake.asked_keys import KeyParser
 from worker.pipeline.load import parse_pipeline
 from worker.sliding import memos
-from worker.windows import peek
+from worker.windows import key_in_order, peek
 from worker.windows.per_event import deferring
 
 
@@ -30,7 +30,7 @@ def make_busy(monkeypatch):
     """For most seeds, a few events take the paths of a busy key."""
 
     def make(rng):
-        monkeypatch.setattr(peek, "BUSY_ITEMS", rng.choice([1, 1, 1, 512]))
+        monkeypatch.setattr(key_in_order, "BUSY_ITEMS", rng.choice([1, 1, 1, 512]))
         monkeypatch.setattr(peek, "MOST_LENT", rng.choice([-1, 4096]))
         monkeypatch.setattr(memos, "LEAF_BITS", rng.choice([0, 1]))
         monkeypatch.setattr(deferring, "FEW_WAITING", rng.choice([2, 4096]))

@@ -285,38 +285,6 @@ class EventWindows(WindowSet):
 
     @final
     @cython.cfunc
-    def stragglers_in(self, id: i64) -> list[Any]:
-        """The index and own time of each of a key's waiting events that is not in its place."""
-        if id < 0:
-            return []
-        ring, items, waiting = self.events.in_order(id), self.events.items, self.turns.waiting
-        found = []
-        if ring[COUNT] - ring[CLOSED] <= len(waiting):
-            for index in range(ring[CLOSED], ring[COUNT]):
-                if (noted := self.time_and_turn(ring, items.place(ring, index))) is not None:
-                    found.append((index, noted[0]))
-            return found
-        for (origin, arrival), (time, turn, _) in waiting.items():
-            index = self.index_of(ring, self.as_stamp([turn, origin, arrival]))
-            if index >= 0:
-                found.append((index, time))
-        return sorted(found)
-
-    @final
-    @cython.cfunc
-    def index_of(self, ring: Block, stamp: Words) -> i64:
-        """Of the waiting event with that stamp, or -1."""
-        low, high = ring[CLOSED], ring[COUNT]
-        while low < high:
-            middle = (low + high) >> 1
-            later = self.compare(ring, self.events.items.place(ring, middle), TIME, stamp.at)
-            if not later:
-                return middle
-            low, high = (low, middle) if later > 0 else (middle + 1, high)
-        return -1
-
-    @final
-    @cython.cfunc
     def take_waiting(self, id: i64) -> Block:
         ring = self.events.ring(id)
         while ring[CLOSED] < ring[COUNT]:

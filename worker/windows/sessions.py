@@ -29,6 +29,7 @@ from worker.state.store.snapshot import Extent
 from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
 from worker.windows.event_windows import STAMP_WORDS, EventWindows
+from worker.windows.stragglers import stragglers_in
 from worker.windows.view import View
 from worker.windows.window import WindowSet
 from worker.words.array import Words
@@ -180,7 +181,7 @@ class Sessions(EventWindows):
         original: Sessions = other  # type: ignore[assignment]
         peek = self.peek
         peek.open(other.store, key, time_limit)
-        alone, ring = set(dict(original.stragglers_in(peek.id))), peek.ring
+        alone, ring = set(dict(stragglers_in(original, peek.id))), peek.ring
         index: i64
         for index in range(ring[COUNT]):
             item = peek.items.place(ring, index)

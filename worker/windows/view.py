@@ -312,6 +312,6 @@ class View:
 
     @cython.cfunc
     def look_peeking(self, peek: Peek, stragglers: list[Any], end: i64) -> None:
-        """Likewise, for a key of another store. See `EventWindows.stragglers_in`."""
+        """Likewise, for a key of another store. See `stragglers_in`."""
         self.gather_peeking(peek, end - self.size, end)
         self.fill(end)

@@ -22,6 +22,7 @@ from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
 from worker.windows.event_windows import EventWindows
 from worker.windows.positions import event_position
+from worker.windows.stragglers import stragglers_in
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -191,7 +192,7 @@ class PerEventWindows(EventWindows):
         original: PerEventWindows = other  # type: ignore[assignment]
         peek, store = self.peek, self.events
         peek.open(other.store, key, time_limit)
-        self.stragglers, copied = original.stragglers_in(peek.id), []
+        self.stragglers, copied = stragglers_in(original, peek.id), []
         for index, time in self.stragglers:
             item = peek.copy(index, False)
             store.ring(peek.spare_id)[item + TIME] = time
