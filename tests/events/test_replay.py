@@ -8,12 +8,12 @@ import subprocess
 import sys
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
 
 import pytest
 import yaml
 
-ROOT = Path(__file__).parents[2]
+from tests.support.workers import ROOT, twostack
+
 COMMAND = [sys.executable, "-m", "worker", "replay"]
 PIPELINE = {
     "name": "test",
@@ -37,9 +37,13 @@ def parsed(lines):
 
 
 def run(*arguments, **options):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    result = subprocess.run([*COMMAND, *arguments], cwd=ROOT, **options)
-    result.stderr = (result.stderr or b"").decode()
+    """With `options`, its streams are pipes or terminals."""
+    if options:
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        result = subprocess.run([*COMMAND, *arguments], cwd=ROOT, **options)
+        result.stderr = (result.stderr or b"").decode()
+    else:
+        result = twostack("replay", *arguments)
     assert "Traceback" not in result.stderr
     return result
 
@@ -164,7 +168,7 @@ def test_a_pipeline_for_avro_replays_json_with_no_registry(files, registry):
 )
 def test_a_file_that_cannot_be_read_says_why(files, data, status, message):
     result = run(*files(data))
-    assert (result.returncode, result.stdout) == (status, b"")
+    assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
 
 

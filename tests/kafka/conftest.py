@@ -13,6 +13,7 @@ def deploy_on(tmp_path):
 
         def deploy(broker, **options):
             deployments.append(stack.enter_context(Deployment(broker, tmp_path, **options)))
+            deployments[-1].forked = True
             return deployments[-1]
 
         yield deploy
@@ -21,8 +22,13 @@ def deploy_on(tmp_path):
 
 
 @pytest.fixture
-def deploy(broker, deploy_on):
-    return lambda **options: deploy_on(broker, **options)
+def deploy(broker, unwanted, deploy_on):
+    def deploy(**options):
+        job = deploy_on(broker, **options)
+        unwanted.append(job.name)
+        return job
+
+    return deploy
 
 
 @pytest.fixture(params=[False, True], ids=["local", "regrouped"])

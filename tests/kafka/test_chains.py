@@ -45,7 +45,7 @@ def test_totals_are_exact_on_a_backlog_and_through_kills_of_both(deploy, regroup
     first, file = job.start(), follower(job)
     job.catch_up()
     for round in range(2):
-        with Worker(file) as second:
+        with Worker(file, forked=True) as second:
             second.wait_until_working()
             job.send(1000, step=100)
             first.kill()
@@ -54,7 +54,7 @@ def test_totals_are_exact_on_a_backlog_and_through_kills_of_both(deploy, regroup
                 second.wait_for(lambda: second.metric("twostack_rows_total"), "some totals")
         first = job.start()
     job.close_windows()
-    with Worker(file) as second:
+    with Worker(file, forked=True) as second:
         check_totals(job, second.wait_for)
     assert f"follows {job.name}, whose rows" in twostack("validate", "--connect", file).stdout
 
@@ -71,7 +71,7 @@ def test_both_start_in_one_worker_and_an_empty_partition_holds_nothing_back(depl
     for partition in (0, 1):
         job.put(partition, {"ts": job.time, "closing": True})
     job.flush()
-    with Worker(follower(job, "window_end"), job.file) as both:
+    with Worker(follower(job, "window_end"), job.file, forked=True) as both:
         check_totals(job, both.wait_for)
 
 
@@ -93,7 +93,7 @@ def test_what_cannot_be_followed_is_refused(deploy, broker, changes, field, reas
     job.catch_up()
     file = follower(job, field)
     assert reason in twostack("validate", "--connect", file).stderr
-    with Worker(file) as worker:
+    with Worker(file, forked=True) as worker:
         assert reason in worker.refusal()
 
 

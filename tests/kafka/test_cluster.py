@@ -8,7 +8,7 @@ from tests.conftest import new_broker
 from tests.support.deployment import NEW_PROTOCOL
 from tests.support.topics import new_producer, read_topic
 
-pytestmark = pytest.mark.broker
+pytestmark = [pytest.mark.broker, pytest.mark.xdist_group("cluster")]  # which starts once
 
 
 @pytest.fixture(scope="module")

@@ -47,7 +47,7 @@ def test_a_second_worker_joins_and_leaves(deploy, regroups, kafka):
     with job.traffic():
         first = job.start().wait_until_working()
         everything = first.metric("twostack_assigned_partitions")
-        second = job.start().wait_until_working()
+        second = job.start(forked=False).wait_until_working()  # so its `hash` differs
         second.wait_for(lambda: commits(second) >= 3, "some commits")
         moved = second.metric("twostack_assigned_partitions")
         assert first.metric("twostack_assigned_partitions") == everything - moved > 0
@@ -200,8 +200,8 @@ def test_a_commit_whose_answer_is_lost_is_looked_up(deploy, regroups, landed, mo
     assert "restored " not in caplog.text
 
 
-def test_an_assignment_whose_answer_comes_too_late_is_noticed(deploy, regroups):
-    job = deploy(regroups=regroups, partitions=4, kafka=NEW_PROTOCOL)
+def test_an_assignment_whose_answer_comes_too_late_is_noticed(start_broker, deploy_on, regroups):
+    job = deploy_on(start_broker(), regroups=regroups, partitions=4, kafka=NEW_PROTOCOL)
     job.broker.configure_group(job.name, "consumer.session.timeout.ms", 45_000)
     job.send(500)
     first = job.start()

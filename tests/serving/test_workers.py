@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pexpect
 
+from tests.ops.helpers import TWOSTACK
 from tests.serving.asking import SERVE, SIGNED, TOKEN, port_of, request, rows_of
 from tests.support.workers import ROOT, twostack
 from worker.serving.connections import MOST_CONNECTIONS
@@ -140,7 +141,7 @@ def test_requests_that_are_refused_and_the_command(deploy):
         (key, 1),
         ("other", 0),
     ]
-    command = [*done.args[:-3], "--url", url]
+    command = [*TWOSTACK, "get", str(job.file), key, "--url", url]
     shown = pexpect.spawn(command[0], command[1:], cwd=ROOT, dimensions=(24, 120)).read().decode()
     assert "é \\x1b[2J&[bold]" in shown
     job.change(serve={"token": "wrong"})

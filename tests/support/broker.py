@@ -4,7 +4,6 @@ import argparse
 import base64
 import contextlib
 import functools
-import logging
 import shutil
 import signal
 import socket
@@ -13,15 +12,10 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from confluent_kafka import ElectionType, KafkaException
-from confluent_kafka.admin import (
-    AdminClient,
-    AlterConfigOpType,
-    ConfigEntry,
-    ConfigResource,
-    NewTopic,
-)
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
 
+from tests.support.broker_client import SILENT, BrokerClient
 from tests.support.broker_hosts import Jvm, NoBroker, choose_host
 from tests.support.certificates import self_signed
 from tests.support.waiting import free_port, wait_until
@@ -53,9 +47,6 @@ QUICK = {
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 5000,
 }
-
-# librdkafka complains of every refused connection while a broker starts.
-SILENT = logging.Logger("silent", logging.CRITICAL + 1)
 
 
 def replicated(size):
@@ -142,7 +133,7 @@ class Node:
             return probe.connect_ex(("127.0.0.1", self.ports["PLAINTEXT"])) == 0
 
 
-class Broker:
+class Broker(BrokerClient):
     """A cluster of `size` KRaft nodes. As a context manager it is started, and afterwards removed.
 
     `bootstrap` names plain listeners that may do anything. `secure` adds a SASL/SCRAM listener
@@ -166,7 +157,6 @@ class Broker:
     ):
         self.folder = Path(tempfile.mkdtemp(prefix="twostack-kafka-"))
         self._secure = secure or acls
-        self._admin = None
         try:
             # Containers could not reach each other at the loopback addresses that they advertise.
             host = choose_host() if size == 1 and not controller_apart else Jvm
@@ -180,7 +170,7 @@ class Broker:
         except BaseException:
             shutil.rmtree(self.folder)
             raise
-        self.bootstrap = ",".join(node.address for node in self.nodes)
+        super().__init__(",".join(node.address for node in self.nodes))
         voters = ",".join(f"{x.id}@{x.controller}" for x in self._processes if x.controller)
         properties = SMALL | replicated(size) | {"controller.quorum.voters": voters}
         properties |= ({} if stock else QUICK) | self._security(acls) | (settings or {})
@@ -199,11 +189,6 @@ class Broker:
         self.close()
 
     @property
-    def config(self):
-        """Client properties for the plain listener."""
-        return {"bootstrap.servers": self.bootstrap}
-
-    @property
     def secure_config(self):
         """Client properties for the SASL/SCRAM listener."""
         return {
@@ -214,13 +199,6 @@ class Broker:
             "sasl.username": USER,
             "sasl.password": PASSWORD,
         }
-
-    @property
-    def admin(self):
-        if self._admin is None:
-            quick = {"reconnect.backoff.max.ms": 200, "topic.metadata.refresh.interval.ms": 2000}
-            self._admin = AdminClient(self.config | quick, logger=SILENT)
-        return self._admin
 
     def start(self):
         """Start the nodes that are down. None serves until most of them are running."""
@@ -249,60 +227,12 @@ class Broker:
     def log(self):
         return "".join(node.log() for node in self.nodes)
 
-    def create_topic(self, name=None, partitions=1, config=None, *, on=None):
-        """Create a topic, under a fresh name by default, and return the name once it is led.
-
-        Every node has a replica, unless `on` lists those that do, the leader first.
-        """
-        name = name or f"topic-{uuid.uuid4().hex[:8]}"
-        placed = {"replica_assignment": [[node.id for node in on]] * partitions} if on else {}
-        topic = NewTopic(name, partitions, config=config or {}, **placed)
-        self.admin.create_topics([topic])[name].result(60)
-
-        def led():
-            found = self.admin.list_topics(name, timeout=10).topics[name].partitions.values()
-            return sum(partition.leader >= 0 for partition in found) == partitions
-
-        wait_until(led, f"leaders of {name}")
-        return name
-
-    def wait_until_in_sync(self):
-        """Until every replica of every partition has caught up."""
-
-        def in_sync():
-            with contextlib.suppress(KafkaException):
-                topics = self.admin.list_topics(timeout=2).topics.values()
-                found = [each for topic in topics for each in topic.partitions.values()]
-                return all(len(each.isrs) == len(each.replicas) for each in found)
-
-        wait_until(in_sync, "the replicas to catch up", timeout=180, interval=0.3)
-
-    def rebalance_leaders(self):
-        """Give each node back the partitions that it led, as Kafka does every five minutes."""
-
-        def balanced():
-            with contextlib.suppress(KafkaException):
-                self.admin.elect_leaders(ElectionType.PREFERRED).result()
-                topics = self.admin.list_topics(timeout=2).topics.values()
-                found = [each for topic in topics for each in topic.partitions.values()]
-                return all(each.leader == each.replicas[0] for each in found)
-
-        wait_until(balanced, "the preferred leaders", interval=0.5)
-
     def coordinator_of(self, group):
         """The leader of the partition that Java's hash of the name picks."""
         digest = functools.reduce(lambda so_far, byte: 31 * so_far + byte, group.encode(), 0)
         digest = abs((digest + 2**31) % 2**32 - 2**31)
         offsets = self.admin.list_topics(timeout=30).topics["__consumer_offsets"].partitions
         return self.nodes[offsets[digest % len(offsets)].leader - 1]
-
-    def members_of(self, group):
-        return self.admin.describe_consumer_groups([group])[group].result().members
-
-    def configure_group(self, group, name, value):
-        entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
-        resource = ConfigResource("group", group, incremental_configs=[entry])
-        self.admin.incremental_alter_configs([resource])[resource].result()
 
     def _node(self, number, size, host, port, controls):
         ports = {"PLAINTEXT": port or free_port()}

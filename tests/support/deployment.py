@@ -65,6 +65,7 @@ class Deployment(contextlib.ExitStack):
         self.sent = {(self.source, number): [] for number in range(partitions)}
         self.time = START
         self.workers = []
+        self.forked = False  # whether its workers are
         self.producer = new_producer(broker)
         self._random = random.Random(1)
         self._offsets = self.enter_context(contextlib.closing(new_consumer(broker, self.name)))
@@ -79,6 +80,7 @@ class Deployment(contextlib.ExitStack):
 
     def start(self, *others, **options):
         """Start a worker, which also runs the `others` deployments."""
+        options.setdefault("forked", self.forked)
         worker = self.enter_context(Worker(self.file, *(each.file for each in others), **options))
         for each in (self, *others):
             each.workers.append(worker)

@@ -14,24 +14,28 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.forks import ROOT, Fork
 from tests.support.waiting import wait_until
 from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.runner import Runner
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.load import load_pipeline
 
-ROOT = Path(__file__).parents[2]
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def twostack(*arguments, stdin="", folder=ROOT):
     """Run a command to its end."""
-    command = [sys.executable, "-m", "worker", *map(str, arguments)]
-    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    where = {"cwd": folder, "env": os.environ | {"PYTHONPATH": paths}}
-    return subprocess.run(
-        command, input=stdin, capture_output=True, text=True, timeout=120, check=False, **where
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        streams = {name: Path(scratch, name) for name in ("stdin", "stdout", "stderr")}
+        streams["stdin"].write_text(stdin)
+        process = Fork(["worker", *arguments], cwd=folder, **streams)
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+        said = (streams[name].read_text() for name in ("stdout", "stderr"))
+        return subprocess.CompletedProcess(arguments, status, *said)
 
 
 @contextmanager
@@ -55,18 +59,20 @@ class Worker:
     """`twostack run` on pipeline files. For `fault`, see `tests.support.faulty_worker`.
 
     `program` is the command of another installation, to run in place of this checkout.
+    A `forked` one starts sooner: see `tests.support.forks`.
     """
 
-    def __init__(self, *files, options=(), fault=None, program=None):
+    def __init__(self, *files, options=(), fault=None, program=None, forked=False):
         module = ["tests.support.faulty_worker", fault] if fault else ["worker"]
-        program = program or [sys.executable, "-m", *module]
-        command = [*program, "run", *map(str, files), *options]
+        arguments = ["run", *map(str, files), *options, "--listen", "127.0.0.1:0"]
         handle, name = tempfile.mkstemp(prefix="worker-", suffix=".log", dir=Path(files[0]).parent)
         self._log = Path(name)
         with os.fdopen(handle, "wb") as log:
-            self.process = subprocess.Popen(
-                [*command, "--listen", "127.0.0.1:0"], cwd=ROOT, stdout=log, stderr=log
-            )
+            if forked and not program:
+                self.process = Fork([*module, *arguments], stdout=name, stderr=name)
+            else:
+                command = [*(program or [sys.executable, "-m", *module]), *arguments]
+                self.process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log)
 
     def __enter__(self):
         return self
