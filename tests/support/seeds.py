@@ -1,9 +1,13 @@
 """Which seeds the property tests run."""
 
+import math
 import os
 
 
 def seeds(count):
-    """The first `count`, or with TWOSTACK_SEEDS=1000:5000 that range."""
-    first, _, stop = os.environ.get("TWOSTACK_SEEDS", f"0:{count}").partition(":")
+    """The first `count`. TWOSTACK_SEEDS may name a share of them, 25%, or a range, 1000:5000."""
+    chosen = os.environ.get("TWOSTACK_SEEDS", "100%")
+    if chosen.endswith("%"):
+        return range(math.ceil(count * float(chosen[:-1]) / 100))
+    first, _, stop = chosen.partition(":")
     return range(int(first), int(stop or int(first) + 1))
