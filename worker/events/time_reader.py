@@ -15,6 +15,7 @@ from worker.base.time_text import LONGEST_TIME, abbreviated_zone, milliseconds_o
 from worker.base.values import literal, shown
 from worker.base.zones import zone_named
 from worker.pipeline.model import Time
+from worker.words.times import TimeScanner
 
 EARLIEST = -62_135_596_800_000  # 0001-01-01
 LATEST = 253_402_300_799_999  # 9999-12-31
@@ -39,6 +40,8 @@ class TimeReader:
         self._unit = None if time.unit == "auto" else time.unit
         self._zone = zone_named(time.zone)
         self._format = time.format
+        # For words. What it gives up on is read here.
+        self.scanner = TimeScanner(time.unit, time.format is not None, self._zone)
         # 20260304 under "%Y%m%d" is a date, whether or not it came in quotes.
         self.formats_integers = bool(_DIGITS_ONLY_FORMAT.fullmatch(time.format or ""))
         # Neighbouring events often share their time, and text is slow to read.

@@ -7,11 +7,13 @@ from typing import Any, Final, final
 
 import cython
 from cython import longlong as i64
+from cython.cimports.libc.math import floor, fmod
 
 from worker.base.values import Unusable
 from worker.expressions import operators
 from worker.expressions.scope import Scope
 from worker.expressions.terms import Making, Term
+from worker.words.times import TimeScanner
 from worker.words.word import (
     Block,
     Word,
@@ -37,18 +39,20 @@ class AsNumber(Making):
     """Reports a value that is neither a number nor null."""
 
     inner: Term
+    times: TimeScanner
     operand: Any  # None if the expression only asks whether there is a number
 
     def __init__(self, scope: Scope, inner: Term, operand: Any) -> None:
         super().__init__(scope)
-        self.inner, self.operand = inner, operand
+        self.inner, self.times, self.operand = inner, scope.read_time.scanner, operand
 
     @cython.cfunc
     def value(self, values: Block) -> Word:
         value = self.inner.value(values)
         if is_number(value) or not value:
             return value
-        return self.keep(word_of(self.scope.number_for(value_of(value), self.operand)))
+        number = self.times.as_number(value)
+        return number or self.keep(word_of(self.scope.number_for(value_of(value), self.operand)))
 
 
 @cython.cclass
@@ -111,9 +115,21 @@ class Arithmetic(Making):
             return float_word(a - b)
         if self.sign == ord("*"):
             return float_word(a * b)
+        if not b:
+            return 0
         if self.sign == ord("/"):
-            return float_word(a / b) if b else 0
-        return self.of_objects(a, b)
+            return float_word(a / b)
+        if not (b - b == 0 and abs(a / b) < SAFE_PRODUCT):
+            return self.of_objects(a, b)
+        # Python's rule, down to the sign of a zero. Cython's own // says that 1 // 0.1 is 10.
+        rest: float = fmod(a, b)
+        times: float = (a - rest) / b
+        if rest and (rest < 0) != (b < 0):
+            rest, times = rest + b, times - 1
+        if self.sign:
+            return float_word(rest if rest else 0.0 * b)
+        whole: float = 1.0 * floor(times)
+        return float_word(whole + (times - whole > 0.5) if times else 0.0 * (a / b))
 
     @final
     @cython.cfunc

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 
-from worker.expressions import arithmetic, calls, comparisons, operators, patterns, terms
+from worker.base.zones import zone_named
+from worker.expressions import (
+    arithmetic,
+    calls,
+    comparisons,
+    number_calls,
+    operators,
+    patterns,
+    terms,
+    text_calls,
+)
 from worker.expressions.decimals import DecimalColumn
 from worker.expressions.functions import (
     CLOCK_FUNCTIONS,
@@ -11,17 +21,30 @@ from worker.expressions.functions import (
     OPERATIONS,
     PATTERN_FUNCTIONS,
     ROUNDING_FUNCTIONS,
-    millis,
 )
 from worker.expressions.lookup import Lookup
 from worker.expressions.operands import Operand, operand_at
 from worker.expressions.scope import Scope
 from worker.expressions.syntax import LEAVES, Tree, is_text
 from worker.expressions.terms import Probe, Term
+from worker.expressions.time_calls import Millis, OnTheClock
 
 # These give null for a misspelling just as for an event that rightly has nothing. The number is
 # the place of the argument that they search in, or for.
 _SEARCHES = {"extract": 1, "lookup": 2, "find": 1, "member": 1, "parse_json": 1}
+_SHORTCUTS: dict[str, type[calls.Shortcut]] = {
+    **dict.fromkeys(("negative", "positive", "abs"), number_calls.Signed),
+    **dict.fromkeys(("min", "max"), number_calls.Extreme),
+    **dict.fromkeys(("sqrt", "log"), number_calls.OfPositive),
+    **dict.fromkeys(ROUNDING_FUNCTIONS, number_calls.Rounding),
+    **dict.fromkeys(("lower", "upper"), text_calls.Cased),
+    **dict.fromkeys(("startswith", "endswith"), text_calls.Affix),
+    "text": text_calls.OfTexts,
+    "len": text_calls.Length,
+    "concat": text_calls.Concat,
+    "strip": text_calls.Stripped,
+    "slice": text_calls.Sliced,
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,8 @@ class Binder:
                 return self._equality(test, parts)
             case ("number" | "millis", value):
                 return self._reading(tree, self._operand(value))
+            case ("element", ("split", text, mark), ("value", int()) as which):
+                return text_calls.SplitPiece(self._scope, list(map(self.bind, (text, mark, which))))
         parts = [self.bind(child) for child in tree[1:]]
         if tree[0] not in _SEARCHES:
             return self._operator(tree, parts) or self._call(tree, parts)
@@ -85,7 +110,7 @@ class Binder:
             case "==" | "!=":
                 return self._equality(name, parts)
             case "in":
-                return calls.Call(operators.contained, scope, parts)
+                return text_calls.Contained(operators.contained, scope, parts)
             case "any of":
                 return calls.Call(lambda _, *values: list(values), scope, parts)
             case "not":
@@ -111,17 +136,22 @@ class Binder:
                 return calls.Call(column, scope, [parts[0], self._as_number(scale, parts[1])])
             case ("replace", _, ("value", pattern), ("value", str(text))):
                 return calls.Memo(patterns.replace_with_groups, scope, parts[0], [pattern, text])
-        function = OPERATIONS.get(name) or FUNCTIONS[name].call
+        function = OPERATIONS[name] if name in OPERATIONS else FUNCTIONS[name].call
         if name in PATTERN_FUNCTIONS and name != "replace":
             return calls.Memo(function, scope, parts[0], [tree[2][1]])
         if name in CLOCK_FUNCTIONS:
             parts[0] = self._as_time(tree[1], parts[0], self._operand(tree[1]))
+            if len(parts) == 1 or is_text(tree[2]):
+                zone = scope.zone if len(parts) == 1 else zone_named(tree[2][1])
+                return OnTheClock(name, function, scope, parts, zone)
         elif name in ROUNDING_FUNCTIONS and len(parts) == 1:
             parts[0] = arithmetic.AsFinite(scope, parts[0], self._operand(tree[1]))
         elif name == "slice":
             parts[1:] = map(self._as_number, tree[2:], parts[1:])
         elif _is_numeric(name):
             parts = list(map(self._as_number, tree[1:], parts))
+        if name in _SHORTCUTS:
+            return _SHORTCUTS[name](name, function, scope, parts)
         return calls.Call(function, scope, parts)
 
     def _equality(self, test: str, parts: list[Term]) -> Term:
@@ -145,9 +175,7 @@ class Binder:
         return arithmetic.AsNumber(self._scope, term, self._operand(tree))
 
     def _as_time(self, tree: Tree, term: Term, operand: Operand | None) -> Term:
-        if self.is_time(tree):
-            return term
-        return calls.Call(millis, self._scope, [term, terms.Constant(operand)])
+        return term if self.is_time(tree) else Millis(self._scope, term, operand)
 
 
 def _is_numeric(name: str) -> bool:

@@ -3,14 +3,17 @@
 
 from __future__ import annotations
 
+from sys import intern
 from typing import Any, Final
 
 import cython
 from cython import bint
+from cython import longlong as i64
 
 from worker.base.route import Route
 from worker.expressions.scope import Scope
 from worker.expressions.terms import Making, Term
+from worker.words.array import Words
 from worker.words.index import Index
 from worker.words.word import Block, Word, is_text, share, text_size, value_of, word_of
 
@@ -42,17 +45,51 @@ class Within(Making):
 class Call(Making):
     function: Any
     parts: list[Term]
+    count: i64
+    _arguments: Words  # lent by the parts
 
     def __init__(self, function: Any, scope: Scope, parts: list[Term]) -> None:
         super().__init__(scope)
         self.function, self.parts = function, parts
+        self.count, self._arguments = len(parts), Words(len(parts))
 
     @cython.cfunc
     def value(self, values: Block) -> Word:
-        arguments: list[Any] = [self.scope]
-        for part in self.parts:
-            arguments.append(value_of(part.value(values)))
-        return self.keep(word_of(self.function(*arguments)))
+        for index in range(self.count):
+            part: Term = self.parts[index]
+            self._arguments.at[index] = part.value(values)
+        return self.keep(self.result(self._arguments.at))
+
+    @cython.cfunc
+    def result(self, arguments: Block) -> Word:
+        objects: list[Any] = [self.scope]
+        for index in range(self.count):
+            objects.append(value_of(arguments[index]))
+        return word_of(self.function(*objects))
+
+
+@cython.cclass
+class Shortcut(Call):
+    """A call that needs no objects for ordinary arguments. The function defines its result."""
+
+    name: str
+    if_null: Word  # its result if any argument is null
+
+    def __init__(self, name: str, function: Any, scope: Scope, parts: list[Term]) -> None:
+        super().__init__(function, scope, parts)
+        self.name, self.if_null = intern(name), 0
+
+    @cython.cfunc
+    def result(self, arguments: Block) -> Word:
+        for index in range(self.count):
+            if not arguments[index]:
+                return self.if_null
+        return self.of_words(arguments) or Call.result(self, arguments)
+
+    @cython.cfunc
+    def of_words(self, arguments: Block) -> Word:
+        """Makes the result, or gives up with an empty word."""
+        raise NotImplementedError
 
 
 @cython.cclass

@@ -20,7 +20,7 @@ from worker.expressions.scope import Scope
 Callee = Callable[..., Any]
 
 # What a piece of a split and a character of JSON take in memory, as so many characters would.
-_PIECE_COST = 32
+PIECE_COST = 32
 _JSON_COST = 4
 
 
@@ -44,11 +44,6 @@ def _textual(function: Callee, otherwise: bool | None = None) -> Callee:
         return otherwise if None in texts else function(*texts)
 
     return calculate
-
-
-def _extreme(choose: Callee) -> Callee:
-    # Python's min and max keep or drop a NaN according to its position.
-    return lambda *xs: math.nan if any(x != x for x in xs) else choose(xs)
 
 
 def _whole(scope: Scope, value: Any) -> int | None:
@@ -75,7 +70,7 @@ def _split(scope: Scope, value: Any, mark: Any) -> list[str] | None:
     text, separator = text_of(value), text_of(mark)
     if text is None or not separator:
         return None
-    scope.spend(len(text) + _PIECE_COST * text.count(separator))
+    scope.spend(len(text) + PIECE_COST * text.count(separator))
     return text.split(separator)
 
 
@@ -143,6 +138,11 @@ def _element(scope: Scope, value: Any, which: Any) -> Any:
     return value[at] if -len(value) <= at < len(value) else None
 
 
+def piece(scope: Scope, value: Any, mark: Any, which: int) -> Any:
+    """`split(value, mark)[which]`."""
+    return _element(scope, _split(scope, value, mark), which)
+
+
 def _slice(scope: Scope, value: Any, *bounds: Any) -> Any:
     whole = value if type(value) is list else text_of(value)
     places = [_whole(scope, bound) for bound in bounds]
@@ -163,9 +163,9 @@ class Function:
 
 
 def _of_numbers(
-    call: Callee, usage: str, summary: str, fewest: int = 1, most: float = 1
+    call: Callee | None, usage: str, summary: str, fewest: int = 1, most: float = 1
 ) -> Function:
-    return Function(_numeric(call), usage, summary, fewest, most, numeric=True)
+    return Function(call and _numeric(call), usage, summary, fewest, most, numeric=True)
 
 
 def _of_text(call: Callee, usage: str, summary: str, count: int = 1) -> Function:
@@ -173,9 +173,9 @@ def _of_text(call: Callee, usage: str, summary: str, count: int = 1) -> Function
 
 
 # Those that are written as operators.
-OPERATIONS: dict[str, Callee] = {
+OPERATIONS: dict[str, Callee | None] = {
     "negative": _numeric(operator.neg),
-    "positive": _numeric(operator.pos),
+    "positive": None,
     "element": _element,
     "slice": _slice,
 }
@@ -188,8 +188,8 @@ FUNCTIONS = {
     "ceil": _of_numbers(rounding.ceil, "ceil(x)", "Rounds up to an integer."),
     "sqrt": _of_numbers(math.sqrt, "sqrt(x)", "Square root."),
     "log": _of_numbers(math.log, "log(x)", "Natural logarithm."),
-    "min": _of_numbers(_extreme(min), "min(x, y, ...)", "The least number.", 2, math.inf),
-    "max": _of_numbers(_extreme(max), "max(x, y, ...)", "The greatest number.", 2, math.inf),
+    "min": _of_numbers(None, "min(x, y, ...)", "The least number.", 2, math.inf),
+    "max": _of_numbers(None, "max(x, y, ...)", "The greatest number.", 2, math.inf),
     "number": Function(None, "number(x)", "The number that a value holds.", numeric=True),
     "decimal": Function(
         None,

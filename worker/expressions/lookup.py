@@ -3,16 +3,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, final
 
 import cython
 from cython import longlong as i64
 
 from worker.expressions import operators
+from worker.expressions.calls import MEMO_ENTRIES, MEMO_TEXT
 from worker.expressions.scope import Scope
 from worker.expressions.terms import Making, Term
 from worker.expressions.versions import Version
-from worker.words.word import Block, Word, value_of, word_of
+from worker.words.index import Index
+from worker.words.word import Block, Word, is_int, is_text, text_size, value_of, word_of
 
 
 @cython.cclass
@@ -23,11 +25,15 @@ class Lookup(Making):
     table: dict[str, Any]
     key: Term
     event_time: Term | None  # for a record with no timestamp, unless this lookup feeds that time
+    # The first keys that it meets, and by their ids, their texts. Entries are read afresh.
+    known: Index
+    texts: list[Any]
 
     def __init__(self, scope: Scope, name: str, key: Term) -> None:
         super().__init__(scope)
         self.name, self.table = name, scope.tables[name]
         self.key, self.event_time = key, None
+        self.known, self.texts = Index(), []
 
     @cython.cfunc
     def value(self, values: Block) -> Word:
@@ -35,10 +41,7 @@ class Lookup(Making):
 
     @cython.cfunc
     def entry(self, values: Block) -> Any:
-        key = value_of(self.key.value(values))
-        if type(key) is not str:
-            key = str(key) if type(key) is int else operators.text_of(key)
-        found = self.table.get(key)
+        found = self.table.get(self.text_of(self.key.value(values)))
         if type(found) is not Version:
             return found
         version: Version = found
@@ -53,3 +56,17 @@ class Lookup(Making):
             if version.time > moment:
                 self.scope.note_early(self.name)
         return version.entry
+
+    @final
+    @cython.cfunc
+    def text_of(self, key: Word) -> Any:
+        if not (is_int(key) or (is_text(key) and text_size(key) <= MEMO_TEXT)):
+            return operators.text_of(value_of(key)) if key else None
+        id = self.known.find(key)
+        if id >= 0:
+            return self.texts[id]
+        text = str(value_of(key))
+        if self.known.used < MEMO_ENTRIES:
+            self.texts.append(text)
+            self.known.find_or_add(key)
+        return text

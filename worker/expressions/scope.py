@@ -25,7 +25,7 @@ LONGEST_TEXT: Final = 16 << 20
 @cython.cclass
 class Scope:
     zone: Any
-    read_time: Any  # as time.field is read; it raises Rejected, as does the next
+    read_time: Any  # a TimeReader, for time.field; it raises Rejected, as does the next
     parse_json: Any
     mistaken_time: Any  # says what else a value probably is, when it lands in an unlikely year
     tables: Any  # each is a dict by key
@@ -46,7 +46,7 @@ class Scope:
     def __init__(
         self,
         zone: tzinfo,
-        read_time: Callable[[Any, int], int],
+        read_time: Any,
         mistaken_time: Callable[[Any, str], tuple[str, bool] | None],
         parse_json: Callable[[bytes], Any],
         tables: Mapping[str, dict[str, Any]],
@@ -142,4 +142,4 @@ class Scope:
     @cython.ccall
     def time(self, value: Any) -> Any:
         """Epoch milliseconds. It raises Rejected."""
-        return self.read_time(value, self.previous)
+        return self.read_time.read(value, self.previous)

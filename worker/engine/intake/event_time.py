@@ -14,12 +14,9 @@ from worker.base.time_bounds import NEVER
 from worker.engine.plan.plan import Plan
 from worker.engine.records import UNSTAMPED, Record
 from worker.expressions.scope import Scope
-from worker.words.word import Block, int_of, is_int, value_of
+from worker.words.times import YEAR_2000, TimeScanner
+from worker.words.word import Block, value_of
 
-# Integers in this range are milliseconds under both `unit: auto` and `unit: ms`.
-LEAST_MS: Final = 10**11
-MOST_MS: Final = 10**14
-YEAR_2000: Final = 946_684_800_000
 END_OF_TIME: Final = 1 << 49  # a producer can set any timestamp at all
 
 
@@ -28,7 +25,7 @@ END_OF_TIME: Final = 1 << 49  # a producer can set any timestamp at all
 class EventTime:
     plan: Any
     field: i64  # its position, or -1
-    plain_ms: bint
+    scanner: TimeScanner
     max_ahead: i64
     doubts: bint  # whether the operator may yet be told of an odd time
     previous: i64  # the last event's time, which settles a local time that occurs twice
@@ -37,7 +34,7 @@ class EventTime:
     def __init__(self, plan: Plan) -> None:
         self.plan, time = plan, plan.shape.time
         self.field = -1 if time.field is None else plan.shape.position(time.field)
-        self.plain_ms = time.unit in ("auto", "ms") and time.format is None
+        self.scanner = plan.time_reader.scanner
         self.max_ahead, self.doubts = time.max_ahead, True
         self.previous, self.scope = NEVER, plan.shape.scope
 
@@ -50,8 +47,8 @@ class EventTime:
                 raise Rejected("bad_time", "the record has no timestamp; set time.field")
             return time
         value = fields[self.field]
-        time = int_of(value) if self.plain_ms and is_int(value) else 0
-        if not LEAST_MS <= time < MOST_MS:
+        time = self.scanner.read(value)
+        if time == NEVER:
             time = self.plan.time_reader.read(value_of(value), self.previous)
         if self.doubts and not YEAR_2000 <= time <= now + self.max_ahead:
             self.doubts = self.plan.advice.odd_time(value_of(value))

@@ -18,14 +18,13 @@ from worker.events.time_reader import TimeReader
 from worker.events.unlikely_times import mistaken_time
 from worker.expressions import Expression
 from worker.expressions.binding import Binder, Search
-from worker.expressions.calls import Call
 from worker.expressions.expression import canonical, with_leaves
 from worker.expressions.facts import EVENT_TIME, TIMESTAMP, WHOLE_VALUE, leaf_named
-from worker.expressions.functions import millis
 from worker.expressions.lookup import Lookup
 from worker.expressions.scope import Scope
 from worker.expressions.syntax import LEAVES, Tree
 from worker.expressions.terms import Cell, Fill, Probe, Term
+from worker.expressions.time_calls import Millis
 from worker.pipeline.model import RECORD_KEY, REVISED, Pipeline, computed_prefix
 
 
@@ -48,7 +47,7 @@ class Origin:
 
 def new_scope(pipeline: Pipeline, tables: Mapping[str, dict[str, object]]) -> Scope:
     time = pipeline.time
-    read, mistaken = TimeReader(time, "the value").read, partial(mistaken_time, time)
+    read, mistaken = TimeReader(time, "the value"), partial(mistaken_time, time)
     return Scope(zone_named(time.zone), read, mistaken, JsonDecoder([WHOLE]).tree, tables)
 
 
@@ -159,7 +158,7 @@ class Shape:
             self.time = replace(self.time, unit="ms", format=None)
             reading = new_scope(replace(self.pipeline, time=self.time), {})
         time = self._resolve(("fact", EVENT_TIME))
-        time.term, time.needs = Call(millis, reading, [source.cell]), [source]
+        time.term, time.needs = Millis(reading, source.cell), [source]
 
     def _lay_out(self, deciding: list[Origin], timing: list[Origin], read: list[Origin]) -> None:
         if self.pipeline.source.where and self.pipeline.topic_tables:
