@@ -14,9 +14,9 @@ WAITING := --numprocesses 8
 SOURCES := setup.py tools/declare.py $(shell find worker -name '*.py' -o -name '*.pxd' -o -name '*.h')
 SANITIZED := build/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-# Words, the scanners and the native client: what handles memory by itself.
+# Words, the scanners, stored state and the native client: all that handles memory by itself.
 SANITIZED_TESTS := $(wildcard tests/words tests/events/test_*scanner.py) tests/windows \
-	tests/pipeline/test_expressions.py tests/state/test_formats.py \
+	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state \
 	$(addprefix tests/engine/test_,odd_values.py row_json.py regrouped.py) \
 	$(addprefix tests/kafka/test_,transport.py records.py tokens.py)
 FUZZ_SEEDS ?= 100:2100
@@ -51,12 +51,11 @@ test-upgrade: $(VENV)/.test build ## upgrades from each released worker, which i
 
 test-sanitized: sanitized ## words, scanners, stored state and the native client, under ASan and UBSan
 	$(SANITIZED_PYTEST) $(or $(ARGS),$(SANITIZED_TESTS))
-	$(if $(ARGS),,export TWOSTACK_SEEDS=10%; $(SANITIZED_PYTEST) tests/state/test_damage.py)
 
 # ASan can't run under the memory cap of test_limits.py.
 test-sanitized-long: test-sanitized ## those, all of the engine, and a long fuzz of stored state
 	$(SANITIZED_PYTEST) -m "not broker" --ignore tests/shaping/test_limits.py \
-		$(addprefix tests/,aggregates state engine events shaping recipes serving history/test_sorting.py)
+		$(addprefix tests/,aggregates engine events shaping recipes serving history/test_sorting.py)
 	export TWOSTACK_SEEDS=$(FUZZ_SEEDS); $(SANITIZED_PYTEST) tests/state/test_damage.py
 
 # A copy is compiled, so that the modules in worker/ stay as they are. Both builds use the same C.

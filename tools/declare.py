@@ -17,6 +17,7 @@ C_TYPES |= {"p_const_uchar": "const unsigned char *", "p_uchar": "unsigned char 
 # With no such value declared, a caller must ask Python after every call whether it failed.
 FAILURES = {"long long": "except? 0x7FFFFFFFFFFFFFFF", "double": "except? -1", "bint": "except -1"}
 FAILURES |= {"Block": "except? NULL", "int": "except -1", "unsigned char *": "except NULL"}
+FAILURES |= {"Word": FAILURES["long long"]}
 BUILTINS = {"bytearray", "bytes", "dict", "list", "set", "str", "tuple"}
 KEYWORDS = {"cython.ccall": "cpdef", "cython.cfunc": "cdef"}
 # The public API hands out objects of these packages, so Python can't set their attributes.

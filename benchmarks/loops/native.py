@@ -6,6 +6,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from benchmarks.loops.idle import IdleLoop
 from benchmarks.process import ROOT
+from worker.engine.rows.run import Rows
 from worker.events.json.decoder import JsonDecoder
 from worker.kafka.client.batches import Portion
 from worker.words.array import Words
@@ -22,7 +23,7 @@ class NativeLoop(IdleLoop):
         self._scan_all = scan_all
         self._reader, self.producer = self.clients.record_reader(), self.clients.record_writer()
         self._scanner = JsonDecoder(self.fields).scanner(Words(len(self.fields), True))
-        self._rows = [(key, self.row) for key in self.keys]
+        self._rows: dict[int, Rows] = {}  # by their count
         self._portion = Portion()
         self._assigned: list[TopicPartition] = []
 
@@ -44,7 +45,9 @@ class NativeLoop(IdleLoop):
         return count
 
     def write(self, count: int) -> None:
-        rows, done = self._rows[:count], 0
+        if count not in self._rows:
+            self._rows[count] = Rows((key, self.row) for key in self.keys[:count])
+        rows, done = self._rows[count], 0
         while (done := self.producer.write_rows(self.pipeline.sink.topic, rows, done)) < count:
             self.producer.poll(0.005)
 

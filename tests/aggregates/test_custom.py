@@ -4,8 +4,8 @@ import pytest
 
 from tests.aggregates.common import fold
 from worker.aggregates.custom import Custom, load_custom
-from worker.aggregates.packing import pack, pack_exactly, unpack
 from worker.base.errors import ConfigError, TwostackError
+from worker.base.message_pack import pack, pack_exactly, unpack
 from worker.base.values import Unusable
 
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import worker
 from tests.aggregates.common import assert_same, build, options_of
-from worker.aggregates.packing import pack, unpack
 from worker.aggregates.registry import OPS
 from worker.base.errors import TwostackError
+from worker.base.message_pack import pack, unpack
 from worker.base.values import Unusable
 
 VARIANTS = [(name, {}) for name in OPS] + [

@@ -10,7 +10,7 @@ from worker.engine.rows.row_json import RowJson
 
 
 def assert_as_msgspec(values):
-    writer = RowJson(("value", 'a "name" with é'))
+    writer = RowJson({"value": 0, 'a "name" with é': 1})
     for value in values:
         expected = msgspec.json.encode({"value": value, 'a "name" with é': value})
         assert writer.encode([value, value]) == expected

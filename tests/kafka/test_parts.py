@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError, Message
 from worker.base.errors import ConfigError, StateError
 from worker.cli.dead_letters import decode_letter
 from worker.engine.messages import DeadLetter
-from worker.kafka.client.batches import measure_rows
+from worker.engine.rows.run import Rows
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.portable import split_runs
 from worker.kafka.client.stall_watch import StallWatch
@@ -60,8 +60,8 @@ def test_only_a_partition_that_stays_put_is_stalled_and_less_often_each_time():
 
 
 def test_rows_are_never_measured_short():
-    total, largest = measure_rows([(None, b"12345"), ("\U0001f600", b"123")])
-    assert (total, largest) == (12, 7)
+    rows = Rows([(None, b"12345"), ("\U0001f600", b"123")])
+    assert (rows.size, rows.largest) == (12, 7)
 
 
 def test_version_1_of_the_pointer_and_the_note():

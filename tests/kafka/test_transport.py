@@ -18,6 +18,7 @@ from tests.support.transports import use
 from tests.support.waiting import wait_until
 from worker.base.build import COMPILED
 from worker.base.errors import ConfigError
+from worker.engine.rows.run import Rows
 from worker.kafka.client.choice import transport
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.portable import PortableReader, PortableWriter
@@ -145,6 +146,7 @@ def begin(clients, **settings):
 def write_all(writer, topic, rows):
     """Gives how often the queue was full."""
     queued = waits = 0
+    rows = Rows(rows)
     while (queued := writer.write_rows(topic, rows, queued)) < len(rows):
         waits += 1
         writer.poll(0.05)
@@ -197,7 +199,7 @@ def test_records_offsets_and_ends_commit_together_and_an_abort_leaves_nothing(co
 def test_a_row_that_is_refused_raises_and_is_not_left_out_in_silence(connect, broker):
     topic, writer = broker.create_topic(), begin(connect(), **{"message.max.bytes": 1000})
     for write in (
-        lambda: writer.write_rows(topic, [("a", b"1"), ("b", b"x" * 2000), ("c", b"3")], 0),
+        lambda: writer.write_rows(topic, Rows([("a", b"1"), ("b", b"x" * 2000), ("c", b"3")]), 0),
         lambda: writer.write(topic, None, b"x" * 2000),
     ):
         with pytest.raises(KafkaException) as caught:

@@ -8,8 +8,8 @@ import pytest
 from tests.state import quiet_sample, sample
 from tests.state.common import NOW, records, restored
 from tests.support.seeds import seeds
-from worker.aggregates.packing import pack, unpack
 from worker.base.errors import StateError, TwostackError
+from worker.base.message_pack import pack, unpack
 from worker.engine.entry import Local, Receiver
 from worker.state.log.frames import FORMAT, frame, unframe
 

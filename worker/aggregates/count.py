@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.monoid import Stamp
 from worker.aggregates.op import Op
-from worker.words.word import Block, int_of, int_word, put
+from worker.aggregates.stored import is_count
+from worker.aggregates.subtracting import Subtracting
+from worker.words.word import Block, Word, int_of, int_word, put
 
 
 @cython.cclass
-class Count(Monoid):
+class Count(Subtracting):
     def __init__(self) -> None:
         super().__init__("count")
-        self.subtracts = self.reads_values = True
 
     @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        return 1
+    def prepare(self, value: Word) -> Word:
+        return int_word(1)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -36,16 +36,12 @@ class Count(Monoid):
         put(total, at, int_word(int_of(total[at]) - int_of(other[source])))
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        return int_of(block[at])
+    def result(self, block: Block, at: i64) -> Word:
+        return block[at] or int_word(0)
 
     @cython.cfunc
-    def result_of(self, values: Block, count: i64) -> Any:
-        return count
-
-    @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        return self.count(data)
+    def is_sound(self, block: Block, at: i64) -> bint:
+        return is_count(block[at])
 
 
 COUNT = Op(Count, "Events, or values of the field.", "integer", needs_field=False)

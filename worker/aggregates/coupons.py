@@ -7,41 +7,38 @@ a row costs only what came and went.
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+from typing import Final, final
 
 import cython
-from cython import bint
 from cython import longlong as i64
+from cython import p_const_uchar
 
 from worker.words.array import Words
+from worker.words.buffer import Buffer
 from worker.words.table import PAYLOAD, Table
-from worker.words.word import prefetch
+from worker.words.word import Block, Word, int_of, is_int, prefetch, value_of, zero
 
-LEAST_ROOM: Final = 16
+COUPON_BYTES: Final = 3
+RANKS: Final = 64
 
 
 @cython.final
 @cython.no_gc
 @cython.cclass
-class Coupons:
-    """An open partial: `count` coupons, and room for more."""
+class Coupons(Buffer):
+    """An open partial. Those that are beaten go when it has doubled, so each is amortised O(1)."""
 
-    data: bytearray
-    count: i64
+    limit: i64  # the size at which that is due
+
+    def __init__(self) -> None:
+        Buffer.__init__(self)
+        self.limit = 16 * COUPON_BYTES
 
     @cython.cfunc
     def append(self, coupon: i64) -> None:
-        """There must be room."""
-        data: cython.p_uchar = self.data  # type: ignore[assignment]
-        at = 3 * self.count
-        data[at], data[at + 1], data[at + 2] = coupon >> 16, coupon >> 8 & 255, coupon & 255
-        self.count += 1
-
-    @cython.cfunc
-    def used(self) -> bytes:
-        start: cython.p_char = self.data  # type: ignore[assignment]
-        used: bytes = start[: 3 * self.count]  # type: ignore[index, assignment]
-        return used if cython.compiled else bytes(used)
+        self.add_byte(coupon >> 16)
+        self.add_byte(coupon >> 8 & 255)
+        self.add_byte(coupon & 255)
 
 
 @cython.final
@@ -50,69 +47,79 @@ class Registers:
     """Work on strings of coupons, for sketches of one precision."""
 
     precision: i64
-    scratch: bytearray  # one rank a register; all zero between calls
+    highest: bytearray  # one rank a register; all zero between calls
+    lone: Coupons
+    # The string in hand.
+    _data: p_const_uchar
+    count: i64
 
     def __init__(self, precision: int) -> None:
-        self.precision = precision
-        self.scratch = bytearray(1 << precision)
+        self.precision, self.count = precision, 0
+        self.highest, self.lone = bytearray(1 << precision), Coupons()
 
     @cython.cfunc
-    def as_bytes(self, partial: Any) -> bytes:
-        """A partial is a lone coupon, Coupons while open, or bytes once sealed."""
-        if type(partial) is not Coupons:
-            return partial.to_bytes(3) if type(partial) is int else partial
-        coupons: Coupons = partial
-        return coupons.used()
+    def open(self, partial: Word) -> None:
+        """Takes it in hand: a lone coupon, Coupons while open, or bytes once sealed."""
+        coupons: Coupons = self.lone
+        if is_int(partial):
+            coupons.size = 0
+            coupons.append(int_of(partial))
+        elif type(held := value_of(partial)) is bytes:
+            sealed: bytes = held
+            self._data, self.count = sealed, len(sealed) // COUPON_BYTES  # type: ignore[assignment]
+            return
+        else:
+            coupons = held
+        self._data, self.count = coupons._start, coupons.size // COUPON_BYTES
 
     @cython.cfunc
-    def coupon(self, coupons: bytes, index: i64) -> i64:
-        """`index` must be below a third of the length."""
-        data: cython.p_const_uchar = coupons  # type: ignore[assignment]
-        return data[3 * index] << 16 | data[3 * index + 1] << 8 | data[3 * index + 2]
+    @cython.inline
+    def coupon(self, index: i64) -> i64:
+        at = COUPON_BYTES * index
+        return self._data[at] << 16 | self._data[at + 1] << 8 | self._data[at + 2]
 
     @cython.cfunc
-    def with_room(self, partial: Any, more: i64) -> Coupons:
-        """A full partial drops its beaten coupons and doubles, so a coupon is amortised O(1)."""
-        if type(partial) is Coupons:
-            coupons: Coupons = partial
-            if 3 * (coupons.count + more) <= len(coupons.data):
-                return coupons
-        if partial is None or type(partial) is int:
-            coupons = self.new_coupons(max(1 + more, LEAST_ROOM))
-            if partial is not None:
-                coupons.append(partial)
-            return coupons
-        kept = self.highest(self.as_bytes(partial))
-        count: i64 = len(kept) // 3
-        coupons = self.new_coupons(count + max(count + more, LEAST_ROOM))
-        coupons.data[: len(kept)], coupons.count = kept, count
-        return coupons
+    def add(self, coupons: Coupons, partial: Word) -> None:
+        if is_int(partial):
+            coupons.append(int_of(partial))
+        else:
+            self.open(partial)
+            coupons.copy_span(self._data, COUPON_BYTES * self.count)
+        if coupons.size > coupons.limit:
+            self.thin_out(coupons)
 
     @cython.cfunc
-    def new_coupons(self, room: i64) -> Coupons:
-        coupons: Coupons = Coupons.__new__(Coupons)
-        coupons.data, coupons.count = bytearray(3 * room), 0
-        return coupons
+    def thin_out(self, coupons: Coupons) -> None:
+        """Keeps only the highest coupon of each register."""
+        self._data, self.count = coupons._start, coupons.size // COUPON_BYTES
+        highest: cython.p_uchar = self.highest  # type: ignore[assignment]
+        for index in range(self.count):
+            coupon = self.coupon(index)
+            highest[coupon >> 6] = max(highest[coupon >> 6], coupon & 63)
+        kept: i64 = 0
+        for index in range(self.count):
+            coupon = self.coupon(index)
+            if highest[coupon >> 6] == coupon & 63:
+                highest[coupon >> 6] = 0
+                for byte in range(COUPON_BYTES):
+                    coupons._start[kept + byte] = self._data[COUPON_BYTES * index + byte]
+                kept += COUPON_BYTES
+        coupons.size, coupons.limit = kept, max(coupons.limit, 2 * kept)
 
     @cython.cfunc
-    def highest(self, coupons: bytes) -> bytes:
-        """Only the highest coupon of each register."""
-        count: i64 = len(coupons) // 3
-        scratch = self.scratch
-        beaten: bint = False
-        for index in range(count):
-            coupon = self.coupon(coupons, index)
-            held: i64 = scratch[coupon >> 6]
-            scratch[coupon >> 6] = max(held, coupon & 63)
-            beaten = beaten or held > 0
-        kept: Coupons | None = self.new_coupons(count) if beaten else None
-        for index in range(count):
-            coupon = self.coupon(coupons, index)
-            if scratch[coupon >> 6] == coupon & 63:
-                scratch[coupon >> 6] = 0
-                if kept is not None:
-                    kept.append(coupon)
-        return coupons if kept is None else kept.used()
+    def count_ranks(self, partial: Word, ranks: Block) -> None:
+        """How many registers hold each rank."""
+        self.open(partial)
+        highest: cython.p_uchar = self.highest  # type: ignore[assignment]
+        for index in range(self.count):
+            coupon = self.coupon(index)
+            highest[coupon >> 6] = max(highest[coupon >> 6], coupon & 63)
+        zero(ranks, 0, RANKS)
+        ranks[0] = 1 << self.precision
+        for index in range(self.count):
+            at = self.coupon(index) >> 6
+            ranks[highest[at]] += 1
+            ranks[0], highest[at] = ranks[0] - 1, 0
 
 
 @cython.no_gc
@@ -129,22 +136,18 @@ class CouponCounts(Table):
     def __init__(self, registers: Registers) -> None:
         super().__init__()
         self.registers = registers
-        self.ranks = Words(64)
+        self.ranks = Words(RANKS)
         self.ranks.at[0] = 1 << registers.precision
 
     @final
     @cython.cfunc
-    def change_all(self, partial: Any, by: i64) -> None:
-        if type(partial) is int:
-            self.change(self.entry(partial), by)
-            return
+    def change_all(self, partial: Word, by: i64) -> None:
         registers = self.registers
-        coupons = registers.as_bytes(partial)
-        count: i64 = len(coupons) // 3
-        for index in range(count):
-            prefetch(self.slots.at, self.home(self.entry(registers.coupon(coupons, index))))
-        for index in range(count):
-            self.change(self.entry(registers.coupon(coupons, index)), by)
+        registers.open(partial)
+        for index in range(registers.count):
+            prefetch(self.slots.at, self.home(self.entry(registers.coupon(index))))
+        for index in range(registers.count):
+            self.change(self.entry(registers.coupon(index)), by)
 
     @final
     @cython.cfunc

@@ -8,16 +8,17 @@ from typing import Any
 
 import cython
 import msgspec
-from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.in_order import InOrder
-from worker.aggregates.monoid import Monoid, Stamp
-from worker.aggregates.packing import pack_exactly, unpack
+from worker.aggregates.monoid import Stamp
 from worker.base import usercode
 from worker.base.errors import ConfigError, TwostackError
+from worker.base.message_pack import pack_exactly, unpack
 from worker.base.values import Unusable, literal, shown
-from worker.words.word import Block, value_of
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
+from worker.words.word import Block, Word, put, value_of, word_of
 
 _METHODS = ("empty", "unit", "combine", "finalize")
 
@@ -59,13 +60,8 @@ class Custom(InOrder):
         return None if partial is None else self.from_data(self.total_data(partial[0]))
 
     @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        return self.unit(value)
-
-    @cython.cfunc
-    def finite(self, value: Any) -> bint:
-        values = value if self.fields else [value]
-        return False not in [Monoid.finite(self, each) for each in values]
+    def prepare(self, value: Word) -> Word:
+        return word_of(self.unit(value_of(value)))
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -76,8 +72,16 @@ class Custom(InOrder):
         return self._call("combine", older, newer)
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        return self.finalize(value_of(block[at]))
+    def result(self, block: Block, at: i64) -> Word:
+        return word_of(self.finalize(value_of(block[at])))
+
+    @cython.cfunc
+    def write_value(self, block: Block, at: i64, out: Packer) -> None:
+        self.write(block, at, out)
+
+    @cython.cfunc
+    def read_value(self, into: Block, at: i64, source: Unpacker) -> None:
+        put(into, at, word_of((self.checked_total(source.value()),)))
 
     @cython.cfunc
     def total_data(self, total: Any) -> Any:

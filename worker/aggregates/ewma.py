@@ -7,14 +7,26 @@ The ratio of two weights does not depend on the present, and so neither does the
 from __future__ import annotations
 
 from math import exp2
-from typing import Any, Final, final
+from typing import Final, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Numeric, Stamp
+from worker.aggregates.monoid import Monoid, Stamp, as_real
 from worker.aggregates.op import Op, Option
-from worker.words.word import Block, float_of, float_word, int_of, int_word, put, value_of
+from worker.aggregates.stored import is_time
+from worker.words.word import (
+    Block,
+    Word,
+    float_of,
+    float_word,
+    int_of,
+    int_word,
+    is_float,
+    put,
+    share,
+)
 
 # The first word is the time of the newest value.
 MEAN: Final = 1
@@ -22,20 +34,16 @@ WEIGHT: Final = 2
 
 
 @cython.cclass
-class Ewma(Numeric):
+class Ewma(Monoid):
     half_life: float
 
     def __init__(self, half_life: int) -> None:
-        super().__init__("ewma", half_life)
+        super().__init__("ewma", half_life, width=WEIGHT + 1, is_numeric=True)
         self.half_life = half_life
 
     @cython.cfunc
-    def width(self) -> i64:
-        return WEIGHT + 1
-
-    @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
-        self.add(into, at, stamp.time, self.real(value_of(values[source])), 1.0)
+        self.add(into, at, stamp.time, as_real(values[source]), 1.0)
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
@@ -43,14 +51,13 @@ class Ewma(Numeric):
         self.add(into, at, int_of(other[source]), mean, weight)
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        return value_of(block[at + MEAN])
+    def result(self, block: Block, at: i64) -> Word:
+        return share(block[at + MEAN])
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        time, mean, weight = data
-        self.require(type(mean) is float and type(weight) is float and 1 <= weight < 1e300)
-        return [self.time(time), mean, weight]
+    def is_sound(self, block: Block, at: i64) -> bint:
+        is_weight = 1 <= float_of(block[at + WEIGHT]) < 1e300
+        return is_time(block[at]) and is_float(block[at + MEAN]) and is_weight
 
     @final
     @cython.cfunc

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Numeric
+from worker.aggregates.monoid import Monoid
 from worker.aggregates.op import Op
-from worker.words.word import Block, float_of, is_less, put, share
+from worker.words.word import Block, float_of, is_less, is_number, put, share
 
 
 @cython.cclass
-class Min(Numeric):
+class Min(Monoid):
     def __init__(self) -> None:
-        super().__init__("min")
+        super().__init__("min", is_numeric=True)
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
@@ -24,14 +23,14 @@ class Min(Numeric):
             put(into, at, share(value))
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        return self.number(data)
+    def is_sound(self, block: Block, at: i64) -> bint:
+        return is_number(block[at])
 
 
 @cython.cclass
-class Max(Numeric):
+class Max(Monoid):
     def __init__(self) -> None:
-        super().__init__("max")
+        super().__init__("max", is_numeric=True)
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
@@ -40,8 +39,8 @@ class Max(Numeric):
             put(into, at, share(value))
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        return self.number(data)
+    def is_sound(self, block: Block, at: i64) -> bint:
+        return is_number(block[at])
 
 
 MIN = Op(Min, "The least value.")

@@ -10,7 +10,8 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
 from worker.aggregates.op import Option
-from worker.words.word import Block, put, value_of, word_of
+from worker.aggregates.stored import require
+from worker.words.word import Block, Word, put, value_of, word_of
 
 HOW_MANY = Option(int, "How many values.", None, 1, 1000)
 _RANK = itemgetter(0)
@@ -22,16 +23,21 @@ class Foremost(Monoid):
 
     k: i64
 
-    def __init__(self, name: str, k: int) -> None:
-        super().__init__(name, k)
-        self.k, self.value_is_partial = k, False
+    def __init__(self, name: str, k: int, is_numeric: bool = False) -> None:
+        super().__init__(name, k, is_numeric=is_numeric)
+        self.k = k
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
         self.offer(into, at, value_of(other[source]))
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
+    def result(self, block: Block, at: i64) -> Word:
+        return word_of(self.values(block, at))
+
+    @final
+    @cython.cfunc
+    def values(self, block: Block, at: i64) -> list[Any]:
         return [pair[1] for pair in value_of(block[at]) or ()]
 
     @final
@@ -46,6 +52,7 @@ class Foremost(Monoid):
 
     @final
     @cython.cfunc
-    def checked_pairs(self, pairs: list[Any]) -> Any:
-        self.require(0 < len(pairs) <= self.k)
-        return tuple(pairs)
+    def put_pairs(self, into: Block, at: i64, pairs: list[Any]) -> None:
+        """As read back."""
+        require(0 < len(pairs) <= self.k)
+        put(into, at, word_of(tuple(pairs)))

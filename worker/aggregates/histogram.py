@@ -2,40 +2,47 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any, final
+from typing import final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Numeric, Stamp
+from worker.aggregates.monoid import Stamp
 from worker.aggregates.op import Op, Option
-from worker.words.word import Block, int_of, int_word, put
+from worker.aggregates.stored import is_count, require
+from worker.aggregates.subtracting import Subtracting
+from worker.words.array import Words
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
+from worker.words.word import Block, Word, float_of, int_of, int_word, is_less, put, word_of
 
 
 @cython.cclass
-class BucketCounts(Numeric):
+class BucketCounts(Subtracting):
     """A partial is a count for each bucket. The first word is set even if its count is 0."""
 
-    bounds: list[Any]
+    bounds: Words
 
     def __init__(self, buckets: Sequence[float]) -> None:
-        super().__init__("histogram", [float(bound) for bound in buckets])
-        self.bounds, self.prepares, self.subtracts = list(buckets), self.identity, True
-        self.value_is_partial = False
+        bounds = [float(bound) for bound in buckets]
+        super().__init__("histogram", bounds, width=len(bounds) + 1, is_numeric=True)
+        self.bounds, self.prepares = Words(len(bounds), True), self.identity
+        self.bounds.fill(buckets)
 
     @cython.cfunc
-    def width(self) -> i64:
-        return len(self.bounds) + 1
-
-    @cython.cfunc
-    def prepare(self, value: Any) -> Any:
+    def prepare(self, value: Word) -> Word:
         """Its bucket. A NaN is below no bound, and so among the rest."""
-        number = Numeric.prepare(self, value)
-        if number is None:
-            return None
-        return bisect_left(self.bounds, number) if number == number else len(self.bounds)
+        end = self.bounds.size
+        low: i64 = 0 if float_of(value) == float_of(value) else end
+        while low < end:
+            middle = (low + end) >> 1
+            if is_less(self.bounds.at[middle], value):
+                low = middle + 1
+            else:
+                end = middle
+        return int_word(low)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -44,12 +51,12 @@ class BucketCounts(Numeric):
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
-        for bucket in range(self.width()):
+        for bucket in range(self.width):
             self.add(into, at, bucket, int_of(other[source + bucket]))
 
     @cython.cfunc
     def leave(self, total: Block, at: i64, other: Block, source: i64) -> None:
-        for bucket in range(self.width()):
+        for bucket in range(self.width):
             self.add(total, at, bucket, -int_of(other[source + bucket]))
 
     @cython.cfunc
@@ -57,25 +64,27 @@ class BucketCounts(Numeric):
         self.add(total, at, int_of(values[source]), sign)
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        counts = []
-        for bucket in range(self.width()):
-            counts.append(int_of(block[at + bucket]))
-        return counts
+    def result(self, block: Block, at: i64) -> Word:
+        return word_of([int_of(block[at + bucket]) for bucket in range(self.width)])
 
     @cython.cfunc
-    def to_data(self, block: Block, at: i64) -> Any:
-        return self.result(block, at)
+    def write(self, block: Block, at: i64, out: Packer) -> None:
+        out.array(self.width)
+        for bucket in range(self.width):
+            out.integer(int_of(block[at + bucket]))
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        self.require(type(data) is list and len(data) == self.width())
-        return [0 if count == 0 else self.count(count) for count in data]
+    def is_sound(self, block: Block, at: i64) -> bint:
+        for count in range(at, at + self.width):
+            if not (block[count] == int_word(0) or is_count(block[count])):
+                return False
+        return True
 
     @cython.cfunc
-    def checked_value(self, data: Any, index: i64) -> Any:
-        self.require(type(data) is int and 0 <= data < self.width())
-        return data
+    def read_value(self, into: Block, at: i64, source: Unpacker) -> None:
+        bucket = source.integer()
+        require(0 <= bucket < self.width)
+        put(into, at, int_word(bucket))
 
     @final
     @cython.cfunc

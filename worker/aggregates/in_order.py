@@ -10,7 +10,10 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.stored import require
 from worker.base.time_bounds import FOREVER
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
 from worker.words.word import Block, put, value_of, word_of
 
 _STAMP = itemgetter(0, 1, 2)
@@ -24,8 +27,8 @@ class InOrder(Monoid):
     that only the clock has closed keeps that list after its total.
     """
 
-    def __init__(self, *identity: Any) -> None:
-        super().__init__(*identity)
+    def __init__(self, *identity: Any, is_numeric: bool = False) -> None:
+        super().__init__(*identity, is_numeric=is_numeric)
         self.commutative = False
 
     @cython.cfunc
@@ -62,13 +65,24 @@ class InOrder(Monoid):
             total = self.sealed(partial)
             put(into, at, word_of(total if for_good else (*total, partial)))
 
+    @final
     @cython.cfunc
     def unseal(self, into: Block, at: i64, time: i64) -> None:
+        """Hears that the pane of that time is about to join another, which may be open."""
         partial = value_of(into[at])
         if type(partial) is tuple and not self.commutative:
             units = partial[1].copy() if len(partial) > 1 else [(time, -1, 0, *partial)]
             put(into, at, word_of(units))
 
+    @cython.cfunc
+    def write(self, block: Block, at: i64, out: Packer) -> None:
+        out.value(self.to_data(block, at))
+
+    @cython.cfunc
+    def read(self, into: Block, at: i64, source: Unpacker) -> None:
+        put(into, at, word_of(self.from_data(source.value())))
+
+    @final
     @cython.cfunc
     def to_data(self, block: Block, at: i64) -> Any:
         partial = value_of(block[at])
@@ -78,11 +92,12 @@ class InOrder(Monoid):
             return [(*entry[:3], self.total_data(entry[3])) for entry in partial]
         return self.total_data(partial[0])
 
+    @final
     @cython.cfunc
     def from_data(self, data: Any) -> Any:
         if type(data) is not list:
             return (self.checked_total(data),)
-        self.require(bool(data))
+        require(bool(data))
         return [(int(t), int(at), int(n), self.checked_total(unit)) for t, at, n, unit in data]
 
     @final

@@ -5,41 +5,35 @@ from __future__ import annotations
 from typing import Any, final
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.foremost import HOW_MANY, Foremost
-from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.monoid import Stamp
 from worker.aggregates.op import Op
-from worker.base.values import as_number
+from worker.aggregates.stored import require
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
 from worker.words.word import Block, value_of
 
 
 @cython.cclass
 class LargestK(Foremost):
     def __init__(self, k: int) -> None:
-        super().__init__("largest_k", k)
-        self.prepares, self.is_numeric = ("number",), True
-
-    @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        return value if type(value) is int or type(value) is float else as_number(value)
-
-    @cython.cfunc
-    def finite(self, value: Any) -> bint:
-        return Monoid.finite(self, self.prepare(value))
+        super().__init__("largest_k", k, is_numeric=True)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
         self.offer(into, at, (self.ranked(value_of(values[source])),))
 
     @cython.cfunc
-    def to_data(self, block: Block, at: i64) -> Any:
-        return self.result(block, at)
+    def write(self, block: Block, at: i64, out: Packer) -> None:
+        out.value(self.values(block, at))
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        return self.checked_pairs([self.ranked(self.number(number)) for number in data])
+    def read(self, into: Block, at: i64, source: Unpacker) -> None:
+        numbers = source.value()
+        require(set(map(type, numbers)) <= {int, float})
+        self.put_pairs(into, at, [self.ranked(number) for number in numbers])
 
     @final
     @cython.cfunc

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
 from cython import longlong as i64
 
 from worker.aggregates.foremost import HOW_MANY, Foremost
 from worker.aggregates.monoid import Stamp
 from worker.aggregates.op import Op
+from worker.words.unpacker import Unpacker
 from worker.words.word import Block, value_of
 
 
@@ -24,12 +23,9 @@ class LastK(Foremost):
         self.offer(into, at, ((rank, value_of(values[source])),))
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        return self.checked_pairs([((int(t), int(o), int(n)), value) for (t, o, n), value in data])
-
-    @cython.cfunc
-    def checked_value(self, data: Any, index: i64) -> Any:
-        return data
+    def read(self, into: Block, at: i64, source: Unpacker) -> None:
+        pairs = [((int(t), int(o), int(n)), value) for (t, o, n), value in source.value()]
+        self.put_pairs(into, at, pairs)
 
 
 LAST_K = Op(

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.base.time_bounds import NO_START
-from worker.words.word import Block, int_of, int_word, put
+from worker.words.word import Block, int_of, int_word, is_int, put
 
 
 @cython.cclass
@@ -28,6 +27,5 @@ class Newest(Monoid):
             put(into, at, other[source])
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        self.require(type(data) is int and abs(data) < NO_START)
-        return data
+    def is_sound(self, block: Block, at: i64) -> bint:
+        return is_int(block[at]) and abs(int_of(block[at])) < NO_START

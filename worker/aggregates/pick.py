@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+from typing import Final, final
 
 import cython
 from cython import bint
@@ -10,8 +10,24 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.op import Op
-from worker.base.values import as_number
-from worker.words.word import Block, Word, int_word, is_less, put, share, value_of
+from worker.aggregates.stored import require
+from worker.words.unpacker import Unpacker
+from worker.words.word import (
+    Block,
+    Word,
+    float_of,
+    float_word,
+    int_of,
+    int_word,
+    is_float,
+    is_int,
+    is_less,
+    is_number,
+    put,
+    share,
+    value_of,
+    word_of,
+)
 
 # A partial is the words that place a value (its rank, time, origin and arrival), and then it.
 PICKED: Final = 4
@@ -21,9 +37,8 @@ PICKED: Final = 4
 class Pick(Monoid):
     """Keeps the value that is placed first."""
 
-    @cython.cfunc
-    def width(self) -> i64:
-        return PICKED + 1
+    def __init__(self, name: str) -> None:
+        super().__init__(name, width=PICKED + 1)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -39,18 +54,13 @@ class Pick(Monoid):
                 put(into, at + index, share(other[source + index]))
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        return value_of(block[at + PICKED])
+    def result(self, block: Block, at: i64) -> Word:
+        return share(block[at + PICKED])
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        rank, time, origin, arrival, value = data
-        self.require(type(time) is int and type(origin) is int and type(arrival) is int)
-        return [self.number(rank), time, origin, arrival, value]
-
-    @cython.cfunc
-    def checked_value(self, data: Any, index: i64) -> Any:
-        return self.number(data) if index + 1 < self.arity() else data
+    def is_sound(self, block: Block, at: i64) -> bint:
+        is_stamp = is_int(block[at + 1]) and is_int(block[at + 2]) and is_int(block[at + 3])
+        return is_number(block[at]) and is_stamp
 
     @cython.cfunc
     def wins(self, is_earlier: bint) -> bint:
@@ -93,11 +103,6 @@ class First(Pick):
 class Last(Pick):
     def __init__(self) -> None:
         super().__init__("last")
-        self.reads_values = True
-
-    @cython.cfunc
-    def result_of(self, values: Block, count: i64) -> Any:
-        return value_of(values[count - 1]) if count else None
 
     @cython.cfunc
     def wins(self, is_earlier: bint) -> bint:
@@ -114,40 +119,46 @@ class Carried(Pick):
 
 @cython.cclass
 class Arg(Pick):
-    """Takes pairs of (value, by), and prepares them as (rank, value)."""
+    """It prepares `by` as a rank."""
 
-    sign: Any
+    sign: i64
 
-    @cython.cfunc
-    def arity(self) -> i64:
-        return 2
-
-    @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        by = as_number(value[1])
-        return None if value[0] is None or by is None or by != by else (self.sign * by, value[0])
+    def __init__(self, name: str, sign: int) -> None:
+        super().__init__(name)
+        self.arity, self.sign = 2, sign
 
     @cython.cfunc
-    def finite(self, value: Any) -> bint:
-        return Monoid.finite(self, value[0]) and Monoid.finite(self, as_number(value[1]))
+    def prepare(self, value: Word) -> Word:
+        if is_float(value):
+            return (
+                float_word(self.sign * float_of(value)) if float_of(value) == float_of(value) else 0
+            )
+        return (
+            int_word(self.sign * int_of(value))
+            if is_int(value)
+            else word_of(self.sign * value_of(value))
+        )
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
         self.offer(into, at, values[source], stamp, values[source + 1])
 
+    @cython.cfunc
+    def read_value(self, into: Block, at: i64, source: Unpacker) -> None:
+        put(into, at, source.word())
+        require(is_number(into[at]))
+
 
 @cython.cclass
 class ArgMin(Arg):
     def __init__(self) -> None:
-        super().__init__("arg_min")
-        self.sign = 1
+        super().__init__("arg_min", 1)
 
 
 @cython.cclass
 class ArgMax(Arg):
     def __init__(self) -> None:
-        super().__init__("arg_max")
-        self.sign = -1
+        super().__init__("arg_max", -1)
 
 
 FIRST = Op(First, "The earliest value, by event time and then arrival.", "any")

@@ -6,24 +6,40 @@ A value falls in a bucket on a logarithmic scale. Buckets hold counts, which sub
 from __future__ import annotations
 
 from fractions import Fraction
-from math import exp, inf, nan
+from math import inf, nan
 from typing import Any, Final, final
 
 import cython
 from cython import longlong as i64
-from cython.cimports.libc.math import ceil, log
+from cython.cimports.libc.math import ceil, exp, log
 
-from worker.aggregates.monoid import Numeric
+from worker.aggregates.monoid import as_real
 from worker.aggregates.op import Op, Option
+from worker.aggregates.stored import is_count, require
+from worker.aggregates.subtracting import Sketch
 from worker.words.array import Words
-from worker.words.word import Block, Word, int_of, is_int, move, put, value_of, word_of
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
+from worker.words.word import (
+    Block,
+    Word,
+    float_word,
+    int_of,
+    int_word,
+    is_int,
+    move,
+    put,
+    value_of,
+    word_of,
+)
 
 # Bucket numbers sort as their values do: zero is 0, positive values lie around ONE, and negative
 # ones mirror them. NaN sorts last.
 ONE: Final = 1 << 29
 INFINITE: Final = 1 << 30
 NOT_A_NUMBER: Final = INFINITE + 1
-LOG_OF_LARGEST_FLOAT = 709.782712893384
+SMALL: Final = 1 << 31
+LOG_OF_LARGEST_FLOAT = cython.declare(cython.double, 709.782712893384)
 
 
 @cython.final
@@ -105,38 +121,37 @@ class Buckets:
 
 
 @cython.cclass
-class Quantile(Numeric):
+class Quantile(Sketch):
     """A partial is the bucket of a lone value, or Buckets."""
 
     q: Any  # numerator and denominator, so that q·n is exact
+    small_q: Words  # the same, if both are below SMALL
     span: float  # of a bucket, in the logarithm
     middle: float  # from a bucket's upper bound to its estimate, in the logarithm
 
     def __init__(self, q: float, accuracy: float = 0.01) -> None:
         if not (0 <= q <= 1 and 1e-6 <= accuracy < 1):
             raise ValueError("q must be from 0 to 1, and accuracy from 0.000001 to below 1")
-        super().__init__("ddsketch", accuracy)
-        self.small, self.subtracts, self.prepares = False, True, self.identity
+        super().__init__("ddsketch", accuracy, is_numeric=True)
+        self.prepares = self.identity
         self.q = Fraction(repr(q)).as_integer_ratio()
+        self.small_q = Words()
+        for part in self.q if self.q[1] < SMALL else ():
+            self.small_q.append(part)
         # A hair inside the promise, so that rounding can't take a bucket's edge outside it.
         error = accuracy * 0.9999
         self.span = log((1 + error) / (1 - error))
         self.middle = log(1 - error)
 
     @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        number = Numeric.prepare(self, value)
-        if number is None:
-            return None
-        real = self.real(number)
-        if real != real:
-            return NOT_A_NUMBER
-        if real == 0:
-            return 0
+    def prepare(self, value: Word) -> Word:
+        real = as_real(value)
+        if real != real or real == 0:
+            return int_word(NOT_A_NUMBER if real != real else 0)
         bucket: i64 = INFINITE
         if real - real == 0:
             bucket = ONE + cython.cast(i64, ceil(log(abs(real)) / self.span))
-        return bucket if real > 0 else -bucket
+        return int_word(bucket if real > 0 else -bucket)
 
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
@@ -150,41 +165,52 @@ class Quantile(Numeric):
         self.buckets(total, at).add_partial(other[source], -1)
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
+    def result(self, block: Block, at: i64) -> Word:
         if is_int(block[at]):
             return self.value(int_of(block[at]))
         buckets: Buckets | None = value_of(block[at])
         if buckets is None or not buckets.count:
-            return None
-        numerator, denominator = self.q
-        return self.value(buckets.select(-(-numerator * buckets.count // denominator)))
+            return 0
+        if self.small_q.size and buckets.count < SMALL:
+            rank: i64 = -(-self.small_q.at[0] * buckets.count // self.small_q.at[1])
+        else:
+            rank = -(-self.q[0] * buckets.count // self.q[1])
+        return self.value(buckets.select(rank))
 
     @cython.cfunc
-    def to_data(self, block: Block, at: i64) -> Any:
+    def write(self, block: Block, at: i64, out: Packer) -> None:
         """Steps from bucket to bucket, which are small, each followed by its count."""
         if is_int(block[at]):
-            return value_of(block[at])
+            out.word(block[at])
+            return
         buckets: Buckets = value_of(block[at])
-        data = []
         before: i64 = 0
+        out.array(2 * buckets.used)
         for index in range(buckets.used):
-            data.append(buckets.pairs.at[2 * index] - before)
-            data.append(buckets.pairs.at[2 * index + 1])
+            out.integer(buckets.pairs.at[2 * index] - before)
+            out.integer(buckets.pairs.at[2 * index + 1])
             before = buckets.pairs.at[2 * index]
-        return data
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        if type(data) is int:
-            self.require(abs(data) <= NOT_A_NUMBER)
-            return data
-        self.require(type(data) is list and len(data) > 0)
-        buckets = Buckets()
-        bucket: Any = 0
-        for index in range(0, len(data), 2):
-            bucket = self.from_data(bucket + data[index])
-            buckets.add(bucket, self.count(data[index + 1]))
-        return buckets
+    def read(self, into: Block, at: i64, source: Unpacker) -> None:
+        if not source.has_array():
+            put(into, at, int_word(source.integer()))
+            require(abs(int_of(into[at])) <= NOT_A_NUMBER)
+            return
+        buckets, length = self.buckets(into, at), source.array()
+        require(length > 0 and length % 2 == 0)
+        bucket: i64 = 0
+        for _ in range(length >> 1):
+            bucket += source.integer()
+            count = source.integer()
+            require(abs(bucket) <= NOT_A_NUMBER and is_count(int_word(count)))
+            buckets.add(bucket, count)
+
+    @cython.cfunc
+    def read_value(self, into: Block, at: i64, source: Unpacker) -> None:
+        require(not source.has_array())
+        put(into, at, 0)
+        self.read(into, at, source)
 
     @final
     @cython.cfunc
@@ -200,13 +226,13 @@ class Quantile(Numeric):
 
     @final
     @cython.cfunc
-    def value(self, bucket: i64) -> Any:
+    def value(self, bucket: i64) -> Word:
         if bucket == 0 or bucket == NOT_A_NUMBER:
-            return nan if bucket else 0.0
-        size = inf
-        if abs(bucket) != INFINITE:
-            size = exp(min((abs(bucket) - ONE) * self.span + self.middle, LOG_OF_LARGEST_FLOAT))
-        return size if bucket > 0 else -size
+            return word_of(nan if bucket else 0.0)
+        if abs(bucket) == INFINITE:
+            return word_of(inf if bucket > 0 else -inf)
+        size: float = exp(min((abs(bucket) - ONE) * self.span + self.middle, LOG_OF_LARGEST_FLOAT))
+        return float_word(size if bucket > 0 else -size)
 
 
 QUANTILE = Op(

@@ -9,12 +9,13 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.in_order import InOrder
-from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.monoid import Stamp, big_as_real
 from worker.aggregates.op import Option
-from worker.aggregates.packing import pack, unpack
+from worker.aggregates.stored import LATEST_TIME, require
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NEVER
-from worker.base.values import as_number
-from worker.words.word import Block, value_of
+from worker.words.unpacker import Unpacker
+from worker.words.word import Block, Word, is_exact, put, share, value_of, word_of
 
 # A total is a tuple: the run's first and last readings, and what lies between them.
 FIRST_TIME: Final = 0
@@ -30,10 +31,14 @@ _HUGE = 2**900
 
 @cython.cclass
 class Readings(InOrder):
+    """A row that *looks back* also needs the last reading before it, up to `lookback` old."""
+
+    lookback: i64
+    drifts: bint  # whether a result changes with the row's bounds, over the same values
+
     def __init__(self, name: str, lookback: int) -> None:
-        super().__init__(name)
-        self.prepares, self.lookback, self.value_is_partial = ("reading",), lookback, False
-        self.is_numeric = True
+        super().__init__(name, is_numeric=True)
+        self.prepares, self.lookback, self.drifts = ("reading",), lookback, False
 
     @cython.cfunc
     def between(self, time: Any, value: Any, next_time: Any, next_value: Any) -> Any:
@@ -46,13 +51,8 @@ class Readings(InOrder):
         raise NotImplementedError
 
     @cython.cfunc
-    def prepare(self, value: Any) -> Any:
-        number = value if type(value) is int or type(value) is float else as_number(value)
-        return self.real(number) if type(number) is int and abs(number) > _HUGE else number
-
-    @cython.cfunc
-    def finite(self, value: Any) -> bint:
-        return Monoid.finite(self, self.prepare(value))
+    def prepare(self, value: Word) -> Word:
+        return share(value) if is_exact(value) else word_of(self.mixable(value_of(value)))
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -70,14 +70,15 @@ class Readings(InOrder):
         return older[FIRST_TIME], older[FIRST_VALUE], newer[LAST_TIME], newer[LAST_VALUE], between
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
+    def result(self, block: Block, at: i64) -> Word:
         total = self.total_at(block, at)
-        return self.outcome(total, None, 0, 0 if total is None else total[LAST_TIME])
+        return word_of(self.outcome(total, None, 0, 0 if total is None else total[LAST_TIME]))
 
     @cython.cfunc
-    def result_after(self, block: Block, at: i64, earlier: Any, start: i64, end: i64) -> Any:
-        before = None if earlier is None else self.sealed(earlier)[0]
-        return self.outcome(self.total_at(block, at), before and before[LAST_VALUE], start, end)
+    def result_after(self, block: Block, at: i64, earlier: Any, start: i64, end: i64) -> Word:
+        """Over a row's bounds. `earlier` is the partial of what came just before it, or None."""
+        held = None if earlier is None else self.sealed(earlier)[0][LAST_VALUE]
+        return word_of(self.outcome(self.total_at(block, at), held, start, end))
 
     @cython.cfunc
     def last_time(self, partial: Any) -> i64:
@@ -86,6 +87,7 @@ class Readings(InOrder):
 
     @cython.cfunc
     def first_unmeasured(self, block: Block, at: i64, start: i64) -> i64:
+        """The time of the partial's first value, if the result needs one before it; or NEVER."""
         time: i64 = self.total_at(block, at)[FIRST_TIME] if block[at] else NEVER
         return time
 
@@ -101,10 +103,23 @@ class Readings(InOrder):
     @cython.cfunc
     def checked_total(self, data: Any) -> Any:
         first_time, first, last_time, last, between = unpack(data)
-        first, last = self.checked_value(first, 0), self.checked_value(last, 0)
-        self.require(abs(self.number(between)) < _HUGE << 100 or type(between) is float)
-        return self.time(first_time), first, self.time(last_time), last, between
+        require({type(first), type(last), type(between)} <= {int, float})
+        require(type(between) is float or abs(between) < _HUGE << 100)
+        for time in (first_time, last_time):
+            require(type(time) is int and -LATEST_TIME < time < LATEST_TIME)
+        return first_time, self.mixable(first), last_time, self.mixable(last), between
 
     @cython.cfunc
-    def checked_value(self, data: Any, index: i64) -> Any:
-        return self.prepare(self.number(data))
+    def read_value(self, into: Block, at: i64, source: Unpacker) -> None:
+        InOrder.read_value(self, into, at, source)
+        put(into, at, self.prepare(into[at]))
+
+    @final
+    @cython.cfunc
+    def mixable(self, number: Any) -> Any:
+        return big_as_real(number) if type(number) is int and abs(number) > _HUGE else number
+
+
+def lookback_of(monoid: Any) -> int:
+    """0 if it needs no reading from before a row."""
+    return monoid.lookback if isinstance(monoid, Readings) else 0

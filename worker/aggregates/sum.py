@@ -7,8 +7,11 @@ from typing import Any, Final, final
 import cython
 from cython import longlong as i64
 
-from worker.aggregates.monoid import Numeric, Stamp
+from worker.aggregates.monoid import Monoid, Stamp, as_real, big_as_real
 from worker.aggregates.op import Op
+from worker.aggregates.stored import require
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
 from worker.words.word import (
     Block,
     Word,
@@ -16,9 +19,12 @@ from worker.words.word import (
     float_word,
     int_of,
     int_word,
+    is_exact,
     is_float,
     is_int,
+    is_number,
     put,
+    share,
     value_of,
     word_of,
 )
@@ -30,13 +36,9 @@ SUM_WORDS: Final = 3
 
 
 @cython.cclass
-class Sum(Numeric):
+class Sum(Monoid):
     def __init__(self) -> None:
-        super().__init__("sum")
-
-    @cython.cfunc
-    def width(self) -> i64:
-        return SUM_WORDS
+        super().__init__("sum", width=SUM_WORDS, is_numeric=True)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
@@ -54,35 +56,44 @@ class Sum(Numeric):
             self.add_float(into, at, float_of(other[source + HIGH]), float_of(other[source + LOW]))
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
+    def result(self, block: Block, at: i64) -> Word:
         if not block[at + HIGH]:
-            return value_of(block[at]) if block[at] else 0
+            return share(block[at]) if block[at] else int_word(0)
         high, low = float_of(block[at + HIGH]), float_of(block[at + LOW])
         if block[at] != int_word(0):
-            whole = value_of(block[at])
-            rounded = self.real(whole)
+            rounded = as_real(block[at])
             low += self.lost(high, rounded)
             high += rounded
-            if rounded - rounded == 0:
+            if rounded - rounded == 0 and not is_exact(block[at]):
                 exact: Any = rounded
-                low += self.real(whole - int(exact))
-        return high + low
+                low += big_as_real(value_of(block[at]) - int(exact))
+        return float_word(high + low)
 
     @cython.cfunc
-    def to_data(self, block: Block, at: i64) -> Any:
+    def write(self, block: Block, at: i64, out: Packer) -> None:
         """A lone number where that says it all."""
-        whole, high, low = value_of(block[at]), block[at + HIGH], float_of(block[at + LOW])
-        if not high:
-            return whole
-        return (whole, float_of(high), low) if whole or low else float_of(high)
+        if not block[at + HIGH]:
+            out.word(block[at])
+        elif block[at] == int_word(0) and not float_of(block[at + LOW]):
+            out.word(block[at + HIGH])
+        else:
+            out.array(SUM_WORDS)
+            for index in range(SUM_WORDS):
+                out.word(block[at + index])
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        if type(data) is int:
-            return data
-        whole, high, low = (0, data, 0.0) if type(data) is float else data
-        self.require(type(whole) is int and type(high) is float and type(low) is float)
-        return [whole, high, low]
+    def read(self, into: Block, at: i64, source: Unpacker) -> None:
+        has_all = source.has_array()
+        require(not has_all or source.array() == SUM_WORDS)
+        for index in range(SUM_WORDS if has_all else 1):
+            put(into, at + index, source.word())
+        if has_all:
+            require(is_float(into[at + HIGH]) and is_float(into[at + LOW]))
+        elif is_float(into[at]):
+            put(into, at + HIGH, share(into[at]))
+            put(into, at + LOW, float_word(0.0))
+            put(into, at, int_word(0))
+        require(is_number(into[at]) and not is_float(into[at]))
 
     @final
     @cython.cfunc

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from math import sqrt
-from typing import Any, Final, final
+from typing import Final, final
 
 import cython
+from cython import bint
 from cython import longlong as i64
+from cython.cimports.libc.math import sqrt
 
-from worker.aggregates.monoid import Numeric, Stamp
+from worker.aggregates.monoid import Monoid, Stamp, as_real, big_as_real
 from worker.aggregates.op import Op
+from worker.aggregates.stored import is_count
 from worker.words.word import (
     Block,
     Word,
@@ -19,6 +21,7 @@ from worker.words.word import (
     int_word,
     is_float,
     is_int,
+    is_number,
     put,
     share,
     value_of,
@@ -32,17 +35,13 @@ SQUARES: Final = 3  # summed squared distances from the mean
 
 
 @cython.cclass
-class Variance(Numeric):
+class Variance(Monoid):
     def __init__(self) -> None:
-        super().__init__("moments")
-
-    @cython.cfunc
-    def width(self) -> i64:
-        return SQUARES + 1
+        super().__init__("moments", width=SQUARES + 1, is_numeric=True)
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
-        value = self.as_real(values[source])
+        value = as_real(values[source])
         # The difference is NaN for a value that is not finite, and then stays so.
         self.add(into, at, 1, values[source], 0.0, value - value)
 
@@ -52,15 +51,14 @@ class Variance(Numeric):
         self.add(into, at, int_of(other[source]), other[source + ANCHOR], shift, squares)
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        count = int_of(block[at])
-        return float_of(block[at + SQUARES]) / (count - 1) if count > 1 else None
+    def result(self, block: Block, at: i64) -> Word:
+        return float_word(self.variance(block, at)) if int_of(block[at]) > 1 else 0
 
     @cython.cfunc
-    def from_data(self, data: Any) -> Any:
-        count, anchor, shift, squares = data
-        self.require(type(shift) is float and type(squares) is float and not squares < 0)
-        return [self.count(count), self.number(anchor), shift, squares]
+    def is_sound(self, block: Block, at: i64) -> bint:
+        squares = block[at + SQUARES]
+        are_floats = is_float(block[at + SHIFT]) and is_float(squares) and not float_of(squares) < 0
+        return is_count(block[at]) and is_number(block[at + ANCHOR]) and are_floats
 
     @final
     @cython.cfunc
@@ -82,27 +80,24 @@ class Variance(Numeric):
 
     @final
     @cython.cfunc
+    def variance(self, block: Block, at: i64) -> float:
+        return float_of(block[at + SQUARES]) / (int_of(block[at]) - 1)
+
+    @final
+    @cython.cfunc
     def distance(self, start: Word, end: Word) -> float:
         if is_int(start) and is_int(end):
             return float(int_of(end) - int_of(start))
         if is_float(start) or is_float(end):
-            return self.as_real(end) - self.as_real(start)
-        return self.real(value_of(end) - value_of(start))
-
-    @final
-    @cython.cfunc
-    def as_real(self, word: Word) -> float:
-        if is_float(word):
-            return float_of(word)
-        return float(int_of(word)) if is_int(word) else self.real(value_of(word))
+            return as_real(end) - as_real(start)
+        return big_as_real(value_of(end) - value_of(start))
 
 
 @cython.cclass
 class Stddev(Variance):
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        variance = Variance.result(self, block, at)
-        return None if variance is None else sqrt(variance)
+    def result(self, block: Block, at: i64) -> Word:
+        return float_word(sqrt(self.variance(block, at))) if int_of(block[at]) > 1 else 0
 
 
 VARIANCE = Op(Variance, "The sample variance; null under two values.")

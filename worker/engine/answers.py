@@ -13,6 +13,8 @@ from worker.engine.plan.plan import Plan
 from worker.sliding.memos import TimeLimit, Unfinished
 from worker.windows.view import View
 from worker.windows.window import WindowSet
+from worker.words.array import held
+from worker.words.word import Word
 
 
 @cython.final
@@ -40,8 +42,8 @@ class Answerer:
             self.views.setdefault(part, []).append(self.windowing.views[window.id])
             self.homes.setdefault(part, []).append(self.windowing.set_of[window.id])
 
-    @cython.ccall
-    def answer(self, key: str, part: Any, as_of: i64) -> i64:
+    @cython.cfunc
+    def answer(self, key: Word, part: Any, as_of: i64) -> i64:
         """Adds its rows to those for `take`, and gives how many. No event may be after `as_of`."""
         views: list[View] = self.views[part]
         homes: list[WindowSet] = self.homes[part]
@@ -74,7 +76,9 @@ class Answerer:
         # A key that has expired is empty by the latest of their times, and maybe not before.
         latest = max(partitions, key=lambda each: each[1])
         answers, copied, time_limit = [], None, TimeLimit(spent)
-        for key, part in keys:
+        for text, part in keys:
+            asked = held(text)
+            key = asked.at[0]
             newest: i64 = NEVER
             own, reached = latest
             for keyed, windowing, time in sets:
@@ -95,7 +99,7 @@ class Answerer:
         return answers
 
     @cython.cfunc
-    def newest_in(self, sets: list[WindowSet], key: str) -> i64:
+    def newest_in(self, sets: list[WindowSet], key: Word) -> i64:
         newest = NEVER
         for windows in sets:
             id = windows.store.find(key)
@@ -105,7 +109,7 @@ class Answerer:
 
     @cython.cfunc
     def peek(
-        self, sets: list[WindowSet], key: str, part: Any, as_of: i64, time_limit: TimeLimit
+        self, sets: list[WindowSet], key: Word, part: Any, as_of: i64, time_limit: TimeLimit
     ) -> None:
         views: list[View] = self.views[part]
         homes: list[WindowSet] = self.homes[part]

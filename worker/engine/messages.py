@@ -10,9 +10,6 @@ from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
 from worker.state.log.sources import Place as Place
 
-# The record's key, and the row as JSON.
-Row = tuple[str | None, bytes]
-
 # (window, key) to (the watermark at which the series goes, the values of `export.columns`).
 Exports = dict[tuple[str, str], tuple[int, tuple[Any, ...]]]
 

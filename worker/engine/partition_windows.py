@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from worker.base.time_bounds import FOREVER, NEVER
-from worker.engine.messages import Counts, Exports, Incomplete, Place, Row
+from worker.engine.messages import Counts, Exports, Incomplete, Place
 from worker.engine.plan.plan import Plan
 from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
 from worker.engine.rows.already_written import AlreadyWritten, Rewrite, written_to
 from worker.engine.rows.completeness import Completeness
+from worker.engine.rows.run import Rows
 from worker.engine.rows.top import TopWriter
 from worker.engine.rows.window_gate import WindowGate
 from worker.engine.rows.writer import AnswerWriter, RowWriter
@@ -44,9 +45,9 @@ class PartitionWindows:
         self.plan, self._hidden = plan, hidden
         self._lost_steps = LostSteps()
         self._answers: list[bytes] = []
-        self._exports: Exports | None = {} if durable else None
+        self._exports = durable
         self._writers: list[RowWriter] = []
-        self._ready: list[Row] = []  # written, but not yet taken
+        self._ready = Rows()  # written, but not yet taken
         self._span_panes: list[WindowSet] = []
         self.spans: dict[str, tuple[str, int]] = {}  # the window and length of each, by its id
         self.views: dict[str, View] = {}
@@ -81,21 +82,21 @@ class PartitionWindows:
             windows.finish_early_rows(watermark)
         self._ready = self._take_rows()
 
-    def rows(self, bounds: Bounds, limit: int) -> list[Row]:
+    def rows(self, bounds: Bounds, limit: int) -> Rows:
         for windows in self.stored:
             limit -= windows.advance(bounds, limit)
         return self._take_rows()
 
-    def rows_at_once(self, bounds: Bounds) -> list[Row]:
+    def rows_at_once(self, bounds: Bounds) -> Rows:
         for windows in self.stored:
             if isinstance(windows, AtOnce):
                 windows.advance(bounds, FOREVER)
         return self._take_rows()
 
-    def _take_rows(self) -> list[Row]:
-        rows, self._ready = self._ready, []
+    def _take_rows(self) -> Rows:
+        rows, self._ready = self._ready, Rows()
         for writer in self._writers:
-            rows += writer.take_rows()
+            rows = rows.joined(writer.take_rows())
         return rows
 
     def absorb(self, windows: WindowSet, batch: Batch, is_news: bool) -> None:
@@ -240,11 +241,9 @@ class PartitionWindows:
         self._lost_steps.counts.clear()
 
     def take_exports(self) -> Exports:
-        if not self._exports:
-            return {}
-        exports = self._exports.copy()
-        self._exports.clear()
-        return exports
+        return {
+            name: newest for each in self._writers for name, newest in each.take_exports().items()
+        }
 
     def _set(self, store: StorePlan, shuffled: bool) -> WindowSet:
         views = [self._view(window, store.part is not None) for window in store.windows]

@@ -85,7 +85,7 @@ class Replayer:
 
     def _drain(self, task: Task) -> Iterator[Step]:
         while True:
-            yield self._step([row for _, row in task.rows(_ROWS_AT_ONCE)], task)
+            yield self._step(task.rows(_ROWS_AT_ONCE).values(), task)
             if not task.rows_due:
                 return
 

@@ -161,7 +161,7 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
         if is_last and not labels:
             task.finish()
         while True:
-            rows = [row for _, row in task.rows(at_once)]
+            rows = task.rows(at_once).values()
             yield Step(rows, [], task.take_counts(), doing, share)
             if not task.rows_due:
                 break

@@ -36,7 +36,7 @@ class ByTime(Order):
     origins: Words
 
     def __init__(self, batch: Batch) -> None:
-        self.times, self.origins = Words(len(batch.keys)), Words(len(batch.keys))
+        self.times, self.origins = Words(batch.keys.size), Words(batch.keys.size)
         for index in range(self.times.size):
             self.times.at[index] = batch.words.at[index * batch.items.width + TIME]
             self.origins.at[index] = batch.words.at[index * batch.items.width + ORIGIN]
@@ -66,13 +66,13 @@ class Merge:
 
     def more(self) -> Batch | None:
         batch = Batch(self.items)
-        while self.order.first_time != FOREVER and len(batch.keys) < self.block_items:
+        while self.order.first_time != FOREVER and batch.keys.size < self.block_items:
             number = self.order.pop()
             run = self.runs[number]
             batch.take(run.batch, run.index)
             run.move_on()
             self.enlist(number)
-        return batch if batch.keys else None
+        return batch if batch.keys.size else None
 
     @cython.cfunc
     def enlist(self, number: i64) -> None:
@@ -105,7 +105,7 @@ class Sorter:
 
     def add(self, batch: Batch, record_bytes: int) -> None:
         """Takes its items as one run."""
-        count: i64 = len(batch.keys)
+        count: i64 = batch.keys.size
         if count and record_bytes:
             self.block_items = min(self.block_items, 1 + count * BLOCK_BYTES // record_bytes)
         order, run, block = Words(count), [], Batch(self.items)
@@ -114,7 +114,7 @@ class Sorter:
         ByTime(batch).sort(order)
         for index in range(count):
             block.take(batch, order.at[index])
-            if len(block.keys) == self.block_items or index + 1 == count:
+            if block.keys.size == self.block_items or index + 1 == count:
                 run.append(self.write(block))
                 block = Batch(self.items)
         self.runs.append(run)
@@ -131,7 +131,7 @@ class Sorter:
                 blocks = iter(self.merged(runs[first : first + RUNS_AT_ONCE]).more, None)
                 self.runs.append(list(map(self.write, blocks)))
         batch: Batch | None = self.merge.more()
-        self.given += 0 if batch is None else len(batch.keys)
+        self.given += 0 if batch is None else batch.keys.size
         return batch
 
     def progress(self) -> tuple[int, int]:

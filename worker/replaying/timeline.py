@@ -19,7 +19,7 @@ from worker.sliding.items import ARRIVAL, TIME
 from worker.state.batch import Batch, Cursor
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
-from worker.words.word import Block, put, word_of
+from worker.words.word import Block, Word, put, word_of
 
 ANSWERS_AT_ONCE: Final = 2000
 # Events are numbered only once sorted. Until then, an item's ARRIVAL says how far the event's time
@@ -55,7 +55,7 @@ class Gathering(Admission):
                 self.leeway = min(self.leeway, shape.size - 1 if shape.kind == "session" else 0)
 
     @cython.cfunc
-    def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
+    def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
         if stamp.time < stamp.watermark and not stamp.is_future:
             self.note_behind(stamp.time, stamp.watermark)
         item = self.packer.pack(self.batch, key, id, values, stamp)
@@ -79,7 +79,7 @@ class Gathering(Admission):
         put(self.batch.words.at, self.batch.words.size - 1, word_of(note))
 
     def __len__(self) -> int:
-        return len(self.batch.keys)
+        return self.batch.keys.size
 
     def take_all(self) -> list[Batch]:
         batch, self.batch = self.batch, Batch(self.batch.items)
@@ -150,7 +150,7 @@ class Timeline:
         stamp.time += 0 if stamp.is_future else stamp.arrival
         self.arrivals += 1
         stamp.origin, stamp.arrival = 0, self.arrivals
-        self.admission.admit(batch.keys[events.index], id, self.packer.values.at, stamp, None)
+        self.admission.admit(batch.keys.at[events.index], id, self.packer.values.at, stamp, None)
         stamp.watermark = min(events.time, self.now) - self.grace
         events.move_on()
 
@@ -160,7 +160,7 @@ class Timeline:
         for index in range(len(intakes)):
             if intakes[index].first_due != FOREVER:
                 self.admission.sets[index].absorb(intakes[index].take(FOREVER))
-        key = labels.batch.keys[labels.index]
+        key = labels.batch.keys.at[labels.index]
         for windows in answerer.sets:
             windows.advance(Bounds.at(as_of), FOREVER)
             self.is_found = self.is_found or windows.store.find(key) >= 0

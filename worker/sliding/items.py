@@ -13,7 +13,9 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Monoid, Stamp
+from worker.aggregates.readings import Readings
 from worker.words.word import Block, clear, move, resized, zero
 
 # A ring's block begins with these. Its owner's words follow, and from START on, the items.
@@ -48,12 +50,14 @@ class Slot:
     at: i64  # where it is in a folded item, after the plain words
     value_at: i64  # and in an event, where slots that prepare one value alike share it
     arity: i64  # its words there
+    looks_back: bint
     value_id: Any  # names that value; None if every event counts alike
 
     def __init__(self, id: str, monoid: Monoid, value_id: Any, earlier: list[Slot]) -> None:
         self.id, self.monoid, self.value_id = id, monoid, value_id
-        self.arity = 0 if value_id is None else monoid.arity()
-        self.at = sum([slot.monoid.width() for slot in earlier])
+        self.arity = 0 if value_id is None else monoid.arity
+        self.looks_back = isinstance(monoid, Readings)
+        self.at = sum([slot.monoid.width for slot in earlier])
         shared = [slot.value_at for slot in earlier if slot.value_id == value_id]
         self.value_at = shared[0] if shared else value_words(earlier)
 
@@ -96,7 +100,7 @@ class Items:
         self.slots, self.kind, self.revises = slots, kind, revises and kind == "panes"
         self.panes, self.folded = kind == "panes", kind != "events"
         self.plain = {"panes": 3 + revises, "events": 2 if one_source else 3, "sessions": 5}[kind]
-        partial_words = sum([slot.monoid.width() for slot in slots])
+        partial_words = sum([slot.monoid.width for slot in slots])
         self.width = self.plain + (partial_words if self.folded else value_words(slots))
         self.stamp = Stamp()
 
@@ -153,7 +157,7 @@ class Items:
         """Empties the slots that need their values in order. Gives whether any had one."""
         found = False
         for slot in self.slots:
-            if slot.monoid.lookback and block[item + self.offset(slot)]:
+            if slot.looks_back and block[item + self.offset(slot)]:
                 clear(block, item + self.offset(slot), 1)
                 found = True
         return found
@@ -175,8 +179,9 @@ class Items:
     @cython.cfunc
     def unseal(self, block: Block, item: i64) -> None:
         for slot in self.slots:
-            if block[item + self.plain + slot.at]:
-                slot.monoid.unseal(block, item + self.plain + slot.at, block[item + TIME])
+            if block[item + self.plain + slot.at] and not slot.monoid.commutative:
+                ordered: InOrder = slot.monoid  # type: ignore[assignment]
+                ordered.unseal(block, item + self.plain + slot.at, block[item + TIME])
 
     @cython.cfunc
     @cython.inline

@@ -23,7 +23,7 @@ class Latest(Queue):
     def push(self, cache: Block, ring: Block, item: i64) -> None:
         for part in self.stacked:
             if ring[item + part.source] and self.sees(ring, item):
-                clear(cache, TOTALS + part.at, part.monoid.width())
+                clear(cache, TOTALS + part.at, part.monoid.width)
         self.add(self.stacked, cache, TOTALS, ring, item)
         cache[END] += 1
 

@@ -8,8 +8,9 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
+from worker.aggregates.multiset import ExactDistinct
+from worker.aggregates.subtracting import Subtracting
 from worker.sliding.items import Items, Slot
-from worker.words.array import Words
 from worker.words.word import Block
 
 
@@ -25,12 +26,11 @@ class Part:
     # Where `Queue.gather` has left its total.
     block: Block
     found: i64
-    # If all that read it have `result_of`, a few events' values are listed in place of a total.
-    may_list: bint
-    values: Words  # borrowed from the ring
-    listed: i64  # how many, or -1 if there is a total
+    subtracting: Subtracting  # the monoid, if the part is among the subtracted
+    distinct: ExactDistinct | None  # the monoid, if that is all that reads the slot
 
-    def __init__(self, items: Items, slot: Slot, at: int, few: int) -> None:
-        self.may_list, self.values, self.listed = False, Words(few), -1
+    def __init__(self, items: Items, slot: Slot, at: int) -> None:
         self.monoid, self.source, self.at = slot.monoid, items.offset(slot), at
-        self.always = not (items.folded or slot.arity)
+        self.always, self.distinct = not (items.folded or slot.arity), None
+        if isinstance(slot.monoid, Subtracting):
+            self.subtracting = slot.monoid

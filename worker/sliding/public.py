@@ -14,9 +14,26 @@ from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import COUNT, RING_WORDS, START, Items, Slot
 from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
-from worker.words.word import Block, free_block, new_block, put, share, value_of, word_of
+from worker.words.word import (
+    Block,
+    Word,
+    boxed,
+    free_block,
+    let_go,
+    new_block,
+    put,
+    share,
+    value_of,
+    word_of,
+)
 
 CACHE: Final = RING_WORDS
+
+
+@cython.cfunc
+def own_word(partial: Any) -> Word:
+    """A partial may be None, and a text is kept as it is."""
+    return word_of(partial) if type(partial) is int or type(partial) is float else boxed(partial)
 
 
 @cython.cclass
@@ -31,13 +48,13 @@ class Functions(Monoid):
     @cython.cfunc
     def merge(self, into: Block, at: i64, other: Block, source: i64) -> None:
         if into[at]:
-            put(into, at, word_of(self.combine_two(value_of(into[at]), value_of(other[source]))))
+            put(into, at, own_word(self.combine_two(value_of(into[at]), value_of(other[source]))))
         else:
             into[at] = share(other[source])
 
     @cython.cfunc
-    def result(self, block: Block, at: i64) -> Any:
-        return value_of(block[at]) if block[at] else self.empty_one()
+    def result(self, block: Block, at: i64) -> Word:
+        return share(block[at]) if block[at] else own_word(self.empty_one())
 
 
 @cython.cclass
@@ -81,7 +98,7 @@ class Sliding:
         try:
             ring = self._ring = items.with_room(self._ring)
             item = items.insert(ring, count)
-            ring[item + items.plain] = word_of(unit)
+            ring[item + items.plain] = own_word(unit)
             self._queue.push_to(ring, 0, count + 1)
         except BaseException:
             self._queue.drop_cache(self._ring)
@@ -112,7 +129,9 @@ class Sliding:
         try:
             self._queue.gather(self._ring, 0, 0, self._ring[COUNT])
             part = self._queue.parts[0]
-            total = part.monoid.result(part.block, part.found)
+            word = part.monoid.result(part.block, part.found)
+            total = value_of(word)
+            let_go(word)
         except BaseException:
             self._queue.drop_cache(self._ring)
             raise

@@ -19,7 +19,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import TIME, WINDOWS, Items, Slot
+from worker.aggregates.subtracting import Subtracting
+from worker.sliding.items import WINDOWS, Items, Slot
 from worker.sliding.part import Part
 from worker.words.array import Words
 from worker.words.word import (
@@ -62,7 +63,7 @@ class Queue:
     stack_width: i64
     width: i64
     tail_total: i64  # where it is in a cache
-    places: Words  # of the few events in hand
+    listed: Words  # values of the few events in hand, which are only lent
     gathered: Words  # a row, and then the value 1, for the parts that count every item
 
     def __init__(self, items: Items, slots: list[Slot], word: int, window: int, few: int) -> None:
@@ -72,13 +73,13 @@ class Queue:
         for subtracts in (False, True):
             self.stack_width = self.width
             for slot in slots:
-                if slot.monoid.subtracts == subtracts:
-                    parts[slot] = Part(items, slot, self.width, few)
+                if isinstance(slot.monoid, Subtracting) == subtracts:
+                    parts[slot] = Part(items, slot, self.width)
                     (self.subtracted if subtracts else self.stacked).append(parts[slot])
-                    self.width += slot.monoid.width()
+                    self.width += slot.monoid.width
         self.parts = [parts[slot] for slot in slots]
         self.tail_total = TOTALS + self.width + self.stack_width
-        self.gathered, self.places = Words(self.width + 1, True), Words(few)
+        self.gathered, self.listed = Words(self.width + 1, True), Words(few)
         self.gathered.at[self.width] = int_word(1)
 
     # A subclass keeps the total of the stacked parts.
@@ -127,8 +128,10 @@ class Queue:
                 first -= 1
         if ring[self.word] or end - first > self.few:
             self.read_cache(ring, self.push_to(ring, first, end))
-        elif items.folded or not self.read_events(ring, first, end):
+        elif items.folded:
             self.recompute(ring, first, end)
+        else:
+            self.read_events(ring, first, end)
 
     @final
     @cython.cfunc
@@ -152,27 +155,22 @@ class Queue:
 
     @final
     @cython.cfunc
-    def read_events(self, ring: Block, first: i64, end: i64) -> bint:
-        """As `recompute`, for at most `few` events. False unless their times rise."""
-        items, places, count = self.items, self.places.at, end - first
-        for index in range(count):
-            places[index] = items.place(ring, first + index)
-            if index and ring[places[index] + TIME] <= ring[places[index - 1] + TIME]:
-                return False
+    def read_events(self, ring: Block, first: i64, end: i64) -> None:
+        """As `recompute`, for at most `few` events."""
+        items, listed = self.items, self.listed.at
         for part in self.parts:
-            part.block, part.found, part.listed = self.gathered.at, part.at, part.may_list - 1
-            for index in range(count):
-                source = places[index] + part.source
-                if not (part.always or ring[source]):
-                    continue
-                if not part.may_list:
-                    stamp = items.stamp_of(ring, places[index])
-                    part.monoid.fold(part.block, part.at, ring, source, stamp)
-                    continue
-                part.values.at[part.listed] = 0 if part.always else ring[source]
-                prefetch_value(part.values.at[part.listed])
-                part.listed += 1
-        return True
+            part.block, part.found = self.gathered.at, part.at
+            count: i64 = 0
+            for index in range(first, end):
+                event = items.place(ring, index)
+                if part.distinct is not None and ring[event + part.source]:
+                    listed[count], count = ring[event + part.source], count + 1
+                    prefetch_value(listed[count - 1])
+                elif part.always or ring[event + part.source]:
+                    stamp = items.stamp_of(ring, event)
+                    part.monoid.fold(part.block, part.at, ring, event + part.source, stamp)
+            if part.distinct is not None:
+                part.block[part.at] = part.distinct.total_of_few(listed, count)
 
     @final
     @cython.cfunc
@@ -182,7 +180,7 @@ class Queue:
         alone = end - first == 1 and self.items.folded and self.sees(ring, item)
         for part in self.parts:
             part.block = ring if alone else self.gathered.at
-            part.found, part.listed = item + part.source if alone else part.at, -1
+            part.found = item + part.source if alone else part.at
         if not alone:
             for index in range(first, end):
                 self.add(self.parts, self.gathered.at, 0, ring, self.items.place(ring, index))
@@ -219,7 +217,7 @@ class Queue:
                 for part in self.subtracted:
                     if ring[extra + part.source]:
                         old, more = item + part.source, extra + part.source
-                        part.monoid.grow(cache, TOTALS + part.at, ring, old, more)
+                        part.subtracting.grow(cache, TOTALS + part.at, ring, old, more)
 
     @cython.cfunc
     def take_straggler(self, ring: Block, index: i64) -> None:
@@ -325,7 +323,7 @@ class Queue:
     @cython.cfunc
     def read_cache(self, ring: Block, cache: Block) -> None:
         for part in self.parts:
-            part.block, part.found, part.listed = cache, TOTALS + part.at, -1
+            part.block, part.found = cache, TOTALS + part.at
         cell = self.oldest_cell(cache, ring) if self.stacked else -1
         if cell >= 0:
             self.join(self.gathered.at, 0, as_block(cache[CELLS]), cell)
@@ -346,11 +344,11 @@ class Queue:
                 if part.always:
                     block, source = self.gathered.at, self.width
                 if block[source] and not self.items.folded:
-                    part.monoid.move_value(cache, TOTALS + part.at, block, source, sign)
+                    part.subtracting.move_value(cache, TOTALS + part.at, block, source, sign)
                 elif block[source] and sign > 0:
-                    part.monoid.enter(cache, TOTALS + part.at, block, source)
+                    part.subtracting.enter(cache, TOTALS + part.at, block, source)
                 elif block[source]:
-                    part.monoid.leave(cache, TOTALS + part.at, block, source)
+                    part.subtracting.leave(cache, TOTALS + part.at, block, source)
 
     @final
     @cython.cfunc

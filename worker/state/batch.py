@@ -10,7 +10,7 @@ from cython import longlong as i64
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import TIME, Items
 from worker.words.array import Words
-from worker.words.word import Block, move, share, value_of
+from worker.words.word import Block, Word, move, share, value_of
 
 
 @cython.final
@@ -19,33 +19,33 @@ class Batch:
     """Item n lies at `n * items.width` in `words`. A store takes its values away."""
 
     items: Items
-    keys: list[str]
+    keys: Words
     words: Words
     events: Words  # how many each pane holds, for reporting those that come too late
     turns: dict[Any, Any]  # by index: the watermark of each event that came behind it
 
     def __init__(self, items: Items) -> None:
-        self.items, self.keys, self.words, self.events = items, [], Words(), Words()
+        self.items, self.keys, self.words, self.events = items, Words(0, True), Words(), Words()
         self.turns = {}
 
     def __del__(self) -> None:
         if cython.compiled:
-            for index in range(len(self.keys)):
+            for index in range(self.keys.size):
                 self.items.release(self.words.at, index * self.items.width)
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return self.keys.size
 
     @cython.cfunc
-    def add(self, key: str, events: i64) -> i64:
+    def add(self, key: Word, events: i64) -> i64:
         """Adds a zeroed item, and gives its place."""
         item = self.words.extend(self.items.width)
         self.events.append(events)
-        self.keys.append(key)
+        self.keys.append(share(key))
         return item
 
     @cython.cfunc
-    def lend(self, key: str, events: i64, block: Block, source: i64) -> None:
+    def lend(self, key: Word, events: i64, block: Block, source: i64) -> None:
         """Adds an item that shares its partials with the original, and so must not be changed."""
         item, items = self.add(key, events), self.items
         move(self.words.at, item, block, source, items.plain)
@@ -57,19 +57,19 @@ class Batch:
         """As `lend`, for an item of another batch."""
         self.copy_turn(other, index)
         source = index * self.items.width
-        self.lend(other.keys[index], other.events.at[index], other.words.at, source)
+        self.lend(other.keys.at[index], other.events.at[index], other.words.at, source)
 
     @cython.cfunc
     def take(self, other: Batch, index: i64) -> None:
         self.copy_turn(other, index)
-        item = self.add(other.keys[index], other.events.at[index])
+        item = self.add(other.keys.at[index], other.events.at[index])
         self.items.transfer(self.words.at, item, other.words.at, index * self.items.width)
 
     @cython.cfunc
     def copy_turn(self, other: Batch, index: i64) -> None:
         """For the item that is added next."""
         if other.turns and index in other.turns:
-            self.turns[len(self.keys)] = other.turns[index]
+            self.turns[self.keys.size] = other.turns[index]
 
     @cython.cfunc
     def turn(self, index: i64) -> i64:
@@ -82,7 +82,7 @@ class Batch:
     @cython.cfunc
     def newest(self) -> i64:
         time = NEVER
-        for index in range(len(self.keys)):
+        for index in range(self.keys.size):
             time = max(time, self.turn(index))
         return time
 
@@ -109,7 +109,7 @@ class Cursor:
     @cython.cfunc
     def move_on(self) -> None:
         self.index += 1
-        if self.index < len(self.batch.keys):
+        if self.index < self.batch.keys.size:
             self.time = self.batch.words.at[self.index * self.batch.items.width + TIME]
         else:
             self.load()

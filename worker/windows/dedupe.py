@@ -19,6 +19,9 @@ from worker.windows.agenda import Agenda
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import WindowSet
+from worker.words.array import Words, held
+from worker.words.json_text import JsonText
+from worker.words.word import Word, int_word, is_text, put, text_bytes, text_size, value_of
 
 MOST_UNSAVED: Final = 4096
 
@@ -29,36 +32,59 @@ class RememberedIds(WindowSet):
 
     expiry: Agenda  # one entry for each id, at that time or an earlier one that it had
     unsaved: Batch
+    spelling: JsonText
+    made: Words  # the last name
+    spare_word: Words
 
     def __init__(self, view: View) -> None:
         super().__init__([view], Items([], "events", True))
         self.expiry, self.unsaved = Agenda(2), Batch(self.store.items)
+        self.spelling, self.made, self.spare_word = JsonText(), Words(1, True), Words(1)
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         return Store(items, queues, 0)
 
     @final
     @cython.cfunc
-    def knows(self, name: str, watermark: i64) -> bint:
+    def name_of(self, key: Word, id: Word) -> Word:
+        """Lent: the key's length in characters, a colon, the key and the id."""
+        if not (is_text(key) and is_text(id)):
+            self.made.fill([f"{len(value_of(key))}:{value_of(key)}{value_of(id)}"])
+            return self.made.at[0]
+        data = text_bytes(key, self.spare_word.at)
+        length: i64 = 0
+        for at in range(text_size(key)):
+            length += data[at] & 0xC0 != 0x80
+        self.spelling.add(int_word(length))
+        self.spelling.add_byte(ord(":"))
+        self.spelling.copy_word(key)
+        self.spelling.copy_word(id)
+        put(self.made.at, 0, self.spelling.take_word())
+        return self.made.at[0]
+
+    @final
+    @cython.cfunc
+    def knows(self, name: Word, watermark: i64) -> bint:
         id = self.store.find(name)
         return id >= 0 and watermark < self.store.items.time(self.store.ring(id), 0)
 
     @final
     @cython.cfunc
-    def keep(self, name: str, until: i64) -> None:
+    def keep(self, name: Word, until: i64) -> None:
         item = self.unsaved.add(name, 1)
         self.unsaved.words.at[item + TIME] = until
-        self.add(self.store.find_or_add(name), self.unsaved, len(self.unsaved.keys) - 1)
-        if len(self.unsaved.keys) >= MOST_UNSAVED:
+        self.add(self.store.find_or_add(name), self.unsaved, self.unsaved.keys.size - 1)
+        if self.unsaved.keys.size >= MOST_UNSAVED:
             self.save()
 
     def keep_all(self, names: list[str], until: int) -> None:
         for name in names:
-            if not self.knows(name, until - 1):
-                self.keep(name, until)
+            own = held(name)
+            if not self.knows(own.at[0], until - 1):
+                self.keep(own.at[0], until)
 
     def time_of(self, name: str) -> int:
-        id = self.store.find(name)
+        id = self.store.index.find_text(name)
         return NEVER if id < 0 else self.store.items.time(self.store.ring(id), 0)
 
     @cython.cfunc
@@ -118,9 +144,9 @@ class RememberedIds(WindowSet):
 
     def load(self, kind: str, data: bytes, slots: list[str], heirs: list[int]) -> None:
         batch: Batch = self.read(data, slots, heirs)
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             if batch.words.at[index * batch.items.width + TIME] > self.done:
-                self.add(self.store.find_or_add(batch.keys[index]), batch, index)
+                self.add(self.store.find_or_add(batch.keys.at[index]), batch, index)
 
     @cython.cfunc
     def settle_key(self, id: i64) -> None:

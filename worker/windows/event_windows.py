@@ -27,7 +27,7 @@ from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
 from worker.words.array import Words
-from worker.words.word import Block, move
+from worker.words.word import Block, Word, move, value_of
 
 STAMP_WORDS: Final = 3  # time, origin and arrival
 AHEAD: Final = 4  # keys, whose rings are fetched while an earlier one is worked on
@@ -84,7 +84,7 @@ class EventWindows(WindowSet):
 
     def absorb(self, batch: Batch) -> None:
         items, words = batch.items, batch.words.at
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * items.width
             was_behind: bint = bool(batch.turns) and index in batch.turns
             if was_behind or self.is_passed(words, item):
@@ -103,11 +103,12 @@ class EventWindows(WindowSet):
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         kept, words = Batch(batch.items), batch.words.at
         least: i64 = watermark
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * batch.items.width
             if batch.turn(index) < least:
+                key = value_of(batch.keys.at[index])
                 for counts in late.values():
-                    counts[batch.keys[index]] = counts.get(batch.keys[index], 0) + 1
+                    counts[key] = counts.get(key, 0) + 1
                 if not clamp:
                     continue
                 words[item + TIME] = words[item + self.age_word] = least
@@ -184,10 +185,12 @@ class EventWindows(WindowSet):
 
     @final
     @cython.cfunc
-    def lets(self, view: View, key: str, turn: i64, ring: Block, item: i64) -> bint:
+    def lets(self, view: View, key: Word, turn: i64, ring: Block, item: i64) -> bint:
         """Asks a gate that is not open about the item's row."""
         origin = self.events.items.origin(ring, item)
-        return view.gate.lets_event(key, turn, origin, ring[item + ARRIVAL], self.cursor.at)
+        return view.gate.lets_event(
+            value_of(key), turn, origin, ring[item + ARRIVAL], self.cursor.at
+        )
 
     @final
     @cython.cfunc
@@ -324,11 +327,11 @@ class EventWindows(WindowSet):
             self.turns.load(data)
             return
         batch: Batch = self.read(data, slots, heirs)
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             words, item = batch.words.at, index * batch.items.width
             self.events.warm(batch.keys, index)
             if self.horizon(words[item + TIME]) > self.done or not self.was_taken(words, item):
-                self.events.add(self.events.find_or_add(batch.keys[index]), words, item)
+                self.events.add(self.events.find_or_add(batch.keys.at[index]), words, item)
 
     @final
     @cython.cfunc

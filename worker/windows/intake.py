@@ -16,7 +16,7 @@ from worker.state.batch import Batch
 from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.sessions import Sessions
 from worker.windows.time.grid import Grid
-from worker.words.word import Block, share
+from worker.words.word import Block, Word, share
 
 
 @cython.cclass
@@ -39,7 +39,7 @@ class Intake:
         self.stragglers = [0] * windows
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         """False if the event is too late for every window, and so left out.
 
         `values` are prepared, as in an event. The stamp's time may be changed.
@@ -71,14 +71,14 @@ class EventIntake(Intake):
         self.batch = Batch(items)
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         stamp.is_stale = stamp.time < stamp.watermark
         if stamp.is_stale and not self.note_late():
             return False
         if self.clamp:
             stamp.time = max(min(stamp.time, stamp.ceiling), stamp.watermark)
         if stamp.is_stale:
-            self.batch.turns[len(self.batch.keys)] = stamp.time
+            self.batch.turns[self.batch.keys.size] = stamp.time
         self.keep(key, values, stamp)
         return True
 
@@ -91,7 +91,7 @@ class EventIntake(Intake):
 
     @final
     @cython.cfunc
-    def keep(self, key: str, values: Block, stamp: Stamp) -> None:
+    def keep(self, key: Word, values: Block, stamp: Stamp) -> None:
         items, item = self.items, self.begin_item(key, stamp.time, stamp)
         words = self.batch.words.at
         for word in range(items.width - items.plain):
@@ -101,7 +101,7 @@ class EventIntake(Intake):
 
     @final
     @cython.cfunc
-    def begin_item(self, key: str, time: i64, stamp: Stamp) -> i64:
+    def begin_item(self, key: Word, time: i64, stamp: Stamp) -> i64:
         item = self.batch.add(key, 1)
         words = self.batch.words.at
         words[item + TIME], words[item + ARRIVAL] = time, stamp.arrival
@@ -138,7 +138,7 @@ class KeepingIntake(EventIntake):
         return time < oldest
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         stamp.is_stale = stamp.time < stamp.watermark
         if stamp.is_stale:
             last_end = NEVER if self.windows is None else self.windows.last_end(key)
@@ -147,7 +147,7 @@ class KeepingIntake(EventIntake):
             for number in range(len(self.grids)):
                 is_late = stamp.time < self.grids[number].start(stamp.watermark + 1)
                 (self.late if is_late else self.stragglers)[number] += 1
-            self.batch.turns[len(self.batch.keys)], self.was_late = stamp.watermark, True
+            self.batch.turns[self.batch.keys.size], self.was_late = stamp.watermark, True
         self.keep(key, values, stamp)
         return True
 
@@ -165,10 +165,10 @@ class AtOnceIntake(EventIntake):
         return False
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         stamp.time, stamp.is_stale = min(stamp.time, stamp.ceiling), False
         if stamp.time < stamp.watermark:
-            self.batch.turns[len(self.batch.keys)] = stamp.watermark
+            self.batch.turns[self.batch.keys.size] = stamp.watermark
         self.keep(key, values, stamp)
         self.first_due = NEVER
         return True
@@ -189,7 +189,7 @@ class SessionIntake(EventIntake):
         self.sessions, self.least = windows, watermark
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         watermark = max(stamp.watermark, self.least)
         if stamp.time + self.leeway < watermark and not self.joins(key, stamp.time, watermark):
             if not self.note_late():
@@ -204,9 +204,9 @@ class SessionIntake(EventIntake):
 
     @final
     @cython.cfunc
-    def joins(self, key: str, time: i64, watermark: i64) -> bint:
+    def joins(self, key: Word, time: i64, watermark: i64) -> bint:
         if self.sessions is None:
             return False
-        if self.batch.keys:
+        if self.batch.keys.size:
             self.sessions.absorb(self.take(FOREVER))
         return self.sessions.has_session_near(key, time, watermark)

@@ -18,7 +18,7 @@ from worker.sliding.items import ARRIVAL, COUNT, TIME, Items, Slot
 from worker.sliding.memos import SortedUnits, TimeLimit
 from worker.state.store.store import Store
 from worker.words.array import Words
-from worker.words.word import Block, put, value_of, word_of
+from worker.words.word import Block, Word, put, value_of, word_of
 
 BUSY_ITEMS = 512  # a weight (see `Items.weight`): a key with less gets no memo
 
@@ -42,7 +42,7 @@ class KeyInOrder:
     spare: Store
     time_limit: TimeLimit
     store: Store | None
-    key: str
+    key: Word  # lent by whoever asks
     id: i64  # or -1 if the store lacks the key
     spare_id: i64  # or -1 until it is needed
     ring: Block
@@ -51,12 +51,12 @@ class KeyInOrder:
     streaks: list[Streak]  # all the key's items, in order
 
     def __init__(self, spare: Store) -> None:
-        self.items, self.spare, self.store, self.key = spare.items, spare, None, ""
-        self.id, self.spare_id, self.empty_ring = -1, -1, Words(spare.key_word)
+        self.items, self.spare, self.store, self.key = spare.items, spare, None, 0
+        self.id, self.spare_id, self.empty_ring = -1, -1, Words(spare.first_item)
         self.is_busy, self.streaks = False, []
 
     @cython.cfunc
-    def open(self, store: Store, key: str, time_limit: TimeLimit) -> None:
+    def open(self, store: Store, key: Word, time_limit: TimeLimit) -> None:
         self.store, self.key, self.id, self.time_limit = store, key, store.find(key), time_limit
         self.ring = store.ring(self.id) if self.id >= 0 else self.empty_ring.at
         self.is_busy = self.are_many(self.ring[COUNT])

@@ -8,6 +8,7 @@ from typing import Any
 import cython
 from cython import longlong as i64
 
+from worker.aggregates.readings import Readings
 from worker.base.time_bounds import NEVER
 from worker.sliding.items import TIME, WINDOWS, Items, Slot
 from worker.state.store.store import Store
@@ -35,8 +36,8 @@ class LastReadings:
     def __init__(self, store: Store, views: list[View]) -> None:
         self.store, self.items, self.views = store, store.items, views
         self.lookback = views[0].lookback
-        self.slots = [slot for slot in self.items.slots if slot.monoid.lookback]
-        self.others = [slot for slot in self.items.slots if not slot.monoid.lookback]
+        self.slots = [slot for slot in self.items.slots if slot.looks_back]
+        self.others = [slot for slot in self.items.slots if not slot.looks_back]
         self.unfound, self.lapses = Words(len(self.slots)), Expiry()
 
     @cython.cfunc
@@ -73,12 +74,13 @@ class LastReadings:
             word = ring[item + items.offset(slot)]
             if word and windows & self.unfound.at[number]:
                 self.unfound.at[number] &= ~windows
-                time = slot.monoid.last_time(value_of(word)) if items.panes else ring[item + TIME]
+                readings: Readings = slot.monoid  # type: ignore[assignment]
+                time = readings.last_time(value_of(word)) if items.panes else ring[item + TIME]
                 if time + self.lookback >= start:
                     newest = max(newest, time)
                 else:
                     lost_steps: Any = self.views[0].lost_steps
-                    lost_steps.lapse(slot.id, self.store.key(id), time)
+                    lost_steps.lapse(slot.id, value_of(self.store.key(id)), time)
         return newest
 
     @cython.cfunc
@@ -86,7 +88,7 @@ class LastReadings:
         """Without its other values, which may be large."""
         items = self.items
         for slot in self.others:
-            width = slot.monoid.width() if items.folded else slot.arity
+            width = slot.monoid.width if items.folded else slot.arity
             clear(ring, item + items.offset(slot), width)
         if place != item:
             items.release(ring, place)

@@ -16,7 +16,8 @@ from worker.state.batch import Batch
 from worker.windows.intake import Intake
 from worker.windows.stepped.ends import Ends
 from worker.windows.time.grid import Grid
-from worker.words.word import Block
+from worker.words.index import Index
+from worker.words.word import Block, Word
 
 
 @cython.final
@@ -29,11 +30,11 @@ class Bucket:
     due: i64
     windows: i64
     batch: Batch
-    indexes: dict[str, Any]
+    keys: Index  # an id is the index of its pane in the batch
 
     def __init__(self, items: Items, time: int, first_row: int, due: int, windows: int) -> None:
         self.time, self.first_row, self.due, self.windows = time, first_row, due, windows
-        self.batch, self.indexes = Batch(items), {}
+        self.batch, self.keys = Batch(items), Index()
 
 
 @cython.cclass
@@ -56,7 +57,7 @@ class PaneIntake(Intake):
         self.closed, self.closed_to = [], NEVER
 
     @cython.cfunc
-    def add(self, key: str, values: Block, stamp: Stamp) -> bint:
+    def add(self, key: Word, values: Block, stamp: Stamp) -> bint:
         stamp.behind = stamp.is_stale = stamp.in_order = False
         bucket, watermark = self.bucket, stamp.watermark
         if bucket is None or not bucket.time <= stamp.time < bucket.due or bucket.due <= watermark:
@@ -94,17 +95,17 @@ class PaneIntake(Intake):
                 self.first_due = place[0]
                 break
             bucket: Bucket = self.buckets.pop(place)
-            if not batch.keys:
+            if not batch.keys.size:
                 batch = bucket.batch
                 continue
-            for index in range(len(bucket.batch.keys)):
+            for index in range(bucket.batch.keys.size):
                 batch.take(bucket.batch, index)
-        self.panes -= len(batch.keys)
+        self.panes -= batch.keys.size
         return batch
 
     @final
     @cython.cfunc
-    def add_straggler(self, key: str, values: Block, stamp: Stamp, watermark: i64) -> bint:
+    def add_straggler(self, key: Word, values: Block, stamp: Stamp, watermark: i64) -> bint:
         """It counts from the first row that is not final, in the windows that still cover it."""
         grid = self.grids[0]
         start, own_end = grid.floor(stamp.time), grid.after(stamp.time)
@@ -144,14 +145,12 @@ class PaneIntake(Intake):
 
     @final
     @cython.cfunc
-    def fold(self, bucket: Bucket, key: str, values: Block, stamp: Stamp) -> None:
-        batch, found = bucket.batch, bucket.indexes.get(key)
-        if found is None:
-            found = bucket.indexes[key] = len(batch.keys)
+    def fold(self, bucket: Bucket, key: Word, values: Block, stamp: Stamp) -> None:
+        batch, index = bucket.batch, bucket.keys.find_or_add(key)
+        if index == batch.keys.size:
             item, words = batch.add(key, 0), batch.words
             words.at[item + TIME], words.at[item + WINDOWS] = bucket.time, bucket.windows
             self.items.set_rows(words.at, item, bucket.first_row, bucket.due)
             self.panes += 1
-        index: i64 = found
         batch.events.at[index] += 1
         self.items.fold(batch.words.at, index * self.items.width, values, stamp)

@@ -10,8 +10,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
 from worker.base.errors import StateError
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import DUE, TIME, WINDOWS, Items
 from worker.state.batch import Batch
@@ -20,7 +20,8 @@ from worker.state.store.snapshot import Extent
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.windows.window import WindowSet
-from worker.words.word import Block
+from worker.words.array import Words
+from worker.words.word import Block, Word
 
 
 @cython.cclass
@@ -34,7 +35,7 @@ class PaneWindows(WindowSet):
         self.has_misfits = False
 
     @cython.cfunc
-    def is_needed(self, key: str, time: i64) -> bint:
+    def is_needed(self, key: Word, time: i64) -> bint:
         """Whether a restore has any use for that pane."""
         return self.horizon(time) > self.done
 
@@ -43,7 +44,7 @@ class PaneWindows(WindowSet):
         items, words = batch.items, batch.words.at
         stored: i64 = 0
         ours: i64 = 0
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * items.width
             if not words[item + TIME] < items.first_row(words, item) <= words[item + DUE]:
                 raise StateError("a stored pane is due before its time")
@@ -72,7 +73,7 @@ class PaneWindows(WindowSet):
         """Only once all is loaded, since the log speaks of such panes as they were."""
         if self.has_misfits:
             moved = self.panes.take_waiting(id)
-            for index in range(len(moved.keys)):
+            for index in range(moved.keys.size):
                 self.fit(moved.words.at, index * moved.items.width)
                 self.panes.add(id, moved.words.at, index * moved.items.width)
 
@@ -85,8 +86,8 @@ class PaneWindows(WindowSet):
         store = self.panes
         if kind == "items":
             batch: Batch = self.read(data, slots, heirs)
-            for index in range(len(batch.keys)):
-                key, item = batch.keys[index], index * batch.items.width
+            for index in range(batch.keys.size):
+                key, item = batch.keys.at[index], index * batch.items.width
                 store.warm(batch.keys, index)
                 words = batch.words.at
                 if words[item + WINDOWS] and self.is_needed(key, words[item + TIME]):
@@ -94,9 +95,11 @@ class PaneWindows(WindowSet):
                     store.add(store.find_or_add(key), words, item)
         elif kind == "drop":
             windows: i64 = self.bits(heirs, -1)
-            keys, start, end = unpack(data)
-            for index in range(len(keys)):
+            texts, start, end = unpack(data)
+            keys = Words(len(texts), True)
+            keys.fill([str(text) for text in texts])
+            for index in range(keys.size):
                 store.warm(keys, index)
-                id, is_last = store.find(keys[index]), index + 1 == len(keys)
+                id, is_last = store.find(keys.at[index]), index + 1 == keys.size
                 if id >= 0:
                     store.hide(id, NEVER if index else start, end if is_last else FOREVER, windows)

@@ -10,6 +10,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.aggregates.subtracting import Sketch
 from worker.sliding.memos import Blocks, RunningTotal
 from worker.sliding.part import Part
 from worker.sliding.queue import END, FIRST, GONE, TAIL, TOTALS, Queue
@@ -43,9 +44,9 @@ class Loan:
             self.queue.move_totals(self.cache, self.ring, self.unwanted.at[index], -sign)
         for part in self.queue.subtracted:
             if self.more.at[part.at] and sign > 0:
-                part.monoid.enter(self.cache, TOTALS + part.at, self.more.at, part.at)
+                part.subtracting.enter(self.cache, TOTALS + part.at, self.more.at, part.at)
             elif self.more.at[part.at]:
-                part.monoid.leave(self.cache, TOTALS + part.at, self.more.at, part.at)
+                part.subtracting.leave(self.cache, TOTALS + part.at, self.more.at, part.at)
 
 
 @cython.final
@@ -138,7 +139,7 @@ class Peek(KeyInOrder):
     def clear_parts(self, queue: Queue) -> None:
         clear(queue.gathered.at, 0, queue.width)
         for part in queue.parts:
-            part.block, part.found, part.listed = queue.gathered.at, part.at, -1
+            part.block, part.found = queue.gathered.at, part.at
 
     @cython.cfunc
     def total_stacked(self, queue: Queue, streaks: list[Streak]) -> None:
@@ -213,7 +214,7 @@ class Peek(KeyInOrder):
     def has_sketch(self, queue: Queue) -> bint:
         found = False
         for part in queue.subtracted:
-            found = found or not part.monoid.small
+            found = found or isinstance(part.monoid, Sketch)
         return found
 
     @cython.cfunc

@@ -17,7 +17,7 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.sliding.items import ARRIVAL, COUNT, ORIGIN, SINCE, TIME, UNTIL, Items
 from worker.sliding.memos import TimeLimit
@@ -33,7 +33,7 @@ from worker.windows.stragglers import stragglers_in
 from worker.windows.view import View
 from worker.windows.window import WindowSet
 from worker.words.array import Words
-from worker.words.word import Block, move
+from worker.words.word import Block, Word, move, value_of
 
 
 @cython.cclass
@@ -54,8 +54,8 @@ class Sessions(EventWindows):
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
         """After a shuffle, there is no telling whose sessions had been closed."""
         view = self.views[0]
-        for index in range(len(batch.keys)):
-            end = FOREVER if self.margin else self.turns.end_of(batch.keys[index])
+        for index in range(batch.keys.size):
+            end = FOREVER if self.margin else self.turns.end_of(batch.keys.at[index])
             view.stragglers += batch.turn(index) < min(end, view.gate.written_to)
 
     @cython.cfunc
@@ -80,14 +80,14 @@ class Sessions(EventWindows):
 
     @final
     @cython.cfunc
-    def note_overtaken(self, key: str, turn: i64) -> None:
-        self.to_list[key], view = None, self.views[0]
+    def note_overtaken(self, key: Word, turn: i64) -> None:
+        self.to_list[value_of(key)], view = None, self.views[0]
         if turn < self.turns.end_of(key) and turn > view.gate.written_to:
             view.stragglers += 1
 
     @final
     @cython.cfunc
-    def has_session_near(self, key: str, time: i64, watermark: i64) -> bint:
+    def has_session_near(self, key: Word, time: i64, watermark: i64) -> bint:
         """Whether one that is not due at the watermark starts less than a gap after the time."""
         id = self.events.find(key)
         if id < 0:
@@ -143,13 +143,13 @@ class Sessions(EventWindows):
     def expire(self, id: i64, ring: Block) -> None:
         key, session = self.events.key(id), self.expiring(ring)
         if self.is_overdue(ring):
-            self.to_list[key] = None
+            self.to_list[value_of(key)] = None
         else:
             self.last_closed.at[0] = ring[session + UNTIL]
             self.last_closed.at[1] = ring[session + ORIGIN]
             self.last_closed.at[2] = ring[session + ARRIVAL]
         if ring[session + UNTIL] + self.size > self.done:
-            self.turns.note_end(key, ring[session + UNTIL] + self.size)
+            self.turns.note_end(value_of(key), ring[session + UNTIL] + self.size)
         self.write(self.views[0], key, ring, session)
         if ring[CLOSED] > 1:
             self.await_expiry(id, ring, self.events.items.place(ring, 1))
@@ -163,7 +163,7 @@ class Sessions(EventWindows):
 
     @final
     @cython.cfunc
-    def write(self, view: View, key: str, ring: Block, session: i64) -> None:
+    def write(self, view: View, key: Word, ring: Block, session: i64) -> None:
         start, end = ring[session + SINCE], ring[session + UNTIL] + self.size
         # One that starts within a gap of unseen time may be the tail of a longer session.
         if not view.gate.shows(start - self.size + 1):
@@ -176,7 +176,7 @@ class Sessions(EventWindows):
             view.output.write(key)
 
     @cython.cfunc
-    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+    def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:
         """Its open sessions are copied, and take its waiting events."""
         original: Sessions = other  # type: ignore[assignment]
         peek = self.peek
@@ -215,11 +215,11 @@ class Sessions(EventWindows):
             ring[items.place(ring, ring[CLOSED] - 1) + UNTIL] = items.time(peek.ring, end - 1)
 
     @cython.cfunc
-    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+    def answer_peeking(self, view: View, key: Word, as_of: i64) -> bint:
         return self.answer_from(view, self.peek.own_id(), key, as_of)
 
     @cython.cfunc
-    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+    def answer_from(self, view: View, id: i64, key: Word, as_of: i64) -> bint:
         self.events.drop(id, max(0, self.take_waiting(id)[CLOSED] - 1))
         ring = self.events.ring(id)
         session = self.events.items.place(ring, 0)
@@ -242,7 +242,7 @@ class Sessions(EventWindows):
     def snapshot(self, batch: Batch, extent: Extent) -> None:
         self.record(batch)
         for key in extent[0]:
-            ring = self.events.ring(self.events.find(key))
+            ring = self.events.ring(self.events.index.find_text(key))
             if ring[CLOSED] > 1 or (ring[CLOSED] and self.is_overdue(ring)):
                 self.to_list[key] = None
 
@@ -261,12 +261,12 @@ class Sessions(EventWindows):
     @cython.cfunc
     def lend_open(self, key: str, sessions: Batch) -> list[Any]:
         """Gives the stamps of the key's open sessions."""
-        id, items = self.events.find(key), self.events.items
+        id, items = self.events.index.find_text(key), self.events.items
         stamps: list[Any] = []
         if id >= 0:
             ring = self.events.ring(id)
             for index in range(ring[CLOSED]):
-                sessions.lend(key, 0, ring, items.place(ring, index))
+                sessions.lend(self.events.key(id), 0, ring, items.place(ring, index))
                 stamps.append(self.stamp_at(ring, index))
         return stamps
 
@@ -284,7 +284,7 @@ class Sessions(EventWindows):
         """Those of `turns`, and the open sessions that end before one that is written."""
         found = self.turns.overtaken()
         has_overdue = self.expiry.first_time <= self.last_closed.at[0]
-        for id in range(self.events.rings.size if has_overdue else 0):
+        for id in range(self.events.index.ids if has_overdue else 0):
             if self.events.is_live(id) and self.events.ring(id)[CLOSED]:
                 ring = self.events.ring(id)
                 if self.is_overdue(ring):
@@ -306,7 +306,7 @@ class Sessions(EventWindows):
     @cython.cfunc
     def retake(self, id: i64, ring: Block) -> i64:
         items, closed = self.events.items, ring[CLOSED]
-        listing = self.listed.pop(self.events.key(id), None) if self.listed else None
+        listing = self.listed.pop(value_of(self.events.key(id)), None) if self.listed else None
         first: i64 = 0
         if listing is not None:
             cursor, last_closed, stamps = listing

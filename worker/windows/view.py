@@ -9,6 +9,8 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
+from worker.aggregates.multiset import ExactDistinct
+from worker.aggregates.readings import Readings, lookback_of
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.daba import SpreadStacks
 from worker.sliding.items import Items, Slot
@@ -20,7 +22,8 @@ from worker.state.store.store import CACHES
 from worker.windows.gate import Gate
 from worker.windows.peek import Peek
 from worker.windows.time.grid import Grid
-from worker.words.word import Block, value_of
+from worker.words.array import Words
+from worker.words.word import Block, Word, int_word, put, share, value_of
 
 # Up to this many items are simply combined for each row. Panes can hold large sketches.
 FEW_PANES = 4
@@ -31,7 +34,8 @@ FEW_EVENTS = 8
 class Output:
     """Where a window puts its rows. It holds one row at a time."""
 
-    row: list[Any]
+    row: Words
+    last: i64  # the position of its last column
     first_value: i64  # where the aggregates begin
     uses_bounds: bint  # whether an expression reads window_start or window_end
     is_repeat: bint  # the row in hand exists already, and is only to be remembered
@@ -46,7 +50,7 @@ class Output:
         raise NotImplementedError
 
     @cython.cfunc
-    def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
+    def complete(self, key: Word, start: i64, end: i64, expires: i64) -> None:
         """Fills in the row around its aggregates.
 
         They are the key's newest until the watermark `expires`. With NEVER, they are not even now.
@@ -58,20 +62,21 @@ class Output:
         raise NotImplementedError
 
     @cython.cfunc
-    def write(self, key: str) -> None:
+    def write(self, key: Word) -> None:
         raise NotImplementedError
 
     @cython.cfunc
-    def write_revised(self, key: str) -> None:
+    def write_revised(self, key: Word) -> None:
         raise NotImplementedError
 
     @cython.cfunc
-    def write_as(self, key: str, mark: Any) -> None:
+    def write_as(self, key: Word, mark: Word) -> None:
         """With a value for the last column: its `state`, or that it is `revised`."""
-        last = len(self.row) - 1
-        usual, self.row[last] = self.row[last], mark
-        self.write(key)
-        self.row[last] = usual
+        usual, self.row.at[self.last] = self.row.at[self.last], share(mark)
+        try:
+            self.write(key)
+        finally:
+            put(self.row.at, self.last, usual)
 
     @cython.cfunc
     def end_group(self) -> None:
@@ -80,7 +85,7 @@ class Output:
     @cython.cfunc
     def comparable(self) -> list[Any]:
         """The row's values, equal where they are written alike: NaN is null, and true is not 1."""
-        values = self.row[self.first_value :]
+        values = self.row.listed()[self.first_value : self.last + 1]
         for index in range(len(values)):
             value = values[index]
             if type(value) is float or type(value) is bool or type(value) is list:
@@ -118,6 +123,7 @@ class Column:
 
     name: str
     monoid: Monoid
+    lookback: i64
     slot: Slot
     stretch: Stretch
     part: Part | None
@@ -132,6 +138,7 @@ class Column:
 
     def __init__(self, name: str, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
         self.name, self.monoid, self.slot, self.stretch = name, monoid, slot, stretch
+        self.lookback = lookback_of(monoid)
         self.part, self.earlier, self.shown_from = None, None, NEVER
         self.seen_from = self.unmeasured = NEVER
         self.held_to, self.had_reading, self.drifts = FOREVER, False, False
@@ -158,7 +165,7 @@ class View:
 
     def __init__(self, id: str, shape: Any, columns: list[Column], output: Output) -> None:
         self.id, self.size, self.columns, self.output = id, shape.size, columns, output
-        self.lookback = max([0] + [column.monoid.lookback for column in columns])
+        self.lookback = max([0] + [column.lookback for column in columns])
         self.reach, self.shift = self.size, shape.kind == "event"
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
         self.excludes = shape.current == "exclude"
@@ -174,12 +181,12 @@ class View:
             columns = [column for column in self.columns if column.stretch is stretch]
             kind = SpreadStacks if self.daba else Stacks
             stretch.queue, parts = self.new_queue(kind, items, columns, queues)
-            totalled = [column.slot for column in columns if not column.monoid.reads_values]
+            whole = [each.slot for each in columns if not isinstance(each.monoid, ExactDistinct)]
             for column in columns:
                 column.part = parts[column.slot]
                 part: Part = parts[column.slot]
-                part.may_list = column.slot not in totalled
-            if columns := [column for column in columns if column.monoid.lookback]:
+                part.distinct = None if column.slot in whole else column.monoid  # type: ignore[assignment]
+            if columns := [column for column in columns if column.lookback]:
                 stretch.earlier, parts = self.new_queue(Latest, items, columns, queues)
                 for column in columns:
                     column.earlier = parts[column.slot]
@@ -231,17 +238,15 @@ class View:
     @cython.cfunc
     def fill(self, end: i64) -> None:
         """After `gather`."""
-        row, at = self.output.row, self.output.first_value
+        row, at = self.output.row.at, self.output.first_value
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
             if column.stretch.start < column.shown_from:
-                row[at] = None
-            elif part.listed >= 0:
-                row[at] = column.monoid.result_of(part.values.at, part.listed)
+                put(row, at, 0)
             elif column.earlier is None:
-                row[at] = column.monoid.result(part.block, part.found)
+                put(row, at, column.monoid.result(part.block, part.found))
             else:
-                row[at] = self.looking_back(column, part, column.earlier, end)
+                put(row, at, self.looking_back(column, part, column.earlier, end))
             at += 1
         for stretch in self.stretches:
             stretch.queue.release()
@@ -250,8 +255,9 @@ class View:
 
     @final
     @cython.cfunc
-    def looking_back(self, column: Column, part: Part, earlier: Part, end: i64) -> Any:
-        monoid, start = column.monoid, column.stretch.start
+    def looking_back(self, column: Column, part: Part, earlier: Part, end: i64) -> Word:
+        monoid: Readings = column.monoid  # type: ignore[assignment]
+        start = column.stretch.start
         before = value_of(earlier.block[earlier.found])
         time = NEVER if before is None else monoid.last_time(before)
         column.held_to, column.unmeasured = time + monoid.lookback, NEVER
@@ -266,7 +272,7 @@ class View:
 
     @final
     @cython.cfunc
-    def count_lost_steps(self, key: str) -> None:
+    def count_lost_steps(self, key: Word) -> None:
         """After a row that is to be written. A key's very first reading has no step to lose."""
         if not self.lookback:
             return
@@ -275,19 +281,19 @@ class View:
             time, column.unmeasured = column.unmeasured, NEVER
             if time == NEVER or self.output.is_repeat:
                 continue
-            is_certain = column.had_reading or lost.had_reading(column.slot.id, key, time)
-            if is_certain or column.stretch.start - column.monoid.lookback < column.seen_from:
-                lost.count(column.name, key, time, is_certain)
+            is_certain = column.had_reading or lost.had_reading(column.slot.id, value_of(key), time)
+            if is_certain or column.stretch.start - column.lookback < column.seen_from:
+                lost.count(column.name, value_of(key), time, is_certain)
 
     @final
     @cython.cfunc
-    def give(self, key: str, start: i64, end: i64, as_of: i64, is_whole: bint) -> None:
+    def give(self, key: Word, start: i64, end: i64, as_of: i64, is_whole: bint) -> None:
         """Writes the row in hand as an answer. One that would be withheld has only nulls."""
         output = self.output
         for at in range(0 if is_whole else len(self.columns)):
-            output.row[output.first_value + at] = None
+            put(output.row.at, output.first_value + at, 0)
         output.complete(key, start, end, NEVER)
-        output.row[len(output.row) - 1] = as_of
+        put(output.row.at, output.last, int_word(as_of))
         output.write(key)
 
     # For a per-event window.
@@ -300,13 +306,13 @@ class View:
         return end - self.size
 
     @cython.cfunc
-    def take(self, key: str, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
+    def take(self, key: Word, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
         """Evaluates an event's row, if it is to have one, over the ring's first `count` events."""
         if has_row:
             self.evaluate(ring, end - self.size, end, count)
 
     @cython.cfunc
-    def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
+    def look(self, key: Word, ring: Block, count: i64, end: i64) -> None:
         """Evaluates all its events, for an end that is no event's."""
         self.evaluate(ring, end - self.size, end, count)
 

@@ -27,6 +27,7 @@ from worker.windows.last_readings import LastReadings
 from worker.windows.peek import Peek
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
+from worker.words.word import Word
 
 KEYS_A_STEP: Final = 50_000  # of a restore
 
@@ -76,9 +77,9 @@ class WindowSet:
     @final
     @cython.cfunc
     def store_all(self, batch: Batch) -> None:
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             self.store.warm(batch.keys, index)
-            self.add(self.store.find_or_add(batch.keys[index]), batch, index)
+            self.add(self.store.find_or_add(batch.keys.at[index]), batch, index)
 
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
         """Before it takes items that the rows up to a gate's `written_to` were written without.
@@ -144,18 +145,18 @@ class WindowSet:
         return NEVER
 
     @cython.cfunc
-    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+    def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:
         """Begins a peek at a key in a set of the same plan."""
         self.peek.open(other.store, key, time_limit)
 
     @cython.cfunc
-    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+    def answer_peeking(self, view: View, key: Word, as_of: i64) -> bint:
         """As `answer`, for that key."""
         raise NotImplementedError
 
     @final
     @cython.cfunc
-    def answer(self, view: View, key: str, as_of: i64) -> bint:
+    def answer(self, view: View, key: Word, as_of: i64) -> bint:
         """Closes all the key's items, and writes the window's answer, if it has one."""
         is_new = self.store.find(key) < 0
         id = self.store.find_or_add(key)
@@ -165,7 +166,7 @@ class WindowSet:
         return has_row
 
     @cython.cfunc
-    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+    def answer_from(self, view: View, id: i64, key: Word, as_of: i64) -> bint:
         raise NotImplementedError
 
     # Storing. The journal alone can rebuild the store; a snapshot lets older journals go.
@@ -178,9 +179,9 @@ class WindowSet:
     @final
     @cython.cfunc
     def record_as(self, kind: str, batch: Batch) -> None:
-        if self.journal is not None and batch.keys:
+        if self.journal is not None and batch.keys.size:
             data, horizon = self.codec.encode(batch), self.horizon(batch.newest())
-            self.journal.add(self.ids, kind, data, len(batch.keys), horizon)
+            self.journal.add(self.ids, kind, data, batch.keys.size, horizon)
 
     @cython.cfunc
     def horizon(self, time: i64) -> i64:
@@ -216,7 +217,7 @@ class WindowSet:
 
     def settle(self) -> Iterator[None]:
         """Ends a restore, in short steps."""
-        for id in range(self.store.rings.size):
+        for id in range(self.store.index.ids):
             if self.store.is_live(id):
                 self.settle_key(id)
             if id % KEYS_A_STEP == 0:

@@ -126,3 +126,11 @@ class Order:
                 start, right = start + 1, right + 1
             at[start] = left[index]
             start += 1
+
+
+@cython.cfunc
+def held(value: Any) -> Words:
+    """One object as a word, which lasts as long as the result."""
+    words = Words(1, True)
+    words.at[0] = word_of(value)
+    return words

@@ -7,7 +7,7 @@ from typing import final
 
 import cython
 from cython import longlong as i64
-from cython import p_uchar
+from cython import p_const_uchar, p_uchar
 
 from worker.words.word import (
     Block,
@@ -65,12 +65,17 @@ class Buffer:
     @final
     @cython.cfunc
     def copy(self, piece: bytes) -> None:
+        self.copy_span(piece, len(piece))  # type: ignore[arg-type]
+
+    @final
+    @cython.cfunc
+    def copy_span(self, data: p_const_uchar, size: i64) -> None:
+        """They must not be its own."""
         if cython.compiled:
-            source: cython.p_const_char = piece  # type: ignore[assignment]
-            memcpy(self.room_for(len(piece)), source, len(piece))
+            memcpy(self.room_for(size), data, size)
         else:
-            self._start[self.size :] = piece  # type: ignore[index, assignment]
-        self.size += len(piece)
+            self._start[self.size :] = data[:size]  # type: ignore[index]
+        self.size += size
 
     @final
     @cython.cfunc

@@ -10,7 +10,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.words.array import Words
+from worker.words.array import Words, held
 from worker.words.table import PAYLOAD, Table
 from worker.words.word import Word, clear, hash_of, is_same_text, share, zero
 
@@ -61,6 +61,12 @@ class Index(Table):
     def find(self, key: Word) -> i64:
         """Its id, or -1."""
         return (self.slots.at[self.slot_of(key, self.hashed(key))] & PAYLOAD) - 1
+
+    @final
+    @cython.cfunc
+    def find_text(self, text: str) -> i64:
+        key = held(text)
+        return self.find(key.at[0])
 
     @final
     @cython.cfunc

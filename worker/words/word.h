@@ -41,6 +41,8 @@ static inline int is_bool(Word word) { return word == TRUE_WORD || word == FALSE
 
 static inline Word object_word(PyObject *owned) { return owned ? as_word(owned) : FAILED_WORD; }
 
+#define boxed(value) as_word(Py_NewRef(value))
+
 static inline Word int_word(long long number) {
     Word word = (Word)((uint64_t)number << 1 | 1);
     return int_of(word) == number ? word : object_word(PyLong_FromLongLong(number));
@@ -158,7 +160,7 @@ static inline Word word_of(PyObject *value) {
     } else if (value == Py_None || PyBool_Check(value)) {
         return value == Py_None ? 0 : bool_word(value == Py_True);
     }
-    return as_word(Py_NewRef(value));
+    return boxed(value);
 }
 
 static inline PyObject *value_of(Word word) {
@@ -168,6 +170,12 @@ static inline PyObject *value_of(Word word) {
     if (word & 4)
         return PyUnicode_DecodeUTF8((const char *)text_bytes(word, &spare), text_size(word), NULL);
     return Py_NewRef(word > 0 ? OBJECT(word) : !word ? Py_None : word == TRUE_WORD ? Py_True : Py_False);
+}
+
+static inline double bits_float(long long bits) {
+    double number;
+    memcpy(&number, &bits, 8);
+    return number;
 }
 
 static inline long long float_bits(double number) {
@@ -287,51 +295,4 @@ static inline Block new_block(long long size) {
 #define prefetch(block, at) ((void)0)
 #endif
 #define prefetch_value(word) ((word) > 0 && !((word) & 3) ? prefetch(word, 0) : (void)0)
-
-/* A key is its length in four bytes, and then its UTF-8. */
-#define KEY_BYTES(block, at) ((char *)((block) + (at)) + 4)
-
-static inline Py_ssize_t key_length(Block block, long long at) {
-    uint32_t length;
-    memcpy(&length, block + at, 4);
-    return length;
-}
-
-static inline const char *utf8(PyObject *key, Py_ssize_t *length) {
-    if (!PyUnicode_Check(key) || !PyUnicode_IS_ASCII(key)) return PyUnicode_AsUTF8AndSize(key, length);
-    *length = PyUnicode_GET_LENGTH(key);
-    return PyUnicode_DATA(key);
-}
-
-static inline long long key_size(PyObject *key) {
-    Py_ssize_t length;
-    return utf8(key, &length) ? (4 + length + 7) / 8 : -1;
-}
-
-static inline int put_key(Block block, long long at, PyObject *key) {
-    Py_ssize_t length;
-    const char *bytes = utf8(key, &length);
-    if (!bytes) return -1;
-    uint32_t stored = (uint32_t)length;
-    memcpy(block + at, &stored, 4);
-    memcpy(KEY_BYTES(block, at), bytes, length);
-    return 0;
-}
-
-static inline int is_key(Block block, long long at, PyObject *key) {
-    Py_ssize_t length;
-    const char *bytes = utf8(key, &length);
-    if (!bytes) return -1;
-    return length == key_length(block, at) && !memcmp(KEY_BYTES(block, at), bytes, length);
-}
-
-static inline PyObject *key_at(Block block, long long at) {
-    return PyUnicode_DecodeUTF8(KEY_BYTES(block, at), key_length(block, at), NULL);
-}
-
-static inline int key_precedes(Block a, Block b, long long at) {
-    Py_ssize_t left = key_length(a, at), right = key_length(b, at);
-    int order = memcmp(KEY_BYTES(a, at), KEY_BYTES(b, at), Py_MIN(left, right));
-    return order ? order < 0 : left < right;
-}
 #endif

@@ -3,6 +3,7 @@ cdef extern from "worker/words/word.h":
     ctypedef Word* Block
 
     Word word_of(object value) except -8
+    Word boxed(object value)
     object value_of(Word word)
     bint is_int(Word word)
     long long int_of(Word word)
@@ -11,6 +12,7 @@ cdef extern from "worker/words/word.h":
     double float_of(Word word)
     Word float_word(double number) except -8
     long long float_bits(double number)
+    double bits_float(long long bits)
     bint is_number(Word word)
     bint is_exact(Word word)
     double real_of(Word word)
@@ -44,9 +46,3 @@ cdef extern from "worker/words/word.h":
     void move(Block into, long long at, Block source, long long start, long long count)
     void prefetch(Block block, long long at)
     void prefetch_value(Word word)
-
-    long long key_size(object key) except -1
-    int put_key(Block block, long long at, object key) except -1
-    bint is_key(Block block, long long at, object key) except -1
-    str key_at(Block block, long long at)
-    bint key_precedes(Block a, Block b, long long at)

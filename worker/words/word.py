@@ -23,8 +23,13 @@ def word_of(value: Any) -> Word:
         return int_word(value)
     if type(value) is str and len(value) <= _LONGEST_TEXT_WORD:
         data = value.encode(errors="surrogatepass")
-        return text_word(data, 0, len(data)) or _boxed(value)
-    return 0 if value is None else _boxed(value)
+        return text_word(data, 0, len(data)) or boxed(value)
+    return 0 if value is None else boxed(value)
+
+
+def boxed(value: Any) -> Word:
+    """Holds the very object, and is never empty. It must not be compared with other words."""
+    return as_word((value,))
 
 
 def value_of(word: Any) -> Any:
@@ -45,7 +50,7 @@ def int_of(word: Word) -> int:
 
 
 def int_word(number: int) -> Word:
-    return 2 * number + 1 if -(2**62) <= number < 2**62 else _boxed(number)
+    return 2 * number + 1 if -(2**62) <= number < 2**62 else boxed(number)
 
 
 def is_float(word: Any) -> bool:
@@ -59,12 +64,16 @@ def float_of(word: Any) -> float:
 
 
 def float_word(number: float) -> Word:
-    return _boxed(number)
+    return boxed(number)
 
 
 def float_bits(number: float) -> int:
     """Its IEEE 754 form, as a signed integer."""
     return int.from_bytes(struct.pack(">d", number), signed=True)
+
+
+def bits_float(bits: int) -> float:
+    return float(struct.unpack(">d", bits.to_bytes(8, signed=True))[0])
 
 
 def is_number(word: Word) -> bool:
@@ -87,7 +96,7 @@ def is_bool(word: Word) -> bool:
 
 
 def bool_word(truth: Any) -> Word:
-    return _boxed(bool(truth))
+    return boxed(bool(truth))
 
 
 def is_true_word(word: Word) -> bool:
@@ -110,7 +119,7 @@ def text_word(data: Any, at: int, end: int) -> Word:
         text = utf8.decode()
     except UnicodeDecodeError:
         return 0
-    return as_word((text, utf8)) if len(utf8) <= _LONGEST_TEXT_WORD else _boxed(text)
+    return as_word((text, utf8)) if len(utf8) <= _LONGEST_TEXT_WORD else boxed(text)
 
 
 def text_size(word: Any) -> int:
@@ -207,28 +216,3 @@ def prefetch(block: Block, at: int) -> None:
 
 def prefetch_value(word: Word) -> None:
     """The same hint, for a value that lies outside its word."""
-
-
-def key_size(key: str) -> int:
-    """How many words `put_key` takes."""
-    return 1
-
-
-def put_key(block: Any, at: int, key: str) -> None:
-    block[at] = key
-
-
-def is_key(block: Any, at: int, key: str) -> bool:
-    return bool(block[at] == key)
-
-
-def key_at(block: Block, at: int) -> str:
-    return str(block[at])
-
-
-def key_precedes(a: Block, b: Block, at: int) -> bool:
-    return a[at] < b[at]
-
-
-def _boxed(value: Any) -> Word:
-    return as_word((value,))

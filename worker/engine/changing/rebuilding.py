@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from worker.aggregates.readings import lookback_of
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.stopping import AtRest
 from worker.engine.messages import Place
@@ -93,7 +94,7 @@ class RebuildPlan:
         if shape.every and (sink.emit != "all" or sink.on_empty != "nothing"):
             # Whether a row is written depends on those before it.
             first -= sink.hold_for + sink.fill_for + 2 * shape.every
-        lookback = max(each.monoid.lookback for each in self._plan.aggregates)
+        lookback = max(lookback_of(each.monoid) for each in self._plan.aggregates)
         return window.grid.oldest(first - pipeline.time.revise) - lookback
 
     def _rewrites(self, written: list[Stops]) -> dict[str, int]:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from worker.aggregates.packing import unpack
+from worker.base.message_pack import unpack
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import next_end_of
 from worker.engine.messages import Place

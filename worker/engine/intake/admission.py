@@ -20,7 +20,7 @@ from worker.state.batch import Batch
 from worker.windows.dedupe import RememberedIds
 from worker.windows.intake import AtOnceIntake, EventIntake, Intake, KeepingIntake, SessionIntake
 from worker.windows.pane_intake import PaneIntake
-from worker.words.word import Block
+from worker.words.word import Block, Word
 
 # What becomes of an event.
 TAKEN: Final = 0
@@ -76,12 +76,12 @@ class Admission:
         self.grace, self.duplicates, self.grace_needed = plan.pipeline.time.grace, 0, 0
 
     @cython.cfunc
-    def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
+    def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
         """`id` is what `dedupe.by` gave."""
         remembered, time, watermark = self.remembered, stamp.time, stamp.watermark
-        name: str | None = None
-        if id is not None and remembered is not None:
-            name = f"{len(key)}:{key}{id}"
+        name: Word = 0
+        if id and remembered is not None:
+            name = remembered.name_of(key, id)
             if remembered.knows(name, watermark):
                 self.duplicates += 1
                 return DUPLICATE
@@ -97,7 +97,7 @@ class Admission:
                 self.grace_needed = max(self.grace_needed, needed)
         if is_stale and self.readings:
             self.note_stale(values)
-        if name is not None and remembered is not None and fate == TAKEN:
+        if name and remembered is not None and fate == TAKEN:
             remembered.keep(name, (stamp.ceiling if stamp.is_future else time) + self.within)
         return fate
 

@@ -13,7 +13,7 @@ from worker.base.errors import StateError
 from worker.sliding.items import ARRIVAL, ORIGIN, TIME, Items
 from worker.state.batch import Batch
 from worker.words.array import Words
-from worker.words.word import Block, put, share, value_of, word_of
+from worker.words.word import Block, Word, is_text, put, share, value_of
 
 
 @cython.final
@@ -31,7 +31,7 @@ class EventPacker:
         self.values = Words(self.id_at - self.first_value, True)
 
     @cython.cfunc
-    def pack(self, batch: Batch, key: str, id: str | None, values: Block, stamp: Stamp) -> i64:
+    def pack(self, batch: Batch, key: Word, id: Word, values: Block, stamp: Stamp) -> i64:
         """Gives the item's place."""
         item = batch.add(key, 1)
         words = batch.words.at
@@ -39,17 +39,17 @@ class EventPacker:
         words[item + ORIGIN] = stamp.origin
         for word in range(self.values.size):
             words[item + self.first_value + word] = share(values[word])
-        words[item + self.id_at] = 0 if id is None else word_of(id)
+        words[item + self.id_at] = share(id)
         return item
 
     @cython.cfunc
-    def unpack(self, words: Block, item: i64, stamp: Stamp) -> str | None:
-        """Fills `values` and the stamp's time, origin and arrival. Gives the id."""
+    def unpack(self, words: Block, item: i64, stamp: Stamp) -> Word:
+        """Fills `values` and the stamp's time, origin and arrival. Lends the id."""
         stamp.time, stamp.arrival = words[item + TIME], words[item + ARRIVAL]
         stamp.origin = words[item + ORIGIN]
         for word in range(self.values.size):
             put(self.values.at, word, share(words[item + self.first_value + word]))
-        id = value_of(words[item + self.id_at])
-        if id is not None and type(id) is not str:
+        id = words[item + self.id_at]
+        if id and not (is_text(id) or type(value_of(id)) is str):
             raise StateError("a stored event's id is no text")
         return id

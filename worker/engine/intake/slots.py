@@ -14,7 +14,20 @@ from worker.base.values import Unusable, as_number
 from worker.engine.plan.plan import Plan, SlotPlan
 from worker.expressions.terms import Term
 from worker.words.array import Words
-from worker.words.word import Block, put, value_of, word_of
+from worker.words.numbers import number_in
+from worker.words.word import (
+    Block,
+    Word,
+    float_of,
+    int_word,
+    is_int,
+    is_number,
+    let_go,
+    put,
+    share,
+    value_of,
+    word_of,
+)
 
 
 @cython.final
@@ -27,6 +40,7 @@ class SlotReader:
     field: i64  # -1 for none, as is `by`
     by: i64
     several: list[Any] | None  # positions, in place of `field`
+    is_numeric: bint
     where: Term | None
     number_name: Any  # the field that it reads as a number, if any
     zone: Any  # in which it reads that, if a time
@@ -45,6 +59,7 @@ class SlotReader:
         self.where = shape.condition(aggregate.where)
         self.number_name = aggregate.field if slot.monoid.is_numeric else aggregate.by
         self.zone = shape.scope.zone
+        self.is_numeric = self.number_name is not None
         self.finite_only = aggregate.nan == "skip"
 
 
@@ -53,6 +68,7 @@ class SlotReader:
 class Slots:
     readers: list[SlotReader]
     values: Words  # of the last event, prepared
+    made: Words  # the value in hand, where that is not the field's own
     advice: Any
 
     def __init__(self, plan: Plan) -> None:
@@ -62,52 +78,67 @@ class Slots:
                 readers.setdefault(each.slot.value_id, SlotReader(plan, each)).names += each.names
         self.readers = list(readers.values())
         self.values = Words(sum([reader.arity for reader in self.readers]), True)
-        self.advice = plan.advice
+        self.advice, self.made = plan.advice, Words(1, True)
 
     @cython.cfunc
     def read(self, fields: Block, counts: Any) -> None:
         for reader in self.readers:
-            value = self.read_value(
-                reader, 1 if reader.field < 0 else value_of(fields[reader.field]), fields, counts
-            )
-            if reader.arity == 1:
-                self.set(reader.at, value)
-            else:
-                self.set(reader.at, value and value[0])
-                self.set(reader.at + 1, value and value[1])
+            value = int_word(1) if reader.field < 0 else fields[reader.field]
+            prepared: Word = 0
+            if value and (reader.where is None or reader.where.holds(fields)):
+                try:
+                    prepared = self.prepare(reader, value, fields, counts)
+                except Unusable as problem:
+                    counts.unusable.update(reader.names)
+                    self.advice.unusable(reader.names, reader.number_name, problem)
+            put(self.values.at, reader.at, prepared)
+            if reader.arity == 2:
+                put(self.values.at, reader.at + 1, share(value) if prepared else 0)
 
     @cython.cfunc
-    def set(self, at: i64, value: Any) -> None:
-        put(self.values.at, at, word_of(value))
-
-    @cython.cfunc
-    def read_value(self, reader: SlotReader, value: Any, fields: Block, counts: Any) -> Any:
-        if value is None or (reader.where is not None and not reader.where.holds(fields)):
-            return None
+    def prepare(self, reader: SlotReader, own: Word, fields: Block, counts: Any) -> Word:
+        value = own if reader.by < 0 else fields[reader.by]
         if reader.several is not None:
-            value = [value_of(fields[position]) for position in reader.several]
-            if None in value:
-                return None
-        try:
-            if reader.by >= 0:
-                value = (value, self.number(reader, value_of(fields[reader.by]), counts))
-            elif reader.number_name is not None and type(value) is not int:
-                value = self.number(reader, value, counts)
-            if reader.finite_only and not reader.monoid.finite(value):
-                return None
-            return reader.monoid.prepare(value)
-        except Unusable as problem:
-            counts.unusable.update(reader.names)
-            self.advice.unusable(reader.names, reader.number_name, problem)
-            return None
+            value = self.listed(reader, reader.several, fields)
+        elif reader.is_numeric and not is_int(value):
+            value = self.number(reader, value, counts)
+        if not value or (reader.finite_only and not (is_finite(own) and is_finite(value))):
+            return 0
+        prepared = reader.monoid.prepare(value)
+        if reader.finite_only and not is_finite(prepared):
+            let_go(prepared)
+            return 0
+        return prepared
 
     @cython.cfunc
-    def number(self, reader: SlotReader, value: Any, counts: Any) -> Any:
+    def listed(self, reader: SlotReader, positions: list[Any], fields: Block) -> Word:
+        """Null if any of the values is skipped."""
+        position: i64
+        values = []
+        for position in positions:
+            if not fields[position] or (reader.finite_only and not is_finite(fields[position])):
+                return 0
+            values.append(value_of(fields[position]))
+        put(self.made.at, 0, word_of(values))
+        return self.made.at[0]
+
+    @cython.cfunc
+    def number(self, reader: SlotReader, value: Word, counts: Any) -> Word:
         """Raises Unusable. A NaN is only counted as such: the aggregate still gets it."""
-        if type(value) is not float and type(value) is not int:
-            value = as_number(value, reader.zone)
-        real: float = value if type(value) is float else 0.0
-        if real != real and not reader.finite_only:
+        if not is_number(value):
+            put(
+                self.made.at,
+                0,
+                number_in(value) or word_of(as_number(value_of(value), reader.zone)),
+            )
+            value = self.made.at[0]
+        if float_of(value) != float_of(value) and not reader.finite_only:
             counts.unusable.update(reader.names)
             self.advice.nan(reader.names, reader.number_name)
         return value
+
+
+@cython.cfunc
+def is_finite(value: Word) -> bint:
+    """False for the values that `nan: skip` ignores."""
+    return float_of(value) - float_of(value) == 0

@@ -282,9 +282,7 @@ class SourceReader:
         stamp.watermark = watermark.value
         stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields, self.counts)
-        fate = self.admission.admit(
-            value_of(key), value_of(id), self.slots.values.at, stamp, record
-        )
+        fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
         is_moved_back = stamp.is_future or self.all_at_once
         watermark.newest = max(
             watermark.newest, min(time, stamp.ceiling) if is_moved_back else time

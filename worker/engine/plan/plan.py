@@ -8,9 +8,11 @@ from worker.aggregates.custom import load_custom
 from worker.aggregates.monoid import Monoid
 from worker.aggregates.newest import Newest
 from worker.aggregates.pick import Carried
+from worker.aggregates.readings import lookback_of
 from worker.aggregates.registry import OPS
 from worker.engine.advice.odd_input import Advice
-from worker.engine.plan.stores import StorePlan, key_part, plan_stores, plan_windows, stable_id
+from worker.engine.plan.key_fields import KeyPart
+from worker.engine.plan.stores import StorePlan, plan_stores, plan_windows, stable_id
 from worker.events.formats import Decoder, make_decoder
 from worker.events.shaping.shape import Shape, new_scope
 from worker.events.time_reader import TimeReader
@@ -67,7 +69,7 @@ class Plan:
         self.readings = [
             name
             for name, each in zip(pipeline.aggregates, self.aggregates, strict=True)
-            if each.monoid.lookback
+            if lookback_of(each.monoid)
         ]
         self.slot_ids, slots = list(self.slots), [each.slot for each in self.slots.values()]
         self.windows = plan_windows(pipeline)
@@ -147,7 +149,7 @@ class Plan:
         returned = [store for store in folded if store.part is not None]
         self.shipped = [*folded, *returned, self.unfolded]
         self.shipped_kinds = ["items"] * len(folded) + [RETURNED] * len(returned) + ["items"]
-        self.owner_part = None if shared is None else key_part(pipeline.key, shared)
+        self.owner_part = None if shared is None else KeyPart(pipeline.key, shared)
         # For `top`: None if all keys are one group.
         self.group_of = None if shared == () else self.owner_part or str
 

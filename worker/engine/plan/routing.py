@@ -5,53 +5,70 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+from cython import bint
 from cython import longlong as i64
-from xxhash import xxh3_64_intdigest
 
-from worker.sliding.items import DUE, TIME, WINDOWS
+from worker.engine.plan.key_fields import KeyPart
+from worker.sliding.items import Items
 from worker.state.batch import Batch
-from worker.words.word import move
+from worker.words.array import held
+from worker.words.index import Index
+from worker.words.texts import xxh3
+from worker.words.word import Block, Word, move
 
 
-@cython.ccall
-def owner_of(key: str, targets: i64, part: Any) -> i64:
-    """By a hash of the key, or of its `part` if that is not None.
+def owner_of(key: str, targets: int, part: KeyPart | None) -> int:
+    """Any thread may call this one."""
+    hashed = held(key if part is None else part(key))
+    return owner_by_hash(hashed.at[0], targets)
 
-    The hash is part of the format: state can't follow a key that moves.
-    """
-    hashed: str = key if part is None else part(key)
-    digest: cython.ulonglong = xxh3_64_intdigest(hashed.encode())
-    target: i64 = digest % cython.cast(cython.ulonglong, targets)
+
+@cython.cfunc
+def owner_by_hash(text: Word, targets: i64) -> i64:
+    """Of a key, or of its part. It is part of the format: state can't follow a key that moves."""
+    target: i64 = xxh3(text) % cython.cast(cython.ulonglong, targets)
     return target
 
 
-def split(batches: tuple[Batch, ...], targets: i64, part: Any) -> dict[int, Batch]:
+def split(batches: tuple[Batch, ...], targets: i64, part: KeyPart | None) -> dict[int, Batch]:
     shares: dict[int, Batch] = {}
+    by_target: list[Any] = [None] * targets
     batch: Batch
     for batch in batches:
-        for index in range(len(batch.keys)):
-            key: str = batch.keys[index]
-            target = owner_of(key, targets, part)
-            share: Batch | None = shares.get(target)
-            if share is None:
-                share = shares[target] = Batch(batch.items)
-            share.borrow(batch, index)
+        for index in range(batch.keys.size):
+            key = batch.keys.at[index]
+            target = owner_by_hash(key if part is None else part.of(key), targets)
+            own: Batch | None = by_target[target]
+            if own is None:
+                own = by_target[target] = shares[target] = Batch(batch.items)
+            own.borrow(batch, index)
     return shares
 
 
-def rolled_up(batch: Batch, part: Any) -> Batch:
+def rolled_up(batch: Batch, part: KeyPart) -> Batch:
     """Its panes, merged by that part of their keys. So a roll-up costs nothing for each event."""
     items, words, totals = batch.items, batch.words.at, Batch(batch.items)
-    indexes: dict[Any, Any] = {}
-    for index in range(len(batch.keys)):
-        key, item = part(batch.keys[index]), index * items.width
-        rows = items.first_row(words, item), words[item + DUE]
-        pane = key, words[item + TIME], words[item + WINDOWS], rows
-        if pane not in indexes:
-            indexes[pane] = len(totals.keys)
+    alike: dict[Any, Index] = {}  # by their plain words: the index of each part's total
+    for index in range(batch.keys.size):
+        item = index * items.width
+        if not (index and is_like_previous(items, words, item)):
+            plain = tuple([words[item + word] for word in range(items.plain)])
+            known: Index = alike.setdefault(plain, Index())
+        before, key = known.used, part.of(batch.keys.at[index])
+        at = 2 * known.find_or_add(key) + 1
+        if known.used > before:
+            known.entries.at[at] = totals.keys.size
             place = totals.add(key, 0)
             move(totals.words.at, place, words, item, items.plain)
-        total: i64 = indexes[pane]
+        total = known.entries.at[at]
         totals.events.at[total] += batch.events.at[index]
         items.merge(totals.words.at, total * items.width, words, item)
     return totals
+
+
+@cython.cfunc
+def is_like_previous(items: Items, words: Block, item: i64) -> bint:
+    is_like: bint = True
+    for word in range(item, item + items.plain):
+        is_like = is_like and words[word] == words[word - items.width]
+    return is_like

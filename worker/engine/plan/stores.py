@@ -1,16 +1,14 @@
 """Which of a pipeline's windows share a store, and the ids under which they are stored."""
 
 import json
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace as changed
 from xxhash import xxh3_64_hexdigest
 
-from worker.base.errors import StateError
 from worker.base.zones import zone_named
+from worker.engine.plan.key_fields import KeyPart
 from worker.pipeline import model
 from worker.pipeline.durations import Months
 from worker.sliding.items import Items, Slot
@@ -18,40 +16,12 @@ from worker.state.log.outline import Outline
 from worker.windows.time.calendar import Calendar
 from worker.windows.time.grid import Grid, Rounded
 
-_FIELDS = msgspec.json.Decoder(list[str | None])
 MOST_SHARERS = 56  # windows of one store: each has a bit in a pane
-
-KeyPart = Callable[[str], str]
 
 
 def stable_id(*definition: Any) -> str:
     """Stored state is found by this, so it must never change for a given definition."""
     return xxh3_64_hexdigest(json.dumps(definition, sort_keys=True, default=str).encode())
-
-
-def key_fields(text: str, count: int) -> list[str | None]:
-    """Of a key that is a JSON array."""
-    try:
-        if len(fields := _FIELDS.decode(text)) == count:
-            return fields
-    except msgspec.DecodeError:
-        pass
-    raise StateError("a stored key does not have the pipeline's key fields")
-
-
-def key_part(key: Sequence[str], kept: Sequence[str]) -> KeyPart:
-    """What makes a key's text into a JSON array with null for the fields that are not kept."""
-    keeps = [name in kept for name in key]
-    encode = msgspec.json.Encoder().encode
-    if not any(keeps):
-        nothing = encode([None] * len(key)).decode()
-        return lambda text: nothing
-
-    def part(text: str) -> str:
-        fields = zip(key_fields(text, len(key)), keeps, strict=True)
-        return encode([field if keep else None for field, keep in fields]).decode()
-
-    return part
 
 
 @dataclass(frozen=True)
@@ -156,4 +126,4 @@ def _rolled_up(
         replace(each, id=stable_id(each.id, places), outline=changed(each.outline, rollup=places))
         for each in windows
     ]
-    return StorePlan(items, own, part=key_part(pipeline.key, kept))
+    return StorePlan(items, own, part=KeyPart(pipeline.key, kept))

@@ -11,33 +11,46 @@ from cython import longlong as i64
 
 from worker.base.errors import Rejected
 from worker.base.time_bounds import NEVER
-from worker.base.values import Unusable, as_text
-from worker.engine.messages import Exports, Row
+from worker.base.values import Unusable
+from worker.engine.messages import Exports
+from worker.engine.plan.key_fields import KeyFields
 from worker.engine.plan.plan import Plan
-from worker.engine.plan.stores import key_fields
+from worker.engine.records import NULL_SIZE
+from worker.engine.rows.exported import Exported
 from worker.engine.rows.row_json import RowJson
+from worker.engine.rows.run import Rows
 from worker.expressions.scope import Scope
 from worker.expressions.terms import Term
 from worker.pipeline.model import AS_OF, REVISED
 from worker.windows.view import Output
 from worker.words.array import Words
-from worker.words.word import Block, value_of
+from worker.words.texts import spelled
+from worker.words.word import (
+    Block,
+    Word,
+    bool_word,
+    float_of,
+    int_word,
+    is_text,
+    put,
+    share,
+    value_of,
+)
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 
 
 @cython.cclass
 class RowWriter(Output):
-    words: Words
     window: str
-    rows: list[Any]
-    exports: dict[Any, Any] | None
+    rows: Rows
+    exports: Exported | None
     written: i64
     suppressed: i64
 
     key_count: i64
-    is_array: bint  # whether a key is a JSON array
-    included: list[Any]  # where each is among an event's values
+    key_fields: KeyFields | None  # if a key is a JSON array
+    included: Words  # where each is among an event's values
     first_included: i64
     first_derived: i64
     derive: list[Term]
@@ -46,88 +59,92 @@ class RowWriter(Output):
     advice: Any
     json: RowJson
     revised_json: RowJson | None  # unless every row has that column
-    sink_key: list[Any] | None  # positions in the row, as is `exported`
-    exported: list[Any]
+    sink_key: list[Any] | None  # positions in the row
+    key_text: Words  # of one of those
 
-    def __init__(self, plan: Plan, window: str, exports: Exports | None, is_rollup: bool) -> None:
+    def __init__(self, plan: Plan, window: str, exports: bool, is_rollup: bool) -> None:
         super().__init__()
         pipeline = plan.pipeline
         sink, columns = pipeline.sink, pipeline.columns
         positions = {column: index for index, column in enumerate(columns)}
-        self.window, self.rows = window, []
-        self.exports = exports if pipeline.export else None
+        self.window, self.rows, self.exports = window, Rows(), None
+        if exports and pipeline.export:
+            self.exports = Exported([positions[column] for column in pipeline.export.columns])
         self.written = self.suppressed = 0
         self.key_count = len(pipeline.key)
-        self.is_array = is_rollup or self.key_count > 1
-        self.included = [slot.value_at for slot in plan.included]
+        self.key_fields = KeyFields(self.key_count) if is_rollup or self.key_count > 1 else None
+        self.included = Words()
+        for slot in plan.included:
+            self.included.append(slot.value_at)
         self.first_included = positions["window_end"] + 1
-        self.first_value = self.first_included + len(self.included)
+        self.first_value = self.first_included + self.included.size
         self.first_derived = self.first_value + len(pipeline.aggregates)
-        self.row = [None] * len(columns)
-        self.row[positions["window"]] = window
-        if pipeline.time.revise:
-            self.row[positions[REVISED]] = False
+        # One more word follows the columns, for a row that is revised or an answer's `as_of`.
+        self.row, self.last = Words(len(columns) + 1, True), len(columns) - 1
+        fixed = {"window": window} | ({REVISED: False} if pipeline.time.revise else {})
+        self.row.fill([*map(fixed.get, columns), True])
         self.derive, self.when = plan.derive, plan.when
         self.scope, self.advice = plan.shape.scope, plan.advice
         read = {
             f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
         }
         self.uses_bounds = "window_start" in read or "window_end" in read
-        self.json = RowJson(columns)
-        self.revised_json = None if pipeline.time.revise else RowJson((*columns, REVISED))
+        self.json, self.revised_json = RowJson(positions), None
+        if not pipeline.time.revise:
+            self.revised_json = RowJson(positions | {REVISED: len(columns)})
         self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]
-        self.exported = [positions[c] for c in pipeline.export.columns] if pipeline.export else []
+        self.key_text = Words(1, True)
 
-    def take_rows(self) -> list[Row]:
-        rows, self.rows = self.rows, []
+    def take_rows(self) -> Rows:
+        rows, self.rows = self.rows, Rows()
         return rows
+
+    def take_exports(self) -> Exports:
+        return {} if self.exports is None else self.exports.take(self.window)
 
     @cython.cfunc
     def copy_fields(self, ring: Block, values: i64) -> None:
-        for index in range(len(self.included)):
-            at: i64 = self.included[index]
-            self.row[self.first_included + index] = value_of(ring[values + at])
+        for index in range(self.included.size):
+            value = ring[values + self.included.at[index]]
+            put(self.row.at, self.first_included + index, share(value))
 
     @cython.cfunc
-    def complete(self, key: str, start: i64, end: i64, expires: i64) -> None:
-        row = self.row
-        if self.is_array:
-            row[: self.key_count] = key_fields(key, self.key_count)
+    def complete(self, key: Word, start: i64, end: i64, expires: i64) -> None:
+        row = self.row.at
+        if self.key_fields is not None:
+            self.key_fields.split(key)
+            for index in range(self.key_count):
+                put(row, index, share(self.key_fields.fields.at[index]))
         elif self.key_count:
-            row[0] = key
-        row[self.first_included - 2], row[self.first_included - 1] = start, end
+            put(row, 0, share(key))
+        put(row, self.first_included - 2, int_word(start))
+        put(row, self.first_included - 1, int_word(end))
         self.scope.begin(end)
         for index in range(len(self.derive)):
             try:
-                row[self.first_derived + index] = self.derive[index].evaluate(row)
+                put(row, self.first_derived + index, share(self.derive[index].value(row)))
             except Rejected as problem:
-                row[self.first_derived + index] = None
+                put(row, self.first_derived + index, 0)
                 self.advice.warn("derive", f"derive: a column is null, because {problem}.")
         self.check_finite()
         if self.exports is not None and expires != NEVER and not self.is_repeat:
-            self.exports[self.window, key] = (expires, tuple([row[i] for i in self.exported]))
+            self.exports.note(key, row, expires)
 
     @final
     @cython.cfunc
     def check_finite(self) -> None:
         """JSON has no NaN or infinity, so they are written as null."""
-        for index in range(self.first_included, len(self.row)):
-            value = self.row[index]
-            if type(value) is float:
-                real: float = value
-                if real - real != 0:
-                    self.advice.not_finite(index, value)
-
-    @cython.cfunc
-    def as_words(self) -> Words:
-        self.words = Words(len(self.row), True)
-        self.words.fill(self.row)
-        return self.words
+        for index in range(self.first_included, self.last + 1):
+            real = float_of(self.row.at[index])
+            if real - real != 0:
+                self.advice.not_finite(index, real)
 
     @cython.cfunc
     def is_wanted(self) -> bint:
+        if self.when is None:
+            return True
         try:
-            if self.when is None or self.when.holds(self.as_words().at):
+            if self.when.holds(self.row.at):
                 return True
         except Rejected as problem:
             self.advice.warn("when", f"sink.when counts as false for a row, because {problem}.")
@@ -135,54 +152,76 @@ class RowWriter(Output):
         return False
 
     @cython.cfunc
-    def write(self, key: str) -> None:
+    def write(self, key: Word) -> None:
         self.has_written = True
         if not self.is_repeat:
-            self.rows.append((self.record_key(key), self.json.encode(self.row)))
-            self.written += 1
+            self.add_row(key, self.json)
 
     @cython.cfunc
-    def write_revised(self, key: str) -> None:
+    def write_revised(self, key: Word) -> None:
         if self.revised_json is None:
-            self.write_as(key, True)
+            self.write_as(key, bool_word(True))
         else:
-            self.rows.append((self.record_key(key), self.revised_json.encode([*self.row, True])))
-            self.written += 1
+            self.add_row(key, self.revised_json)
 
+    @final
     @cython.cfunc
-    def record_key(self, key: str) -> str | None:
-        if self.sink_key is None:
-            return key if self.key_count else None
-        texts = [self.text(self.row[position]) for position in self.sink_key]
-        if len(texts) > 1:
-            return to_json(texts).decode()  # type: ignore[no-any-return]
-        return texts[0] if texts else None
+    def add_row(self, key: Word, json: RowJson) -> None:
+        start = self.rows.size
+        has_key = self.add_key(key)
+        key_size: i64 = self.rows.size - start if has_key else NULL_SIZE
+        json.write(self.row.at, self.rows)
+        self.rows.end_row(key_size)
+        self.written += 1
 
+    @final
     @cython.cfunc
-    def text(self, value: Any) -> str | None:
+    def add_key(self, key: Word) -> bint:
+        """The record's. False if it is null."""
+        rows, positions = self.rows, self.sink_key
+        if positions is not None and len(positions) > 1:
+            for index in range(len(positions)):
+                rows.add_byte(ord(",") if index else ord("["))
+                rows.add(self.text_at(positions[index]))
+            rows.add_byte(ord("]"))
+            return True
+        if positions is not None:
+            key = self.text_at(positions[0]) if positions else 0
+        elif not self.key_count:
+            return False
+        if is_text(key):
+            rows.copy_word(key)
+        elif key:
+            rows.copy(value_of(key).encode())
+        return key != 0
+
+    @final
+    @cython.cfunc
+    def text_at(self, position: i64) -> Word:
+        value = self.row.at[position]
         try:
-            return as_text(value)
+            put(self.key_text.at, 0, spelled(value) if value else 0)
         except Unusable:
-            written: str = to_json(value).decode()
-            return None if written == "null" else written
+            written: str = to_json(value_of(value)).decode()
+            self.key_text.fill([None if written == "null" else written])
+        return self.key_text.at[0]
 
 
 @cython.cclass
 class AnswerWriter(RowWriter):
     """Its rows end with `as_of`. Those of all windows go to one list, in the order of asking."""
 
-    shown: list[Any]  # positions in the row
+    answers: list[Any]
 
     def __init__(
-        self, plan: Plan, window: str, is_rollup: bool, rows: list[Any], hidden: frozenset[str]
+        self, plan: Plan, window: str, is_rollup: bool, answers: list[Any], hidden: frozenset[str]
     ) -> None:
-        super().__init__(plan, window, None, is_rollup)
-        columns = (*plan.pipeline.columns, AS_OF)
-        self.shown = [index for index, name in enumerate(columns) if name not in hidden]
-        self.json = RowJson(tuple([columns[index] for index in self.shown]))
-        self.row.append(None)
-        self.rows = rows
+        super().__init__(plan, window, False, is_rollup)
+        columns = enumerate((*plan.pipeline.columns, AS_OF))
+        self.json = RowJson({name: index for index, name in columns if name not in hidden})
+        self.answers, self.last = answers, self.last + 1
 
     @cython.cfunc
-    def write(self, key: str) -> None:
-        self.rows.append(self.json.encode([self.row[index] for index in self.shown]))
+    def write(self, key: Word) -> None:
+        self.json.write(self.row.at, self.rows)
+        self.answers.append(self.rows.take())

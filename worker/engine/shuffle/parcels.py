@@ -1,7 +1,7 @@
 """Puts the records of a shuffle partition together into parcels."""
 
-from worker.aggregates.packing import unpack
 from worker.base.errors import StateError
+from worker.base.message_pack import unpack
 from worker.engine.messages import Place
 from worker.engine.plan.plan import Plan
 from worker.engine.tasks.older_formats import read_parcel

@@ -205,7 +205,9 @@ class Shuffler:
         for place in ((each.topic, each.partition) for each in senders if each.tells_keys):
             batches = zip(self._plan.shipped, folded.get(place, ()), strict=False)
             by_target: dict[int, list[str]] = {}
-            for key in {key for store, batch in batches if not store.part for key in batch.keys}:
+            for key in {
+                key for store, batch in batches if not store.part for key in batch.keys.listed()
+            }:
                 target = owner_of(key, self._targets, self._plan.owner_part)
                 by_target.setdefault(target, []).append(key)
             for target, keys in by_target.items():

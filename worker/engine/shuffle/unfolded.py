@@ -55,15 +55,15 @@ class Forwarding(Admission):
         self.rollups = Admission(plan, None) if plan.pipeline.rollup and not plan.unfolds else None
 
     @cython.cfunc
-    def admit(self, key: str, id: str | None, values: Block, stamp: Stamp, record: Any) -> i64:
+    def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
         if not (self.unfolds or self.is_returning):
-            return Admission.admit(self, key, None, values, stamp, record)
+            return Admission.admit(self, key, 0, values, stamp, record)
         is_refused = True
         for intake in self.intakes:
             is_refused = is_refused and intake.refuses(stamp.time, stamp.watermark)
         # A record's elements may have many owners, and here it is a dead letter only once.
-        if is_refused and not self.has_sessions and (id is None or self.element >= 0):
-            return Admission.admit(self, key, None, values, stamp, record)
+        if is_refused and not self.has_sessions and (not id or self.element >= 0):
+            return Admission.admit(self, key, 0, values, stamp, record)
         end = self.packer.pack(self.batch, key, id, values, stamp) + self.batch.items.width
         words = self.batch.words.at
         words[end + WATERMARK] = int_word(stamp.watermark)
@@ -73,7 +73,7 @@ class Forwarding(Admission):
         elif stamp.is_future:
             words[end + REMARK] = word_of([None, True])
         if self.rollups is not None:
-            self.rollups.admit(key, None, values, stamp, record)
+            self.rollups.admit(key, 0, values, stamp, record)
         return TAKEN
 
     @cython.cfunc
@@ -102,7 +102,7 @@ class Forwarding(Admission):
 def name_records_once(batch: Batch) -> None:
     """A record's elements follow each other, and only the first needs to carry it."""
     before = None
-    for index in range(len(batch.keys)):
+    for index in range(batch.keys.size):
         at = (index + 1) * batch.items.width + REMARK
         remark = value_of(batch.words.at[at])
         record = remark[0] if remark else None
@@ -139,15 +139,18 @@ class Receiving(Admission):
         width, words, stamp = batch.items.width, batch.words.at, Stamp()
         letters: dict[Any, DeadLetter] = {}
         record: Any = None
-        for index in range(len(batch.keys)):
-            key, end = batch.keys[index], (index + 1) * width
+        for index in range(batch.keys.size):
+            key, end = batch.keys.at[index], (index + 1) * width
             id = self.packer.unpack(words, index * width, stamp)
             remark = value_of(words[end + REMARK])
             if remark is not None:
                 remark = msgspec.convert(remark, Remark)
             late_record = None if remark is None else remark.late
             record = record if late_record is True else late_record
-            if written is not None and written.is_news(key, stamp.origin, stamp.arrival) != is_news:
+            if (
+                written is not None
+                and written.is_news(value_of(key), stamp.origin, stamp.arrival) != is_news
+            ):
                 self.hand_on(is_news)
                 is_news = not is_news
                 watermark = max(reached, written.watermark) if is_news else reached
@@ -161,12 +164,13 @@ class Receiving(Admission):
                 self.grace_needed, self.behind = grace_needed, 0
             if fate != LATE or stamp.is_future:
                 continue
-            if written and written.was_read(key, stamp.origin, stamp.arrival):
+            text = value_of(key)
+            if written and written.was_read(text, stamp.origin, stamp.arrival):
                 continue
             if record:
                 self.add_letter(letters, record, remark.element)
             else:
-                late[key] = late.get(key, 0) + 1
+                late[text] = late.get(text, 0) + 1
         self.hand_on(is_news)
         return list(letters.values())
 

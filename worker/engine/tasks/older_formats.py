@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from worker.aggregates.packing import pack, unpack
 from worker.aggregates.registry import OPS
 from worker.base.errors import StateError
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.engine.changing.inheritance import next_end_of
 from worker.engine.plan.plan import Plan
@@ -184,7 +184,7 @@ def _items(kind: str, flat: list[Any], monoids: list[str], starts: Any) -> bytes
             if ":" in monoid:  # a user's own
                 column[:] = map(_stragglers_last, column)
     else:  # the middle is its origin, and the last its arrival
-        plain = [times, last, _steps(middle), _steps(starts or [NO_START] * len(keys))]
+        plain = [times, last, _steps(middle), _steps(starts or [NO_START] * len(keys)), []]
     if kind == "events":
         columns = list(map(_values, monoids, columns))
     return pack([keys, plain, columns])

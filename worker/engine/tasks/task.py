@@ -7,10 +7,11 @@ from worker.base.errors import StateError
 from worker.base.time_bounds import NEVER
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.intake.source import SourceReader
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Incomplete, Place, Row
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Incomplete, Place
 from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
+from worker.engine.rows.run import Rows
 from worker.engine.tasks.checkpointer import Checkpointer
 from worker.engine.tasks.older_formats import read_head
 from worker.state.batch import Batch
@@ -138,10 +139,10 @@ class Task:
         """No more records will ever come, so every row is due."""
         raise NotImplementedError
 
-    def rows(self, limit: int) -> list[Row]:
+    def rows(self, limit: int) -> Rows:
         """Up to `limit` due rows. It may give none while `rows_due` still holds."""
         if self.windowing is None or not self.rows_due:
-            return []
+            return Rows()
         self._changed = True
         return self.windowing.rows(self.bounds, limit)
 
@@ -154,9 +155,9 @@ class Task:
         """Whether answers hold all that it had been fed when this was first called."""
         return True
 
-    def rows_at_once(self) -> list[Row]:
+    def rows_at_once(self) -> Rows:
         """To be taken before a checkpoint: a rebuild can't tell which of these were still owed."""
-        return self.windowing.rows_at_once(self.bounds) if self.windowing else []
+        return self.windowing.rows_at_once(self.bounds) if self.windowing else Rows()
 
     def take_dead_letters(self) -> list[DeadLetter]:
         letters = self._dead_letters.copy()

@@ -3,13 +3,14 @@
 import gc
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import methodcaller
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 
-from worker.engine.messages import Place, Row
+from worker.engine.messages import Place
 from worker.engine.records import LazyHeaders, Record, Records
+from worker.engine.rows.run import Rows
 from worker.events.decoder import UNREADABLE_NAME, Headers
 from worker.kafka.client.transport import ANY_PARTITION, RecordHeaders, Run, Settings
 
@@ -78,10 +79,9 @@ class PortableWriter(Producer):
         super().__init__(settings)
         self._ends: dict[int, int] = {}
 
-    def write_rows(self, topic: str, rows: list[Row], start: int) -> int:
+    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
         produce = self.produce
-        for index in range(start, len(rows)):
-            key, value = rows[index]
+        for index, (key, value) in islice(enumerate(rows), start, None):
             try:
                 produce(topic, value, key)
             except BufferError:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Protocol
 
 from confluent_kafka import KafkaError, TopicPartition
 
-from worker.engine.messages import Place, Row
+from worker.engine.messages import Place
 from worker.engine.records import Records
+from worker.engine.rows.run import Rows
 
 Settings = dict[str, Any]
 RecordHeaders = list[tuple[str, str | bytes | None]]
@@ -41,7 +42,7 @@ class RecordReader(Protocol):
 class RecordWriter(Protocol):
     """A record that is refused at once raises. One that fails later fails its transaction."""
 
-    def write_rows(self, topic: str, rows: list[Row], start: int) -> int:
+    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
         """Queues the rows from `start` on, until the queue is full. Gives where it stopped."""
 
     def write(

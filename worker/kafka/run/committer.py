@@ -115,7 +115,7 @@ class Committer:
         transaction = Transaction()
         for partition in sealed:
             outbox = partition.outbox
-            transaction.rows.append(outbox.rows)
+            transaction.rows += outbox.rows
             transaction.letters += outbox.letters
             transaction.state.append((partition.state_partition, outbox.state + outbox.closing))
             transaction.offsets.append(partition.offset_as_sealed())

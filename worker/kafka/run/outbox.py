@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from worker.base.privacy import revealed
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place, Row
-from worker.kafka.client.batches import Portion, measure_rows
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place
+from worker.engine.rows.run import Rows
+from worker.kafka.client.batches import Portion
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.client.transport import RecordHeaders
 from worker.state.batch import Batch
@@ -79,7 +80,7 @@ class Outbox:
         self.clear()
 
     def clear(self) -> None:
-        self.rows: list[Row] = []
+        self.rows: list[Rows] = []
         self.letters: list[Letter] = []
         self.checkpoint: Checkpoint | None = None  # which covers all the rest
         self.folded: list[Batch] = []
@@ -90,22 +91,21 @@ class Outbox:
         self.exports: Exports = {}
         self.weight = 0  # roughly the memory that it takes to hold and to send all this
 
-    def add_rows(self, rows: list[Row], offset: int) -> list[DeadLetter]:
+    def add_rows(self, rows: Rows, offset: int) -> list[DeadLetter]:
         """Gives back, as dead letters, the rows that the sink would refuse."""
         encode = self._encode
-        encoded = [(key, encode(value)) for key, value in rows] if encode else rows
-        total, largest = measure_rows(encoded)
-        self.portion.saw(largest)
-        self.weight += total + _HOLDING_BYTES * len(rows)
-        if largest <= self._row_bytes:
-            self.rows += encoded
+        encoded = Rows((key, encode(value)) for key, value in rows) if encode else rows
+        self.portion.saw(encoded.largest)
+        self.weight += encoded.size + _HOLDING_BYTES * len(rows)
+        if encoded.largest <= self._row_bytes:
+            self.rows += [encoded] if encoded else []
             return []
-        refused = []
+        kept, refused = [], []
         for (key, value), (_, as_json) in zip(encoded, rows, strict=True):
             key_bytes = None if key is None else key.encode()
             size = len(value) + len(key_bytes or b"")
             if size <= self._row_bytes:
-                self.rows.append((key, value))
+                kept.append((key, value))
                 continue
             detail = f"a row of {size:,} bytes, and the sink takes {self._row_bytes:,}"
             refused.append(
@@ -113,6 +113,7 @@ class Outbox:
             )
             self.counts.rows[msgspec.json.decode(as_json, type=_Windowed).window] -= 1
             self.counts.dead_letters["too_large"] += 1
+        self.rows.append(Rows(kept))
         return refused
 
     def add_letters(self, letters: Iterable[DeadLetter]) -> None:

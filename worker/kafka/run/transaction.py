@@ -13,7 +13,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, ThrottleEvent, TopicPartition
 
 from worker.base.errors import TwostackError
-from worker.engine.messages import Row
+from worker.engine.rows.run import Rows
 from worker.kafka.admin.topic_setup import DEFAULT_RECORD_BYTES
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.errors import error_of, is_denied
@@ -52,7 +52,7 @@ class Outcome(enum.Enum):
 
 @dataclass
 class Transaction:
-    rows: list[list[Row]] = field(default_factory=list)
+    rows: list[Rows] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
     shuffle: list[tuple[int, bytes]] = field(default_factory=list)  # partition and value
     state: list[tuple[int, Records]] = field(default_factory=list)  # by partition

@@ -10,15 +10,14 @@ from __future__ import annotations
 from typing import Any, Final
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
 from worker.base.errors import StateError
 from worker.sliding.items import DUE, FIRST_ROW, TIME, UNTIL, Items, Slot
 from worker.state.batch import Batch
-from worker.state.log.packer import Packer
-from worker.words.word import Block, put, value_of, word_of
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
+from worker.words.word import Block, is_text, put, value_of
 
 # Stored times and offsets beyond this are damage, and arithmetic on them could overflow.
 LIMIT: Final = 1 << 58
@@ -36,41 +35,53 @@ class Codec:
 
     @cython.ccall
     def encode(self, batch: Batch) -> bytes:
-        items, words, count = self.items, batch.words.at, len(batch.keys)
-        plain = [self.steps(words, word, items.width, count) for word in range(items.plain)]
-        plain.append(self.steps(batch.events.at, 0, 1, count if items.panes else 0))
-        columns = {slot.id: self.column(batch, slot) for slot in items.slots}
-        parts: list[Any] = [batch.keys, plain, [columns.get(id) for id in self.among or columns]]
+        items, out, count = self.items, self.packer, batch.keys.size
+        out.size = 0
+        out.array(4 if batch.turns else 3)
+        out.array(count)
+        for index in range(count):
+            out.word(batch.keys.at[index])
+        out.array(items.plain + 1)
+        for word in range(items.plain):
+            self.write_steps(batch.words.at, word, items.width, count)
+        self.write_steps(batch.events.at, 0, 1, count if items.panes else 0)
+        slots = {slot.id: slot for slot in items.slots}
+        out.array(len(self.among or slots))
+        for id in self.among or slots:
+            if id in slots:
+                self.write_column(batch, slots[id])
+            else:
+                out.word(0)
         if batch.turns:
-            parts.append(list(batch.turns.items()))
-        return pack(parts)
+            out.value(list(batch.turns.items()))
+        return out.take()
 
     @cython.ccall
     def decode(self, data: bytes, stored_slots: list[str]) -> Batch:
         """Slots that were not stored come back empty."""
-        items, batch = self.items, Batch(self.items)
-        keys, plain, columns, *turns = unpack(data)
-        for key in keys:
-            if type(key) is not str:
-                raise StateError("a stored item has no key")
-            batch.add(key, 1)
-        count = len(batch.keys)
-        for word in range(items.plain):
-            steps = plain[self.stored_word(word, len(plain) - 1)]
-            self.read_steps(steps, batch.words.at, word, items.width, count)
-        if items.panes:
-            self.read_steps(plain[len(plain) - 1], batch.events.at, 0, 1, count)
-        for slot in items.slots:
-            if slot.id in stored_slots and columns[stored_slots.index(slot.id)] is not None:
-                self.read_column(columns[stored_slots.index(slot.id)], batch, slot)
-        if turns:
-            self.read_turns(turns[0], batch)
+        batch, source = Batch(self.items), Unpacker(data)
+        parts = source.array()
+        source.require(3 <= parts <= 4)
+        self.read_keys(source, batch)
+        self.read_plain(source, batch)
+        slots = {slot.id: slot for slot in self.items.slots}
+        columns = source.array()
+        source.require(slots.keys().isdisjoint(stored_slots[columns:]))
+        for column in range(columns):
+            id = stored_slots[column] if column < len(stored_slots) else ""
+            if id not in slots or not (self.items.folded or slots[id].arity):
+                source.skip()
+            elif not source.skip_null():
+                self.read_column(source, batch, slots[id])
+        if parts > 3:
+            self.read_turns(source.value(), batch)
+        source.finish()
         return batch
 
     @cython.cfunc
     def read_turns(self, turns: list[Any], batch: Batch) -> None:
         for index, turn in turns:
-            is_event = type(index) is int and 0 <= index < len(batch.keys)
+            is_event = type(index) is int and 0 <= index < batch.keys.size
             if not (is_event and type(turn) is int and batch.turn(index) <= turn < LIMIT):
                 raise StateError("a stored event's turn is out of range")
             batch.turns[index] = turn
@@ -84,66 +95,80 @@ class Codec:
         return TIME if word == UNTIL and stored <= UNTIL else word
 
     @cython.cfunc
-    def steps(self, words: Block, first: i64, stride: i64, count: i64) -> Any:
-        self.packer.begin(count)
+    def read_keys(self, source: Unpacker, batch: Batch) -> None:
+        for index in range(source.array()):
+            batch.add(0, 1)
+            key = batch.keys.at[index] = source.word()
+            if not (is_text(key) or type(value_of(key)) is str):
+                raise StateError("a stored item has no key")
+
+    @cython.cfunc
+    def read_plain(self, source: Unpacker, batch: Batch) -> None:
+        items, stored, count = self.items, source.array() - 1, batch.keys.size
+        filled: i64 = 0
+        for column in range(stored):
+            start = source.at
+            for word in range(items.plain):
+                if self.stored_word(word, stored) == column:
+                    source.at, filled = start, filled + 1
+                    self.read_steps(source, batch.words.at, word, items.width, count)
+            if source.at == start:
+                source.skip()
+        source.require(filled == items.plain)
+        if items.panes:
+            self.read_steps(source, batch.events.at, 0, 1, count)
+        else:
+            source.skip()
+
+    @cython.cfunc
+    def write_steps(self, words: Block, first: i64, stride: i64, count: i64) -> None:
+        self.packer.array(count)
         before: i64 = 0
         for index in range(count):
             number = words[first + index * stride]
-            self.packer.add_integer(number - before)
+            self.packer.integer(number - before)
             before = number
-        return self.packer.end()
 
     @cython.cfunc
     def read_steps(
-        self, steps: list[Any], words: Block, first: i64, stride: i64, count: i64
+        self, source: Unpacker, words: Block, first: i64, stride: i64, count: i64
     ) -> None:
+        source.require(source.array() == count)
         number: i64 = 0
         for index in range(count):
-            if type(steps[index]) is not int:
-                raise StateError("a stored number is no integer")
-            step: i64 = steps[index]
-            number += step
+            number += source.integer()
             if not -LIMIT < number < LIMIT:
                 raise StateError("a stored number is out of range")
             words[first + index * stride] = number
 
     @cython.cfunc
-    def pack_values(self, batch: Batch, slot: Slot) -> bint:
-        """False unless all are numbers or texts, which as values are stored as they are."""
-        width = 1 if self.items.folded else slot.arity
-        self.packer.begin(len(batch.keys) * width)
-        for index in range(len(batch.keys)):
-            at = index * self.items.width + self.items.offset(slot)
-            for word in range(at, at + width):
-                if not self.packer.add_word(batch.words.at[word]):
-                    return False
-        return True
-
-    @cython.cfunc
-    def column(self, batch: Batch, slot: Slot) -> Any:
-        items, monoid, words = self.items, slot.monoid, batch.words.at
-        if (monoid.stores_values() or not items.folded) and self.pack_values(batch, slot):
-            return self.packer.end()
-        column: list[Any] = []
-        at, is_partial = items.offset(slot), items.folded or (slot.arity and monoid.stores_values())
-        for _ in range(len(batch.keys)):
-            if is_partial:
-                column.append(monoid.save(words, at))
+    def write_column(self, batch: Batch, slot: Slot) -> None:
+        items, out, words = self.items, self.packer, batch.words.at
+        each: i64 = 1 if items.folded else slot.arity
+        out.array(each * batch.keys.size)
+        for index in range(batch.keys.size if each else 0):
+            at = index * items.width + items.offset(slot)
+            if not words[at]:
+                out.word(0)
+            elif items.folded:
+                slot.monoid.write(words, at, out)
             else:
-                for word in range(at, at + slot.arity):
-                    column.append(value_of(words[word]))
-            at += items.width
-        return column
+                slot.monoid.write_value(words, at, out)
+            if each == 2:
+                out.word(words[at + 1])
 
     @cython.cfunc
-    def read_column(self, column: list[Any], batch: Batch, slot: Slot) -> None:
-        items, monoid, words = self.items, slot.monoid, batch.words.at
-        at = items.offset(slot)
-        for index in range(len(batch.keys)):
-            if items.folded:
-                monoid.load(column[index], words, at)
-            elif slot.arity and column[index * slot.arity] is not None:
-                for word in range(slot.arity):
-                    value = monoid.checked_value(column[index * slot.arity + word], word)
-                    put(words, at + word, word_of(value))
-            at += items.width
+    def read_column(self, source: Unpacker, batch: Batch, slot: Slot) -> None:
+        items, words = self.items, batch.words.at
+        each: i64 = 1 if items.folded else slot.arity
+        source.require(source.array() == each * batch.keys.size)
+        for index in range(batch.keys.size):
+            at = index * items.width + items.offset(slot)
+            if source.skip_null():
+                pass
+            elif items.folded:
+                slot.monoid.read(words, at, source)
+            else:
+                slot.monoid.read_value(words, at, source)
+            if each == 2:
+                put(words, at + 1, source.word())

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from worker.aggregates.packing import pack, unpack
 from worker.base.errors import StateError
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NEVER
 from worker.state.log.frames import frame, reading, unframe
 from worker.state.log.numbers import Count, Offset, Time

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from worker.aggregates.packing import pack, unpack
 from worker.base.errors import StateError
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NEVER
 from worker.state.log.frames import chunks, frame, unframe
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from worker.aggregates.packing import pack, unpack
+from worker.base.message_pack import pack, unpack
 from worker.state.log.frames import chunks, frame, unframe
 from worker.state.log.log import Section
 from worker.state.log.numbers import Count, Time

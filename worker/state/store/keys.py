@@ -10,22 +10,24 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.sliding.items import CAPACITY, START
-from worker.words.array import Order, Words
-from worker.words.table import PAYLOAD, Table
+from worker.words.array import Order, Words, held
+from worker.words.index import Index
+from worker.words.table import PAYLOAD
 from worker.words.word import (
     Block,
+    Word,
     as_block,
     as_word,
     free_block,
-    is_key,
-    key_at,
-    key_precedes,
-    key_size,
+    is_less,
     new_block,
     prefetch,
-    put_key,
+    prefetch_value,
+    value_of,
 )
 
+RING: Final = 1  # in an entry of the index, after the key
+ENTRY_WORDS: Final = 2
 KEYS_AT_ONCE: Final = 16
 LINE_WORDS: Final = 8  # of the processor's cache
 WARM_LINES: Final = 6
@@ -37,142 +39,130 @@ class Keys(Order):
     """A ring moves as it grows, so others name it by an id, which a later key may get again."""
 
     count: i64
-    key_word: i64  # where the key lies in its ring: after the owner's words, before the items
+    first_item: i64  # where the items start in a ring: after the owner's words
     item_width: i64
-    table: Table  # the payload is one more than the id
-    rings: Words  # by id, or 0
-    free: Words  # ids
+    index: Index
+    entries: Words  # the index's
+    hashes: Words  # of the keys that are being fetched
 
-    def __init__(self, key_word: int, item_width: int) -> None:
-        self.count, self.key_word, self.item_width = 0, key_word, item_width
-        self.table, self.rings, self.free = Table(), Words(), Words()
+    def __init__(self, first_item: int, item_width: int) -> None:
+        self.count, self.first_item, self.item_width = 0, first_item, item_width
+        self.index, self.hashes = Index(ENTRY_WORDS), Words(KEYS_AT_ONCE)
+        self.entries = self.index.entries
 
     @cython.cfunc
     def precedes(self, a: i64, b: i64) -> bint:
-        return key_precedes(self.ring(a), self.ring(b), self.key_word)
+        return is_less(self.key(a), self.key(b))
 
     @final
     @cython.cfunc
     @cython.inline
     def is_live(self, id: i64) -> bint:
-        return id < self.rings.size and self.rings.at[id] != 0
+        return ENTRY_WORDS * id < self.entries.size and self.key(id) != 0
 
     @final
     @cython.cfunc
     @cython.inline
     def ring(self, id: i64) -> Block:
-        return as_block(self.rings.at[id])
+        return as_block(self.entries.at[ENTRY_WORDS * id + RING])
 
     @final
     @cython.cfunc
-    def key(self, id: i64) -> str:
-        return key_at(self.ring(id), self.key_word)
+    @cython.inline
+    def set_ring(self, id: i64, ring: Block) -> None:
+        self.entries.at[ENTRY_WORDS * id + RING] = as_word(ring)
 
     @final
     @cython.cfunc
-    def find(self, key: str) -> i64:
+    @cython.inline
+    def key(self, id: i64) -> Word:
+        """Lent, until the key is forgotten."""
+        return self.entries.at[ENTRY_WORDS * id]
+
+    @final
+    @cython.cfunc
+    @cython.inline
+    def find(self, key: Word) -> i64:
         """The key's id, or -1."""
-        return (self.table.slots.at[self.slot(key)] & PAYLOAD) - 1
+        return self.index.find(key)
 
     def listed(self, start: int, count: int) -> tuple[list[str], int | None]:
         """The keys among `count` ids from `start`, and the next id, if there is one."""
-        end: i64 = min(start + count, self.rings.size)
-        keys = [self.key(id) for id in range(start, end) if self.is_live(id)]
-        return keys, end if end < self.rings.size else None
+        end: i64 = min(start + count, self.index.ids)
+        keys = [value_of(self.key(id)) for id in range(start, end) if self.is_live(id)]
+        return keys, end if end < self.index.ids else None
 
     def first_held(self, keys: list[str]) -> str | None:
         for key in keys:
-            if self.find(key) >= 0:
+            if self.index.find_text(key) >= 0:
                 return key
         return None
 
     @final
     @cython.cfunc
-    def find_or_add(self, key: str) -> i64:
-        id = self.find(key)
-        if id >= 0:
-            return id
-        if self.free.size:
-            id = self.free.at[self.free.size - 1]
-            self.free.cut(self.free.size - 1, 1)
-        else:
-            id = self.rings.extend(1)
-        start = self.key_word + key_size(key)
-        ring = new_block(start + self.item_width)
-        ring[CAPACITY], ring[START] = 1, start
-        put_key(ring, self.key_word, key)
-        self.rings.at[id] = as_word(ring)
-        self.table.add(self.hashed(key) << 32 | id + 1)
-        self.count += 1
+    def find_or_add(self, key: Word) -> i64:
+        id = self.index.find_or_add(key)
+        if self.index.used > self.count:
+            ring = new_block(self.first_item + self.item_width)
+            ring[CAPACITY], ring[START] = 1, self.first_item
+            self.set_ring(id, ring)
+            self.count += 1
         return id
+
+    @final
+    @cython.cfunc
+    def add_text(self, key: str) -> i64:
+        """The same, for an object."""
+        own = held(key)
+        return self.find_or_add(own.at[0])
 
     @final
     @cython.cfunc
     def remove(self, id: i64) -> None:
         """Its ring must own nothing more."""
-        self.table.vacate(self.slot(self.key(id)))
         free_block(self.ring(id))
-        self.rings.at[id] = 0
-        self.free.append(id)
+        self.index.remove(id)
         self.count -= 1
-        if not self.count and self.rings.size > 1000:
-            self.table, self.rings, self.free = Table(), Words(), Words()
+        if not self.count and self.index.ids > 1000:
+            self.index = Index(ENTRY_WORDS)
+            self.entries = self.index.entries
 
     @final
     @cython.cfunc
-    def warm(self, keys: list[str], start: i64) -> None:
+    def warm(self, keys: Words, start: i64) -> None:
         """Call it before each of the keys is used. Now and then it fetches what the next few need.
 
         Done a step at a time for all of them, their cache misses overlap.
         """
         if start % KEYS_AT_ONCE or self.count < CACHED_KEYS:
             return
-        end = min(start + KEYS_AT_ONCE, len(keys))
-        table, slots, rings = self.table, self.table.slots.at, self.rings.at
-        for step in range(3):
-            for index in range(start, end):
-                hashed = self.hashed(keys[index])
-                slot = table.home(hashed << 32)
-                if step == 0:
-                    prefetch(slots, slot)
-                    continue
-                while slots[slot] and slots[slot] >> 32 != hashed:
-                    slot = (slot + 1) & table.mask
-                if slots[slot] and step == 1:
-                    prefetch(rings, (slots[slot] & PAYLOAD) - 1)
-                elif slots[slot]:
-                    self.warm_ring((slots[slot] & PAYLOAD) - 1)
+        count: i64 = min(KEYS_AT_ONCE, keys.size - start)
+        table, slots, found = self.index, self.index.slots.at, self.hashes.at
+        for index in range(count):
+            found[index] = table.hashed(keys.at[start + index])
+            prefetch(slots, table.home(found[index] << 32))
+        for index in range(count):
+            slot = table.home(found[index] << 32)
+            while slots[slot] and slots[slot] >> 32 != found[index]:
+                slot = (slot + 1) & table.mask
+            found[index] = (slots[slot] & PAYLOAD) - 1
+            prefetch(self.entries.at, ENTRY_WORDS * found[index])
+        for index in range(count):
+            self.warm_ring(found[index])
 
     @final
     @cython.cfunc
     def warm_ids(self, soon: i64, later: i64) -> None:
         """Fetches one key's ring, and the address of another's. Either may be gone, or -1."""
         if self.count >= CACHED_KEYS:
-            prefetch(self.rings.at, later)
-            if soon >= 0 and self.is_live(soon):
-                self.warm_ring(soon)
+            prefetch(self.entries.at, ENTRY_WORDS * later)
+            self.warm_ring(soon)
 
     @final
     @cython.cfunc
     def warm_ring(self, id: i64) -> None:
         """All of a small one. To read its size first would be to wait for it."""
-        for line in range(WARM_LINES):
-            prefetch(self.ring(id), line * LINE_WORDS)
-
-    @final
-    @cython.cfunc
-    def hashed(self, key: str) -> i64:
-        return hash(key) & 0x7FFFFFFF
-
-    @final
-    @cython.cfunc
-    def slot(self, key: str) -> i64:
-        """The key's slot in the table, or the free one where the search for it ends."""
-        slots, hashed = self.table.slots.at, self.hashed(key)
-        slot = self.table.home(hashed << 32)
-        while slots[slot]:
-            id = (slots[slot] & PAYLOAD) - 1
-            if slots[slot] >> 32 == hashed and is_key(self.ring(id), self.key_word, key):
-                break
-            slot = (slot + 1) & self.table.mask
-        return slot
+        if id >= 0 and self.is_live(id):
+            prefetch_value(self.key(id))
+            for line in range(WARM_LINES):
+                prefetch(self.ring(id), line * LINE_WORDS)

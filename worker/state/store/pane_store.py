@@ -112,11 +112,11 @@ class PaneStore(Store):
                 break
             is_straggler = items.first_row(ring, item) < due and ring[item + WINDOWS] & windows
             if ring[item + DUE] == due and is_straggler:
-                copy = moved.add("", 0)
+                copy = moved.add(0, 0)
                 items.transfer(moved.words.at, copy, ring, item)
                 self.remove_item(ring, index)
         found = []
-        for index in range(len(moved.keys) - 1, -1, -1):
+        for index in range(moved.keys.size - 1, -1, -1):
             words, item = moved.words.at, index * items.width
             words[item + DUE] = items.first_row(words, item)
             found.append((words[item + DUE], words[item + TIME]))
@@ -128,7 +128,7 @@ class PaneStore(Store):
     def take_waiting(self, id: i64) -> Batch:
         items, ring, moved = self.items, self.ring(id), Batch(self.items)
         while ring[COUNT] > ring[CLOSED]:
-            copy = moved.add("", 0)
+            copy = moved.add(0, 0)
             items.transfer(moved.words.at, copy, ring, items.place(ring, ring[CLOSED]))
             self.remove_item(ring, ring[CLOSED])
         return moved

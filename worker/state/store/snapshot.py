@@ -10,6 +10,7 @@ from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import COUNT, TIME
 from worker.state.batch import Batch
 from worker.state.store.store import Store
+from worker.words.word import Word, value_of
 
 # Keys, the time from which the first one's items are meant, and up to which the last one's are.
 Extent = tuple[list[str], int, int]
@@ -28,7 +29,7 @@ class Snapshot:
 
     def __init__(self, store: Store, whole_keys: bool) -> None:
         self.store, self.whole_keys = store, whole_keys
-        self.id, self.end, self.time = 0, store.rings.size, NEVER
+        self.id, self.end, self.time = 0, store.index.ids, NEVER
 
     @property
     def finished(self) -> bool:
@@ -39,17 +40,18 @@ class Snapshot:
         batch, start, end = Batch(self.store.items), NEVER, FOREVER
         keys: list[str] = []
         most: i64 = count
-        while self.id < self.end and len(batch.keys) < most and len(keys) < most:
+        while self.id < self.end and batch.keys.size < most and len(keys) < most:
             if self.store.is_live(self.id):
                 start = start if keys else self.time
-                keys.append(self.store.key(self.id))
-                end = self.copy(keys[len(keys) - 1], batch, FOREVER if self.whole_keys else most)
+                key = self.store.key(self.id)
+                keys.append(value_of(key))
+                end = self.copy(key, batch, FOREVER if self.whole_keys else most)
             self.id += end == FOREVER
             self.time = NEVER if end == FOREVER else end
         return batch, (keys, start, end)
 
     @cython.cfunc
-    def copy(self, key: str, batch: Batch, most: i64) -> i64:
+    def copy(self, key: Word, batch: Batch, most: i64) -> i64:
         """Gives the time up to which the key's items are copied."""
         ring, items = self.store.ring(self.id), self.store.items
         end, newest, is_cut = FOREVER, NEVER, False
@@ -59,7 +61,7 @@ class Snapshot:
             if self.time <= time < end:
                 batch.lend(key, 0, ring, item)
                 newest = max(newest, time)
-                if len(batch.keys) >= most:
+                if batch.keys.size >= most:
                     end = newest + 1
             is_cut = is_cut or time >= end
         return end if is_cut else FOREVER

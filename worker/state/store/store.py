@@ -16,8 +16,8 @@ from cython import longlong as i64
 from worker.sliding.items import COUNT, RING_WORDS, Items
 from worker.sliding.memos import KeyMemo
 from worker.sliding.queue import Queue
-from worker.state.store.keys import Keys
-from worker.words.word import Block, as_word, clear, free_block, move, share
+from worker.state.store.keys import ENTRY_WORDS, Keys
+from worker.words.word import Block, clear, move, share
 
 CLOSED: Final = RING_WORDS  # how many items are
 CACHES: Final = RING_WORDS + 1  # a word for each queue; then value words for the store's windows
@@ -40,11 +40,10 @@ class Store(Keys):
 
     def __del__(self) -> None:
         if cython.compiled:
-            for id in range(self.rings.size):
-                if self.rings.at[id]:
+            for id in range(self.entries.size // ENTRY_WORDS):
+                if self.is_live(id):
                     self.release(self.ring(id))
-                    free_block(self.ring(id))
-                    self.rings.at[id] = 0
+                    self.remove(id)
 
     @cython.cfunc
     def add(self, id: i64, block: Block, source: i64) -> None:
@@ -98,7 +97,7 @@ class Store(Keys):
                 self.will_leave(id, count, True)
             for _ in range(count):
                 self.remove_item(ring, 0)
-            self.rings.at[id] = as_word(self.items.trimmed(ring))
+            self.set_ring(id, self.items.trimmed(ring))
 
     @final
     @cython.cfunc
@@ -114,7 +113,7 @@ class Store(Keys):
         self.drop_caches(ring)
         while ring[COUNT]:
             self.remove_item(ring, 0)
-        clear(ring, self.notes, self.key_word - self.notes)
+        clear(ring, self.notes, self.first_item - self.notes)
 
     @final
     @cython.cfunc
@@ -127,7 +126,7 @@ class Store(Keys):
     def insert_item(self, id: i64, index: i64, closed: bint) -> Block:
         """Opens a zeroed item, and gives the ring, which may have moved."""
         ring = self.items.with_room(self.ring(id))
-        self.rings.at[id] = as_word(ring)
+        self.set_ring(id, ring)
         self.items.insert(ring, index)
         ring[CLOSED] += closed
         self.held += 1

@@ -14,9 +14,10 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NEVER
 from worker.state.log.sections import TurnChanges
+from worker.words.word import Word, value_of
 
 MOST_OVERTAKEN = 32  # of one origin, in a head
 
@@ -53,13 +54,13 @@ class Turns:
         return time
 
     @cython.cfunc
-    def end_of(self, key: str) -> i64:
-        end: i64 = self.ends.get(key, NEVER)
+    def end_of(self, key: Word) -> i64:
+        end: i64 = self.ends.get(value_of(key), NEVER) if self.ends else NEVER
         return end
 
     @cython.cfunc
     def note_end(self, key: str, end: i64) -> None:
-        if end > self.end_of(key):
+        if end > self.ends.get(key, NEVER):
             self.ends[key] = self.unsaved_ends[key] = end
             self.expiry.append((end, key))
 

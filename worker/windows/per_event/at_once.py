@@ -23,6 +23,8 @@ from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late
+from worker.words.index import Index
+from worker.words.word import Word, value_of
 
 MOST_RELEASED: Final = 4096  # from the backlog at a time
 
@@ -87,7 +89,7 @@ class AtOnce(PerEventWindows):
 
     def screen(self, batch: Batch, watermark: int, clamp: bool, late: Late) -> Batch:
         least: i64 = watermark
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             if batch.turn(index) < least:
                 batch.turns[index] = least
         return batch
@@ -101,21 +103,24 @@ class AtOnce(PerEventWindows):
     def number(self, batch: Batch) -> None:
         """Gives each event its place in the order of rows, and its turn, and stores it."""
         store, words = self.events, batch.words.at
-        latest: dict[str, Any] = {}
-        for index in range(len(batch.keys)):
-            key, item = batch.keys[index], index * batch.items.width
+        latest = Index()  # each key's turn so far
+        for index in range(batch.keys.size):
+            key, item = batch.keys.at[index], index * batch.items.width
             store.warm(batch.keys, index)
-            found = latest.get(key)
-            previous: i64 = self.last_turn(key) if found is None else found
+            known = latest.used
+            at = 2 * latest.find_or_add(key) + 1
+            previous = self.last_turn(key) if latest.used > known else latest.entries.at[at]
             turn = max(batch.turn(index), previous)
             self.arrivals += 1
             for view in self.views:
                 if not view.gate.is_open:
                     origin = store.items.origin(words, item)
-                    view.gate.renumber(key, turn, origin, words[item + ARRIVAL], self.arrivals)
+                    view.gate.renumber(
+                        value_of(key), turn, origin, words[item + ARRIVAL], self.arrivals
+                    )
             if batch.items.plain > ORIGIN:
                 words[item + ORIGIN] = 0
-            words[item + ARRIVAL], latest[key] = self.arrivals, turn
+            words[item + ARRIVAL], latest.entries.at[at] = self.arrivals, turn
             if self.late == "clamp":
                 words[item + TIME] = turn
             if turn > words[item + TIME] or (batch.turns and index in batch.turns):
@@ -123,9 +128,9 @@ class AtOnce(PerEventWindows):
         super().absorb(batch)
 
     @cython.cfunc
-    def last_turn(self, key: str) -> i64:
+    def last_turn(self, key: Word) -> i64:
         id = self.events.find(key)
-        end = self.turns.end_of(key) if self.turns.ends else NEVER
+        end = self.turns.end_of(key)
         if id < 0:
             return end
         ring = self.events.ring(id)

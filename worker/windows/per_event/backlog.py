@@ -54,12 +54,12 @@ class Backlog:
     @cython.cfunc
     def hold(self, batch: Batch, is_saved: bint) -> None:
         held = HeldEvents(batch, 0, is_saved)
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             if held.word(index, ORIGIN) != held.word(held.next, ORIGIN):
                 self.append(held)
                 held = HeldEvents(batch, index, is_saved)
             held.end, held.least_turn = index + 1, min(held.least_turn, batch.turn(index))
-        if batch.keys:
+        if batch.keys.size:
             self.append(held)
 
     @cython.cfunc
@@ -93,7 +93,7 @@ class Backlog:
     def release(self, bound: i64, most: i64) -> Batch:
         released = Batch(self.items)
         held: HeldEvents
-        while self.is_due(bound) and len(released.keys) < most:
+        while self.is_due(bound) and released.keys.size < most:
             origin = self.firsts.pop()
             line = self.lines[origin]
             held = line[0]
@@ -105,7 +105,7 @@ class Backlog:
                 self.line_up(line[0])
             else:
                 del self.lines[origin]
-        self.count -= len(released.keys)
+        self.count -= released.keys.size
         self.least_turn = FOREVER
         for line in self.lines.values():
             held = line[0]
@@ -149,7 +149,7 @@ class Backlog:
     def load(self, batch: Batch, next_arrivals: dict[Any, Any]) -> None:
         """Holds the events from each origin's next arrival on, and moves that past them."""
         waiting, words = Batch(self.items), batch.words.at
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * self.items.width
             origin, arrival = words[item + ORIGIN], words[item + ARRIVAL]
             if arrival >= next_arrivals.get(origin, FOREVER):

@@ -53,7 +53,7 @@ class Deferring(PerEventWindows):
         return bool(self.deferred) and self.first_deferred() <= due
 
     def absorb(self, batch: Batch) -> None:
-        first, count = FOREVER, len(batch.keys)
+        first, count = FOREVER, batch.keys.size
         for index in range(count):
             first = min(first, batch.words.at[index * batch.items.width + TIME])
         is_early = max(self.due, self.cursor.at[0]) < first < FOREVER and not batch.turns

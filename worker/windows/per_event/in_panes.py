@@ -25,7 +25,8 @@ from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
 from worker.windows.view import Column, Output, View
 from worker.words.array import Words
-from worker.words.word import Block, move
+from worker.words.index import Index
+from worker.words.word import Block, Word, move
 
 MOST_UNSAVED: Final = 4096
 
@@ -41,7 +42,7 @@ class SpanPanes(PaneWindows):
     expiry: Agenda  # one entry for each key, at a time no later than its newest pane's horizon
     unit: Batch  # the event in hand, as a pane
     unsaved: Batch  # what has been folded since the journal last heard
-    unsaved_at: dict[str, Any]  # the index there of each key's newest pane
+    unsaved_at: Index  # the place there of each key's newest pane
     backlog: Backlog | None  # of its window, if that is `at_once`
     waiting_queue: Queue  # has the same parts as its own queue, for its window's events
 
@@ -49,8 +50,8 @@ class SpanPanes(PaneWindows):
         self.bounds = grid
         super().__init__([view], items)
         self.expiry, self.unit = Agenda(2), Batch(items)
-        self.unit.add("", 0)
-        self.unsaved, self.unsaved_at = Batch(items), {}
+        self.unit.add(0, 0)
+        self.unsaved, self.unsaved_at = Batch(items), Index()
         self.backlog = None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
@@ -59,7 +60,7 @@ class SpanPanes(PaneWindows):
 
     @final
     @cython.cfunc
-    def open(self, key: str, end: i64) -> i64:
+    def open(self, key: Word, end: i64) -> i64:
         """Gives the key's id, with just the panes that a row up to `end` covers."""
         store = self.panes
         id = store.find(key)
@@ -81,7 +82,7 @@ class SpanPanes(PaneWindows):
 
     @final
     @cython.cfunc
-    def fold(self, id: i64, key: str, events: Items, ring: Block, event: i64, end: i64) -> None:
+    def fold(self, id: i64, key: Word, events: Items, ring: Block, event: i64, end: i64) -> None:
         """`end` is that of the event's row."""
         items, time = self.panes.items, ring[event + TIME]
         pane = self.bounds.after(time) - 1
@@ -105,14 +106,15 @@ class SpanPanes(PaneWindows):
 
     @final
     @cython.cfunc
-    def unsaved_pane(self, key: str, pane: i64) -> i64:
-        found = self.unsaved_at.get(key)
-        item: i64 = -1 if found is None else found
+    def unsaved_pane(self, key: Word, pane: i64) -> i64:
+        id = self.unsaved_at.find(key)
+        item: i64 = -1 if id < 0 else self.unsaved_at.entries.at[2 * id + 1]
         if item < 0 or self.unsaved.words.at[item + TIME] != pane:
-            if len(self.unsaved.keys) >= MOST_UNSAVED:
+            if self.unsaved.keys.size >= MOST_UNSAVED:
                 self.save()
             item = self.unsaved.add(key, 0)
-            self.unsaved_at[key] = item
+            id = self.unsaved_at.find_or_add(key)
+            self.unsaved_at.entries.at[2 * id + 1] = item
             self.begin_pane(self.unsaved.words.at, item, pane)
         return item
 
@@ -206,7 +208,7 @@ class SpanPanes(PaneWindows):
 
     def save(self) -> None:
         self.record(self.unsaved)
-        self.unsaved, self.unsaved_at = Batch(self.store.items), {}
+        self.unsaved, self.unsaved_at = Batch(self.store.items), Index()
 
     def take_journal(self) -> Journal:
         self.save()
@@ -279,7 +281,7 @@ class ViewInPanes(View):
         return self.grid.start(end)
 
     @cython.cfunc
-    def take(self, key: str, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
+    def take(self, key: Word, ring: Block, event: i64, count: i64, end: i64, has_row: bint) -> None:
         for span in self.spans:
             id = span.open(key, end)
             if not self.excludes:
@@ -293,7 +295,7 @@ class ViewInPanes(View):
                 span.fold(span.panes.find(key), key, self.events, ring, event, end)
 
     @cython.cfunc
-    def look(self, key: str, ring: Block, count: i64, end: i64) -> None:
+    def look(self, key: Word, ring: Block, count: i64, end: i64) -> None:
         for span in self.spans:
             span.gather(span.open(key, end), end)
         self.fill(end)

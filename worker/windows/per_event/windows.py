@@ -26,7 +26,7 @@ from worker.windows.stragglers import stragglers_in
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
-from worker.words.word import Block
+from worker.words.word import Block, Word, value_of
 
 
 @cython.cclass
@@ -65,8 +65,8 @@ class PerEventWindows(EventWindows):
             return super().screen(batch, watermark, clamp, late)
         words = batch.words.at
         least: i64 = watermark
-        for index in range(len(batch.keys)):
-            key, item = batch.keys[index], index * batch.items.width
+        for index in range(batch.keys.size):
+            item = index * batch.items.width
             time, turn = words[item + TIME], batch.turn(index)
             if turn >= least:
                 continue
@@ -74,6 +74,7 @@ class PerEventWindows(EventWindows):
                 if not self.refuses(view, time, least):
                     view.stragglers += time == turn
                 elif view in late and not self.refuses(view, time, turn):
+                    key = value_of(batch.keys.at[index])
                     late[view][key] = late[view].get(key, 0) + 1
             batch.turns[index] = least
             self.stale_readings += batch.items.forget_readings(words, item)
@@ -89,7 +90,7 @@ class PerEventWindows(EventWindows):
         if self.turns.ends:
             end = max(end, self.turns.end_of(key))
         if end > max(time, previous, self.done):
-            self.turns.note_end(key, end)
+            self.turns.note_end(value_of(key), end)
         if time <= previous and store.is_displaced(ring, count - 1):
             if store.memos:
                 store.will_change(id, store.items.first_from(ring, time, count - 1))
@@ -103,7 +104,7 @@ class PerEventWindows(EventWindows):
 
     @final
     @cython.cfunc
-    def take_displaced(self, key: str, ring: Block, turn: i64, end: i64) -> None:
+    def take_displaced(self, key: Word, ring: Block, turn: i64, end: i64) -> None:
         """The rows that leave the event out are made while it is still at the end."""
         store, count = self.events, ring[CLOSED]
         event = store.items.place(ring, count - 1)
@@ -122,7 +123,7 @@ class PerEventWindows(EventWindows):
     @final
     @cython.cfunc
     def write(
-        self, view: View, key: str, ring: Block, event: i64, count: i64, turn: i64, end: i64
+        self, view: View, key: Word, ring: Block, event: i64, count: i64, turn: i64, end: i64
     ) -> None:
         """An event's row, over the ring's first `count` events."""
         time = ring[event + TIME]
@@ -144,7 +145,7 @@ class PerEventWindows(EventWindows):
 
     @final
     @cython.cfunc
-    def last_end(self, key: str) -> i64:
+    def last_end(self, key: Word) -> i64:
         """That of the key's last row, if it is past the watermark."""
         id, end = self.events.find(key), self.turns.end_of(key)
         if id < 0 or not self.events.ring(id)[CLOSED]:
@@ -188,7 +189,7 @@ class PerEventWindows(EventWindows):
         return max(EventWindows.newest_time(self, id), self.turns.end_of(self.events.key(id)))
 
     @cython.cfunc
-    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+    def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:
         original: PerEventWindows = other  # type: ignore[assignment]
         peek, store = self.peek, self.events
         peek.open(other.store, key, time_limit)
@@ -202,19 +203,19 @@ class PerEventWindows(EventWindows):
         peek.arrange(0, copied)
 
     @cython.cfunc
-    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+    def answer_peeking(self, view: View, key: Word, as_of: i64) -> bint:
         view.look_peeking(self.peek, self.stragglers, as_of + 1)
         return self.give(view, key, as_of)
 
     @cython.cfunc
-    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+    def answer_from(self, view: View, id: i64, key: Word, as_of: i64) -> bint:
         ring = self.take_waiting(id)
         view.look(key, ring, ring[CLOSED], as_of + 1)
         return self.give(view, key, as_of)
 
     @final
     @cython.cfunc
-    def give(self, view: View, key: str, as_of: i64) -> bint:
+    def give(self, view: View, key: Word, as_of: i64) -> bint:
         is_whole = view.gate.shows(view.start_for(as_of + 1))
         view.give(key, as_of - view.size, as_of, as_of, is_whole)
         return True
@@ -232,7 +233,7 @@ class PerEventWindows(EventWindows):
     def snapshot(self, batch: Batch, extent: Extent) -> None:
         """An event is always stored with its own time, by which a restore knows it again."""
         words = batch.words.at
-        for index in range(len(batch.keys) if self.turns.waiting else 0):
+        for index in range(batch.keys.size if self.turns.waiting else 0):
             noted = self.time_and_turn(words, index * batch.items.width)
             if noted is not None:
                 words[index * batch.items.width + TIME] = noted[0]
@@ -240,7 +241,7 @@ class PerEventWindows(EventWindows):
 
     @final
     @cython.cfunc
-    def save_moved(self, key: str, ring: Block, time: i64) -> None:
+    def save_moved(self, key: Word, ring: Block, time: i64) -> None:
         """A snapshot is within this key, and may be past the time that an event has moved to."""
         items, moved = self.events.items, Batch(self.events.items)
         end = items.first_from(ring, time + 1, ring[CLOSED])

@@ -15,6 +15,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.aggregates.subtracting import Sketch
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.store.store import CLOSED
@@ -26,7 +27,7 @@ from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.words.array import Words
-from worker.words.word import Block, int_of, int_word
+from worker.words.word import Block, Word, int_of, int_word, put, share, value_of
 
 MOST_CLOSED_SPANS: Final = 128  # every head lists them
 
@@ -48,7 +49,7 @@ class Advancing(PaneWindows):
     step_end: i64  # or NEVER
     step: Words
     step_done: i64
-    last_key: str | None
+    _last_key: Words
     step_closed: i64  # the bits of the windows for which its end was closed when it began
 
     def __init__(self, views: list[View], items: Items, grids: list[Grid], revise: int) -> None:
@@ -57,14 +58,25 @@ class Advancing(PaneWindows):
         self.lookback, self.revise = views[0].lookback, revise
         self.agenda, self.expiry, self.closed = Agenda(2), Expiry(), [Ends() for _ in views]
         self.watermark = self.passed = self.step_end = NEVER
-        self.step, self.step_done, self.last_key, self.step_closed = Words(), 0, None, 0
+        self.step, self.step_done, self.step_closed = Words(), 0, 0
+        self._last_key = Words(1, True)
         # A cumulative window's panes all leave together. Sketches still keep theirs, since for them
         # entering a running total is much cheaper than a merge.
-        plain = all(slot.monoid.commutative and slot.monoid.small for slot in items.slots)
+        plain = all(
+            slot.monoid.commutative and not isinstance(slot.monoid, Sketch) for slot in items.slots
+        )
         self.one_pane = self.bounds.cumulative and plain and not self.revise
 
+    @property
+    def last_key(self) -> Any:
+        return value_of(self._last_key.at[0])
+
+    @last_key.setter
+    def last_key(self, key: str | None) -> None:
+        self._last_key.fill([key])
+
     @cython.cfunc
-    def write_row(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+    def write_row(self, index: i64, ring: Block, count: i64, key: Word, end: i64) -> i64:
         """For one window, from the first `count` panes. Gives the next end that needs a look."""
         raise NotImplementedError
 
@@ -218,7 +230,7 @@ class Advancing(PaneWindows):
         ring, key = store.ring(id), store.key(id)
         due, count = FOREVER, ring[CLOSED]
         if end > self.passed:
-            self.last_key = key
+            put(self._last_key.at, 0, share(key))
         else:
             count = items.first_from(ring, end, count)
         for index in range(len(self.views)):
@@ -230,11 +242,11 @@ class Advancing(PaneWindows):
             ring[store.notes] = 0
         else:
             self.schedule(id, due)
-        self.let_go(id, min(end, self.watermark))
+        self.drop_unneeded(id, min(end, self.watermark))
 
     @final
     @cython.cfunc
-    def let_go(self, id: i64, done: i64) -> None:
+    def drop_unneeded(self, id: i64, done: i64) -> None:
         """Drops what the key no longer needs, once the rows are done up to that time."""
         store, ring, start = self.panes, self.panes.ring(id), self.needed_from(done)
         old: i64 = 0
@@ -273,7 +285,7 @@ class Advancing(PaneWindows):
     @cython.cfunc
     def expire(self, id: i64) -> None:
         if self.panes.is_live(id) and not self.panes.ring(id)[self.panes.notes]:
-            self.let_go(id, self.done)
+            self.drop_unneeded(id, self.done)
 
     @final
     @cython.cfunc

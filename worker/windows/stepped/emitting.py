@@ -14,7 +14,8 @@ from worker.sliding.items import Items
 from worker.state.log.numbers import ItemTime
 from worker.windows.time.grid import Grid
 from worker.windows.view import Output, View
-from worker.words.word import Block
+from worker.words.array import held
+from worker.words.word import Block, Word
 
 FIRING: Final = -(2**57)  # in place of the start of a run
 _SOME_ROW: list[Any] = []
@@ -59,7 +60,7 @@ class Emitter:
 
     @cython.cfunc
     def step(
-        self, view: View, grid: Grid, ring: Block, count: i64, key: str, end: i64, newest: i64
+        self, view: View, grid: Grid, ring: Block, count: i64, key: Word, end: i64, newest: i64
     ) -> i64:
         """Takes the row at `end`, and changes `note`. Gives the next end that needs a look.
 
@@ -95,7 +96,7 @@ class Emitter:
         return grid.after(self.last_same(view, grid, ring, count, last_end))
 
     @cython.cfunc
-    def judge(self, output: Output, key: str, end: i64) -> None:
+    def judge(self, output: Output, key: Word, end: i64) -> None:
         if not output.is_wanted():
             if self.run_start == FIRING:
                 self.write(output, key, "resolved")
@@ -114,9 +115,10 @@ class Emitter:
             self.written = values
 
     @cython.cfunc
-    def write(self, output: Output, key: str, state: str) -> None:
+    def write(self, output: Output, key: Word, state: str) -> None:
         if self.transitions:
-            output.write_as(key, state)
+            mark = held(state)
+            output.write_as(key, mark.at[0])
         else:
             output.write(key)
 

@@ -22,7 +22,7 @@ from worker.windows.stepped.ends import OwedRows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.windows.window import WindowSet
-from worker.words.word import Block, int_of, put, value_of, word_of
+from worker.words.word import Block, Word, int_of, put, value_of, word_of
 
 
 @cython.cclass
@@ -64,7 +64,7 @@ class KeyRows(Advancing):
 
     def expect_news(self, batch: Batch, closed: list[Any]) -> None:
         items, words = batch.items, batch.words.at
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * items.width
             due = words[item + DUE]
             # Or it would change what is remembered of rows that were written without it.
@@ -78,7 +78,9 @@ class KeyRows(Advancing):
                 if words[item + WINDOWS] & view.bit:
                     last = max(last, due) if self.revise else last  # where it revises the others
                     first = items.first_row(words, item)
-                    self.owed[number].add(batch.keys[index], first, min(last, written_to))
+                    self.owed[number].add(
+                        value_of(batch.keys.at[index]), first, min(last, written_to)
+                    )
 
     @final
     @cython.cfunc
@@ -98,19 +100,19 @@ class KeyRows(Advancing):
             view = self.views[index]
             if windows & view.bit and not view.gate.is_shut:
                 until = min(last, self.last_changed(index, time, newest), self.passed_by(view, key))
-                self.owed[index].add(key, first, until)
+                self.owed[index].add(value_of(key), first, until)
         self.panes.drop_caches(ring)
         self.schedule_by(id, first)
 
     @final
     @cython.cfunc
-    def passed_by(self, view: View, key: str) -> i64:
+    def passed_by(self, view: View, key: Word) -> i64:
         if view.gate.is_open:
             return self.passed
-        return max(self.passed, view.gate.passed_by(self.mark_of(key)))
+        return max(self.passed, view.gate.passed_by(self.mark_of(value_of(key))))
 
     @cython.cfunc
-    def write_row(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> i64:
+    def write_row(self, index: i64, ring: Block, count: i64, key: Word, end: i64) -> i64:
         view = self.views[index]
         if view.gate.is_shut:
             return FOREVER
@@ -118,19 +120,19 @@ class KeyRows(Advancing):
         written_to = max(passed, view.gate.written_to)
         if end > written_to:
             return self.write_new(index, ring, count, key, end, False)
-        owed, due = self.owed[index], FOREVER
-        is_owed: bint = owed.first(key) <= end
+        owed, due, text = self.owed[index], FOREVER, value_of(key)
+        is_owed: bint = owed.first(text) <= end
         if end > passed or (is_owed and not self.step_closed & view.bit):
             due = self.write_new(index, ring, count, key, end, is_owed)
         elif is_owed and self.rewrites and self.fate(view, key, end, True) != SKIP:
             self.write_revised(index, ring, count, key, end)
         if is_owed:
-            owed.keep_between(key, end, FOREVER)
+            owed.keep_between(text, end, FOREVER)
             if self.note(index, ring) is not None:  # which has to be taken through every end
-                owed.add(key, end + 1, min(self.bounds.after(end), written_to))
+                owed.add(text, end + 1, min(self.bounds.after(end), written_to))
         if end > passed:
             return due
-        first: i64 = owed.first(key)
+        first: i64 = owed.first(text)
         if first <= passed:
             return self.bounds.after(first - 1)
         following = self.bounds.after(passed)
@@ -140,7 +142,7 @@ class KeyRows(Advancing):
     @final
     @cython.cfunc
     def write_new(
-        self, index: i64, ring: Block, count: i64, key: str, end: i64, is_owed: bint
+        self, index: i64, ring: Block, count: i64, key: Word, end: i64, is_owed: bint
     ) -> i64:
         view, grid, emitter = self.views[index], self.grids[index], self.emitter
         newest, note = self.newest(view, ring, grid.start(end), count), self.note(index, ring)
@@ -157,14 +159,15 @@ class KeyRows(Advancing):
 
     @final
     @cython.cfunc
-    def fate(self, view: View, key: str, end: i64, is_owed: bint) -> i64:
+    def fate(self, view: View, key: Word, end: i64, is_owed: bint) -> i64:
         if end > view.gate.written_to:
             return WRITE
-        return view.gate.fate_of_step(key, end, self.mark_of(key), is_owed)
+        text = value_of(key)
+        return view.gate.fate_of_step(text, end, self.mark_of(text), is_owed)
 
     @final
     @cython.cfunc
-    def write_revised(self, index: i64, ring: Block, count: i64, key: str, end: i64) -> None:
+    def write_revised(self, index: i64, ring: Block, count: i64, key: Word, end: i64) -> None:
         view, grid = self.views[index], self.grids[index]
         start = grid.start(end)
         newest = self.newest(view, ring, start, count)
@@ -196,11 +199,11 @@ class KeyRows(Advancing):
 
     @final
     @cython.cfunc
-    def remember(self, index: i64, ring: Block, key: str, note: Any) -> None:
+    def remember(self, index: i64, ring: Block, key: Word, note: Any) -> None:
         self.remembered += (note is not None) - (self.note(index, ring) is not None)
         put(ring, self.panes.notes + 1 + index, 0 if note is None else word_of(note))
         if self.journal is not None:
-            self.newly_written[index][key] = note
+            self.newly_written[index][value_of(key)] = note
 
     # Answering.
 
@@ -217,7 +220,7 @@ class KeyRows(Advancing):
         return newest
 
     @cython.cfunc
-    def open_key(self, other: WindowSet, key: str, time_limit: TimeLimit) -> None:
+    def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:
         """Panes that have yet to be joined are copied, and joined as the copies close."""
         peek, items = self.peek, self.panes.items
         peek.open(other.store, key, time_limit)
@@ -249,7 +252,7 @@ class KeyRows(Advancing):
         peek.arrange(0, copied)
 
     @cython.cfunc
-    def answer_peeking(self, view: View, key: str, as_of: i64) -> bint:
+    def answer_peeking(self, view: View, key: Word, as_of: i64) -> bint:
         grid = self.grids[self.views.index(view)]
         end = grid.after(as_of)
         start = grid.start(end)
@@ -259,7 +262,7 @@ class KeyRows(Advancing):
         return True
 
     @cython.cfunc
-    def answer_from(self, view: View, id: i64, key: str, as_of: i64) -> bint:
+    def answer_from(self, view: View, id: i64, key: Word, as_of: i64) -> bint:
         grid = self.grids[self.views.index(view)]
         end = grid.after(as_of)
         start = grid.start(end)

@@ -16,6 +16,7 @@ from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.words.array import Words
+from worker.words.word import value_of
 
 
 @cython.cclass
@@ -42,7 +43,7 @@ class Ranking(SteppedWindows):
         members: dict[str, Any] = {}
         ids: Words | None
         for index in range(self.step.size):
-            group = self.mark_of(self.panes.key(self.step.at[index]))
+            group = self.mark_of(value_of(self.panes.key(self.step.at[index])))
             ids = members.get(group)
             if ids is None:
                 ids = members[group] = Words()

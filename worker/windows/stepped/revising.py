@@ -13,7 +13,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import FOREVER
 from worker.sliding.items import COUNT, DUE, Items
 from worker.state.batch import Batch
@@ -23,6 +23,7 @@ from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
+from worker.words.word import value_of
 
 
 @cython.cclass
@@ -78,7 +79,7 @@ class Revising(SteppedWindows):
         # Revisions come before the next step, so these exist already if its row does.
         windows: i64 = 0
         for index in range(len(self.views)):
-            view, is_owed = self.views[index], self.owed[index].has(key, due)
+            view, is_owed = self.views[index], self.owed[index].has(value_of(key), due)
             if self.fate(view, key, due, is_owed) != SKIP:
                 windows |= view.bit
         # State for older rows is gone, if `revise` has been shortened since the pane came.
@@ -86,7 +87,7 @@ class Revising(SteppedWindows):
         for first_row, time in stragglers:
             self.owe(id, windows, time, max(first_row, first_open), passed)
         if self.journal is not None:
-            self.journal.add(self.ids, "reopened", pack((key, due)), 0, passed)
+            self.journal.add(self.ids, "reopened", pack((value_of(key), due)), 0, passed)
 
     # Storing.
 
@@ -100,7 +101,7 @@ class Revising(SteppedWindows):
         super().load(kind, data, slots, heirs)
         if kind == "reopened":
             key, due = unpack(data)
-            if (id := self.panes.find(key)) >= 0:
+            if (id := self.panes.index.find_text(key)) >= 0:
                 self.panes.reopen(id, due, self.bits(heirs, -1))
 
     @cython.cfunc

@@ -10,7 +10,7 @@ import msgspec
 from cython import bint
 from cython import longlong as i64
 
-from worker.aggregates.packing import pack, unpack
+from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
 from worker.state.batch import Batch
@@ -22,7 +22,7 @@ from worker.windows.stepped.key_rows import KeyRows
 from worker.windows.time.grid import Grid
 from worker.windows.view import View
 from worker.windows.window import Late
-from worker.words.word import Block
+from worker.words.word import Block, Word, value_of
 
 _OwedChanges = dict[str, list[Time]]
 
@@ -81,18 +81,18 @@ class SteppedWindows(KeyRows):
         )
         closed = self.closed_for_good() if self.is_rollup else []
         keeps_due = self.views[0].gate.revises_stragglers()
-        for index in range(len(batch.keys)):
+        for index in range(batch.keys.size):
             item = index * items.width
             if not self.fits(words, item):
                 self.fit(words, item)
             time, first, refusing = words[item + TIME], items.first_row(words, item), 0
             if first < first_open:
-                key, events = batch.keys[index], batch.events.at[index]
+                key, events = batch.keys.at[index], batch.events.at[index]
                 self.stale_readings += events * items.forget_readings(words, item)
                 for number, view in enumerate(self.views):
                     last_end = self.grids[number].last_end(time)
                     if words[item + WINDOWS] & view.bit and first <= last_end < first_open:
-                        late[view][key] = late[view].get(key, 0) + events
+                        late[view][value_of(key)] = late[view].get(value_of(key), 0) + events
                         refusing |= view.bit
                     elif words[item + WINDOWS] & view.bit and first_open <= last_end:
                         view.stragglers += 0 if self.is_rollup else events
@@ -123,7 +123,7 @@ class SteppedWindows(KeyRows):
         return self.last_row(time) + self.revise
 
     @cython.cfunc
-    def is_needed(self, key: str, time: i64) -> bint:
+    def is_needed(self, key: Word, time: i64) -> bint:
         return self.horizon(self.bounds.floor(time)) > self.done
 
     def take_journal(self) -> Any:
@@ -167,7 +167,7 @@ class SteppedWindows(KeyRows):
         for owed in self.owed:
             owed.changed |= owed.by_key.keys() & extent[0]
         for key in extent[0] if self.remembered else ():
-            ring = self.panes.ring(self.panes.find(key))
+            ring = self.panes.ring(self.panes.index.find_text(key))
             for index in range(len(self.views)):
                 if self.note(index, ring) is not None:
                     self.newly_written[index][key] = self.note(index, ring)
@@ -206,7 +206,8 @@ class SteppedWindows(KeyRows):
             store, index = self.panes, [view.bit for view in self.views].index(heirs[0])
             for key, note in unpack(data).items():
                 note = self.emitter.checked(note)
-                self.remember(index, store.ring(store.find_or_add(key)), key, note)
+                id = store.add_text(key)
+                self.remember(index, store.ring(id), store.key(id), note)
             self.newly_written[index].clear()
         elif kind == "owed":
             for view, owed in zip(self.views, self.owed, strict=True):
@@ -217,8 +218,12 @@ class SteppedWindows(KeyRows):
         yield from super().settle()
         for view, owed in zip(self.views, self.owed, strict=True):
             for key in list(owed.by_key):
-                id = self.panes.find(key)
-                last = NEVER if id < 0 else max(self.passed_by(view, key), view.gate.written_to)
+                id = self.panes.index.find_text(key)
+                last = (
+                    NEVER
+                    if id < 0
+                    else max(self.passed_by(view, self.panes.key(id)), view.gate.written_to)
+                )
                 owed.keep_between(key, self.done - self.revise, last)
                 if owed.first(key) != FOREVER:
                     self.schedule_by(id, self.bounds.after(owed.first(key) - 1))
@@ -234,6 +239,6 @@ class SteppedWindows(KeyRows):
         if due == FOREVER:
             store.forget(id)
         else:
-            key = None if self.last_key is None else store.key(id)
+            key = None if self.last_key is None else value_of(store.key(id))
             written_to = self.written_to(self.passed, self.last_key, key)
             self.schedule(id, max(due, self.bounds.after(written_to)))

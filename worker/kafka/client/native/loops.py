@@ -14,7 +14,6 @@ from cython import bint
 from cython import longlong as i64
 from cython.cimports.cpython.bytearray import PyByteArray_AS_STRING
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
-from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.worker.kafka.client.native import rdkafka as rd
 
@@ -31,6 +30,7 @@ from worker.engine.records import (
     LazyHeaders,
     Records,
 )
+from worker.engine.rows.run import ROW_END, ROW_KEY_SIZE, Rows
 from worker.events.decoder import UNREADABLE_NAME
 
 MOST_AT_ONCE: Final = 1024
@@ -212,24 +212,24 @@ def read_headers(held: cython.p_void) -> Any:
     return headers
 
 
-def produce_rows(topic: cython.size_t, rows: list[Any], start: i64) -> tuple[int, int]:
+def produce_rows(topic: cython.size_t, rows: Rows, start: i64) -> tuple[int, int]:
     """Gives the first row that was refused and its error code, or the end and 0.
 
     After a full queue, librdkafka refuses the rest of a batch too, so the order is kept.
     """
     messages = cython.declare(rd.Message[1024])
-    size = cython.declare(cython.Py_ssize_t)
-    value: bytes
+    data = cython.cast(cython.p_char, rows._start)
+    start = max(0, start)
     while start < len(rows):
         count = min(len(rows) - start, MOST_AT_ONCE)
         memset(messages, 0, count * cython.sizeof(rd.Message))
         for index in range(count):
-            key, value = rows[start + index]
-            messages[index].value, messages[index].value_size = value, len(value)
-            if key is not None:
-                text = PyUnicode_AsUTF8AndSize(key, cython.address(size))
-                messages[index].key = cython.cast(cython.p_char, text)
-                messages[index].key_size = size
+            at, key_size = rows.start_of(start + index), rows.word(start + index, ROW_KEY_SIZE)
+            if key_size != NULL_SIZE:
+                messages[index].key, messages[index].key_size = data + at, key_size
+                at += key_size
+            messages[index].value = data + at
+            messages[index].value_size = rows.word(start + index, ROW_END) - at
         # With the GIL held, since `rows` owns the bytes. The call does not wait.
         rd.produce_batch(cython.cast(cython.p_void, topic), rd.UNASSIGNED, rd.COPY, messages, count)
         for index in range(count):

@@ -5,7 +5,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from worker.engine.messages import Row
+from worker.engine.rows.run import Rows
 from worker.kafka.client.native import loops
 from worker.kafka.client.native.handle import PRODUCER, Handle
 from worker.kafka.client.native.library import (
@@ -26,7 +26,7 @@ class NativeWriter:
         self._handle = Handle(PRODUCER, settings)
         self._topics: dict[str, int] = {}
 
-    def write_rows(self, topic: str, rows: list[Row], start: int) -> int:
+    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
         handle = self._handle
         stopped, code = loops.produce_rows(self._topic(handle, topic), rows, start)
         if code != KafkaError._QUEUE_FULL:
