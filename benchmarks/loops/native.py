@@ -6,6 +6,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from benchmarks.loops.idle import IdleLoop
 from benchmarks.process import ROOT
+from benchmarks.streams import PARTITIONS
 from worker.engine.rows.run import Rows
 from worker.events.json.decoder import JsonDecoder
 from worker.kafka.client.batches import Portion
@@ -48,7 +49,9 @@ class NativeLoop(IdleLoop):
         if count not in self._rows:
             self._rows[count] = Rows((key, self.row) for key in self.keys[:count])
         rows, done = self._rows[count], 0
-        while (done := self.producer.write_rows(self.pipeline.sink.topic, rows, done)) < count:
+        while (
+            done := self.producer.write_rows(self.pipeline.sink.topic, rows, done, PARTITIONS)
+        ) < count:
             self.producer.poll(0.005)
 
 

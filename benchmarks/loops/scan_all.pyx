@@ -6,7 +6,7 @@ from worker.events.scanning.scanner cimport Scanner
 
 
 def scan_all(Scanner scanner, Records records):
-    cdef Record record = Record(None)
+    cdef Record record = records.at(0)
     cdef const unsigned char *data
     for index in range(records._count):
         records.show(record, index)

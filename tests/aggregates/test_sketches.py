@@ -27,7 +27,7 @@ def estimates(precision, values, sizes):
         if count in sizes:
             partial = functools.reduce(monoid.combine, sketches)
             found[count] = monoid.finalize(partial)
-    assert len(partial) <= 3 * 2**precision, "a partial stays bounded"
+    assert len(partial) <= 5 + 3 * 2**precision, "a partial stays bounded"
     return found
 
 

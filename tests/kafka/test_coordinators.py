@@ -37,7 +37,11 @@ def writer_whose_start_fails(monkeypatch, *errors):
     )
     use(monkeypatch, writer=lambda settings: producer)
     pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
-    Writer(Clients(pipeline), PipelineTopics(TopicNames(pipeline), {}, {"out": 1000}), lambda: None)
+    Writer(
+        Clients(pipeline),
+        PipelineTopics(TopicNames(pipeline), {"out": SimpleNamespace(partitions=1)}, {"out": 1000}),
+        lambda: None,
+    )
     return errors
 
 

@@ -143,11 +143,11 @@ def begin(clients, **settings):
     return writer
 
 
-def write_all(writer, topic, rows):
+def write_all(writer, topic, rows, partitions=1):
     """Gives how often the queue was full."""
     queued = waits = 0
     rows = Rows(rows)
-    while (queued := writer.write_rows(topic, rows, queued)) < len(rows):
+    while (queued := writer.write_rows(topic, rows, queued, partitions)) < len(rows):
         waits += 1
         writer.poll(0.05)
     return waits
@@ -158,7 +158,7 @@ def test_rows_keep_their_order_through_a_full_queue_and_go_where_java_sends_them
     keys = [None, "", "é\U0001f600", *map(str, range(20))]
     rows = [(keys[number % len(keys)], b"%d" % number) for number in range(5000)]
     writer = begin(connect(**{"queue.buffering.max.messages": 700}))
-    assert write_all(writer, topic, rows)
+    assert write_all(writer, topic, rows, 3)
     writer.commit_transaction(60)
     writer.discard()
     producer = new_producer(broker, partitioner="murmur2")
@@ -199,7 +199,9 @@ def test_records_offsets_and_ends_commit_together_and_an_abort_leaves_nothing(co
 def test_a_row_that_is_refused_raises_and_is_not_left_out_in_silence(connect, broker):
     topic, writer = broker.create_topic(), begin(connect(), **{"message.max.bytes": 1000})
     for write in (
-        lambda: writer.write_rows(topic, Rows([("a", b"1"), ("b", b"x" * 2000), ("c", b"3")]), 0),
+        lambda: writer.write_rows(
+            topic, Rows([("a", b"1"), ("b", b"x" * 2000), ("c", b"3")]), 0, 1
+        ),
         lambda: writer.write(topic, None, b"x" * 2000),
     ):
         with pytest.raises(KafkaException) as caught:

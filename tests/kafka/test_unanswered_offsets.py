@@ -22,7 +22,11 @@ class SlowCluster:
         use(monkeypatch, writer=self.open)
         pipeline = parse_pipeline(pipeline_text(kafka="{bootstrap.servers: never-contacted}"))
         self.writer = Writer(
-            Clients(pipeline), PipelineTopics(TopicNames(pipeline), {}, {"out": 9}), self.wait
+            Clients(pipeline),
+            PipelineTopics(
+                TopicNames(pipeline), {"out": SimpleNamespace(partitions=1)}, {"out": 9}
+            ),
+            self.wait,
         )
 
     def open(self, settings):

@@ -15,7 +15,11 @@ def test_a_producer_is_told_to_abort_before_it_is_destroyed():
     failing.begin_transaction.side_effect = KafkaException(KafkaError(KafkaError.REQUEST_TIMED_OUT))
     clients = Mock(transaction_timeout=5000, record_writer=Mock(side_effect=producers))
     clients.errors.scrub = str
-    writer = Writer(clients, SimpleNamespace(names=None, record_bytes={"out": 1000}), lambda: None)
+    writer = Writer(
+        clients,
+        SimpleNamespace(names=None, sink_partitions=1, record_bytes={"out": 1000}),
+        lambda: None,
+    )
     assert writer.commit(Transaction(), None) is Outcome.ABORTED
     writer.close()
     for each in (failing, successor):

@@ -30,9 +30,9 @@ class FaultyProducer(WriterInUse):
         self.has_rows = self.has_head = False
         super().begin_transaction()
 
-    def write_rows(self, topic, rows, start):
+    def write_rows(self, topic, rows, *more):
         self.has_rows |= bool(rows)
-        return super().write_rows(topic, rows, start)
+        return super().write_rows(topic, rows, *more)
 
     def write(self, topic, key, value, **options):
         self.has_head |= topic.endswith(".state") and key.startswith(b"head/")

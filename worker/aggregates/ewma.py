@@ -6,12 +6,12 @@ The ratio of two weights does not depend on the present, and so neither does the
 
 from __future__ import annotations
 
-from math import exp2
 from typing import Final, final
 
 import cython
 from cython import bint
 from cython import longlong as i64
+from cython.cimports.libc.math import exp2
 
 from worker.aggregates.monoid import Monoid, Stamp, as_real
 from worker.aggregates.op import Op, Option

@@ -91,7 +91,7 @@ class Monoid(Stored):
         return self.unit_at(value, 0)
 
     def unit_at(self, value: Any, time: int) -> Any:
-        stamp, words = Stamp(), Words(2 + self.width, True)
+        stamp, words = Stamp(), self.room(2)
         stamp.time = time
         if value is not None and self.arity == 2:
             words.fill([as_number(value[1]), value[0]])
@@ -106,7 +106,7 @@ class Monoid(Stored):
     def combine(self, a: Any, b: Any) -> Any:
         if a is None or b is None:
             return b if a is None else a
-        words = Words(2 * self.width, True)
+        words = self.room(self.width)
         self.load(a, words.at, 0)
         self.load(b, words.at, self.width)
         self.merge(words.at, 0, words.at, self.width)
@@ -114,10 +114,18 @@ class Monoid(Stored):
         return self.as_bytes(words.at, 0)
 
     def finalize(self, partial: Any) -> Any:
-        words = Words(1 + self.width, True)
+        words = self.room(1)
         self.load(partial, words.at, 1)
         put(words.at, 0, self.result(words.at, 1))
         return value_of(words.at[0])
+
+    @final
+    @cython.cfunc
+    def room(self, before: i64) -> Words:
+        """For a partial, after so many other words."""
+        if self.width < 1:
+            raise TypeError("the aggregate's __init__ has not run")
+        return Words(before + self.width, True)
 
     @final
     @cython.cfunc

@@ -35,6 +35,15 @@ LOW: Final = 2  # what rounding took from HIGH
 SUM_WORDS: Final = 3
 
 
+@cython.cfunc
+@cython.inline
+def lost(a: float, b: float) -> float:
+    """What rounding takes from `a + b`: Knuth's two-sum. It would make an infinity NaN."""
+    total: float = a + b
+    taken: float = total - a
+    return (a - (total - taken)) + (b - taken) if total - total == 0 else 0.0
+
+
 @cython.cclass
 class Sum(Monoid):
     def __init__(self) -> None:
@@ -62,7 +71,7 @@ class Sum(Monoid):
         high, low = float_of(block[at + HIGH]), float_of(block[at + LOW])
         if block[at] != int_word(0):
             rounded = as_real(block[at])
-            low += self.lost(high, rounded)
+            low += lost(high, rounded)
             high += rounded
             if rounded - rounded == 0 and not is_exact(block[at]):
                 exact: Any = rounded
@@ -107,16 +116,8 @@ class Sum(Monoid):
     @cython.cfunc
     def add_float(self, into: Block, at: i64, term: float, low: float) -> None:
         high = float_of(into[at + HIGH])
-        put(into, at + LOW, float_word(float_of(into[at + LOW]) + self.lost(high, term) + low))
+        put(into, at + LOW, float_word(float_of(into[at + LOW]) + lost(high, term) + low))
         put(into, at + HIGH, float_word(high + term))
-
-    @final
-    @cython.cfunc
-    def lost(self, a: float, b: float) -> float:
-        """What rounding takes from `a + b`: Knuth's two-sum. It would make an infinity NaN."""
-        total: float = a + b
-        taken: float = total - a
-        return (a - (total - taken)) + (b - taken) if total - total == 0 else 0.0
 
 
 SUM = Op(Sum, "The sum: exact for integers, compensated for floats.")

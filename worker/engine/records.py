@@ -46,6 +46,8 @@ class Record:
     offset: i64
     index: i64  # in its run as that was made, and so among lazy headers
     _headers: Any
+    _parsed: Any  # the lazy headers that were last asked for
+    _parsed_at: i64  # their index, or -1
     _timestamp: i64
     _buffer: bytes
     _start: i64
@@ -63,6 +65,7 @@ class Record:
         index: int = 0,
     ) -> None:
         self.offset, self._headers, self.index = offset, headers, index
+        self._parsed, self._parsed_at = None, -1
         self._timestamp = UNSTAMPED if timestamp is None else timestamp
         self._buffer, self._start = (value or b"") + key if key else value or b"", 0
         self._value_size = NULL_SIZE if value is None else len(value)
@@ -89,10 +92,12 @@ class Record:
     @cython.ccall
     def headers(self) -> Any:
         """As `Headers`."""
-        if isinstance(self._headers, LazyHeaders):
+        if not isinstance(self._headers, LazyHeaders):
+            return self._headers
+        if self._parsed_at != self.index:
             lazy: LazyHeaders = self._headers
-            self._headers = lazy.of(self.index)
-        return self._headers
+            self._parsed, self._parsed_at = lazy.of(self.index), self.index
+        return self._parsed
 
     def timestamp(self) -> int | None:
         return None if self._timestamp == UNSTAMPED else self._timestamp
@@ -152,6 +157,8 @@ class Records:
         if not 0 <= index < self._count:
             raise IndexError(index)
         record: Record = Record.__new__(Record)
+        record._buffer, record._headers = self._buffer, self._headers
+        record._parsed, record._parsed_at = None, -1
         self.show(record, index)
         return record
 
@@ -162,10 +169,12 @@ class Records:
 
     @cython.cfunc
     def show(self, view: Record, index: i64) -> None:
-        view._buffer, view._headers, view.index = self._buffer, self._headers, self._first + index
-        view.offset, view._timestamp = self.word(index, OFFSET), self.word(index, TIMESTAMP_WORD)
-        view._start, view._value_size = self.word(index, VALUE_START), self.word(index, VALUE_SIZE)
-        view._key_start, view._key_size = self.word(index, KEY_START), self.word(index, KEY_SIZE)
+        """Moves a view that `at` has given."""
+        view.index = self._first + index
+        spans, at = self._spans.at, view.index * SPAN_WORDS
+        view.offset, view._timestamp = spans[at + OFFSET], spans[at + TIMESTAMP_WORD]
+        view._start, view._value_size = spans[at + VALUE_START], spans[at + VALUE_SIZE]
+        view._key_start, view._key_size = spans[at + KEY_START], spans[at + KEY_SIZE]
 
     def size(self) -> int:
         """Of their values."""

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Items on their way into a store. Checkpoints, parcels and snapshots all carry this."""
 
 from __future__ import annotations

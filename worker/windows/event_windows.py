@@ -30,6 +30,7 @@ from worker.words.array import Words
 from worker.words.word import Block, Word, move, value_of
 
 STAMP_WORDS: Final = 3  # time, origin and arrival
+MANY_EACH: Final = 16  # items for each key, so that a ring's first words are not all of it
 AHEAD: Final = 4  # keys, whose rings are fetched while an earlier one is worked on
 
 
@@ -151,6 +152,8 @@ class EventWindows(WindowSet):
     @cython.cfunc
     def next_id(self, agenda: Agenda) -> i64:
         self.events.warm_ids(agenda.upcoming(AHEAD), agenda.upcoming(2 * AHEAD))
+        if self.events.held > MANY_EACH * self.events.count:
+            self.events.warm_ends(agenda.upcoming(1))
         return agenda.pop()
 
     @cython.cfunc

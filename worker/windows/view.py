@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """One window's view of a store: its columns, the queues that total them, and where rows go."""
 
 from __future__ import annotations

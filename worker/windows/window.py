@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """What every kind of window does with its store.
 
 Windows with one step form a `WindowSet`, and share their items. It absorbs batches and, as a

@@ -77,8 +77,10 @@ class Words:
     @cython.cfunc
     @cython.inline
     def append(self, number: i64) -> None:
-        end = self.extend(1)
-        self.at[end] = number
+        if self.size == self.room:
+            self.reserve(2 * self.size + 1)
+        self.at[self.size] = number
+        self.size += 1
 
     @final
     @cython.cfunc
@@ -86,7 +88,6 @@ class Words:
         """Removes plain words, and gives memory back once most of it is unused."""
         self.size -= count
         move(self.at, start, self.at, start + count, self.size - start)
-        zero(self.at, self.size, count)
         if self.room > 4 * self.size + 1024:
             self.reserve(2 * self.size)
 
@@ -94,11 +95,11 @@ class Words:
 @cython.no_gc
 @cython.cclass
 class Order:
-    """An order among integers that stand for something else."""
+    """An order among integers. In a subclass, they stand for something else."""
 
     @cython.cfunc
     def precedes(self, a: i64, b: i64) -> bint:
-        raise NotImplementedError
+        return a < b
 
     @final
     @cython.cfunc

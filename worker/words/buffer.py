@@ -59,8 +59,12 @@ class Buffer:
     @cython.cfunc
     def grow(self, count: i64) -> None:
         words: i64 = (2 * self.size + count >> 3) + 8
-        self._block, self._room = resized(self._block, words), 8 * words
-        self._start = cython.cast(p_uchar, self._block)
+        if cython.compiled:
+            self._block = resized(self._block, words)
+            self._start = cython.cast(p_uchar, self._block)
+        else:
+            self._start = self._start.ljust(8 * words)  # type: ignore[attr-defined]
+        self._room = 8 * words
 
     @final
     @cython.cfunc
@@ -74,7 +78,9 @@ class Buffer:
         if cython.compiled:
             memcpy(self.room_for(size), data, size)
         else:
-            self._start[self.size :] = data[:size]  # type: ignore[index]
+            if self.size + size > self._room:
+                self.grow(size)
+            self._start[self.size : self.size + size] = data[:size]  # type: ignore[index]
         self.size += size
 
     @final
@@ -89,12 +95,12 @@ class Buffer:
 
     @final
     @cython.cfunc
+    @cython.inline
     def add_byte(self, byte: i64) -> None:
-        if cython.compiled:
-            self.room_for(1)[0] = byte
-            self.size += 1
-        else:
-            self.copy(bytes([byte]))
+        if self.size == self._room:
+            self.grow(1)
+        self._start[self.size] = byte
+        self.size += 1
 
     @final
     @cython.cfunc

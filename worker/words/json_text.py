@@ -1,5 +1,4 @@
 # cython: nonecheck=False, cdivision=True
-# mypy: allow-untyped-calls
 """Words as JSON, byte for byte as msgspec writes their values. Interpreted, msgspec does it."""
 
 from __future__ import annotations
@@ -10,13 +9,14 @@ import cython
 import msgspec
 from cython import longlong as i64
 from cython import p_uchar
-from cython import ulonglong as u64
 
+from worker.words.array import Words
 from worker.words.buffer import Buffer
 from worker.words.shortest import Shortest
+from worker.words.spelling import spell_digits, spell_plain
 from worker.words.word import (
+    Block,
     Word,
-    copy_text,
     float_bits,
     float_of,
     int_of,
@@ -28,29 +28,21 @@ from worker.words.word import (
 )
 
 if cython.compiled:
-    from cython.cimports.libc.string import memcpy, memmove
+    from cython.cimports.libc.string import memcpy, memmove, memset
 
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
 SHORTEST = cython.declare(Shortest, Shortest() if cython.compiled else None)
-PAIRS = cython.declare(bytes, "".join([f"{pair:02}" for pair in range(100)]).encode())
 
-LONGEST_NUMBER: Final = 24  # characters
-LEAST_OF_13_DIGITS: Final = 10**12
-MOST_DIGITS: Final = 19
+LONGEST_NUMBER: Final = 48  # characters, with what spelling may write past them
 # A float has no exponent if so many digits, at most, come before its point, or zeros after it.
 MOST_WHOLE_DIGITS: Final = 16
 MOST_LEADING_ZEROS: Final = 4
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def count_digits(number: u64) -> i64:
-    count: i64 = 13 if number >= LEAST_OF_13_DIGITS else 1  # every row has two times
-    bound: u64 = 10 * LEAST_OF_13_DIGITS if count > 1 else 10
-    while count < MOST_DIGITS and number >= bound:
-        count, bound = count + 1, bound * 10
-    return count
+# A *layout* has these words for each member of an object, and then its lead: all before its value.
+POSITION: Final = 0  # of its value
+LEAD_SIZE: Final = 1  # in bytes
+LEAD: Final = 2
 
 
 @cython.no_gc
@@ -79,24 +71,29 @@ class JsonText(Buffer):
 
     @final
     @cython.cfunc
-    def add_integer(self, number: i64) -> None:
-        if number < 0:
-            self.add_byte(ord("-"))
-        self.add_digits(abs(number), count_digits(abs(number)))
+    def add_members(self, layout: Words, values: Block) -> None:
+        """Only for compiled code, as are those below."""
+        member, end = layout.at, layout.at + layout.size  # type: ignore[operator]
+        while member < end:
+            size, word = member[LEAD_SIZE], values[member[POSITION]]
+            out, count = self.room_for(size + LONGEST_NUMBER), size + 7 >> 3
+            memcpy(out, member + LEAD, 16)  # type: ignore[operator]
+            for index in range(2, count):
+                memcpy(out + 8 * index, member + LEAD + index, 8)  # type: ignore[operator]
+            member += LEAD + max(2, count)  # type: ignore[arg-type]
+            if is_int(word) and word > 0:
+                self.size += size + spell_digits(out + size, int_of(word))  # type: ignore[operator]
+            else:
+                self.size += size
+                self.add(word)
 
     @final
     @cython.cfunc
-    def add_digits(self, number: u64, count: i64) -> None:
-        """Its last `count`."""
-        out = self.room_for(LONGEST_NUMBER)
-        pairs: cython.p_const_char = PAIRS  # type: ignore[assignment]
+    def add_integer(self, number: i64) -> None:
+        if number < 0:
+            self.add_byte(ord("-"))
+        count = spell_digits(self.room_for(LONGEST_NUMBER), abs(number))
         self.size += count
-        while count > 1:
-            count -= 2
-            memcpy(out + count, pairs + 2 * (number % 100), 2)  # type: ignore[operator]
-            number //= 100
-        if count:
-            out[0] = ord("0") + number
 
     @final
     @cython.cfunc
@@ -110,42 +107,47 @@ class JsonText(Buffer):
             self.copy(b"0.0")
             return
         SHORTEST.find(number)
-        digits, count = SHORTEST.digits, count_digits(SHORTEST.digits)
+        out = self.room_for(LONGEST_NUMBER)
+        count = spell_digits(out, SHORTEST.digits)
         whole = count + SHORTEST.exponent  # how many digits come before the point
-        if count <= whole <= MOST_WHOLE_DIGITS:
-            self.add_digits(digits, count)
-            self.add_digits(0, whole - count)
-            self.copy(b".0")
-        elif -MOST_LEADING_ZEROS <= whole <= 0:
-            self.add_with_point(digits, count - whole + 1, 1)
-        elif 0 < whole <= MOST_WHOLE_DIGITS:
-            self.add_with_point(digits, count, whole)
-        else:
-            self.add_with_point(digits, count, 1)
+        if not -MOST_LEADING_ZEROS <= whole <= MOST_WHOLE_DIGITS:
+            self.add_point(out, count, 1)
             self.add_byte(ord("e"))
             self.add_integer(whole - 1)
+        elif whole <= 0:
+            memmove(out + 1 - whole, out, count)  # type: ignore[operator]
+            memset(out, ord("0"), 1 - whole)
+            self.add_point(out, count + 1 - whole, 1)
+        else:
+            memset(out + count, ord("0"), MOST_WHOLE_DIGITS)  # type: ignore[operator]
+            self.add_point(out, max(count, whole + 1), whole)
 
     @final
     @cython.cfunc
-    def add_with_point(self, digits: i64, count: i64, whole: i64) -> None:
-        self.add_digits(digits, count)
+    def add_point(self, digits: p_uchar, count: i64, whole: i64) -> None:
+        """Takes the digits that lie after its end, with a point if any follow the whole ones."""
         if count > whole:
-            point: p_uchar = self.room_for(1) - (count - whole)  # type: ignore[operator, assignment]
-            memmove(point + 1, point, count - whole)  # type: ignore[operator]
-            point[0] = ord(".")
-            self.size += 1
+            memmove(digits + whole + 1, digits + whole, count - whole)  # type: ignore[operator]
+            digits[whole] = ord(".")
+        self.size += count + (count > whole)
 
     @final
     @cython.cfunc
     def add_text(self, text: Word) -> None:
         size = text_size(text)
         out = self.room_for(size + 10)
-        copy_text(out + 1, text)  # type: ignore[operator]
-        escapes: cython.uchar = 0
-        for at in range(1, size + 1):
-            escapes |= (out[at] < ord(" ")) | (out[at] == ord('"')) | (out[at] == ord("\\"))
-        if escapes:
-            self.add_other(value_of(text))
-        else:
+        if spell_plain(out + 1, text):  # type: ignore[operator]
             out[0] = out[size + 1] = ord('"')
             self.size += size + 2
+        else:
+            self.add_other(value_of(text))
+
+
+@cython.cfunc
+def lay_out(layout: Words, lead: bytes, position: i64) -> None:
+    """Adds a member. Its lead takes two words at least, since a copy of a fixed size is quick."""
+    at = layout.extend(LEAD + max(2, len(lead) + 7 >> 3))
+    layout.at[at + POSITION], layout.at[at + LEAD_SIZE] = position, len(lead)
+    if cython.compiled:
+        source: cython.p_const_char = lead  # type: ignore[assignment]
+        memcpy(layout.at + at + LEAD, source, len(lead))  # type: ignore[operator]

@@ -60,7 +60,7 @@ class Packer(Buffer):
     @cython.cfunc
     def begin(self, few: i64, many: i64, count: i64) -> None:
         if count < 16:
-            self.write(few + count, 0, 0)
+            self.add_byte(few + count)
         else:
             self.write(many + (count >> 16 > 0), count, 4 if count >> 16 else 2)
 
@@ -76,7 +76,7 @@ class Packer(Buffer):
         if not cython.compiled:
             self.value(number)
         elif -32 <= number < 128:
-            self.write(number & 255, 0, 0)
+            self.add_byte(number & 255)
         elif number > 0:
             wider = 3 if number >> 32 else 2 if number >> 16 else 1 if number >> 8 else 0
             self.write(UNSIGNED_8 + wider, number, 1 << wider)
@@ -93,14 +93,14 @@ class Packer(Buffer):
         elif is_text(word):
             size = text_size(word)
             if size < 32:
-                self.write(SHORT_TEXT + size, 0, 0)
+                self.add_byte(SHORT_TEXT + size)
             else:
                 self.write(TEXT_8 + (size > 255), size, 1 + (size > 255))
             self.copy_word(word)
         elif is_float(word):
             self.write(FLOAT_64, float_bits(float_of(word)), 8)
         elif not word or is_bool(word):
-            self.write(NIL + 2 + is_true_word(word) if word else NIL, 0, 0)
+            self.add_byte(NIL + 2 + is_true_word(word) if word else NIL)
         else:
             self.value(value_of(word))
 

@@ -12,6 +12,13 @@
 #include <stdint.h>
 #include <string.h>
 
+/* For the rare case, so that the common one stays small enough to inline. */
+#ifdef __GNUC__
+#define APART static __attribute__((noinline, unused))
+#else
+#define APART static
+#endif
+
 typedef long long Word;
 typedef Word *Block;
 typedef const unsigned char *Bytes;
@@ -105,15 +112,8 @@ static inline int is_utf8(Bytes data, long long at, long long end) {
     return 1;
 }
 
-static inline Word text_word(Bytes data, long long at, long long end) {
+APART Word long_text_word(Bytes data, long long at, long long end) {
     long long size = end - at;
-    uint64_t bits = size <= 8 ? few_bytes(data + at, size) : EACH_BYTE(0x80);
-    if (!(bits & EACH_BYTE(0x80))) { /* closes the gaps between seven bits, in pairs each time */
-        bits = (bits & 0x007F007F007F007FULL) | (bits & 0x7F007F007F007F00ULL) >> 1;
-        bits = (bits & 0x00003FFF00003FFFULL) | (bits & 0x3FFF00003FFF0000ULL) >> 2;
-        bits = (bits & 0x000000000FFFFFFFULL) | (bits & 0x0FFFFFFF00000000ULL) >> 4;
-        return (Word)(1ULL << 63 | bits << 7 | (uint64_t)size << 3 | 4);
-    }
     if (!is_utf8(data, at, end)) return 0;
     if (size > LONGEST_TEXT_WORD)
         return object_word(PyUnicode_DecodeUTF8((const char *)data + at, size, NULL));
@@ -123,6 +123,16 @@ static inline Word text_word(Bytes data, long long at, long long end) {
     text->size = (uint32_t)size;
     memcpy(text->utf8, data + at, size);
     return as_word(text) + 4;
+}
+
+static inline Word text_word(Bytes data, long long at, long long end) {
+    uint64_t bits = end - at <= 8 ? few_bytes(data + at, end - at) : EACH_BYTE(0x80);
+    if (bits & EACH_BYTE(0x80)) return long_text_word(data, at, end);
+    /* Closes the gaps between characters of seven bits, in pairs each time. */
+    bits = (bits & 0x007F007F007F007FULL) | (bits & 0x7F007F007F007F00ULL) >> 1;
+    bits = (bits & 0x00003FFF00003FFFULL) | (bits & 0x3FFF00003FFF0000ULL) >> 2;
+    bits = (bits & 0x000000000FFFFFFFULL) | (bits & 0x0FFFFFFF00000000ULL) >> 4;
+    return (Word)(1ULL << 63 | bits << 7 | (uint64_t)(end - at) << 3 | 4);
 }
 
 static inline long long text_size(Word word) {
@@ -184,7 +194,7 @@ static inline long long float_bits(double number) {
     return bits;
 }
 
-static inline int compare_values(Word a, Word b, int test) {
+APART int compare_values(Word a, Word b, int test) {
     PyObject *left = value_of(a), *right = value_of(b);
     int holds = left && right ? PyObject_RichCompareBool(left, right, test) : -1;
     Py_XDECREF(left);
@@ -208,14 +218,15 @@ static inline double real_of(Word word) {
     return is_int(word) ? (double)int_of(word) : float_of(word);
 }
 
-static inline int is_less(Word a, Word b) {
-    if (is_int(a & b)) return a < b;
+APART int is_less_otherwise(Word a, Word b) {
     if (is_exact(a) && is_exact(b)) return real_of(a) < real_of(b);
     if (!(is_text(a) && is_text(b))) return compare_values(a, b, Py_LT);
     Word left, right;
     int order = memcmp(text_bytes(a, &left), text_bytes(b, &right), Py_MIN(text_size(a), text_size(b)));
     return order ? order < 0 : text_size(a) < text_size(b);
 }
+
+static inline int is_less(Word a, Word b) { return is_int(a & b) ? a < b : is_less_otherwise(a, b); }
 
 static inline uint64_t high_product(uint64_t a, uint64_t b) {
 #ifdef __SIZEOF_INT128__
@@ -270,9 +281,23 @@ static inline void clear(Block block, long long at, long long count) {
     for (long long i = 0; i < count; i++) put(block, at + i, 0);
 }
 
-#define zero(block, at, count) ((void)memset((block) + (at), 0, 8 * (count)))
-#define move(into, at, source, start, count) \
-    ((void)memmove((into) + (at), (source) + (start), 8 * (count)))
+/* An item is a few words, for which a call of the C library would cost more than the work. */
+static inline void zero(Block block, long long at, long long count) {
+    if ((uint64_t)count - 2 > 2) memset(block + at, 0, 8 * count);
+    else block[at] = block[at + 1] = block[at + count - 2] = block[at + count - 1] = 0;
+}
+
+static inline void move(Block into, long long at, Block source, long long start, long long count) {
+    Word ends[4];
+    if ((uint64_t)count - 2 > 2) {
+        memmove(into + at, source + start, 8 * count);
+        return;
+    }
+    memcpy(ends, source + start, 16);
+    memcpy(ends + 2, source + start + count - 2, 16);
+    memcpy(into + at, ends, 16);
+    memcpy(into + at + count - 2, ends + 2, 16);
+}
 
 /* Blocks lie in the C heap, which joins the holes that growing rings leave. Python's own allocator
  * keeps each hole for its size, which nearly doubles the memory. */

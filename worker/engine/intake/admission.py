@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Final
+from typing import Any, Final, final
 
 import cython
 from cython import longlong as i64
@@ -78,27 +78,34 @@ class Admission:
     @cython.cfunc
     def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
         """`id` is what `dedupe.by` gave."""
-        remembered, time, watermark = self.remembered, stamp.time, stamp.watermark
-        name: Word = 0
-        if id and remembered is not None:
-            name = remembered.name_of(key, id)
-            if remembered.knows(name, watermark):
-                self.duplicates += 1
-                return DUPLICATE
+        if not id or self.remembered is None:
+            return self.offer(key, values, stamp)
+        name, time = self.remembered.name_of(key, id), stamp.time
+        if self.remembered.knows(name, stamp.watermark):
+            self.duplicates += 1
+            return DUPLICATE
+        fate = self.offer(key, values, stamp)
+        if fate == TAKEN:
+            self.remembered.keep(name, (stamp.ceiling if stamp.is_future else time) + self.within)
+        return fate
+
+    @final
+    @cython.cfunc
+    def offer(self, key: Word, values: Block, stamp: Stamp) -> i64:
+        time = stamp.time
         fate: i64 = LATE
         is_stale, self.behind = False, 0
-        for intake in self.intakes:
+        for index in range(len(self.intakes)):
+            intake = cython.cast(Intake, self.intakes[index])  # with no check of its class
             stamp.time, intake.was_late = time, False
             if (intake.takes_future or not stamp.is_future) and intake.add(key, values, stamp):
                 fate, is_stale = TAKEN, is_stale or stamp.is_stale
             if intake.was_late:
-                self.behind = watermark - time
+                self.behind = stamp.watermark - time
                 needed = self.behind - intake.leeway + self.grace
                 self.grace_needed = max(self.grace_needed, needed)
         if is_stale and self.readings:
             self.note_stale(values)
-        if name and remembered is not None and fate == TAKEN:
-            remembered.keep(name, (stamp.ceiling if stamp.is_future else time) + self.within)
         return fate
 
     def lateness(self) -> str:

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """An event's time, from its field or from its record's timestamp."""
 
 from __future__ import annotations

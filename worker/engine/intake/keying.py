@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """An event's key, and the id by which `dedupe` knows it."""
 
 from __future__ import annotations
@@ -54,6 +55,7 @@ def why_missing(pipeline: Pipeline, name: str) -> str:
 class KeyReader:
     names: tuple[str, ...]
     positions: Words  # -1 for the record's key
+    only: i64  # the position, if the key is one field; or else -1
     missing: list[str]  # a dead letter's detail for each
     id_positions: Words
     decode: Any
@@ -69,6 +71,7 @@ class KeyReader:
             self.positions.append(-1 if name == RECORD_KEY else position(name))
         for name in pipeline.source.dedupe.by if pipeline.source.dedupe else ():
             self.id_positions.append(position(name))
+        self.only = self.positions.at[0] if self.positions.size == 1 else -1
         self.missing = [why_missing(pipeline, name) for name in pipeline.key]
         self.made, self.array = Words(PART + 1, True), JsonText()
         self.made.fill([""])
@@ -93,8 +96,16 @@ class KeyReader:
         return text_word(data, start, end) or word_of(self.decode(record.key()))
 
     @cython.cfunc
+    @cython.inline
     def read(self, record: Record, fields: Block) -> Word:
         """Lent. Several fields make a JSON array, and the global key is the empty text."""
+        key = fields[self.only] if self.only >= 0 else 0
+        if is_text(key) and text_size(key) <= MAX_KEY_BYTES:
+            return key
+        return self.make(record, fields)
+
+    @cython.cfunc
+    def make(self, record: Record, fields: Block) -> Word:
         key = self.made.at[KEY]
         if self.positions.size == 1:
             key = self.part(record, fields, 0)

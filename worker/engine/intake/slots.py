@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import cython
@@ -20,6 +21,7 @@ from worker.words.word import (
     Word,
     float_of,
     int_word,
+    is_float,
     is_int,
     is_number,
     let_go,
@@ -45,6 +47,7 @@ class SlotReader:
     number_name: Any  # the field that it reads as a number, if any
     zone: Any  # in which it reads that, if a time
     finite_only: bint
+    takes_numbers: bint  # as they are, from every event
     at: i64
     arity: i64
 
@@ -61,6 +64,7 @@ class SlotReader:
         self.zone = shape.scope.zone
         self.is_numeric = self.number_name is not None
         self.finite_only = aggregate.nan == "skip"
+        self.takes_numbers = slot.monoid.prepares == ("number",) and self.where is None
 
 
 @cython.final
@@ -70,6 +74,7 @@ class Slots:
     values: Words  # of the last event, prepared
     made: Words  # the value in hand, where that is not the field's own
     advice: Any
+    unusable: Any  # by aggregate, since it was last taken
 
     def __init__(self, plan: Plan) -> None:
         readers: dict[Any, SlotReader] = {}
@@ -78,30 +83,42 @@ class Slots:
                 readers.setdefault(each.slot.value_id, SlotReader(plan, each)).names += each.names
         self.readers = list(readers.values())
         self.values = Words(sum([reader.arity for reader in self.readers]), True)
-        self.advice, self.made = plan.advice, Words(1, True)
+        self.advice, self.made, self.unusable = plan.advice, Words(1, True), Counter()
+
+    def take_unusable(self) -> Counter[str]:
+        taken: Counter[str] = self.unusable
+        self.unusable = Counter()
+        return taken
 
     @cython.cfunc
-    def read(self, fields: Block, counts: Any) -> None:
+    def read(self, fields: Block) -> None:
         for reader in self.readers:
             value = int_word(1) if reader.field < 0 else fields[reader.field]
-            prepared: Word = 0
-            if value and (reader.where is None or reader.where.holds(fields)):
-                try:
-                    prepared = self.prepare(reader, value, fields, counts)
-                except Unusable as problem:
-                    counts.unusable.update(reader.names)
-                    self.advice.unusable(reader.names, reader.number_name, problem)
-            put(self.values.at, reader.at, prepared)
-            if reader.arity == 2:
-                put(self.values.at, reader.at + 1, share(value) if prepared else 0)
+            if reader.takes_numbers and (is_int(value) or (is_float(value) and is_finite(value))):
+                put(self.values.at, reader.at, share(value))
+            else:
+                self.read_other(reader, value, fields)
 
     @cython.cfunc
-    def prepare(self, reader: SlotReader, own: Word, fields: Block, counts: Any) -> Word:
+    def read_other(self, reader: SlotReader, value: Word, fields: Block) -> None:
+        prepared: Word = 0
+        if value and (reader.where is None or reader.where.holds(fields)):
+            try:
+                prepared = self.prepare(reader, value, fields)
+            except Unusable as problem:
+                self.unusable.update(reader.names)
+                self.advice.unusable(reader.names, reader.number_name, problem)
+        put(self.values.at, reader.at, prepared)
+        if reader.arity == 2:
+            put(self.values.at, reader.at + 1, share(value) if prepared else 0)
+
+    @cython.cfunc
+    def prepare(self, reader: SlotReader, own: Word, fields: Block) -> Word:
         value = own if reader.by < 0 else fields[reader.by]
         if reader.several is not None:
             value = self.listed(reader, reader.several, fields)
         elif reader.is_numeric and not is_int(value):
-            value = self.number(reader, value, counts)
+            value = self.number(reader, value)
         if not value or (reader.finite_only and not (is_finite(own) and is_finite(value))):
             return 0
         prepared = reader.monoid.prepare(value)
@@ -123,7 +140,7 @@ class Slots:
         return self.made.at[0]
 
     @cython.cfunc
-    def number(self, reader: SlotReader, value: Word, counts: Any) -> Word:
+    def number(self, reader: SlotReader, value: Word) -> Word:
         """Raises Unusable. A NaN is only counted as such: the aggregate still gets it."""
         if not is_number(value):
             put(
@@ -133,12 +150,13 @@ class Slots:
             )
             value = self.made.at[0]
         if float_of(value) != float_of(value) and not reader.finite_only:
-            counts.unusable.update(reader.names)
+            self.unusable.update(reader.names)
             self.advice.nan(reader.names, reader.number_name)
         return value
 
 
 @cython.cfunc
+@cython.inline
 def is_finite(value: Word) -> bint:
     """False for the values that `nan: skip` ignores."""
     return float_of(value) - float_of(value) == 0

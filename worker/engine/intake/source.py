@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A source partition's records: decoded, shaped into events, and judged by its watermark."""
 
 from __future__ import annotations
@@ -55,7 +56,8 @@ class SourceReader:
     watermark: Watermark
     admission: Admission
     counts: Any
-    admitted: i64  # since the counts were last taken
+    admitted: i64  # since the counts were last taken, as is the next
+    filtered: i64
     dead_letters: list[Any]
     # If set, it hears of each event that is taken: its key, record, time, values and whole self.
     trace: Any
@@ -75,7 +77,7 @@ class SourceReader:
     where: Term | None
     where_steps: list[Fill]
     time_steps: list[Fill]
-    other_steps: list[Fill]
+    steps: list[Fill]  # those, and all that are left
     slots: Slots
     keys: KeyReader
     times: EventTime
@@ -83,6 +85,7 @@ class SourceReader:
     any_at_once: bint
     all_at_once: bint
     watching: bint
+    taken: i64  # of the run in hand
     # Of the event in hand.
     stamp: Stamp
     fields: Words
@@ -100,7 +103,7 @@ class SourceReader:
         self.any_at_once = plan.has_at_once
         self.clamps = time.late == "clamp" or self.any_at_once
         self.all_at_once = pipeline.is_at_once
-        self.watching = True
+        self.watching, self.taken, self.filtered = True, 0, 0
         self.stamp = Stamp()
         topics = sorted(pipeline.source.topics)
         if pipeline.regroups and topic in topics:
@@ -122,7 +125,7 @@ class SourceReader:
         self.facts = [Fact(name, place, self.keys) for name in shape.facts]
         self.scope, self.where = shape.scope, shape.condition(shape.pipeline.source.where)
         self.where_steps, self.time_steps = shape.where_steps, shape.time_steps
-        self.other_steps = shape.other_steps
+        self.steps = shape.time_steps + shape.other_steps
         self.revised = shape.revised.cell.position if shape.revised else -1
         self.splitter, self.scanner = Splitter(shape) if shape.splits else None, None
         # Interpreted, scanning is far slower than decoding.
@@ -148,31 +151,25 @@ class SourceReader:
         self.dated_to = -1
 
     def take_all(self, records: Records, now: int) -> None:
-        clock: i64 = now
-        taken: i64 = 0
-        record = Record(None)
+        record: Record = records.at(0)
+        self.taken = 0
         self.scope.previous = self.times.previous
         if self.scope.has_news:  # of a row
             self.plan.advice.locate(None)
         try:
-            for index in range(records._count):
-                records.show(record, index)
-                self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
+            while self.taken < records._count:
                 try:
-                    self.take(record, clock)
+                    self.take_rest(records, record, now)
                 except Rejected as rejection:
                     self.reject(record, rejection.reason, rejection.detail, ())
-                if self.scope.has_news:
-                    self.plan.advice.locate((self.topic, self.partition, record.offset))
-                self.stamp.arrival += 1
-                taken += 1
+                    self.end_record(record)
             self.offset = record.offset + 1
         except Unavailable:
             self.offset = record.offset
             raise
         finally:
             self.scope.previous = NEVER  # rows and other partitions share the scope
-            self.counts.records += taken
+            self.counts.records += self.taken
             self.watermark.end_fetch(now)
             if self.splitter is not None:
                 self.splitter.clear()
@@ -191,36 +188,54 @@ class SourceReader:
     def take_counts(self) -> Counts:
         counts: Counts = self.counts
         counts.admitted, self.admitted, self.counts = self.admitted, 0, Counts()
+        counts.filtered, self.filtered = counts.filtered + self.filtered, 0
         self.admission.add_counts(counts)
+        counts.unusable.update(self.slots.take_unusable())
         return counts
 
     @cython.cfunc
-    def take(self, record: Record, now: i64) -> None:
-        headers = record.headers() if self.value_headers else None
-        self.scope.begin(record._timestamp)
-        if not self.scan(record, headers):
-            value = record.value()
-            if value is None or (
-                is_blank(value) and not (headers and self.framed.names_schema(headers))
-            ):
-                self.counts.skipped += 1
-                return
-            decoded = self.decode(value, headers) if headers else self.decode(value)
-            if self.splitter is not None:
-                self.take_split(record, decoded, self.splitter, now)
-                return
-            self.fields.fill(decoded[: self.paths])
-        self.read_facts(record)
-        if self.watching:
-            self.watch(record, self.fields.listed(), now)
-        self.take_event(record, None, now)
+    def take_rest(self, records: Records, record: Record, now: i64) -> None:
+        while self.taken < records._count:
+            records.show(record, self.taken)
+            self.stamp.arrival = max(self.stamp.arrival, record.offset * self.stride)
+            self.scope.begin(record._timestamp)
+            if self.scan(record) or self.take_decoded(record, now):
+                if self.facts:
+                    self.read_facts(record)
+                if self.watching:
+                    self.watch(record, self.fields.listed(), now)
+                self.take_event(record, None, now)
+            self.end_record(record)
 
     @cython.cfunc
-    def scan(self, record: Record, headers: Any) -> bint:
+    def end_record(self, record: Record) -> None:
+        if self.scope.has_news:
+            self.plan.advice.locate((self.topic, self.partition, record.offset))
+        self.stamp.arrival += 1
+        self.taken += 1
+
+    @cython.cfunc
+    def take_decoded(self, record: Record, now: i64) -> bint:
+        """Gives whether it has left one event in `fields`, as a scanner would."""
+        value, headers = record.value(), record.headers() if self.value_headers else None
+        if value is None or (
+            is_blank(value) and not (headers and self.framed.names_schema(headers))
+        ):
+            self.counts.skipped += 1
+            return False
+        decoded = self.decode(value, headers) if headers else self.decode(value)
+        if self.splitter is not None:
+            self.take_split(record, decoded, self.splitter, now)
+            return False
+        self.fields.fill(decoded[: self.paths])
+        return True
+
+    @cython.cfunc
+    def scan(self, record: Record) -> bint:
         if self.scanner is None or record._value_size <= 0:
             return False
-        if headers:
-            return self.scanner.scan_bytes(self.framed.with_frame(record.value(), headers))
+        if self.value_headers and record.headers():
+            return self.scanner.scan_bytes(self.framed.with_frame(record.value(), record.headers()))
         data: cython.p_const_uchar = record._buffer  # type: ignore[assignment]
         data += record._start  # type: ignore[operator, assignment]
         return self.scanner.scan(data, record._value_size)
@@ -271,17 +286,17 @@ class SourceReader:
         if self.revised >= 0 and is_true_word(fields[self.revised]):
             self.counts.late.update(self.plan.pipeline.windows.keys())
             raise Rejected("late", "it revises a row, whose first version may have been counted")
-        self.compute(self.time_steps)
-        self.compute(self.other_steps)
+        if self.steps:
+            self.compute(self.steps)
         key = self.keys.read(record, fields)
         time = stamp.time = self.times.read(record, fields, now)
         stamp.is_future = time > now + self.times.max_ahead
         if stamp.is_future and not self.any_at_once:
             raise ahead_of_the_clock(time - now)
-        id = self.keys.read_id(fields)
+        id = self.keys.read_id(fields) if self.keys.id_positions.size else 0
         stamp.watermark = watermark.value
         stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
-        self.slots.read(fields, self.counts)
+        self.slots.read(fields)
         fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
         is_moved_back = stamp.is_future or self.all_at_once
         watermark.newest = max(
@@ -298,7 +313,7 @@ class SourceReader:
 
     @cython.cfunc
     def take_filtered(self, record: Record, now: i64) -> None:
-        self.counts.filtered += 1
+        self.filtered += 1
         self.scope.excuse_event()
         try:
             self.compute(self.time_steps)

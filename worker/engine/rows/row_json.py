@@ -4,61 +4,43 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Final
+from typing import Any
 
 import cython
 import msgspec
-from cython import longlong as i64
 
 from worker.words.array import Words
-from worker.words.json_text import JsonText
+from worker.words.json_text import JsonText, lay_out
 from worker.words.word import Block, value_of
 
-if cython.compiled:
-    from cython.cimports.libc.string import memcpy
-
 to_json: Any = cython.declare(object, msgspec.json.Encoder().encode)
-
-CHUNK: Final = 16  # bytes
 
 
 @cython.final
 @cython.cclass
 class RowJson:
     columns: Any
-    # What comes before each value, and last a spare CHUNK: a copy of a fixed size needs no call.
-    _leads: bytes
-    _lead_sizes: Words
-    _positions: Words
+    layout: Words
 
-    def __init__(self, columns: Mapping[str, int]) -> None:
-        """With their positions in a row. There must be at least one."""
-        self.columns, self._lead_sizes, self._positions = columns, Words(), Words()
-        leads = b""
+    def __init__(self, columns: Mapping[str, int], fixed: Mapping[str, Any] | None = None) -> None:
+        """With their positions in a row. The `fixed` ones never change, and are not the last."""
+        self.columns, self.layout = columns, Words()
+        lead = b"{"
         for name, position in columns.items():
-            lead = (b"," if leads else b"{") + to_json(name) + b":"
-            leads += lead
-            self._lead_sizes.append(len(lead))
-            self._positions.append(position)
-        self._leads = leads + bytes(CHUNK)
+            lead += to_json(name) + b":"
+            if fixed and name in fixed:
+                lead += to_json(fixed[name]) + b","
+            else:
+                lay_out(self.layout, lead, position)
+                lead = b","
 
     @cython.cfunc
     def write(self, row: Block, text: JsonText) -> None:
-        if not cython.compiled:
+        if cython.compiled:
+            text.add_members(self.layout, row)
+            text.add_byte(ord("}"))
+        else:
             text.copy(to_json({name: value_of(row[at]) for name, at in self.columns.items()}))
-            return
-        lead: cython.p_const_char = self._leads  # type: ignore[assignment]
-        for index in range(self._lead_sizes.size):
-            size = self._lead_sizes.at[index]
-            out = text.room_for(size + CHUNK)
-            done: i64 = 0
-            while done < size:
-                memcpy(out + done, lead + done, CHUNK)  # type: ignore[operator]
-                done += CHUNK
-            text.size += size
-            lead += size  # type: ignore[operator, assignment]
-            text.add(row[self._positions.at[index]])
-        text.add_byte(ord("}"))
 
     def encode(self, values: list[Any]) -> bytes:
         """For objects, which must have every position."""

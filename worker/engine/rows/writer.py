@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A window's results, made into rows: derived columns, `when`, the record's key and JSON."""
 
 from __future__ import annotations
@@ -89,7 +90,7 @@ class RowWriter(Output):
             f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
         }
         self.uses_bounds = "window_start" in read or "window_end" in read
-        self.json, self.revised_json = RowJson(positions), None
+        self.json, self.revised_json = RowJson(positions, {"window": window}), None
         if not pipeline.time.revise:
             self.revised_json = RowJson(positions | {REVISED: len(columns)})
         self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]

@@ -17,15 +17,31 @@ import msgspec
 from cython import bint, p_const_uchar
 from cython import longlong as i64
 
-from worker.base.values import MAX_DIGITS, splits
+from worker.base.values import MAX_DIGITS
 from worker.events.json.escapes import Unescaper
+from worker.events.json.names import (
+    FIELD,
+    GUESS_WORDS,
+    GUESSED_NAME,
+    GUESSES,
+    INNER,
+    SEEN,
+    WantedNames,
+)
 from worker.events.limits import MAX_DEPTH
 from worker.events.scanning.scanner import Scanner
-from worker.events.scanning.spans import bytes_at, decimal_at, is_same, name_end, plain_end
+from worker.events.scanning.spans import (
+    add_digits,
+    bytes_at,
+    decimal_at,
+    make_pattern,
+    name_end,
+    pattern_end,
+    plain_end,
+)
 from worker.words.array import Words
-from worker.words.word import bool_word, float_word, int_word, word_of
+from worker.words.word import bool_word, float_word, int_word, text_word, word_of
 
-NAME_SLOTS: Final = 64
 EXACT_DIGITS: Final = 18  # so many fit an i64
 DEEPEST = cython.declare(i64, MAX_DEPTH)
 LONGEST_NUMBER = cython.declare(i64, MAX_DIGITS)
@@ -172,78 +188,22 @@ def skip_array(data: p_const_uchar, at: i64, end: i64, depth: i64) -> i64:
         at = skip_space(data, at + 1)
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def slot_of(data: p_const_uchar, at: i64, end: i64) -> i64:
-    return (5 * (end - at) + 3 * data[at] + data[end - 1]) & (NAME_SLOTS - 1) if at < end else 0
-
-
-@cython.final
-@cython.cclass
-class WantedName:
-    """A name whose value is read, or holds wanted names, or both."""
-
-    text: bytes
-    field: i64  # or -1
-    inner: list[Any] | None  # by slot
-    other: WantedName | None  # the next in its own slot
-    seen: i64
-
-    def __init__(self, text: bytes, other: WantedName | None) -> None:
-        self.text, self.other, self.field, self.inner, self.seen = text, other, -1, None, 0
-
-    @cython.cfunc
-    def find(self, data: p_const_uchar, at: i64, end: i64) -> WantedName | None:
-        name: WantedName | None = self.inner[slot_of(data, at, end)]  # type: ignore[index]
-        while name is not None and not is_same(data, at, end, name.text):
-            name = name.other
-        return name
-
-    @cython.cfunc
-    def add(self, text: bytes) -> WantedName:
-        data: p_const_uchar = text  # type: ignore[assignment]
-        name, slot = self.find(data, 0, len(text)), slot_of(data, 0, len(text))
-        if name is None:
-            name = self.inner[slot] = WantedName(text, self.inner[slot])  # type: ignore[index]
-        return name
-
-
 @cython.cclass
 class JsonScanner(Scanner):
     """It gives up on a record that offers two values for a field, and leaves the choice."""
 
-    root: WantedName
+    names: WantedNames
     is_able: bint
     filled: Words  # for each path, the serial of the last record that had it
     unescaped: Unescaper
+    digits: Words  # of the number in hand
 
     def __init__(self, paths: Sequence[str], fields: Words) -> None:
         Scanner.__init__(self, fields, len(paths))
-        self.unescaped = Unescaper()
-        self.root, self.filled = WantedName(b"", None), Words(len(paths))
-        self.root.inner = [None] * NAME_SLOTS
+        self.filled, self.unescaped, self.digits = Words(len(paths)), Unescaper(), Words(1)
         texts = [path.encode(errors="replace") for path in paths]
         self.is_able = [text.decode() for text in texts] == list(dict.fromkeys(paths))
-        levels: dict[str, Any] = {"": self.root.inner}
-        for field, path in enumerate(paths if self.is_able else ()):
-            self.add_path(field, path, levels)
-
-    @final
-    @cython.cfunc
-    def add_path(self, field: i64, path: str, levels: dict[str, Any]) -> None:
-        """`levels` has the names that are wanted after each start of a path, such as "a.b.".
-
-        Every chain of names that spells that start leads to the same list of them.
-        """
-        level = WantedName(b"", None)
-        for _, left in (("", path), *splits(path)):
-            start = path[: len(path) - len(left)]
-            level.inner = levels.setdefault(start, [None] * NAME_SLOTS)
-            level.add(left.encode()).field = field
-            for name, _ in splits(left):
-                inner = levels.setdefault(f"{start}{name}.", [None] * NAME_SLOTS)
-                level.add(name.encode()).inner = inner
+        self.names = WantedNames(paths if self.is_able else ())
 
     @cython.cfunc
     def scan(self, data: p_const_uchar, size: i64) -> bint:
@@ -261,7 +221,7 @@ class JsonScanner(Scanner):
             return False
         self.serial += 1
         at = skip_space(data, start)
-        if data[at] != ord("{") or self.read_object(self.root, data, at, end, 1) != end:
+        if data[at] != ord("{") or self.read_object(0, data, at, end, 1) != end:
             return False
         for field in range(self.filled.size):
             if self.filled.at[field] != self.serial:
@@ -270,57 +230,77 @@ class JsonScanner(Scanner):
 
     @final
     @cython.cfunc
-    def read_object(
-        self, level: WantedName, data: p_const_uchar, at: i64, end: i64, depth: i64
-    ) -> i64:
+    def read_object(self, level: i64, data: p_const_uchar, at: i64, end: i64, depth: i64) -> i64:
         if depth > DEEPEST:
             return 0
         at = skip_space(data, at + 1)
         if data[at] == ord("}"):
             return at + 1
-        while data[at] == ord('"'):
-            start, at = at, name_end(data, at + 1, end)
-            if at < end and data[at] == ord('"'):
-                name, at = level.find(data, start + 1, at), at + 1
-            else:
-                at = skip_escaped(data, at, end)
-                if not (at and self.unescaped.read(data, start + 1, at - 1)):
+        guesses = self.names.guesses.at
+        guess: i64 = level * GUESSES * GUESS_WORDS
+        last: i64 = guess + (GUESSES - 1) * GUESS_WORDS
+        while True:
+            start = pattern_end(guesses, guess, data, at, end)
+            if not start or data[start] <= ord(" "):
+                start = self.read_name(level, guess, data, at, end)
+                if not start:
                     return 0
-                name = level.find(self.unescaped._start, 0, self.unescaped.size)
-            at = skip_colon(data, at)
-            if at and name is None:
-                at = skip_value(data, at, end, depth)
-            elif at and name is not None:
-                at = self.read_member(name, data, at, end, depth)
+            if guesses[guess + GUESSED_NAME] < 0:
+                at = skip_value(data, start, end, depth)
+            else:
+                at = self.read_member(guesses[guess + GUESSED_NAME], data, start, end, depth)
             if not at:
                 return 0
-            at = skip_space(data, at)
             if data[at] != ord(","):
-                return at + 1 if data[at] == ord("}") else 0
-            at = skip_space(data, at + 1)
-        return 0
+                at = skip_space(data, at)
+                if data[at] != ord(","):
+                    return at + 1 if data[at] == ord("}") else 0
+            at, guess = skip_space(data, at + 1), min(guess + GUESS_WORDS, last)
 
     @final
     @cython.cfunc
-    def read_member(
-        self, name: WantedName, data: p_const_uchar, start: i64, end: i64, depth: i64
-    ) -> i64:
-        field, first = name.field, data[start]
-        if name.seen == self.serial or (field >= 0 and self.filled.at[field] == self.serial):
+    def read_name(self, level: i64, guess: i64, data: p_const_uchar, start: i64, end: i64) -> i64:
+        """Up to its value. It becomes the guess at that place."""
+        if data[start] != ord('"'):
             return 0
-        name.seen = self.serial
+        at = name_end(data, start + 1, end)
+        if at < end and data[at] == ord('"'):
+            name, at = self.names.find(level, data, start + 1, at), at + 1
+        else:
+            at = skip_escaped(data, at, end)
+            if not (at and self.unescaped.read(data, start + 1, at - 1)):
+                return 0
+            name = self.names.find(level, self.unescaped._start, 0, self.unescaped.size)
+        at = skip_colon(data, at)
+        if at:
+            make_pattern(self.names.guesses.at, guess, data, start, at)
+            self.names.guesses.at[guess + GUESSED_NAME] = name
+        return at
+
+    @final
+    @cython.cfunc
+    def read_member(self, name: i64, data: p_const_uchar, start: i64, end: i64, depth: i64) -> i64:
+        words, first = self.names.words.at, data[start]
+        field = words[name + FIELD]
+        if words[name + SEEN] == self.serial:
+            return 0
+        words[name + SEEN] = self.serial
         if field >= 0:
+            if self.filled.at[field] == self.serial:
+                return 0
             self.filled.at[field] = self.serial
             if first == ord('"'):
                 at = plain_end(data, start + 1, end)
                 if at < end and data[at] == ord('"'):
-                    return at + 1 if self.put_text(field, data, start + 1, at) else 0
+                    text = text_word(data, start + 1, at)
+                    self.set(field, text)
+                    return at + 1 if text else 0
             elif first <= ord("9"):
-                at = self.read_short_number(field, data, start)
+                at = self.read_short_number(field, data, start, end)
                 if at:
                     return at
-        if first == ord("{") and name.inner is not None:
-            at = self.read_object(name, data, start, end, depth + 1)
+        if first == ord("{") and words[name + INNER] >= 0:
+            at = self.read_object(words[name + INNER], data, start, end, depth + 1)
         else:
             at = skip_value(data, start, end, depth)
         if not 0 < at < end:
@@ -329,28 +309,25 @@ class JsonScanner(Scanner):
 
     @final
     @cython.cfunc
-    def read_short_number(self, field: i64, data: p_const_uchar, start: i64) -> i64:
+    def read_short_number(self, field: i64, data: p_const_uchar, start: i64, end: i64) -> i64:
         """Only one that has no exponent, and that a single division rounds rightly."""
         is_negative: bint = data[start] == ord("-")
         first: i64 = start + is_negative
-        at = first
-        digits: i64 = 0
-        while ord("0") <= data[at] <= ord("9") and at - first <= EXACT_DIGITS:
-            digits, at = 10 * digits + (data[at] - ord("0")), at + 1
-        if not 0 < at - first <= (1 if data[first] == ord("0") else EXACT_DIGITS):
+        digits = self.digits.at
+        digits[0] = 0
+        point = add_digits(data, first, end, digits)
+        if not 0 < point - first <= (1 if data[first] == ord("0") else EXACT_DIGITS):
             return 0
-        if data[at] not in b".eE":
-            self.set(field, int_word(-digits if is_negative else digits))
-            return at
-        if data[at] != ord("."):
+        if data[point] not in b".eE":
+            self.set(field, int_word(-digits[0] if is_negative else digits[0]))
+            return point
+        at = add_digits(data, point + 1, end, digits) if data[point] == ord(".") else 0
+        if not point + 1 < at <= first + EXACT_DIGITS or data[at] in b"eE" or digits[0] >> 53:
             return 0
         scale: float = -1.0 if is_negative else 1.0
-        point, at = at, at + 1
-        while ord("0") <= data[at] <= ord("9") and at - first <= EXACT_DIGITS:
-            digits, scale, at = 10 * digits + (data[at] - ord("0")), 10 * scale, at + 1
-        if at == point + 1 or data[at] in b"0123456789eE" or digits >> 53:
-            return 0
-        self.set(field, float_word(digits / scale))
+        for _ in range(at - point - 1):
+            scale *= 10
+        self.set(field, float_word(digits[0] / scale))
         return at
 
     @final
@@ -374,10 +351,9 @@ class JsonScanner(Scanner):
     def put_number(self, field: i64, data: p_const_uchar, at: i64, end: i64) -> bint:
         is_whole: bint = skip_digits(data, at + (data[at] == ord("-"))) == end
         if is_whole and end - at == EXACT_DIGITS + 1 and ord("0") < data[at] < ord("9"):
-            whole: i64 = 0  # such as a time in nanoseconds
-            for place in range(at, end):
-                whole = 10 * whole + (data[place] - ord("0"))
-            self.set(field, int_word(whole))
+            self.digits.at[0] = 0  # such as a time in nanoseconds
+            add_digits(data, at, end, self.digits.at)
+            self.set(field, int_word(self.digits.at[0]))
             return True
         if is_whole:
             return self.put_parsed(field, data, at, end)

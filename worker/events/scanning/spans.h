@@ -97,6 +97,43 @@ static inline double real_at(Bytes data, long long at, long long width) {
     return width == 4 ? narrow : wide;
 }
 
+static inline long long add_digits(Bytes data, long long at, long long end, Block number) {
+    uint64_t value = *number, bytes;
+    while (at + 8 <= end) {
+        bytes = eight_bytes(data + at) ^ EACH_BYTE('0');
+        if ((bytes | (bytes + EACH_BYTE(6))) & EACH_BYTE(0xF0)) break;
+        /* Joins neighbouring digits, then pairs of them, then fours. */
+        bytes = (10 * bytes + (bytes >> 8)) & 0x00FF00FF00FF00FFULL;
+        bytes = (100 * bytes + (bytes >> 16)) & 0x0000FFFF0000FFFFULL;
+        value = 100000000 * value + (uint32_t)(10000 * bytes + (bytes >> 32));
+        at += 8;
+    }
+    for (; (bytes = data[at] ^ '0') < 10; at++) value = 10 * value + bytes;
+    *number = (long long)value;
+    return at;
+}
+
+/* A pattern is its size, and then its first, middle and last eight bytes, which may overlap. */
+static inline void make_pattern(Block block, long long place, Bytes data, long long at, long long end) {
+    Block pattern = block + place;
+    long long size = pattern[0] = end - at <= 24 ? end - at : 0;
+    pattern[1] = size < 8 ? few_bytes(data + at, size) : eight_bytes(data + at);
+    if (size < 8) return;
+    pattern[2] = eight_bytes(data + at + (size >> 1) - 4);
+    pattern[3] = eight_bytes(data + end - 8);
+}
+
+static inline long long pattern_end(Block block, long long place, Bytes data, long long at, long long end) {
+    Block pattern = block + place;
+    long long size = pattern[0];
+    if (!size || at + size >= end) return 0;
+    if (size < 8) return few_bytes(data + at, size) == (uint64_t)pattern[1] ? at + size : 0;
+    uint64_t differences = (eight_bytes(data + at) ^ pattern[1])
+        | (eight_bytes(data + at + (size >> 1) - 4) ^ pattern[2])
+        | (eight_bytes(data + at + size - 8) ^ pattern[3]);
+    return differences ? 0 : at + size;
+}
+
 static inline double decimal_at(Bytes data, long long at) {
     char *end;
     return PyOS_string_to_double((const char *)data + at, &end, NULL);

@@ -57,3 +57,21 @@ def real_at(data: Any, at: int, width: int) -> float:
 def decimal_at(data: Any, at: int) -> float:
     """The float nearest to a JSON number, which something else must follow."""
     return float(next(_NUMBER.finditer(data, at))[0])
+
+
+def add_digits(data: Any, at: int, end: int, number: list[int]) -> int:
+    """Appends a run of them to `number[0]`, which may wrap. Another byte must follow by `end`."""
+    while ord("0") <= data[at] <= ord("9"):
+        number[0], at = 10 * number[0] + data[at] - ord("0"), at + 1
+    return at
+
+
+def make_pattern(block: Any, place: int, data: Any, at: int, end: int) -> None:
+    """Notes up to 24 bytes in four words. Those of more bytes, like zeroed ones, match nothing."""
+    block[place] = bytes_at(data, at, end) if end - at <= 24 else 0
+
+
+def pattern_end(block: Any, place: int, data: Any, at: int, end: int) -> int:
+    """The place after those bytes, if they stand at `at` and more follow; or else 0."""
+    after = at + len(block[place] or b"")
+    return after if after < end and data[at:after] == block[place] else 0

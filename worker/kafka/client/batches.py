@@ -1,8 +1,8 @@
 """How many records or rows to take at a step."""
 
 _BYTES = 2 << 20
-# Small enough that a batch's records leave the open panes in the CPU's cache.
-_MOST = 1000
+# Enough that the Python around a step is a small part of its cost.
+_MOST = 4000
 _FIRST = 16
 
 

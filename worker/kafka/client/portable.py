@@ -79,7 +79,7 @@ class PortableWriter(Producer):
         super().__init__(settings)
         self._ends: dict[int, int] = {}
 
-    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
+    def write_rows(self, topic: str, rows: Rows, start: int, partitions: int) -> int:
         produce = self.produce
         for index, (key, value) in islice(enumerate(rows), start, None):
             try:

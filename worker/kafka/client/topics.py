@@ -43,6 +43,10 @@ class PipelineTopics:
         return place[1] % self.by_name[self.names.state].partitions
 
     @property
+    def sink_partitions(self) -> int:
+        return self.by_name[self.names.sink].partitions
+
+    @property
     def shuffle_partitions(self) -> int:
         shuffle = self.by_name.get(self.names.shuffle)
         return shuffle.partitions if shuffle else 0

@@ -42,8 +42,11 @@ class RecordReader(Protocol):
 class RecordWriter(Protocol):
     """A record that is refused at once raises. One that fails later fails its transaction."""
 
-    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
-        """Queues the rows from `start` on, until the queue is full. Gives where it stopped."""
+    def write_rows(self, topic: str, rows: Rows, start: int, partitions: int) -> int:
+        """Queues rows until the queue is full. Gives how many have gone, as the next `start`.
+
+        A row goes where Java's hash puts its key, among the topic's `partitions`.
+        """
 
     def write(
         self,

@@ -150,6 +150,7 @@ class Loop:
         watch = self._watch
         if watch.failure:
             raise watch.failure
+        self._writer.sink_partitions = watch.topics.sink_partitions
         self._mind_share()
         self._expect_sources()
         self._assignment.fetcher.watch(watch.sightings)

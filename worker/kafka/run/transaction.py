@@ -78,6 +78,8 @@ class Writer:
     ) -> None:
         self.state_ends: dict[int, int] = {}  # each state partition is at least this long
         self.is_disowned = False  # the group refused the last commit as a stale member's
+        # If the producer knows of fewer, its commit fails, and the next producer asks again.
+        self.sink_partitions = topics.sink_partitions
         self._clients = clients
         self._names = topics.names
         self._waiting = waiting
@@ -149,10 +151,10 @@ class Writer:
             raise
 
     def _write(self, transaction: Transaction) -> None:
-        names = self._names
+        names, partitions = self._names, self.sink_partitions
         for rows in transaction.rows:
-            queued = 0
-            while (queued := self._producer.write_rows(names.sink, rows, queued)) < len(rows):
+            queued, write_rows = 0, self._producer.write_rows
+            while (queued := write_rows(names.sink, rows, queued, partitions)) < len(rows):
                 self._make_room()
         for letter_key, letter, headers in transaction.letters:
             self._produce(names.dead_letters, letter_key, letter, headers=headers)

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A batch as bytes: MessagePack of `[keys, plain columns, slot columns]`.
 
 A plain column has one of the items' plain words, each as the step from the item before. The last

@@ -31,7 +31,7 @@ ENTRY_WORDS: Final = 2
 KEYS_AT_ONCE: Final = 16
 LINE_WORDS: Final = 8  # of the processor's cache
 WARM_LINES: Final = 6
-CACHED_KEYS: Final = 1000  # so few stay in the processor's cache
+CACHED_KEYS: Final = 16  # so few stay in the processor's cache
 
 
 @cython.cclass

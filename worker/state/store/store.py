@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Each key's items, in one block of words, and the queues that run over them.
 
 A key's ring holds its closed items, in order of time, and then those that wait: no row has yet
@@ -16,8 +17,8 @@ from cython import longlong as i64
 from worker.sliding.items import COUNT, RING_WORDS, Items
 from worker.sliding.memos import KeyMemo
 from worker.sliding.queue import Queue
-from worker.state.store.keys import ENTRY_WORDS, Keys
-from worker.words.word import Block, clear, move, share
+from worker.state.store.keys import ENTRY_WORDS, LINE_WORDS, Keys
+from worker.words.word import Block, as_block, clear, move, prefetch, share
 
 CLOSED: Final = RING_WORDS  # how many items are
 CACHES: Final = RING_WORDS + 1  # a word for each queue; then value words for the store's windows
@@ -49,6 +50,19 @@ class Store(Keys):
     def add(self, id: i64, block: Block, source: i64) -> None:
         """Takes an item's values, to wait."""
         raise NotImplementedError
+
+    @final
+    @cython.cfunc
+    def warm_ends(self, id: i64) -> None:
+        """Fetches what the key's next row will read. Its ring's first words should be at hand."""
+        if id >= 0 and self.is_live(id):
+            ring, items = self.ring(id), self.items
+            for line in range(1 + (2 * items.width >> 3)):
+                prefetch(ring, items.place(ring, 0) + line * LINE_WORDS)
+                prefetch(ring, items.place(ring, max(0, ring[CLOSED] - 1)) + line * LINE_WORDS)
+            for word in range(CACHES, self.notes):
+                for line in range(3):
+                    prefetch(as_block(ring[word]), line * LINE_WORDS)
 
     @final
     @cython.cfunc

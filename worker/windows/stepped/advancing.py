@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Takes tumbling, hopping and cumulative windows through their ends, a step at a time.
 
 Each key is on the agenda for the next end at which it may have a row. So empty steps cost nothing,
@@ -29,6 +30,7 @@ from worker.windows.view import View
 from worker.words.array import Words
 from worker.words.word import Block, Word, int_of, int_word, put, share, value_of
 
+AHEAD: Final = 3  # keys, whose rings are fetched while an earlier one is worked on
 MOST_CLOSED_SPANS: Final = 128  # every head lists them
 
 
@@ -125,6 +127,9 @@ class Advancing(PaneWindows):
     @cython.cfunc
     def visit_some(self, end: i64) -> i64:
         """As few of the step's keys as may lie between two checkpoints. Gives how many."""
+        if self.step_done + AHEAD < self.step.size:
+            self.panes.warm_ring(self.step.at[self.step_done + AHEAD])
+            self.panes.warm_ends(self.step.at[self.step_done + 1])
         self.visit(self.step.at[self.step_done], end)
         self.step_done += 1
         return 1

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """Which of a key's stepped rows are written: `when`, `emit` and `on_empty`."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# cython: nonecheck=False
 """A key's rows in stepped windows: new ones, those that it is owed again, and answers."""
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.base.time_bounds import NEVER
-from worker.words.array import Words
+from worker.words.array import Order, Words
 
 LOOK_AHEAD = 100_000  # records of one partition
 WORKER_LOOK_AHEAD = 1_000_000  # and of all that a worker reads
@@ -95,9 +95,9 @@ class Patience:
     @cython.inline
     def add(self, time: i64, ceiling: i64) -> None:
         """`ceiling` is the earlier of the record's timestamp and the clock."""
-        record = 2 * min(time, ceiling) + (time > ceiling + self.stride)
-        self.records.append(record)
-        self.timestamp, self.highest = ceiling, max(self.highest, record)
+        self.records.append(2 * min(time, ceiling) + (time > ceiling + self.stride))
+        self.timestamp = ceiling
+        self.highest = max(self.highest, self.records.at[self.records.size - 1])
 
     def end_fetch(self, now: int) -> None:
         """After the records that were read together have been added."""
@@ -235,15 +235,16 @@ class Patience:
         """Of the records from `start` on, or of a sample. Fast clocks count only if all are."""
         count = self.base + self.records.size - start
         asked = min(count, MOST_WITNESSES)
-        right: list[Any] = []
-        fast: list[Any] = []
+        right, fast = Words(), Words()
         for index in range(asked):
             # Unevenly, or it might meet only every tenth record.
             number = start + index * count // asked + index * index % 1009 % (count // asked)
             if self.time(number) >= least:
                 (fast if self.is_fast(number) else right).append(self.time(number))
-        times = sorted(right or fast or [self.time(start)])
-        self.median, self.median_to = times[(len(times) - 1) // 2], start + 1 + count // 8
+        times = right if right.size else fast
+        Order().sort(times)
+        self.median = times.at[times.size - 1 >> 1] if times.size else self.time(start)
+        self.median_to = start + 1 + count // 8
 
     @cython.cfunc
     def move_to(self, front: i64, fetch: Fetch) -> None:

@@ -32,10 +32,12 @@ from worker.engine.records import (
 )
 from worker.engine.rows.run import ROW_END, ROW_KEY_SIZE, Rows
 from worker.events.decoder import UNREADABLE_NAME
+from worker.words.array import Words
 
-MOST_AT_ONCE: Final = 1024
+MOST_AT_ONCE: Final = 4096
 MESSAGE_BYTES: Final = 300
 PLAIN_ARGUMENTS: Final = 6
+ROW: Final = 2**32 - 1
 FUNCTIONS = (
     "consume_batch_queue",
     "message_destroy",
@@ -48,6 +50,7 @@ FUNCTIONS = (
     "topic_name",
     "produce_batch",
     "produceva",
+    "msg_partitioner_murmur2",
 )
 
 
@@ -123,7 +126,7 @@ def consume(
 
     `keep` is given whatever holds on to messages, with about their memory.
     """
-    messages = cython.declare(rd.MessageAt[1024])
+    messages = cython.declare(rd.MessageAt[4096])
     most: cython.size_t = max(1, min(count, MOST_AT_ONCE))
     with cython.nogil:
         got = rd.consume_batch_queue(cython.cast(cython.p_void, queue), wait_ms, messages, most)
@@ -212,31 +215,60 @@ def read_headers(held: cython.p_void) -> Any:
     return headers
 
 
-def produce_rows(topic: cython.size_t, rows: Rows, start: i64) -> tuple[int, int]:
-    """Gives the first row that was refused and its error code, or the end and 0.
+def produce_rows(topic: cython.size_t, rows: Rows, start: i64, partitions: i64) -> tuple[int, int]:
+    """Gives how many rows have gone, and the error code of the next, or 0.
 
     After a full queue, librdkafka refuses the rest of a batch too, so the order is kept.
     """
-    messages = cython.declare(rd.Message[1024])
-    data = cython.cast(cython.p_char, rows._start)
+    messages = cython.declare(rd.Message[4096])
+    data, order = cython.cast(cython.p_char, rows._start), by_partition(rows, partitions)
     start = max(0, start)
-    while start < len(rows):
-        count = min(len(rows) - start, MOST_AT_ONCE)
+    while start < order.size:
+        partition = order.at[start] >> 32
+        count: i64 = 1
+        while (
+            count < min(order.size - start, MOST_AT_ONCE)
+            and order.at[start + count] >> 32 == partition
+        ):
+            count += 1
         memset(messages, 0, count * cython.sizeof(rd.Message))
         for index in range(count):
-            at, key_size = rows.start_of(start + index), rows.word(start + index, ROW_KEY_SIZE)
+            row = order.at[start + index] & ROW
+            at, key_size = rows.start_of(row), rows.word(row, ROW_KEY_SIZE)
             if key_size != NULL_SIZE:
                 messages[index].key, messages[index].key_size = data + at, key_size
                 at += key_size
             messages[index].value = data + at
-            messages[index].value_size = rows.word(start + index, ROW_END) - at
-        # With the GIL held, since `rows` owns the bytes. The call does not wait.
-        rd.produce_batch(cython.cast(cython.p_void, topic), rd.UNASSIGNED, rd.COPY, messages, count)
+            messages[index].value_size = rows.word(row, ROW_END) - at
+        # With the GIL held, since `rows` owns the bytes. The call does not wait. One for several
+        # partitions would add "unassigned" to the transaction, until the topic is known.
+        rd.produce_batch(cython.cast(cython.p_void, topic), partition, rd.COPY, messages, count)
         for index in range(count):
             if messages[index].error:
                 return start + index, messages[index].error
         start += count
     return start, 0
+
+
+@cython.cfunc
+def by_partition(rows: Rows, partitions: i64) -> Words:
+    """Each row's partition in the upper half of a word, and its index in the lower, sorted.
+
+    librdkafka goes through a partition's records several times. If they were queued together they
+    lie together in memory, and a row costs a quarter less.
+    """
+    data = cython.cast(cython.p_char, rows._start)
+    own, starts, order = Words(len(rows)), Words(max(1, partitions) + 1), Words(len(rows))
+    for row in range(own.size):
+        key, size = data + rows.start_of(row), max(0, rows.word(row, ROW_KEY_SIZE))
+        own.at[row] = rd.murmur2(cython.NULL, key, size, starts.size - 1, cython.NULL, cython.NULL)
+        starts.at[own.at[row] + 1] += 1
+    for partition in range(1, starts.size):
+        starts.at[partition] += starts.at[partition - 1]
+    for row in range(own.size):
+        order.at[starts.at[own.at[row]]] = own.at[row] << 32 | row
+        starts.at[own.at[row]] += 1
+    return order
 
 
 def produce(

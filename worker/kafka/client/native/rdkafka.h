@@ -36,7 +36,7 @@ typedef struct {
 } Argument;
 
 enum { AS_TOPIC = 2, AS_PARTITION, AS_VALUE, AS_KEY, AS_OPAQUE, AS_FLAGS, AS_HEADER = 9 };
-enum { COPY = 2, UNASSIGNED = -1 };
+enum { COPY = 2 };
 
 /* In the order of FUNCTIONS in loops.py, which fills it. */
 static union {
@@ -52,8 +52,9 @@ static union {
         const char *(*topic_name)(void *);
         int (*produce_batch)(void *, int32_t, int, Message *, int);
         void *(*produceva)(void *, Argument *, size_t);
+        int32_t (*murmur2)(void *, const char *, size_t, int32_t, void *, void *);
     };
-    uintptr_t addresses[11];
+    uintptr_t addresses[12];
 } rd;
 
 /* Hears of every delivery, without the GIL. A record's opaque is where its end is wanted. */

@@ -29,9 +29,9 @@ cdef extern from "worker/kafka/client/native/rdkafka.h" nogil:
         Py_ssize_t header_size "header.size"
 
     enum:
-        AS_TOPIC, AS_PARTITION, AS_VALUE, AS_KEY, AS_OPAQUE, AS_FLAGS, AS_HEADER, COPY, UNASSIGNED
+        AS_TOPIC, AS_PARTITION, AS_VALUE, AS_KEY, AS_OPAQUE, AS_FLAGS, AS_HEADER, COPY
 
-    uintptr_t addresses "rd.addresses" [11]
+    uintptr_t addresses "rd.addresses" [12]
     Py_ssize_t consume_batch_queue "rd.consume_batch_queue" (void *, int, Message **, size_t)
     void message_destroy "rd.message_destroy" (Message *)
     const char *message_errstr "rd.message_errstr" (Message *)
@@ -43,4 +43,5 @@ cdef extern from "worker/kafka/client/native/rdkafka.h" nogil:
     const char *topic_name "rd.topic_name" (void *)
     int produce_batch "rd.produce_batch" (void *, int32_t, int, Message *, int)
     void *produceva "rd.produceva" (void *, Argument *, size_t)
+    int32_t murmur2 "rd.murmur2" (void *, const char *, size_t, int32_t, void *, void *)
     void note_end(void *, const Message *, void *)

@@ -26,9 +26,9 @@ class NativeWriter:
         self._handle = Handle(PRODUCER, settings)
         self._topics: dict[str, int] = {}
 
-    def write_rows(self, topic: str, rows: Rows, start: int) -> int:
+    def write_rows(self, topic: str, rows: Rows, start: int, partitions: int) -> int:
         handle = self._handle
-        stopped, code = loops.produce_rows(self._topic(handle, topic), rows, start)
+        stopped, code = loops.produce_rows(self._topic(handle, topic), rows, start, partitions)
         if code != KafkaError._QUEUE_FULL:
             raise_code(code)
         return stopped
