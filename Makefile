@@ -18,7 +18,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZED_TESTS := $(wildcard tests/words tests/events/test_*scanner.py) tests/windows \
 	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state \
 	$(addprefix tests/engine/test_,odd_values.py row_json.py regrouped.py) \
-	$(addprefix tests/kafka/test_,transport.py records.py tokens.py)
+	$(addprefix tests/kafka/test_,transport.py record_batches.py batch_reader.py records.py tokens.py)
 FUZZ_SEEDS ?= 100:2100
 # Python is not built for ASan, so it is preloaded, and given every allocation to watch.
 IN_SANITIZED = cd $(SANITIZED) && PYTHONPATH=$$PWD PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0 \

@@ -17,7 +17,10 @@ from setuptools.errors import BaseError, CCompilerError
 
 DEPENDENCIES = [
     "aiohttp>=3.12",
+    "aiokafka>=0.15,<0.16",  # its classes for requests change between releases
     "confluent-kafka>=2.13.2",
+    "cramjam>=2.15",
+    "google-crc32c>=1.9",
     "google-re2>=1.1",
     "msgspec>=0.21",
     "prometheus-client>=0.20",

@@ -1,4 +1,4 @@
-"""The floor: the worker's native reader, scanner and writer, with no Python for each record."""
+"""The floor: the worker's batch reader, scanner and writer, with no Python for each record."""
 
 import sys
 
@@ -29,9 +29,10 @@ class NativeLoop(IdleLoop):
         self._assigned: list[TopicPartition] = []
 
     def start_at(self, starts: list[TopicPartition]) -> None:
-        if self._assigned:
-            self._reader.incremental_unassign(self._assigned)
-        self._reader.incremental_assign(starts)
+        for at in self._assigned:
+            self._reader.stop((at.topic, at.partition))
+        for at in starts:
+            self._reader.start((at.topic, at.partition), at.offset, None)
         self._assigned = starts
 
     def read(self, seconds: float) -> int:

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from confluent_kafka import Producer, TopicPartition, cimpl
+from confluent_kafka import Producer, cimpl
 from confluent_kafka.schema_registry import SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -17,8 +17,10 @@ from google.protobuf import descriptor_pool, message_factory
 from tests.events.partitions import NOW, Partition, record_at, summing
 from tests.events.samples import avro_record
 from tests.events.test_protobuf import descriptor
-from tests.support.transports import ReaderInUse
+from tests.pipeline.samples import loaded
+from tests.support.transports import ReaderInUse, use
 from worker.engine.previews.trial import try_sample
+from worker.kafka.client.clients import Clients
 from worker.kafka.client.portable import PortableReader
 
 CONF = {"subject.name.strategy.type": "TOPIC", "schema.id.serializer": header_schema_id_serializer}
@@ -133,14 +135,17 @@ def produce_with_raw_header(servers, value, name, count):
 
 
 @pytest.mark.parametrize("kind", dict.fromkeys([PortableReader, ReaderInUse]))
-def test_a_header_name_that_is_not_utf8_does_no_harm(registry, kind):
+def test_a_header_name_that_is_not_utf8_does_no_harm(registry, kind, monkeypatch):
+    use(monkeypatch, reader=kind)
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = host.list_topics(timeout=30).brokers.values()
     servers = f"{broker.host}:{broker.port}"
     # Enough of them for the interpreter to specialize the call.
     produce_with_raw_header(servers, registry.add(avro_record(v="int")) + b"\x02", b"\xff", 200)
-    with closing(kind({"bootstrap.servers": servers, "group.id": "g"})) as reader:
-        reader.incremental_assign([TopicPartition("in", 0, 0)])
+    with closing(
+        Clients(loaded(kafka=f"{{bootstrap.servers: '{servers}'}}")).record_reader()
+    ) as reader:
+        reader.start(("in", 0), 0, None)
         records = [each for run in reader.read(200, 30) for each in run.records]
     assert all(each.headers() == [("\ufffd", b"x"), ("id", b"7")] for each in records)
     first, *_ = try_sample(summing(registry.url), {("in", 0): records}, records[-1].timestamp())

@@ -40,7 +40,11 @@ def test_a_consumer_that_stops_fetching_is_replaced(deploy, monkeypatch, caplog,
         incremental_assign = ignore_once(Consumer.incremental_assign)
 
     class WedgedReader(ReaderInUse):
-        incremental_assign = ignore_once(ReaderInUse.incremental_assign)
+        def start(self, place, offset, epoch):
+            if ignored or not place[0].endswith(suffix):
+                super().start(place, offset, epoch)
+            else:
+                ignored.append(place[0])
 
     monkeypatch.setattr("worker.kafka.client.clients.Consumer", Wedged)
     use(monkeypatch, reader=WedgedReader)

@@ -54,7 +54,7 @@ def test_a_library_that_is_out_of_reach_leaves_the_portable_client(monkeypatch):
         raise OSError("no such library")
 
     monkeypatch.setattr(ctypes, "CDLL", refuse)
-    for name in ("library", "handle", "reader", "writer"):
+    for name in ("library", "handle", "writer"):
         monkeypatch.delitem(sys.modules, f"worker.kafka.client.native.{name}", raising=False)
     description, *kinds = chosen(monkeypatch, native=True)
     assert kinds == [PortableReader, PortableWriter]
@@ -80,7 +80,8 @@ def read_to_the_ends(reader, places, count=100):
         runs.extend(reader.read(count, 0.05))
         return {run.place for run in runs if run.error} >= set(places)
 
-    reader.incremental_assign([TopicPartition(*place, 0) for place in places])
+    for place in places:
+        reader.start(place, 0, None)
     wait_until(ended, "the ends", interval=0)
     return runs
 
@@ -96,7 +97,6 @@ def test_records_are_read_as_they_were_written(connect, broker):
     assert producer.flush(60) == 0
     with closing(connect().record_reader()) as reader:
         runs = read_to_the_ends(reader, list(sent))
-        positions = reader.position([TopicPartition(*place) for place in sent])
     read = {place: [] for place in sent}
     for run in runs:  # after the reader has gone, with all its memory
         read[run.place] += [
@@ -106,18 +106,15 @@ def test_records_are_read_as_they_were_written(connect, broker):
         assert run.size == sum(len(each.value() or b"") for each in run.records)
         if run.error:
             assert run.error.code() == KafkaError._PARTITION_EOF
-            assert run.offset == len(sent[run.place])
+            assert (run.offset, run.epoch) == (len(sent[run.place]), 0)
         else:
             assert (run.offset, run.epoch) == (list(run.records)[-1].offset, 0)
     assert read == sent
-    assert [(at.offset, at.leader_epoch) for at in positions] == [
-        (len(x), 0) for x in sent.values()
-    ]
 
 
-def test_records_that_wait_long_keep_their_headers(connect, broker):
+def test_large_records_keep_their_headers(connect, broker):
     topic, producer = broker.create_topic(), new_producer(broker, **{"compression.type": "lz4"})
-    for number in range(60):  # more than the native reader keeps as it came
+    for number in range(60):  # more than is decompressed at once
         producer.produce(topic, bytes(500_000), headers=[("n", b"%d" % number)])
     assert producer.flush(60) == 0
     with closing(connect().record_reader()) as reader:
@@ -129,11 +126,9 @@ def test_records_that_wait_long_keep_their_headers(connect, broker):
 def test_a_position_past_the_end_is_that_partitions_own_error(connect, broker):
     topic = broker.create_topic()
     with closing(connect().record_reader()) as reader:
-        reader.incremental_assign([TopicPartition(topic, 0, 50)])
+        reader.start((topic, 0), 50, None)
         (run,) = wait_until(lambda: reader.read(10, 0.05), "the error")
         assert (run.place, run.error.code()) == ((topic, 0), KafkaError._AUTO_OFFSET_RESET)
-        with pytest.raises(KafkaException):
-            reader.seek(TopicPartition("not-assigned", 0, 0))
 
 
 def begin(clients, **settings):

@@ -1,4 +1,4 @@
-"""Chooses between the native reader and writer and the portable ones."""
+"""Chooses between the native client, with its batch reader, and the portable one."""
 
 import os
 from functools import cache
@@ -19,11 +19,11 @@ def transport() -> Transport:
         reason = "the native one needs a compiled build"
     else:
         try:
-            from worker.kafka.client.native.reader import NativeReader
+            from worker.kafka.client.batched.reader import BatchReader
             from worker.kafka.client.native.writer import NativeWriter
         except (OSError, AttributeError) as error:  # from ctypes: no library, or no such function
             reason = f"its C API is out of reach: {error}"
         else:
-            return Transport(f"native Kafka client on {library}", NativeReader, NativeWriter)
+            return Transport(f"native Kafka client on {library}", BatchReader, NativeWriter)
     description = f"portable Kafka client on {library} ({reason})"
     return Transport(description, PortableReader, PortableWriter)

@@ -12,8 +12,9 @@ from confluent_kafka.admin import AdminClient
 from worker.base.errors import ConfigError
 from worker.kafka.client.choice import transport
 from worker.kafka.client.errors import ClientErrors, error_of
+from worker.kafka.client.portable import PortableReader
 from worker.kafka.client.signin import sign_in
-from worker.kafka.client.transport import RecordReader, RecordWriter, Settings
+from worker.kafka.client.transport import RecordReader, RecordWriter, Settings, Unsupported
 from worker.pipeline.model import Pipeline
 
 _Client = TypeVar("_Client")
@@ -123,7 +124,13 @@ class Clients:
     def record_reader(self, memory_limit: int = sys.maxsize) -> RecordReader:
         """Such a consumer for the loop's input. It also tells of each partition's end."""
         fetch = max(_LEAST_FETCH_BYTES, min(_FETCH_BYTES, memory_limit // _MEMORY_PER_FETCH_BYTE))
-        return self._open_reader(transport().reader, {"enable.partition.eof": True}, fetch)
+        fixed = {"enable.partition.eof": True, "check.crcs": self._user.get("check.crcs", True)}
+        try:
+            return self._open_reader(transport().reader, fixed, fetch)
+        except Unsupported as why:
+            reason = self.errors.scrub(why)
+            self.log.info("the batch reader is not used, so reading takes more CPU: %s", reason)
+            return self._open_reader(PortableReader, fixed, fetch)
 
     def onlooker(self) -> Consumer:
         """For reading the group's offsets without waiting for open transactions."""

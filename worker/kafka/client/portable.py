@@ -6,13 +6,19 @@ from functools import partial
 from itertools import groupby, islice
 from operator import methodcaller
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from worker.engine.messages import Place
 from worker.engine.records import LazyHeaders, Record, Records
 from worker.engine.rows.run import Rows
 from worker.events.decoder import UNREADABLE_NAME, Headers
-from worker.kafka.client.transport import ANY_PARTITION, RecordHeaders, Run, Settings
+from worker.kafka.client.transport import (
+    ANY_PARTITION,
+    OF_THE_POSITION,
+    RecordHeaders,
+    Run,
+    Settings,
+)
 
 _call_headers = methodcaller("headers")
 
@@ -69,9 +75,39 @@ def _run_of(message: Message) -> Place | object:
     return object() if message.error() else (message.topic(), message.partition())
 
 
-class PortableReader(Consumer):
+class PortableReader:
+    def __init__(self, settings: Settings) -> None:
+        self._consumer = Consumer(settings)
+        # Only a seek makes librdkafka check that the log has not been truncated since an epoch.
+        self._to_seek: dict[Place, TopicPartition] = {}
+
+    def start(self, place: Place, offset: int, epoch: int | None) -> None:
+        self._consumer.incremental_assign([TopicPartition(*place, offset)])
+        if epoch is not None:
+            self._to_seek[place] = TopicPartition(*place, offset, "", epoch)
+
+    def stop(self, place: Place) -> None:
+        self._to_seek.pop(place, None)
+        self._consumer.incremental_unassign([TopicPartition(*place)])
+
+    def close(self) -> None:
+        self._consumer.close()
+
     def read(self, count: int, seconds: float) -> list[Run]:
-        return split_runs(self.consume(count, seconds))
+        for place, at in list(self._to_seek.items()):
+            with suppress(KafkaException):  # until the assignment has taken effect
+                self._consumer.seek(at)
+                del self._to_seek[place]
+        runs = []
+        for run in split_runs(self._consumer.consume(count, seconds)):
+            code = run.error.code() if run.error else None
+            if run.place in self._to_seek and code in (None, *OF_THE_POSITION):
+                continue
+            if code == KafkaError._PARTITION_EOF:  # the epoch that comes with it can be an old one
+                (at,) = self._consumer.position([TopicPartition(*run.place)])
+                run = run._replace(epoch=at.leader_epoch if at.offset >= run.offset else None)
+            runs.append(run)
+        return runs
 
 
 class PortableWriter(Producer):

@@ -15,6 +15,12 @@ from worker.engine.rows.run import Rows
 Settings = dict[str, Any]
 RecordHeaders = list[tuple[str, str | bytes | None]]
 ANY_PARTITION = -1
+# The errors that say where a partition's position lies: at the log's end, or outside the log.
+OF_THE_POSITION = (
+    KafkaError._PARTITION_EOF,
+    KafkaError._AUTO_OFFSET_RESET,
+    KafkaError.OFFSET_OUT_OF_RANGE,
+)
 
 
 class Run(NamedTuple):
@@ -24,18 +30,22 @@ class Run(NamedTuple):
     records: Records
     size: int  # of their values
     offset: int  # of the last of them, or of the error
-    epoch: int | None  # of the leader that wrote that record
+    epoch: int | None  # of the leader that wrote that record, or what lies before an end
     error: KafkaError | None
+
+
+class Unsupported(Exception):
+    """A reader can't be used with those settings, for this reason."""
 
 
 class RecordReader(Protocol):
     def read(self, count: int, seconds: float) -> list[Run]:
-        """Waits that long for `count` records and errors."""
+        """Waits that long for `count` records. Whole batches may bring a few times as many."""
 
-    def incremental_assign(self, partitions: list[TopicPartition]) -> None: ...
-    def incremental_unassign(self, partitions: list[TopicPartition]) -> None: ...
-    def seek(self, partition: TopicPartition) -> None: ...
-    def position(self, partitions: list[TopicPartition]) -> list[TopicPartition]: ...
+    def start(self, place: Place, offset: int, epoch: int | None) -> None:
+        """It is an error if the log has been truncated since `epoch`, to before that offset."""
+
+    def stop(self, place: Place) -> None: ...
     def close(self) -> None: ...
 
 

@@ -5,32 +5,27 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from worker.engine.messages import Place
 from worker.kafka.client.batches import Portion
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.errors import is_denied
 from worker.kafka.client.stall_watch import StallWatch
-from worker.kafka.client.transport import Run
+from worker.kafka.client.transport import OF_THE_POSITION, Run
 from worker.kafka.restore.pointers import read_committed
 from worker.kafka.restore.refusals import lost_input
 from worker.kafka.run.idleness import Sighting
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.table_gate import TableGate
 
-_OF_THE_POSITION = (
-    KafkaError._PARTITION_EOF,
-    KafkaError._AUTO_OFFSET_RESET,
-    KafkaError.OFFSET_OUT_OF_RANGE,
-)
 _UNREADABLE = (KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG, KafkaError._NOT_IMPLEMENTED)
 
 
 class Fetcher:
     """Has a consumer apart from the group's, so no rebalance can cut into a batch.
 
-    To pause is to unassign, and to resume is to assign at the partition's own position.
+    To pause is to stop, and to resume is to start at the partition's own position.
     """
 
     def __init__(
@@ -43,8 +38,7 @@ class Fetcher:
         self._cluster = cluster
         self._partitions = partitions
         self._gate = gate  # if the pipeline has topic tables
-        self._assigned: set[Place] = set()
-        self._fetching: set[Place] = set()  # those of them whose records count
+        self._fetching: set[Place] = set()
         self._portion = Portion()
         self._stalls = StallWatch(cluster)
         self._connect = partial(cluster.clients.record_reader, memory_limit)
@@ -83,7 +77,7 @@ class Fetcher:
 
     def watch(self, sightings: Mapping[Place, Sighting]) -> None:
         """Replace the consumer if records that have been sighted do not come."""
-        positions = {place: self._partitions[place].position for place in self._assigned}
+        positions = {place: self._partitions[place].position for place in self._fetching}
         behind = {
             place: position
             for place, position in positions.items()
@@ -92,17 +86,15 @@ class Fetcher:
         if self._stalls.discard_if_stalled(self._consumer, behind):
             self._consumer = self._connect()
             if self._gate:
-                self._gate.drop(self._assigned)
-            self._assigned.clear()
+                self._gate.drop(self._fetching)
             self._fetching.clear()
 
     def stop(self, place: Place) -> None:
-        if place in self._assigned:
-            self._assigned.remove(place)
-            self._fetching.discard(place)
+        if place in self._fetching:
+            self._fetching.remove(place)
             if self._gate:
                 self._gate.drop({place})
-            self._consumer.incremental_unassign([TopicPartition(*place)])
+            self._consumer.stop(place)
 
     def close(self) -> None:
         self._consumer.close()
@@ -117,27 +109,19 @@ class Fetcher:
             self._portion.saw(size)
         wanted = []
         for run in runs:
-            if run.error and run.error.code() not in _OF_THE_POSITION:
+            if run.error and run.error.code() not in OF_THE_POSITION:
                 self._hear(run.place, run.error)
             elif run.place in self._fetching:
                 wanted.append(run)
-        is_full = sum(len(run.records) or 1 for run in runs) == count
+        is_full = sum(len(run.records) or 1 for run in runs) >= count
         if not is_full:
             self._stalls.waited += seconds
         return wanted, is_full
 
     def _start(self) -> None:
-        """Only a seek makes librdkafka check that the log has not been truncated since `epoch`."""
         for place, partition in self._partitions.items():
-            if place in self._fetching or partition.crowded or not partition.loss.may_ask:
-                continue
-            at = TopicPartition(*place, partition.position)
-            if place not in self._assigned:
-                self._consumer.incremental_assign([at])
-                self._assigned.add(place)
-            with suppress(KafkaException):  # until the assignment has taken effect
-                if partition.epoch is not None:
-                    self._consumer.seek(TopicPartition(*place, at.offset, "", partition.epoch))
+            if place not in self._fetching and not partition.crowded and partition.loss.may_ask:
+                self._consumer.start(place, partition.position, partition.epoch)
                 self._fetching.add(place)
 
     def _deliver(self, partition: Partition, run: Run) -> None:
@@ -149,10 +133,8 @@ class Fetcher:
         partition.is_at_end = bool(error)
         if not error:
             partition.receive(run)
-        elif (end := run.offset) > partition.position:
-            # The epoch that comes with an end can be an old one.
-            (at,) = self._consumer.position([TopicPartition(*partition.place)])
-            partition.reach(end, at.leader_epoch if at.offset >= end else None)
+        elif run.offset > partition.position:
+            partition.reach(run.offset, run.epoch)
         if partition.crowded:
             self.stop(partition.place)
 

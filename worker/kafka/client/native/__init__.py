@@ -1,1 +1,1 @@
-"""The reader and writer on librdkafka's C API, which make no Python call for a record."""
+"""The writer on librdkafka's C API, which makes no Python call for a record."""

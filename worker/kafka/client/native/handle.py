@@ -1,4 +1,4 @@
-"""One librdkafka client, made from the same settings as confluent-kafka's classes take."""
+"""One librdkafka producer, made from the same settings as confluent-kafka's classes take."""
 
 import ctypes
 import logging
@@ -14,7 +14,7 @@ from worker.kafka.client.native import loops
 from worker.kafka.client.native.library import REASON_BYTES, raise_any, rd, text_of
 from worker.kafka.client.transport import Settings
 
-PRODUCER, CONSUMER = 0, 1
+_PRODUCER = 0
 # A plugin's own properties are unknown until it is loaded.
 _FIRST = ("debug", "plugin.library.paths")
 
@@ -56,16 +56,15 @@ class Handle:
     So it outlives every call, even one that has been left behind on another thread.
     """
 
-    def __init__(self, kind: int, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.cleanup = ExitStack()
         self.ends: dict[int, c_int64] = {}  # deliveries write to these, as long as the client lives
         self._callbacks: list[Any] = []
         conf, reason = rd.conf_new(), ctypes.create_string_buffer(REASON_BYTES)
         try:
             self._configure(conf, settings | {"log.queue": True})
-            if kind == PRODUCER:
-                rd.conf_set_dr_msg_cb(conf, loops.delivery_callback())
-            self.address: int = rd.new(kind, conf, reason, len(reason))
+            rd.conf_set_dr_msg_cb(conf, loops.delivery_callback())
+            self.address: int = rd.new(_PRODUCER, conf, reason, len(reason))
             if not self.address:
                 failure = f"Failed to create a client: {text_of(reason.value)}"
                 raise KafkaException(KafkaError(KafkaError._INVALID_ARG, failure))
@@ -80,14 +79,6 @@ class Handle:
 
     def __del__(self) -> None:
         self.cleanup.close()
-
-    def error(self, code: int, text: str) -> KafkaError:
-        """A fatal error comes with one code, whatever its cause."""
-        if code != KafkaError._FATAL:
-            return KafkaError(code, text)
-        reason = ctypes.create_string_buffer(REASON_BYTES)
-        code = rd.fatal_error(self, reason, len(reason))
-        return KafkaError(code, text_of(reason.value), fatal=True)
 
     def _configure(self, conf: int, settings: Settings) -> None:
         reason = ctypes.create_string_buffer(REASON_BYTES)

@@ -14,13 +14,7 @@ typedef struct {
     size_t key_size;
     int64_t offset;
     void *opaque;
-} Message, *MessageAt;
-
-/* Ours: a fetched message, or else the headers that were detached from it, if it had any. */
-typedef struct {
-    Message *message;
-    void *headers;
-} Held;
+} Message;
 
 /* One argument of rd_kafka_produceva. */
 typedef struct {
@@ -41,20 +35,11 @@ enum { COPY = 2 };
 /* In the order of FUNCTIONS in loops.py, which fills it. */
 static union {
     struct {
-        Py_ssize_t (*consume_batch_queue)(void *, int, Message **, size_t);
-        void (*message_destroy)(Message *);
-        const char *(*message_errstr)(Message *);
-        int32_t (*message_leader_epoch)(Message *);
-        int64_t (*message_timestamp)(Message *, int *);
-        int (*message_detach_headers)(Message *, void **);
-        void (*headers_destroy)(void *);
-        int (*header_get_all)(void *, size_t, const char **, const char **, size_t *);
-        const char *(*topic_name)(void *);
         int (*produce_batch)(void *, int32_t, int, Message *, int);
         void *(*produceva)(void *, Argument *, size_t);
         int32_t (*murmur2)(void *, const char *, size_t, int32_t, void *, void *);
     };
-    uintptr_t addresses[12];
+    uintptr_t addresses[3];
 } rd;
 
 /* Hears of every delivery, without the GIL. A record's opaque is where its end is wanted. */

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from worker.engine.rows.run import Rows
 from worker.kafka.client.native import loops
-from worker.kafka.client.native.handle import PRODUCER, Handle
+from worker.kafka.client.native.handle import Handle
 from worker.kafka.client.native.library import (
     milliseconds,
     partition_list,
@@ -23,7 +23,7 @@ _PURGE_ALL_AT_ONCE = 0b111  # what is queued, what is in flight, and without wai
 
 class NativeWriter:
     def __init__(self, settings: Settings) -> None:
-        self._handle = Handle(PRODUCER, settings)
+        self._handle = Handle(settings)
         self._topics: dict[str, int] = {}
 
     def write_rows(self, topic: str, rows: Rows, start: int, partitions: int) -> int:
