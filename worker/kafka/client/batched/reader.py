@@ -8,6 +8,7 @@ from confluent_kafka import KafkaError
 
 from worker.engine.messages import Place
 from worker.kafka.client.batched.fetches import Fetches, FetchPosition
+from worker.kafka.client.batched.heap import keep_memory_for
 from worker.kafka.client.batched.options import options_of
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.portable import PortableReader
@@ -37,6 +38,7 @@ class BatchReader:
 
     def __init__(self, settings: Settings) -> None:
         options = options_of(settings)
+        keep_memory_for(options.most_bytes)
         self._errors: ClientErrors = settings["logger"]
         self._consumer = PortableReader(settings)
         self._fetches = Fetches(options)

@@ -46,6 +46,8 @@ IS_APPEND_TIME: Final = 8
 IS_TRANSACTIONAL: Final = 16
 IS_CONTROL: Final = 32
 
+LOW_32_BITS: Final = (1 << 32) - 1
+LOW_63_BITS: Final = (1 << 63) - 1
 SHORTEST_RECORD: Final = 7
 GREATEST: Final = 1 << 60  # offset or timestamp, so that no sum wraps
 MOST_TOGETHER: Final = 8 << 20  # bytes that several batches may decompress to at once
@@ -85,7 +87,7 @@ class RecordFields:
             return 0
         bits = varint_at(self.buffer, self.at, after)
         self.at = after
-        return ((bits >> 1) & 0x7FFF_FFFF_FFFF_FFFF) ^ -(bits & 1)
+        return ((bits >> 1) & LOW_63_BITS) ^ -(bits & 1)
 
     @cython.cfunc
     @cython.inline
@@ -210,7 +212,7 @@ class RecordBatches:
         if end < at + RECORDS_AT:
             raise Unusual("a batch is shorter than its header")
         crc: i64 = crc_of(self._view[at + FLAGS_AT : end])
-        if crc != big_endian(data, at + CRC_AT, 4) % (1 << 32):
+        if crc != big_endian(data, at + CRC_AT, 4) & LOW_32_BITS:
             raise Unusual("a batch fails its CRC")
         count = big_endian(data, at + COUNT_AT, 4)
         offsets = big_endian(data, at + LAST_DELTA_AT, 4) + 1
