@@ -25,7 +25,7 @@ from tests.support.topics import new_producer, offsets_of, read_topic
 from tests.support.transports import use
 from tests.support.waiting import free_port, wait_until
 from worker.kafka.client.batched import fetches
-from worker.kafka.client.batched.connections import Channel
+from worker.kafka.client.batched.channels import Channel
 from worker.kafka.client.batched.options import options_of
 from worker.kafka.client.batched.reader import BatchReader
 from worker.kafka.client.batched.unusual import Unusual
@@ -40,7 +40,7 @@ class Reading:
     """All that one reader has given, from the start of each place."""
 
     def __init__(self, reader, places):
-        self.reader, self.errors, self.ends = reader, [], {}
+        self.reader, self.errors, self.ends, self.last = reader, [], {}, {}
         self.records = {place: [] for place in places}
         for place in places:
             reader.start(place, 0, None)
@@ -51,7 +51,7 @@ class Reading:
                 self.records[run.place] += [
                     (x.offset, x.key(), x.value(), x.timestamp(), x.headers()) for x in run.records
                 ]
-                self.last = run.offset, run.epoch
+                self.last[run.place] = run.offset, run.epoch
             elif run.error.code() == KafkaError._PARTITION_EOF:
                 self.ends[run.place] = run.offset
             else:
@@ -94,7 +94,7 @@ def handovers(caplog):
 def same(readings, *ends):
     ours, theirs = (each.to(*ends) for each in readings)
     assert ours == theirs
-    assert len({getattr(each, "last", None) for each in readings}) == 1 or len(ends) > 1
+    assert readings[0].last == readings[1].last
     return [each for records in ours.values() for each in records]
 
 
@@ -254,6 +254,17 @@ def test_a_backlog_starves_no_other_topic(broker, reading):
     assert order.index(short) == 1
 
 
+def test_reads_that_may_not_wait_are_full_to_the_end_of_a_backlog(broker, reading, monkeypatch):
+    monkeypatch.setattr(fetches, "_BACKLOG_GRACE_SECONDS", 60)
+    send(broker, topic := broker.create_topic(), range(100), **{"batch.num.messages": 1})
+    small = broker.config | {"max.partition.fetch.bytes": 500}
+    reader = reading(BatchReader, small, (topic, 0)).reader
+    runs = wait_until(lambda: reader.read(1, 0.02), "the first record", interval=0)
+    for _ in range(99):
+        runs += reader.read(1, 0)
+    assert [run.offset for run in runs if run.records] == list(range(100))
+
+
 def test_a_batch_that_decompresses_past_the_limit(broker, reading):
     topic, producer = broker.create_topic(), new_producer(broker, **{"compression.type": "zstd"})
     producer.produce(topic, bytes(6_000_000))
@@ -336,16 +347,21 @@ def test_a_new_leader_a_truncated_log_and_a_damaged_one(start_broker, both, capl
     same(readings, 10)
     first.stop()
     send(broker, topic, range(10, 20))
-    assert numbers(same(readings, 20)) == list(range(20))
-    assert handovers(caplog)
     ours = readings[0]
-    wait_until(lambda: not ours.read().reader._stays, "the batch reader to resume", interval=0)
+
+    def has_resumed():
+        was_away = bool(ours.reader._stays)
+        ours.ends.clear()
+        return ours.read().ends and not (was_away or ours.reader._stays)
+
+    wait_until(has_resumed, "the batch reader to find the end", interval=0)
+    assert handovers(caplog)
     caplog.clear()
     send(broker, topic, range(20, 30))
     assert numbers(same(readings, 30)) == list(range(30))
     assert not handovers(caplog)
 
-    offset, epoch = ours.last
+    offset, epoch = ours.last[place]
     for each in readings:
         each.reader.stop(place)
     second.stop()

@@ -9,8 +9,8 @@ from confluent_kafka import KafkaError
 
 from worker.engine.messages import Place
 from worker.engine.records import Records
+from worker.kafka.client.batched.channels import Channel, Channels
 from worker.kafka.client.batched.compression import Oversized
-from worker.kafka.client.batched.connections import Channel, Connections
 from worker.kafka.client.batched.fetch_request import CommittedFetch, FetchedPart
 from worker.kafka.client.batched.leaders import Leaders
 from worker.kafka.client.batched.options import Address, FetchOptions
@@ -22,6 +22,10 @@ from worker.kafka.client.transport import Run
 _PACE_SECONDS = 0.05
 # One comes this long before a read ends, even if that is early, since a commit is likely to follow.
 _LAST_CALL_SECONDS = 0.01
+# Even a read that may not wait does so once for an answer that is expected, since nothing is
+# received between reads. Otherwise a backlog would seem to end with each response.
+_BACKLOG_GRACE_SECONDS = 0.05
+_LIVE_GRACE_SECONDS = 0.005
 _END = KafkaError(KafkaError._PARTITION_EOF)
 _NO_RECORDS = Records()
 
@@ -43,6 +47,7 @@ class _Leader:
     channel: Channel
     asked: dict[Place, int] = field(default_factory=dict)
     asked_at: float = -math.inf
+    had_batches: bool = False  # in its last answer
     has_more: bool = False
     throttled_until: float = 0.0
 
@@ -59,16 +64,21 @@ class Fetches:
     def __init__(self, options: FetchOptions) -> None:
         self.given_up: list[tuple[FetchPosition, str]] = []  # and why. They have been stopped.
         self._options = options
-        self._connections = Connections(options.connection)
-        self._leaders = Leaders(self._connections, options)
+        self._channels = Channels(options.connection)
+        self._leaders = Leaders(self._channels, options)
         self._by_address: dict[Address, _Leader] = {}
         self._positions: dict[Place, FetchPosition] = {}  # those served longest ago come first
         self._waiting: deque[tuple[FetchPosition, RecordBatches | Run]] = deque()  # a run is an end
+        self._failed: set[Place] = set()
+        self._grace = 0.0
         self._routes: object = None  # the leaders that `_by_address` was made for
 
     def start(self, place: Place, offset: int, epoch: int | None) -> None:
         self._positions[place] = FetchPosition(place, (offset, epoch), offset, epoch)
         self._routes = None
+        if place in self._failed:  # its leader may have moved since
+            self._failed.remove(place)
+            self._leaders.of.pop(place, None)
         if place not in self._leaders.of:
             self._leaders.due = 0
 
@@ -78,7 +88,7 @@ class Fetches:
 
     def close(self) -> None:
         self._waiting.clear()
-        self._connections.close()
+        self._channels.close()
 
     @property
     def has_records(self) -> bool:
@@ -105,16 +115,18 @@ class Fetches:
         """Sends what is due, and waits a while for an answer. `deadline` ends the whole read."""
         now = time.monotonic()
         until = min(deadline, now + most_seconds, self._ask(now, deadline))
-        self._connections.wait(0 if self._waiting else max(0, until - now))
         if self._waiting:
+            self._channels.wait(0)
             return
+        self._channels.wait(max(self._grace, until - now))
+        self._grace = 0
         now = time.monotonic()
         answered = [each for each in self._by_address.values() if each.channel.is_answered]
         for leader in answered:
             self._open(leader, now)
         if any(leader.has_more for leader in answered):  # it can work while this thread does
             self._ask(now, deadline)
-            self._connections.wait(0)
+            self._channels.wait(0)
 
     def _run_of(self, at: FetchPosition, batches: RecordBatches, count: int) -> Run | None:
         limit = self._options.decompressed_bytes
@@ -154,7 +166,10 @@ class Fetches:
             leader.asked = {
                 place: x.offset for place, x in positions if leader_of(place) == address
             }
-            leader.asked_at, leader.has_more = now, False
+            if leader.had_batches:
+                grace = _BACKLOG_GRACE_SECONDS if leader.has_more else _LIVE_GRACE_SECONDS
+                self._grace = max(self._grace, grace)
+            leader.asked_at, leader.had_batches, leader.has_more = now, False, False
             if leader.asked:
                 leader.channel.send(CommittedFetch(leader.asked, self._options))
         return soonest
@@ -165,7 +180,7 @@ class Fetches:
         for address in self._by_address.keys() - leaders.values():
             self._by_address.pop(address).channel.close()
         for address in {leaders[x] for x in self._positions if x in leaders} - {*self._by_address}:
-            channel = Channel(self._connections, address, self._options.timeout_ms)
+            channel = Channel(self._channels, address, self._options.timeout_ms)
             self._by_address[address] = _Leader(channel)
 
     def _open(self, leader: _Leader, now: float) -> None:
@@ -182,20 +197,22 @@ class Fetches:
                     self._fail(place, str(error))
             return
         leader.throttled_until = now + answer.throttle_time_ms / 1000
-        has_batches = False  # so far. The first batch of a response is never cut short.
         for topic, parts in answer.topics:
             for part in parts:
                 at = self._positions.get(place := (topic, part.partition))
                 if at and at.offset == leader.asked.get(place):
                     try:
-                        self._receive(at, part, has_batches)
+                        self._receive(at, part, leader.had_batches)
                         leader.has_more |= at.offset < part.stable_end
                     except Unusual as error:
                         self._fail(place, str(error))
-                has_batches |= part.start < part.stop
-        leader.has_more &= has_batches  # after nothing at all, asking again at once would spin
+                leader.had_batches |= part.start < part.stop
+        leader.has_more &= (
+            leader.had_batches
+        )  # after nothing at all, asking again at once would spin
 
     def _receive(self, at: FetchPosition, part: FetchedPart, may_be_cut: bool) -> None:
+        """The first batch of a response is never cut short."""
         if part.error:
             raise Unusual(KafkaError(part.error).str())
         if part.start < part.stop:
@@ -216,7 +233,7 @@ class Fetches:
     def _fail(self, place: Place, reason: str) -> None:
         if at := self._positions.get(place):
             self.stop(place)
-            self._leaders.of.pop(place, None)
+            self._failed.add(place)
             self.given_up.append((at, reason))
 
 

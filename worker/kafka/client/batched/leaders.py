@@ -5,7 +5,7 @@ from collections.abc import Collection
 from aiokafka.protocol.metadata import MetadataRequest
 
 from worker.engine.messages import Place
-from worker.kafka.client.batched.connections import Channel, Connections
+from worker.kafka.client.batched.channels import Channel, Channels
 from worker.kafka.client.batched.options import Address, FetchOptions
 from worker.kafka.client.batched.unusual import Unusual
 
@@ -16,12 +16,12 @@ _RETRY_SECONDS = 1.0
 class Leaders:
     """Asks one broker from time to time, and the next when that one fails."""
 
-    def __init__(self, connections: Connections, options: FetchOptions) -> None:
+    def __init__(self, channels: Channels, options: FetchOptions) -> None:
         self.of: dict[Place, Address] = {}
         self.due = 0.0  # when to ask again
-        self._connections, self._options = connections, options
+        self._channels, self._options = channels, options
         self._brokers = list(options.bootstrap)
-        self._channel = Channel(connections, self._brokers[0], _TIMEOUT_MS)
+        self._channel = Channel(channels, self._brokers[0], _TIMEOUT_MS)
         self._asked: list[Place] = []
 
     def follow(self, places: Collection[Place], now: float) -> dict[Place, str]:
@@ -42,7 +42,7 @@ class Leaders:
             reason, self.due = str(error), min(self.due, now + _RETRY_SECONDS)
             self._channel.close()
             self._brokers.append(self._brokers.pop(0))
-            self._channel = Channel(self._connections, self._brokers[0], _TIMEOUT_MS)
+            self._channel = Channel(self._channels, self._brokers[0], _TIMEOUT_MS)
         else:
             brokers = {node: (host, port) for node, host, port, *_ in answer.brokers}
             known = [self._channel.address, *brokers.values(), *self._options.bootstrap]

@@ -64,7 +64,8 @@ class BatchReader:
         now = time.monotonic()
         deadline = now + seconds
         while True:
-            if not fetches.has_records or now - self._exchanged_at > _GLANCE_SECONDS:
+            was_dry = not fetches.has_records
+            if was_dry or now - self._exchanged_at > _GLANCE_SECONDS:
                 glance = 0 if self._is_busy else _GLANCE_SECONDS
                 fetches.exchange(deadline, glance if self._stays else seconds)
                 now = self._exchanged_at = time.monotonic()
@@ -75,7 +76,7 @@ class BatchReader:
                 taken += self._read_consumer(count, now)
             runs += taken
             wanted -= sum(len(run.records) for run in taken)
-            if wanted <= 0 or now >= deadline:
+            if wanted <= 0 or (was_dry and now >= deadline):
                 return runs
 
     def _read_consumer(self, count: int, now: float) -> list[Run]:

@@ -18,25 +18,25 @@ from worker.kafka.client.batched.unusual import Unusual
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 
-class Connections:
+class Channels:
     def __init__(self, arguments: dict[str, Any]) -> None:
         self.arguments = arguments
         self.loop = asyncio.new_event_loop()
         self.loop.set_exception_handler(lambda loop, context: None)  # of requests left behind
-        self.channels: set[Channel] = set()
+        self.open: set[Channel] = set()
 
     def wait(self, seconds: float) -> None:
         """Sends and receives until an answer has come, for at most that long."""
-        if any(channel.is_answered for channel in self.channels):
+        if any(channel.is_answered for channel in self.open):
             seconds = 0
-        if pending := [x.request for x in self.channels if x.request and not x.request.done()]:
+        if pending := [x.request for x in self.open if x.request and not x.request.done()]:
             first = asyncio.wait(pending, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             self.loop.run_until_complete(first)
         elif seconds > 0:
             time.sleep(seconds)
 
     def close(self) -> None:
-        for channel in list(self.channels):
+        for channel in list(self.open):
             channel.close()
         # Twice, since a cancelled request closes its connection only when it next runs.
         for _ in range(2):
@@ -47,19 +47,19 @@ class Connections:
 class Channel:
     """To one broker, with one request at a time."""
 
-    def __init__(self, connections: Connections, address: Address, timeout_ms: int) -> None:
+    def __init__(self, channels: Channels, address: Address, timeout_ms: int) -> None:
         self.address = address
         self.request: asyncio.Task[Any] | None = None
-        self._connections, self._timeout_ms = connections, timeout_ms
+        self._channels, self._timeout_ms = channels, timeout_ms
         self._connection: AIOKafkaConnection | None = None
-        connections.channels.add(self)
+        channels.open.add(self)
 
     @property
     def is_answered(self) -> bool:
         return self.request is not None and self.request.done()
 
     def send(self, request: Any) -> None:
-        self.request = self._connections.loop.create_task(self._exchange(request))
+        self.request = self._channels.loop.create_task(self._exchange(request))
 
     def answer(self) -> Any:
         """Once it is answered. Raises Unusual, after which the channel is to be closed."""
@@ -70,7 +70,7 @@ class Channel:
         return request.result()
 
     def close(self) -> None:
-        self._connections.channels.discard(self)
+        self._channels.open.discard(self)
         if self.request:
             self.request.cancel()
         if self._connection:
@@ -83,6 +83,6 @@ class Channel:
             except KafkaConnectionError:
                 pass  # a broker closes one whose login has expired
         self._connection = await create_conn(
-            *self.address, request_timeout_ms=self._timeout_ms, **self._connections.arguments
+            *self.address, request_timeout_ms=self._timeout_ms, **self._channels.arguments
         )
         return await self._connection.send(request)
