@@ -1,4 +1,4 @@
-"""What can befall the workers and the brokers. After each fault, all of them are running again."""
+"""What can befall the workers, the brokers and the controller. After a fault, all run again."""
 
 import time
 from typing import ClassVar
@@ -88,6 +88,16 @@ class Fleet:
         time.sleep(FENCED_AFTER)
         self.broker.start()
 
+    def kill_the_controller(self):
+        self.broker.start()
+        self.broker.controller.kill()
+        self._last(0, 8)
+        self.broker.controller.launch()
+
+    def freeze_the_controller(self):
+        self.broker.start()
+        self._freeze(self.broker.controller, 1, 12)
+
     WEIGHTS: ClassVar = {
         kill_a_worker: 26,
         kill_all_workers: 5,
@@ -99,6 +109,8 @@ class Fleet:
         stop_a_broker: 5,
         freeze_a_broker: 8,
         kill_all_brokers: 1,
+        kill_the_controller: 3,
+        freeze_the_controller: 3,
     }
 
     def _any_broker(self):

@@ -165,8 +165,10 @@ class Broker(BrokerClient):
                 for number in range(1, size + 1)
             ]
             self._processes = list(self.nodes)
+            self.controller = self.nodes[0]  # or one of several
             if controller_apart:
-                self._processes.append(Node(0, self.folder / "controller", host, {}, True))
+                self.controller = Node(0, self.folder / "controller", host, {}, True)
+                self._processes.append(self.controller)
         except BaseException:
             shutil.rmtree(self.folder)
             raise
