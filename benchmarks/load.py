@@ -51,6 +51,8 @@ def writer(
             "log_level": 3,
             "linger.ms": linger_ms,
             "batch.size": WIDE_BATCH_BYTES if events.stream.shape == "wide" else BATCH_BYTES,
+            "batch.num.messages": events.stream.batch_records,
+            "compression.type": events.stream.codec,
             "queue.buffering.max.messages": 10 * CHUNK,
             "delivery.report.only.error": True,
             "on_delivery": failed,

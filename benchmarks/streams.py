@@ -23,6 +23,8 @@ class Stream:
     rate: float  # events per second of event time
     shape: Literal["view", "request", "payment", "sale", "wide"] = "view"
     format: Literal["json", "avro", "protobuf", "broken"] = "json"
+    codec: Literal["none", "lz4", "zstd"] = "none"
+    batch_records: int = 10_000  # at most. As a rule, a batch is full by its bytes first.
     zipf: bool = False
     spread: bool = False  # every key appears in every partition
     uuids: bool = False  # a payment's id, card and merchant are spelled as UUIDs

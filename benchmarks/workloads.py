@@ -163,7 +163,19 @@ WIDE = replace(
     stream=replace(VIEWS, name="wide-views", shape="wide"),
     span=750_000,
 )
-MAIN = (TUMBLE, HOP, LONG, DISTINCT, ENDPOINTS, PER_EVENT, CARDS, REGROUP, WIDE)
+
+
+def _compressed(base: Workload, suffix: str, summary: str, **batches: Any) -> Workload:
+    stream = replace(base.stream, name=f"{base.stream.name}-{suffix}", **batches)
+    return replace(base, name=f"{base.name}-{suffix}", summary=summary, stream=stream)
+
+
+COMPRESSED = (
+    _compressed(HOP, "zstd", "hop, in zstd", codec="zstd"),
+    _compressed(WIDE, "zstd", "wide, in zstd", codec="zstd"),
+    _compressed(HOP, "lz4", "hop, in lz4 batches of 10", codec="lz4", batch_records=10),
+)
+MAIN = (TUMBLE, HOP, LONG, DISTINCT, ENDPOINTS, PER_EVENT, CARDS, REGROUP, WIDE, *COMPRESSED)
 SIMPLE = (TUMBLE, HOP, DISTINCT, PER_EVENT)  # which the libraries' window operators can run
 
 # The same events and the same rows, at several window lengths.

@@ -29,9 +29,11 @@ class Job:
     @property
     def fetch_bytes(self) -> int:
         """For a peer, from each partition. Progress comes in such bursts, so they must be short."""
-        if self.workload.stream.shape == "wide":
-            return 1 << 20
-        return 64 << 10 if self.workload.scaled else 256 << 10
+        stream = self.workload.stream
+        shrunk = 3 if stream.codec == "zstd" else 1  # about
+        if stream.shape == "wide":
+            return (1 << 20) // shrunk
+        return (64 << 10 if self.workload.scaled else 256 << 10) // shrunk
 
     def write(self, name: str, text: str) -> str:
         (self.folder / name).write_text(text)

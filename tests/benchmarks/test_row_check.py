@@ -13,10 +13,10 @@ from benchmarks.check import MissingRows, WrongRows, check_rows
 from benchmarks.streams import Events
 from benchmarks.systems.base import Job
 from benchmarks.systems.twostack import pipeline_file
-from benchmarks.workloads import DETAILS, FLAT, MAIN, THREE_WINDOWS
+from benchmarks.workloads import COMPRESSED, DETAILS, FLAT, MAIN, THREE_WINDOWS
 
 OTHERS = (FLAT["late"][0], FLAT["sketches"][0], THREE_WINDOWS, *dict(DETAILS))
-WORKLOADS = {workload.name: workload for workload in (*MAIN, *OTHERS)}
+WORKLOADS = {workload.name: workload for workload in (*MAIN, *OTHERS) if workload not in COMPRESSED}
 
 
 class Sample:
