@@ -18,12 +18,11 @@ from worker.aggregates.monoid import Monoid, Stamp
 from worker.aggregates.readings import Readings
 from worker.words.word import Block, clear, move, resized, zero
 
-# A ring's block begins with these. Its owner's words follow, and from START on, the items.
+# A ring's block begins with these. Its owner's words follow, and then the items.
 CAPACITY: Final = 0
 HEAD: Final = 1  # where the oldest item is, counted in items
 COUNT: Final = 2
-START: Final = 3
-RING_WORDS: Final = 4
+RING_WORDS: Final = 3
 
 # The plain words of an item.
 TIME: Final = 0
@@ -92,6 +91,7 @@ class Items:
     revises: bint
     plain: i64  # words
     width: i64
+    first: i64  # where they start in a ring
     stamp: Stamp  # of the event being folded
 
     def __init__(
@@ -102,7 +102,13 @@ class Items:
         self.plain = {"panes": 3 + revises, "events": 2 if one_source else 3, "sessions": 5}[kind]
         partial_words = sum([slot.monoid.width for slot in slots])
         self.width = self.plain + (partial_words if self.folded else value_words(slots))
-        self.stamp = Stamp()
+        self.first, self.stamp = 0, Stamp()
+
+    @cython.cfunc
+    def lie_from(self, first: i64) -> None:
+        """All rings of one layout have the same words before their items."""
+        assert self.first in (0, first)
+        self.first = first
 
     @cython.cfunc
     @cython.inline
@@ -199,7 +205,7 @@ class Items:
     @cython.inline
     def place(self, ring: Block, index: i64) -> i64:
         index += ring[HEAD]
-        return ring[START] + self.width * (index - ring[CAPACITY] * (index >= ring[CAPACITY]))
+        return self.first + self.width * (index - ring[CAPACITY] * (index >= ring[CAPACITY]))
 
     @cython.cfunc
     @cython.inline
@@ -234,7 +240,7 @@ class Items:
         if ring[COUNT] < capacity:
             return ring
         larger = capacity + (1 if capacity < SMALL_RING else capacity >> 1)
-        ring = resized(ring, ring[START] + larger * self.width)
+        ring = resized(ring, self.first + larger * self.width)
         if ring[HEAD]:
             self.move_head(ring, ring[HEAD] + larger - capacity, capacity - ring[HEAD])
         ring[CAPACITY] = larger
@@ -252,11 +258,11 @@ class Items:
         else:
             self.move_head(ring, 0, count)
         ring[CAPACITY] = capacity >> 1
-        return resized(ring, ring[START] + ring[CAPACITY] * self.width)
+        return resized(ring, self.first + ring[CAPACITY] * self.width)
 
     @cython.cfunc
     def move_head(self, ring: Block, head: i64, count: i64) -> None:
-        move(ring, ring[START] + head * self.width, ring, self.place(ring, 0), count * self.width)
+        move(ring, self.first + head * self.width, ring, self.place(ring, 0), count * self.width)
         ring[HEAD] = head
 
     @cython.cfunc

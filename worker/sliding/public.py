@@ -11,7 +11,7 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
 from worker.sliding.daba import SpreadStacks
-from worker.sliding.items import COUNT, RING_WORDS, START, Items, Slot
+from worker.sliding.items import COUNT, RING_WORDS, Items, Slot
 from worker.sliding.queue import Queue
 from worker.sliding.two_stack import Stacks
 from worker.words.word import (
@@ -76,9 +76,9 @@ class Sliding:
         slots = [Slot("", Functions(empty, combine), "unit", [])]
         kind = SpreadStacks if isinstance(self, Daba) else Stacks
         queue = kind(Items(slots, "events", True), slots, CACHE, 0, 0)
+        queue.items.lie_from(CACHE + 1)
         self._free()
         self._ring = new_block(CACHE + 1)
-        self._ring[START] = CACHE + 1
         self._unit, self._finalize, self._queue = unit, finalize, queue
         self._busy = False
 

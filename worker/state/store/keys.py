@@ -9,7 +9,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import CAPACITY, START
+from worker.sliding.items import CAPACITY
 from worker.words.array import Order, Words, held
 from worker.words.index import Index
 from worker.words.table import PAYLOAD
@@ -104,7 +104,7 @@ class Keys(Order):
         id = self.index.find_or_add(key)
         if self.index.used > self.count:
             ring = new_block(self.first_item + self.item_width)
-            ring[CAPACITY], ring[START] = 1, self.first_item
+            ring[CAPACITY] = 1
             self.set_ring(id, ring)
             self.count += 1
         return id

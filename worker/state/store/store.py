@@ -36,6 +36,7 @@ class Store(Keys):
     def __init__(self, items: Items, queues: list[Queue], notes: int) -> None:
         self.items, self.queues, self.notes = items, queues, CACHES + len(queues)
         super().__init__(self.notes + notes, items.width)
+        items.lie_from(self.first_item)
         self.held = self.waiting = 0
         self.memos = {}
 

@@ -81,6 +81,7 @@ class SteppedWindows(KeyRows):
         )
         closed = self.closed_for_good() if self.is_rollup else []
         keeps_due = self.views[0].gate.revises_stragglers()
+        number: i64
         for index in range(batch.keys.size):
             item = index * items.width
             if not self.fits(words, item):

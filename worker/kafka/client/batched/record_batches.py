@@ -24,7 +24,7 @@ from worker.engine.records import (
 )
 from worker.events.decoder import UNREADABLE_NAME
 from worker.events.scanning.spans import varint_at, varint_end
-from worker.kafka.client.batched.compression import Oversized, decompress
+from worker.kafka.client.batched.compression import UNCOMPRESSED, Oversized, decompress
 from worker.kafka.client.batched.unusual import Unusual
 from worker.words.array import Words
 
@@ -51,6 +51,7 @@ LOW_63_BITS: Final = (1 << 63) - 1
 SHORTEST_RECORD: Final = 7
 GREATEST: Final = 1 << 60  # offset or timestamp, so that no sum wraps
 MOST_TOGETHER: Final = 8 << 20  # bytes that several batches may decompress to at once
+MOST_PINNED: Final = 8  # times its own size, which a part may keep in memory by not being copied
 crc_of: Any = cython.declare(object, google_crc32c.value)
 
 
@@ -162,6 +163,7 @@ class RecordBatches:
     _next: i64  # among those
     _rest: Records | None  # decompressed, and not yet taken
     _goes_singly: bint
+    _is_large: bint  # among the parts of its response
 
     def __init__(
         self, buffer: bytes, start: i64, stop: i64, position: i64, aborted: list[tuple[int, int]]
@@ -173,6 +175,7 @@ class RecordBatches:
         self._position = self.end = position
         self.first_epoch = self.last_epoch = self.epoch = -1
         self._next, self._rest, self._goes_singly = 0, None, False
+        self._is_large = MOST_PINNED * (stop - start) >= len(buffer)
         self.sift(start, stop, sorted([(first, by) for by, first in aborted], reverse=True))
 
     @cython.cfunc
@@ -248,7 +251,7 @@ class RecordBatches:
 
     @cython.cfunc
     def unpack(self, count: i64, limit: i64) -> Records | None:
-        """Batches of one codec and epoch go into one buffer, so a run pins no other records."""
+        """Batches of one codec and epoch go into one buffer, unless they can stay in theirs."""
         data: p_const_uchar = self._buffer
         first = self._starts.at[self._next]
         codec = big_endian(data, first + FLAGS_AT, 2) & CODEC_BITS
@@ -265,6 +268,8 @@ class RecordBatches:
             total += big_endian(data, at + COUNT_AT, 4)
             if total >= count:
                 break
+        if codec == UNCOMPRESSED and self._is_large:
+            return self.scan(self._buffer, len(payloads), total)
         is_single: bint = len(payloads) == 1
         try:
             buffer = decompress(codec, payloads, limit if is_single else min(limit, MOST_TOGETHER))
@@ -284,11 +289,16 @@ class RecordBatches:
         records.begin(buffer, total, headers)
         headers.buffer, headers.spans, records._count = buffer, records._spans, 0
         fields = RecordFields(buffer, 0, len(buffer))
-        for _ in range(batches):
-            self.scan_batch(self._starts.at[self._next], fields, records)
+        is_in_place: bint = buffer is self._buffer
+        for left in range(batches - 1, -1, -1):
+            at = self._starts.at[self._next]
+            if is_in_place:
+                fields.at = at + RECORDS_AT
+                fields.end = at + EPOCH_AT + big_endian(self._buffer, at + LENGTH_AT, 4)
+            self.scan_batch(at, fields, records)
             self._next += 1
-        if fields.at != len(buffer):
-            raise Unusual("a batch has more records than it says")
+            if (is_in_place or not left) and fields.at != fields.end:
+                raise Unusual("a batch has more records than it says")
         return records
 
     @cython.cfunc
