@@ -289,12 +289,13 @@ class RecordBatches:
         records.begin(buffer, total, headers)
         headers.buffer, headers.spans, records._count = buffer, records._spans, 0
         fields = RecordFields(buffer, 0, len(buffer))
+        data: p_const_uchar = self._buffer
         is_in_place: bint = buffer is self._buffer
         for left in range(batches - 1, -1, -1):
             at = self._starts.at[self._next]
             if is_in_place:
                 fields.at = at + RECORDS_AT
-                fields.end = at + EPOCH_AT + big_endian(self._buffer, at + LENGTH_AT, 4)
+                fields.end = at + EPOCH_AT + big_endian(data, at + LENGTH_AT, 4)
             self.scan_batch(at, fields, records)
             self._next += 1
             if (is_in_place or not left) and fields.at != fields.end:
