@@ -120,3 +120,26 @@ def test_what_is_no_partial_is_refused_or_harmless(name, options, others, run):
         with contextlib.suppress(TwostackError, TypeError, ValueError, LookupError, OverflowError):
             monoid.finalize(monoid.combine(a, b))
     assert pack(own) == pack(before)
+
+
+@pytest.mark.parametrize("every", ["3s", "event"])
+def test_aggregates_of_one_field_give_together_what_each_gives_alone(every):
+    """They may share a prepared value, and must then prepare it alike."""
+    events = [{"ts": 1000 * n, "v": v} for n, v in enumerate([3, -7, 0.5, "12", -2.5, 40])]
+    aggregates = {
+        f"a{number}": {"op": name, "field": "v", **options_of(name, **options)}
+        | ({"by": "v"} if OPS[name].needs_by else {})
+        | ({"half_life": "2s"} if name == "ewma" else {})
+        for number, (name, options) in enumerate(SELF_CONTAINED)
+    }
+
+    def rows(chosen):
+        windows = {"w": {"size": "6s", "every": every}}
+        pipeline = {"name": "laws", "source": {"topic": "in"}, "key": [], "windows": windows}
+        pipeline |= {"time": {"field": "ts", "unit": "ms"}, "sink": {"topic": "out"}}
+        return worker.replay(pipeline | {"aggregates": chosen}, events).rows
+
+    together = rows(aggregates)
+    assert together
+    for name, aggregate in aggregates.items():
+        assert [row[name] for row in rows({name: aggregate})] == [row[name] for row in together]

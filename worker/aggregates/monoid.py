@@ -46,7 +46,8 @@ class Monoid(Stored):
     An aggregate gives `merge` and `is_sound`, and whatever else differs from the defaults.
     """
 
-    prepares: tuple[Any, ...]  # monoids with the same give the same from `prepare`
+    # Monoids with the same share a prepared value. A numeric one that has a `prepare` must set it.
+    prepares: tuple[Any, ...]
     arity: i64  # the words of a prepared value: 1, or 2 for a prepared `by` and then the value
     commutative: bint
 
@@ -62,7 +63,9 @@ class Monoid(Stored):
 
     @cython.cfunc
     def fold(self, into: Block, at: i64, values: Block, source: i64, stamp: Stamp) -> None:
-        """Adds one prepared value. By default, that is itself a partial."""
+        """Adds one prepared value. By default, that is itself a partial, of one word."""
+        if self.width > 1:
+            raise NotImplementedError("a partial of several words needs a `fold` of its own")
         self.merge(into, at, values, source)
 
     @cython.cfunc

@@ -75,7 +75,7 @@ class Sliding:
         """`combine` must be associative with `empty()` as its identity, and keep its arguments."""
         slots = [Slot("", Functions(empty, combine), "unit", [])]
         kind = SpreadStacks if isinstance(self, Daba) else Stacks
-        queue = kind(Items(slots, "events", True), slots, CACHE, 0, 0)
+        queue: Queue = kind(Items(slots, "events", True), slots, CACHE, 0, 0)
         queue.items.lie_from(CACHE + 1)
         self._free()
         self._ring = new_block(CACHE + 1)
