@@ -19,7 +19,7 @@ from worker.engine.records import NULL_SIZE
 from worker.engine.rows.run import ROW_END, ROW_KEY_SIZE, Rows
 from worker.words.array import Words
 
-MOST_AT_ONCE: Final = 4096
+MOST_AT_ONCE: Final = 1024
 PLAIN_ARGUMENTS: Final = 6
 ROW: Final = 2**32 - 1
 FUNCTIONS = ("produce_batch", "produceva", "msg_partitioner_murmur2")
@@ -40,7 +40,7 @@ def produce_rows(topic: cython.size_t, rows: Rows, start: i64, partitions: i64) 
 
     After a full queue, librdkafka refuses the rest of a batch too, so the order is kept.
     """
-    messages = cython.declare(rd.Message[4096])
+    messages = cython.declare(rd.Message[1024])
     data, order = cython.cast(cython.p_char, rows._start), by_partition(rows, partitions)
     start = max(0, start)
     while start < order.size:
