@@ -12,6 +12,7 @@ import typer
 
 from worker.base.errors import ConfigError
 from worker.base.hints import quoted, suggest
+from worker.base.processes import MOST_PROCESSES
 from worker.monitoring.logs import JsonFormatter, printable
 
 if TYPE_CHECKING:
@@ -72,6 +73,15 @@ def replay(
             help="Stands in for a topic table: objects with key, value and perhaps timestamp.",
         ),
     ] = None,
+    processes: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            max=MOST_PROCESSES,
+            metavar="N",
+            help="Split the keys among this many processes. Each key gets the same rows.",
+        ),
+    ] = 1,
 ) -> None:
     """Run a pipeline over files, with no broker.
 
@@ -120,7 +130,7 @@ def replay(
             _tell([text], logging.WARNING)
 
     history = History(
-        loaded, ReplayOptions(files, key_field, time_field, events, sort, at, kcat), note
+        loaded, ReplayOptions(files, key_field, time_field, events, sort, at, kcat, processes), note
     )
     paths = _table_paths(loaded, table or [])
     found = TableFiles(loaded, note, Memory(default_limit()).has_room)
@@ -150,8 +160,9 @@ def replay(
             row_file(output, history.columns) if output else nullcontext(write_rows) as write,
             dead_letter_file(dead_letters, inputs) as write_letters,
             closing(ProgressDisplay(lambda line: _tell([line], logging.INFO))) as progress,
+            closing(history.steps(tables)) as steps,
         ):
-            for is_label, (rows, letters, counts, doing, share) in history.steps(tables):
+            for is_label, (rows, letters, counts, doing, share) in steps:
                 if shows_rows and (rows or not sort):
                     progress.close()  # rows on a terminal are progress enough
                 if rows:

@@ -2,6 +2,7 @@
 
 import faulthandler
 import logging
+import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from worker.base.errors import ConfigError, TwostackError
 from worker.base.privacy import hide_values
+from worker.base.processes import MOST_PROCESSES
 from worker.base.signals import stop_on_signals
 
 
@@ -37,6 +39,15 @@ def run(
             "for 0.0.0.0 the address that the broker sees]",
         ),
     ] = None,
+    processes: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            max=MOST_PROCESSES,
+            metavar="N",
+            help="Run this many workers, which share the address and --max-memory.",
+        ),
+    ] = 1,
     log_values: Annotated[
         bool,
         typer.Option(
@@ -51,12 +62,15 @@ def run(
     Examples:
       twostack run pages.yaml
       twostack run pages.yaml cards.yaml --listen 0.0.0.0:9464 --max-memory 2G
+      twostack run pages.yaml --processes 4
     """
     stop = stop_on_signals()
     faulthandler.enable(2)  # or a crash in a C library would leave nothing on stderr
 
     from worker.base.build import COMPILED, release
+    from worker.cli.processes import run_processes
     from worker.engine.garbage import tune_gc
+    from worker.kafka.admin.group_members import for_process
     from worker.kafka.client.choice import transport
     from worker.kafka.client.properties import check_property
     from worker.kafka.restore.memory_limit import default_limit, parse_size
@@ -65,7 +79,8 @@ def run(
     from worker.monitoring.metrics import Metrics
     from worker.pipeline.load import load_pipelines
     from worker.serving.addresses import advertised, is_loopback, parse_address
-    from worker.serving.server import serve
+    from worker.serving.server import announce, listen_on, serve_on
+    from worker.serving.siblings import Siblings
 
     limit = default_limit() if max_memory is None else parse_size(max_memory)
     loaded = load_pipelines(pipelines, check_property)
@@ -85,15 +100,27 @@ def run(
             "Install a C compiler, then install twostack again."
         )
     tune_gc()
-    metrics = Metrics()
-    desks: dict[str, Desk | None] = {each.name: None for each in loaded if each.serve}
     hide_values(not log_values)
-    try:
-        with serve(metrics, listen, desks) as port:
-            run_pipelines(loaded, metrics, stop, limit, desks, advertised(*given or (host, port)))
-    except TwostackError:
-        raise
-    except Exception:
-        log.exception("stopped by an unforeseen error")
-        raise typer.Exit(TwostackError.exit_status) from None
+
+    def work(siblings: Siblings | None = None, *private: socket.socket) -> None:
+        metrics = Metrics()
+        desks: dict[str, Desk | None] = {each.name: None for each in loaded if each.serve}
+        own = [for_process(each, siblings.number) for each in loaded] if siblings else loaded
+        path = f"/{siblings.number}" if siblings else ""
+        try:
+            with serve_on([listener, *private], metrics, desks, siblings):
+                run_pipelines(own, metrics, stop, limit // processes, desks, address + path)
+        except TwostackError:
+            raise
+        except Exception:
+            log.exception("stopped by an unforeseen error")
+            raise SystemExit(TwostackError.exit_status) from None
+
+    with listen_on(listen) as listener:
+        port = announce(listener, listen)
+        address = advertised(*given or (host, port))
+        if processes == 1:
+            work()
+        else:
+            run_processes(processes, stop, work)
     log.info("stopped")

@@ -84,6 +84,8 @@ class TextFormatter(logging.Formatter):
         text = record.getMessage()
         if pipeline := getattr(record, "pipeline", None):
             text = f"{pipeline}: {text}"
+        if process := _process(record):
+            text = f"[{process}] {text}"
         if dropped := getattr(record, "dropped", 0):
             text += f" ({dropped:,} more like this were not logged)"
         lines = [f"{_time(record)} {record.levelname:<7} {text}"]
@@ -97,6 +99,7 @@ class JsonFormatter(logging.Formatter):
         entry = {
             "time": _time(record),
             "level": record.levelname.lower(),
+            "process": _process(record),
             "pipeline": getattr(record, "pipeline", None),
             "message": hidden(record.getMessage()),
             "dropped": getattr(record, "dropped", 0) or None,
@@ -104,6 +107,12 @@ class JsonFormatter(logging.Formatter):
         }
         # Escaped to ASCII, so that it is safe on a terminal too.
         return json.dumps({name: value for name, value in entry.items() if value is not None})
+
+
+def _process(record: logging.LogRecord) -> int | None:
+    """Under --processes, a worker's name is its number."""
+    name = record.processName or ""
+    return int(name) if name.isdecimal() else None
 
 
 def _trace(record: logging.LogRecord) -> str:

@@ -1,19 +1,29 @@
 """One `twostack replay`: from its options, the steps of its work."""
 
+import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from worker.base.errors import TwostackError
+from worker.base.errors import ConfigError, TwostackError
 from worker.engine.messages import Counts
+from worker.engine.plan.plan import Plan
 from worker.pipeline.model import AS_OF, Pipeline
 from worker.replaying.feeding import Chunks, Opener, from_dumps, from_files
 from worker.replaying.formats.inputs import open_records
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import Notify
-from worker.replaying.replayer import EventReplayer, RegroupingReplayer, Replayer, Step, plan_for
+from worker.replaying.replayer import (
+    EventReplayer,
+    RegroupingReplayer,
+    Replayer,
+    Share,
+    Step,
+    plan_for,
+)
+from worker.replaying.shares import Steps, in_processes
 from worker.replaying.sorted_replay import Collector, Labels, label_pipeline, sorted_steps
 from worker.replaying.stand_ins import StandIns, check_stand_ins
 from worker.replaying.tables import Entries
@@ -41,6 +51,7 @@ class ReplayOptions:
     sort: bool = True
     at: str | None = None  # which needs `sort`
     kcat: bool = False
+    processes: int = 1
 
 
 class History:
@@ -51,41 +62,60 @@ class History:
             note("--key-field and --time-field have no effect, as a dump has keys and timestamps.")
         # An answer is for a whole key.
         self._pipeline = replace(pipeline, rollup=()) if options.at else pipeline
-        self._options, self._note = options, note
+        if options.processes > 1 and (reason := _why_unsplit(self._pipeline, options)):
+            raise ConfigError(f"--processes splits the work by key, but {reason}.")
+        self._options, self._tell, self._share = options, note, Share()
         self._labels: Labels | None = None
         self._could_stream = options.sort and not options.at  # with --no-sort
-        self._if_held_open = partial(note, _OPEN_PIPE) if self._could_stream else None
+        self._if_held_open = partial(self._note, _OPEN_PIPE) if self._could_stream else None
 
     def columns(self) -> list[str]:
         own = [*self._pipeline.columns]
         return list(dict.fromkeys([*self._labels.columns, *own, AS_OF])) if self._labels else own
 
-    def steps(self, tables: Mapping[str, Entries]) -> Iterator[tuple[bool, Step]]:
-        """Each with whether it is one of reading labels."""
-        options = self._options
+    def steps(self, tables: Mapping[str, Entries]) -> Steps:
         pipeline, chunks = self._events(tables)
-        plan = plan_for(pipeline, tables, options.events)
+        plan = plan_for(pipeline, tables, self._options.events)
+        if self._options.processes == 1:
+            return self._steps(plan, chunks, tables, time.time, Share())
+        began = time.time()  # so that all agree on what is in the future
+        steps = partial(self._steps, plan, chunks, tables, lambda: began)
+        return in_processes(self._options.processes, steps, plan.advice.topics)
+
+    def _steps(
+        self,
+        plan: Plan,
+        chunks: Chunks,
+        tables: Mapping[str, Entries],
+        clock: Callable[[], float],
+        share: Share,
+    ) -> Steps:
+        options, self._share = self._options, share
         if not options.sort:
-            kind = RegroupingReplayer if options.kcat and pipeline.regroups else Replayer
-            replayer = (EventReplayer if options.events else kind)(plan, time.time)
+            if options.events:
+                replayer: Replayer = EventReplayer(plan, clock)
+            elif options.kcat and plan.pipeline.regroups:
+                replayer = RegroupingReplayer(plan, clock)
+            else:
+                replayer = Replayer(plan, clock, share)
             yield from ((False, step) for step in _some_usable(replayer.steps(chunks), "record"))
             return
         with ExitStack() as stack:
             if options.at:  # first, since a mistake there should not wait for all the events
                 stand_ins = self._stand_ins(label_pipeline(self._pipeline), lambda _: None)
                 note = partial(self._note_on, options.at)
-                self._labels = Labels(self._pipeline, stand_ins, tables, time.time, note)
+                self._labels = Labels(self._pipeline, stand_ins, tables, clock, note, share)
                 lines = from_files(stand_ins, self._openers([options.at]), tables)
                 steps = stack.enter_context(closing(self._labels)).steps(lines)
                 yield from ((True, step) for step in _some_usable(steps, "label"))
-            events = stack.enter_context(closing(Collector(plan, time.time, bool(options.at))))
+            events = stack.enter_context(closing(Collector(plan, clock, bool(options.at), share)))
             try:
                 yield from ((False, step) for step in _some_usable(events.steps(chunks), "record"))
             except DamagedFile as error:
                 if self._could_stream and events.has_events:
                     raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
                 raise
-            now = int(time.time() * 1000)
+            now = int(clock() * 1000)
             yield from ((False, step) for step in sorted_steps(events, self._labels, now))
 
     def _events(self, tables: Mapping[str, Entries]) -> tuple[Pipeline, Chunks]:
@@ -109,11 +139,38 @@ class History:
             for name, path in zip(names, paths, strict=True)
         ]
 
+    def _note(self, text: str) -> None:
+        if not self._share.index:
+            self._tell(text)
+
     def _note_on(self, name: str, text: str) -> None:
         self._note(f"{name}: {text}" if name else text)
 
     def _name(self, path: str) -> str:
         return path if len(self._options.files) > 1 or self._options.at else ""
+
+
+def _why_unsplit(pipeline: Pipeline, options: ReplayOptions) -> str | None:
+    without = "Leave the option out"
+    if options.events:
+        return f"--events does no work for keys. {without}"
+    if not pipeline.key:
+        return f"the pipeline has only the global key. {without}"
+    if pipeline.sink.top and not options.at:
+        return f"sink.top compares keys. {without}"
+    if options.kcat and not options.sort and pipeline.regroups:
+        return f"an unsorted dump is regrouped in one process. {without}, or --no-sort"
+    if not options.sort and any(each.kind == "session" for each in pipeline.windows.values()):
+        return f"it can't tell which events are late for a session. {without}, or --no-sort"
+    for path in filter(None, [*options.files, options.at]):
+        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+            name = "standard input" if path == "-" else path
+            return f"each process reads all the input, and {name} is no plain file. Save it as one"
+        if os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd"):
+            return (
+                f"each process opens all the input, and {path} may be read only once. Name the file"
+            )
+    return None
 
 
 def _some_usable(steps: Iterator[Step], what: str) -> Iterator[Step]:

@@ -9,7 +9,9 @@ import msgspec
 
 from worker.engine.entry import Local, Receiver, Sender, Shuffler, Task
 from worker.engine.messages import Counts, DeadLetter, Place
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
+from worker.engine.plan.routing import split
 from worker.engine.records import Record
 from worker.engine.tasks.source_task import SourceTask
 from worker.events.decoder import Decoder
@@ -19,6 +21,8 @@ from worker.replaying.feeding import Chunk, Chunks
 from worker.replaying.formats.reading import line_decoder
 from worker.replaying.formats.stream import FileError
 from worker.replaying.tables import Entries
+from worker.state.batch import Batch
+from worker.windows.window import WindowSet
 
 _ROWS_AT_ONCE = 2000
 
@@ -33,6 +37,44 @@ class Step(NamedTuple):
     share: float | None  # how much of that is done
 
 
+class Share:
+    """The keys that one of `count` processes windows. Only the first reports on the input."""
+
+    def __init__(self, index: int = 0, count: int = 1) -> None:
+        self.index, self.count = index, count
+        self.unreported = Counts()
+
+    def of(self, batch: Batch) -> Batch | None:
+        return batch if self.count == 1 else split((batch,), self.count, None).get(self.index)
+
+    def after_input(self, task: SourceTask) -> None:
+        """For when the task has taken events that every process takes."""
+        if self.index:
+            self.unreported.add(task.source.take_counts())
+            task.take_dead_letters()
+            task.plan.shape.scope.early.clear()
+            task.plan.shape.scope.unusable.clear()
+
+
+class ShareTask(Local):
+    """It judges all the events that it is given, and windows those of its share."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        place: Place,
+        now: int,
+        share: Share,
+        windowing: PartitionWindows | None = None,
+    ) -> None:
+        super().__init__(plan, *place, now, False, windowing)
+        self._share = share
+
+    def _absorb(self, windows: WindowSet, batch: Batch) -> None:
+        if (own := self._share.of(batch)) is not None:
+            super()._absorb(windows, own)
+
+
 def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False) -> Plan:
     """Each file brings its own decoder. A file has no clock to be patient by."""
     pipeline = replace(pipeline, time=replace(pipeline.time, patience=0))
@@ -44,8 +86,8 @@ def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = Fa
 class Replayer:
     """Each partition has its own windows."""
 
-    def __init__(self, plan: Plan, clock: Callable[[], float]) -> None:
-        self.plan, self._clock = plan, clock
+    def __init__(self, plan: Plan, clock: Callable[[], float], share: Share | None = None) -> None:
+        self.plan, self._clock, self.share = plan, clock, share or Share()
         self._tasks: dict[Place, SourceTask] = {}
         self._decoders: dict[Place, Decoder] = {}
         self._chunk: Chunk | None = None
@@ -62,7 +104,7 @@ class Replayer:
         yield from self._finish()
 
     def _new_task(self, place: Place) -> SourceTask:
-        return Local(self.plan, *place, self._now(), durable=False)
+        return ShareTask(self.plan, place, self._now(), self.share)
 
     def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
         return self._drain(task)
@@ -81,6 +123,7 @@ class Replayer:
             self._decoders[place] = chunk.decoder
             task.source.use(chunk.decoder)
         task.feed(chunk.records, self._now())
+        self.share.after_input(task)
         return task
 
     def _drain(self, task: Task) -> Iterator[Step]:

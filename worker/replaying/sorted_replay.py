@@ -14,7 +14,7 @@ from worker.engine.answers import Answerer
 from worker.engine.messages import Counts, Place
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
-from worker.engine.tasks.source_task import Local, SourceTask
+from worker.engine.tasks.source_task import SourceTask
 from worker.expressions import Expression
 from worker.pipeline.durations import MAX_DURATION
 from worker.pipeline.model import AS_OF, Pipeline, Sink, Source, Window, computed_prefix, key_column
@@ -23,7 +23,7 @@ from worker.replaying.formats.csv_decoder import CsvDecoder
 from worker.replaying.formats.stream import UnsuitedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.key_spelling import KeySpelling
-from worker.replaying.replayer import Replayer, Step, plan_for
+from worker.replaying.replayer import Replayer, Share, ShareTask, Step, plan_for
 from worker.replaying.sorting import Sorter
 from worker.replaying.stand_ins import StandIns
 from worker.replaying.tables import Entries
@@ -34,7 +34,7 @@ RUN_EVENTS = 200_000
 RUN_BYTES = 64 << 20
 _EVENTS_A_STEP = 4096
 _BLOCKS_A_STEP = 8  # which is fewer events, if they are large
-_NO_MATCH = (
+NO_MATCH = (
     "No label has an event in its windows, so all answers are empty. Check that the labels spell"
     " their keys and times as the events do."
 )
@@ -43,14 +43,19 @@ _NO_MATCH = (
 class Collector(Replayer):
     """Its steps give no rows: the events go to `sorter`."""
 
-    def __init__(self, plan: Plan, clock: Callable[[], float], for_labels: bool) -> None:
-        super().__init__(plan, clock)
+    def __init__(
+        self, plan: Plan, clock: Callable[[], float], for_labels: bool, share: Share
+    ) -> None:
+        super().__init__(plan, clock, share)
+        # dedupe goes by the watermark, which all events move, and a roll-up adds up all keys.
+        self.sorts_all = bool(plan.pipeline.source.dedupe or plan.pipeline.rollup)
+        self._has_run = False
         self.sorter, self._bytes = Sorter(plan.packed), 0
         self._gathering = Gathering(plan, for_labels)
 
     @property
     def has_events(self) -> bool:
-        return bool(len(self._gathering) or self.sorter.progress()[1])
+        return bool(len(self._gathering) or self._has_run)
 
     def close(self) -> None:
         self.sorter.close()
@@ -69,7 +74,10 @@ class Collector(Replayer):
         return super()._finish()
 
     def _end_run(self) -> None:
-        self.sorter.add(self._gathering.take_all()[0], self._bytes)
+        run = self._gathering.take_all()[0]
+        self._has_run |= bool(run)
+        if own := run if self.sorts_all else self.share.of(run):
+            self.sorter.add(own, self._bytes * len(own) // len(run))
         self._bytes = 0
 
 
@@ -105,11 +113,12 @@ class Labels(Collector):
         tables: Mapping[str, Entries],
         clock: Callable[[], float],
         note: Notify,
+        share: Share,
     ) -> None:
         if AS_OF in pipeline.columns:
             raise ConfigError(f"--at adds a column {quoted(AS_OF)}. Rename the pipeline's own.")
         own = stand_ins.pipeline
-        super().__init__(plan_for(own, tables, whole=True), clock, for_labels=True)
+        super().__init__(plan_for(own, tables, whole=True), clock, True, share)
         self.plan.advice.keep_to_times()
         self.columns: dict[str, None] = {}
         self._spelling = KeySpelling(note)
@@ -147,17 +156,19 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
     plan = events.plan
     answerer = Answerer(plan, frozenset(labels.columns)) if labels else None
     windowing = answerer.windowing if answerer else None
-    task = Local(plan, plan.pipeline.source.topics[0], 0, now, False, windowing)
+    own = events.share if events.sorts_all else Share()
+    task = ShareTask(plan, (plan.pipeline.source.topics[0], 0), now, own, windowing)
     timeline = Timeline(task, events.sorter.more, now, answerer, labels and labels.sorter.more)
     at_once, is_last = min(_EVENTS_A_STEP, _BLOCKS_A_STEP * events.sorter.block_items), False
     while not is_last:
         is_last = not timeline.step(at_once)
+        own.after_input(task)
         done, total = (labels or events).sorter.progress()
         doing, share = "the answers" if labels else "the rows", done / max(total, 1)
         if answers := timeline.take_answers():
             yield Step(answers, [], Counts(rows=Counter(answers=len(answers))), doing, share)
-        if is_last and labels and labels.sorter.progress()[1] and not timeline.has_found():
-            yield Step([], [], Counts(warnings=[_NO_MATCH]), doing, share)
+        if is_last and labels and labels.has_events and not timeline.has_found():
+            yield Step([], [], Counts(warnings=[NO_MATCH]), doing, share)
         if is_last and not labels:
             task.finish()
         while True:

@@ -44,7 +44,10 @@ class Queries:
         self._desks, self._metrics, self._rests = desks, metrics, rests
         self._finder, self._budget = Finder(rests), Budget()
 
-    def add_routes(self, router: web.UrlDispatcher) -> None:
+    def add_routes(self, router: web.UrlDispatcher, own: str = "") -> None:
+        """`own` starts the paths of this process, if it is one of several."""
+        if own:
+            router.add_post(own + "/v1/pipelines/{name}/{route:owned}", self._handle)
         router.add_route("*", "/v1/pipelines/{name}/{route:rows|owned}", self._handle)
         router.add_route("*", "/v1/{other:.*}", self._unknown)
 
@@ -98,7 +101,7 @@ class Queries:
             if request.method == "GET":
                 given = _from_query(request.rel_url.raw_query_string, bool(desk.pipeline.key))
             elif request.method == "POST":
-                given = _from_body(await _read_body(request, booking))
+                given = _from_body(await read_body(request, booking))
             else:
                 raise Refused(405, "use GET or POST", {"Allow": "GET, POST"})
             for key in given:
@@ -151,7 +154,7 @@ def _few(keys: list[Any]) -> list[Any]:
     return keys
 
 
-async def _read_body(request: web.Request, booking: Booking) -> bytes:
+async def read_body(request: web.Request, booking: Booking) -> bytes:
     too_large = f"the body is longer than {MOST_BYTES >> 20} MiB"
     if (request.content_length or 0) > MOST_BYTES:
         raise Refused(413, too_large)

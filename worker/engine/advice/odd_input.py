@@ -42,6 +42,7 @@ class Advice:
         self._records = self._odd_times = 0
         self._conclude_at: int | None = None
         self._given: set[str] = set()
+        self.topics: dict[str, str] = {}  # of the warnings that are given once for a topic
         self._columns, self._not_finite = shape.pipeline.columns, set[str]()
         self._told = ""
         self._unlocated: list[str] = []
@@ -61,12 +62,14 @@ class Advice:
     def warn(self, topic: str, warning: str) -> None:
         if topic not in self._given:
             self._given.add(topic)
+            self.topics[warning] = topic
             self._warnings.append(warning)
 
     def warn_of_record(self, topic: str, warning: str) -> None:
         """Of the one in hand, which `locate` will name."""
         if topic not in self._given:
             self._given.add(topic)
+            self.topics[warning] = topic
             self._unlocated.append(warning)
             self._shape.scope.has_news = True
 
@@ -147,7 +150,7 @@ class Advice:
             fields = " or ".join(map(self._traced, pipeline.aggregates[column].fields))
             warning += f" Look in {fields} for a NaN, an infinity or a huge number."
             warning += " nan: skip leaves out the first two."
-        self._warnings.append(warning)
+        self.warn(f"not finite {column}", warning)
 
     def lost_step(self, name: str, is_certain: bool) -> None:
         """`is_certain` if the key is known to have had an earlier reading."""

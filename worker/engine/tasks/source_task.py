@@ -16,6 +16,7 @@ from worker.state.batch import Batch
 from worker.state.log.head import Head
 from worker.state.log.stops import Rebuild
 from worker.windows.time.bounds import Bounds
+from worker.windows.window import WindowSet
 
 # With more than this in an intake, memory would follow the time between commits.
 OPEN_PANES = 10_000
@@ -202,4 +203,7 @@ class Local(SourceTask):
             if intake.first_due <= reached and intake.first_due != FOREVER:
                 batches = admission.take(index, reached)
                 for windows, batch in zip(self.windowing.families[index], batches, strict=True):
-                    self.windowing.absorb(windows, batch, self._has_news)
+                    self._absorb(windows, batch)
+
+    def _absorb(self, windows: WindowSet, batch: Batch) -> None:
+        self.windowing.absorb(windows, batch, self._has_news)

@@ -3,6 +3,7 @@
 import re
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -20,9 +21,11 @@ from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import REQUEST_SECONDS
 from worker.kafka.client.errors import error_of, is_denied
 from worker.pipeline.fingerprint import DIGITS
+from worker.pipeline.model import Pipeline
 
 _FINGERPRINT = re.compile(rf"~([0-9a-f]{{{DIGITS}}})(?:@[^@]*)?$")
-_ADVERTISED = re.compile(r"@(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]*):(\d{1,5})$", re.ASCII)
+_ADVERTISED = re.compile(r"@(\[[0-9a-fA-F:.]+\]|[A-Za-z0-9._-]*):(\d{1,5}(?:/\d{1,3})?)$", re.ASCII)
+_PROCESS = re.compile(r"\.process-\d+$")
 _COORDINATOR_SECONDS = (2.0, 8.0, 20.0)
 _PATIENT = {"request_timeout": 3600}  # the longest that librdkafka takes
 
@@ -47,13 +50,22 @@ class Member(NamedTuple):
 
 
 def with_other_files(members: list[Member], clients: Clients) -> list[Member]:
-    """Those beside which a worker must not work. It replaces one that has its instance id."""
+    """Those that a worker must not work beside. Its command replaces any with its instance id."""
+    own = _PROCESS.sub("", clients.instance_id or "")
     return [
         each
         for each in members
         if each.fingerprint not in ("", clients.pipeline.fingerprint)
-        and not (each.instance_id and each.instance_id == clients.instance_id)
+        and not (each.instance_id and _PROCESS.sub("", each.instance_id) == own)
     ]
+
+
+def for_process(pipeline: Pipeline, number: int) -> Pipeline:
+    """No two members may have one instance id. The first process keeps the file's."""
+    if number == 1 or not (given := pipeline.kafka.get("group.instance.id")):
+        return pipeline
+    own = {"group.instance.id": f"{given}.process-{number}"}
+    return replace(pipeline, kafka={**pipeline.kafka, **own})
 
 
 def why_wait(blockers: list[Member]) -> str:
@@ -66,7 +78,10 @@ def why_wait(blockers: list[Member]) -> str:
 
 
 def _address(client_id: str, seen_at: str) -> str | None:
-    """A worker that serves adds its address to its client id, perhaps without the host."""
+    """A worker that serves adds its address to its client id, perhaps without the host.
+
+    One of several processes adds its number to that, as a path.
+    """
     if (found := _ADVERTISED.search(client_id)) is None:
         return None
     return f"{found[1] or (f'[{seen_at}]' if ':' in seen_at else seen_at)}:{found[2]}"

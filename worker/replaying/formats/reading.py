@@ -154,6 +154,8 @@ class EventFile:
 def _without_nulls(batch: NumberedRecords) -> NumberedRecords:
     """That is how a tombstone is written to a file."""
     lines, records = batch
+    if min(map(len, records), default=0) >= 16:
+        return batch
     return lines, [b"" if len(each) < 16 and each.strip() == b"null" else each for each in records]
 
 
