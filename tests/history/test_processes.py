@@ -147,12 +147,12 @@ def test_what_can_t_be_split_is_refused(tmp_path, changes, options, reason):
 
 
 def test_a_process_that_is_killed_fails_the_replay_and_leaves_no_output(tmp_path, monkeypatch):
-    def share(index, count, real=shares.Share):
+    def share(index, count, real=shares.KeyShare):
         if index == 1:
             os.kill(os.getpid(), signal.SIGKILL)
         return real(index, count)
 
-    monkeypatch.setattr(shares, "Share", share)
+    monkeypatch.setattr(shares, "KeyShare", share)
     file, output = write_lines(tmp_path / "events.jsonl", PAYMENTS), tmp_path / "rows.csv"
     _, said = replay(tmp_path, file, *SEVERAL, "--output", output, status=137)
     assert "Process 2 was ended by signal 9" in said

@@ -17,9 +17,9 @@ from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.replayer import (
     EventReplayer,
+    KeyShare,
     RegroupingReplayer,
     Replayer,
-    Share,
     Step,
     plan_for,
 )
@@ -64,7 +64,7 @@ class History:
         self._pipeline = replace(pipeline, rollup=()) if options.at else pipeline
         if options.processes > 1 and (reason := _why_unsplit(self._pipeline, options)):
             raise ConfigError(f"--processes splits the work by key, but {reason}.")
-        self._options, self._tell, self._share = options, note, Share()
+        self._options, self._tell, self._share = options, note, KeyShare()
         self._labels: Labels | None = None
         self._could_stream = options.sort and not options.at  # with --no-sort
         self._if_held_open = partial(self._note, _OPEN_PIPE) if self._could_stream else None
@@ -77,7 +77,7 @@ class History:
         pipeline, chunks = self._events(tables)
         plan = plan_for(pipeline, tables, self._options.events)
         if self._options.processes == 1:
-            return self._steps(plan, chunks, tables, time.time, Share())
+            return self._steps(plan, chunks, tables, time.time, KeyShare())
         began = time.time()  # so that all agree on what is in the future
         steps = partial(self._steps, plan, chunks, tables, lambda: began)
         return in_processes(self._options.processes, steps, plan.advice.topics)
@@ -88,7 +88,7 @@ class History:
         chunks: Chunks,
         tables: Mapping[str, Entries],
         clock: Callable[[], float],
-        share: Share,
+        share: KeyShare,
     ) -> Steps:
         options, self._share = self._options, share
         if not options.sort:

@@ -37,7 +37,7 @@ class Step(NamedTuple):
     share: float | None  # how much of that is done
 
 
-class Share:
+class KeyShare:
     """The keys that one of `count` processes windows. Only the first reports on the input."""
 
     def __init__(self, index: int = 0, count: int = 1) -> None:
@@ -64,7 +64,7 @@ class ShareTask(Local):
         plan: Plan,
         place: Place,
         now: int,
-        share: Share,
+        share: KeyShare,
         windowing: PartitionWindows | None = None,
     ) -> None:
         super().__init__(plan, *place, now, False, windowing)
@@ -86,8 +86,10 @@ def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = Fa
 class Replayer:
     """Each partition has its own windows."""
 
-    def __init__(self, plan: Plan, clock: Callable[[], float], share: Share | None = None) -> None:
-        self.plan, self._clock, self.share = plan, clock, share or Share()
+    def __init__(
+        self, plan: Plan, clock: Callable[[], float], share: KeyShare | None = None
+    ) -> None:
+        self.plan, self._clock, self.share = plan, clock, share or KeyShare()
         self._tasks: dict[Place, SourceTask] = {}
         self._decoders: dict[Place, Decoder] = {}
         self._chunk: Chunk | None = None

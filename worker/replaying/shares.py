@@ -14,20 +14,22 @@ from worker.base.errors import TwostackError
 from worker.base.processes import Child, children
 from worker.engine.messages import Counts
 from worker.replaying.formats.stream import FileError
-from worker.replaying.replayer import Share, Step
+from worker.replaying.replayer import KeyShare, Step
 from worker.replaying.sorted_replay import NO_MATCH
 
 # Each with whether it is one of reading labels.
 Steps = Generator[tuple[bool, Step], None, None]
 
 
-def in_processes(count: int, steps: Callable[[Share], Steps], topics: Mapping[str, str]) -> Steps:
+def in_processes(
+    count: int, steps: Callable[[KeyShare], Steps], topics: Mapping[str, str]
+) -> Steps:
     """`topics` says what each of a process's warnings is about, so that it is given once."""
 
     def send_steps(number: int, pipe: Connection) -> None:
         for each in (signal.SIGINT, signal.SIGTERM):  # the command ends it
             signal.signal(each, signal.SIG_IGN)
-        share, nothing = Share(number - 1, count), Counts()
+        share, nothing = KeyShare(number - 1, count), Counts()
         try:
             for is_label, step in steps(share):
                 if not is_label and (step.rows or step.counts != nothing):
@@ -41,7 +43,7 @@ def in_processes(count: int, steps: Callable[[Share], Steps], topics: Mapping[st
     with children(range(2, count + 1), send_steps) as others:
         team = _Team(others, topics)
         try:
-            for is_label, step in steps(Share(0, count)):
+            for is_label, step in steps(KeyShare(0, count)):
                 yield is_label, team.own(step, is_label)
                 if step.rows:  # by turns, so that the same input gives the same order
                     yield from team.take_turn(step.doing, step.share)

@@ -23,7 +23,7 @@ from worker.replaying.formats.csv_decoder import CsvDecoder
 from worker.replaying.formats.stream import UnsuitedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.key_spelling import KeySpelling
-from worker.replaying.replayer import Replayer, Share, ShareTask, Step, plan_for
+from worker.replaying.replayer import KeyShare, Replayer, ShareTask, Step, plan_for
 from worker.replaying.sorting import Sorter
 from worker.replaying.stand_ins import StandIns
 from worker.replaying.tables import Entries
@@ -44,7 +44,7 @@ class Collector(Replayer):
     """Its steps give no rows: the events go to `sorter`."""
 
     def __init__(
-        self, plan: Plan, clock: Callable[[], float], for_labels: bool, share: Share
+        self, plan: Plan, clock: Callable[[], float], for_labels: bool, share: KeyShare
     ) -> None:
         super().__init__(plan, clock, share)
         # dedupe goes by the watermark, which all events move, and a roll-up adds up all keys.
@@ -113,7 +113,7 @@ class Labels(Collector):
         tables: Mapping[str, Entries],
         clock: Callable[[], float],
         note: Notify,
-        share: Share,
+        share: KeyShare,
     ) -> None:
         if AS_OF in pipeline.columns:
             raise ConfigError(f"--at adds a column {quoted(AS_OF)}. Rename the pipeline's own.")
@@ -156,7 +156,7 @@ def sorted_steps(events: Collector, labels: Labels | None, now: int) -> Iterator
     plan = events.plan
     answerer = Answerer(plan, frozenset(labels.columns)) if labels else None
     windowing = answerer.windowing if answerer else None
-    own = events.share if events.sorts_all else Share()
+    own = events.share if events.sorts_all else KeyShare()
     task = ShareTask(plan, (plan.pipeline.source.topics[0], 0), now, own, windowing)
     timeline = Timeline(task, events.sorter.more, now, answerer, labels and labels.sorter.more)
     at_once, is_last = min(_EVENTS_A_STEP, _BLOCKS_A_STEP * events.sorter.block_items), False
