@@ -38,6 +38,7 @@ jobs:
       # Without it, the tests would also pass on a build that fell back to interpreted code.
       - run: .ci/check-install wheel
       - run: make test-interpreted
+      - run: make test-sanitized
 
   compose:
     name: Smoke test of the compose stack

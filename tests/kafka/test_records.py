@@ -4,9 +4,11 @@ import json
 import time
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from tests.support.deployment import START
-from tests.support.topics import read_topic
+from tests.support.oracle import assert_rows
+from tests.support.topics import offsets_of, read_topic
 from worker.cli.dead_letters import decode_letter
 
 # The hashes that Kafka's Java client gives these keys.
@@ -94,6 +96,27 @@ def test_rows_are_partitioned_as_java_clients_do(deploy):
     job.check()
     placed = {(each.key().decode(), each.partition()) for each in read_topic(job.broker, job.sink)}
     assert placed == {(key, (code & 0x7FFFFFFF) % 11) for key, code in JAVA_MURMUR2.items()}
+
+
+def test_rows_reach_the_partitions_that_a_sink_gains(deploy):
+    job = deploy(partitions=1)
+    job.broker.create_topic(job.sink, 1)
+    job.start()
+    home = (JAVA_MURMUR2["foobar"] & 0x7FFFFFFF) % 11
+
+    def send_one():
+        job.time += 1000
+        job.put(0, {"ts": job.time, "page": "foobar", "user": 1, "ms": 1})
+        job.flush()
+        return offsets_of(job.broker, job.sink)
+
+    job.wait_for(lambda: send_one()[0], "a row")
+    job.broker.admin.create_partitions([NewPartitions(job.sink, 11)])[job.sink].result(60)
+    job.wait_for(lambda: send_one().get(home), "a row in the key's new partition")
+    job.close_windows()
+    expected = job.expected()
+    rows = job.rows(len(expected.rows))
+    assert_rows(sorted(rows, key=lambda row: row[1]["window_end"]), expected)
 
 
 def test_a_full_producer_queue_slows_the_worker_and_loses_nothing(deploy):
