@@ -34,6 +34,7 @@ def make_busy(monkeypatch):
         monkeypatch.setattr(peek, "MOST_LENT", rng.choice([-1, 4096]))
         monkeypatch.setattr(memos, "LEAF_BITS", rng.choice([0, 1]))
         monkeypatch.setattr(deferring, "FEW_WAITING", rng.choice([2, 4096]))
+        monkeypatch.setattr(deferring, "SLICE_EVENTS", 2)
 
     return make
 

@@ -81,6 +81,13 @@ class Batch:
         return self.words.at[index * self.items.width + TIME]
 
     @cython.cfunc
+    def earliest(self, start: i64, end: i64) -> i64:
+        time = FOREVER
+        for index in range(start, end):
+            time = min(time, self.words.at[index * self.items.width + TIME])
+        return time
+
+    @cython.cfunc
     def newest(self) -> i64:
         time = NEVER
         for index in range(self.keys.size):

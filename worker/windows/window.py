@@ -73,12 +73,12 @@ class WindowSet:
     def absorb(self, batch: Batch) -> None:
         """Takes a batch's items. None of them may be late."""
         self.record(batch)
-        self.store_all(batch)
+        self.store_some(batch, 0, batch.keys.size)
 
     @final
     @cython.cfunc
-    def store_all(self, batch: Batch) -> None:
-        for index in range(batch.keys.size):
+    def store_some(self, batch: Batch, start: i64, end: i64) -> None:
+        for index in range(start, end):
             self.store.warm(batch.keys, index)
             self.add(self.store.find_or_add(batch.keys.at[index]), batch, index)
 
