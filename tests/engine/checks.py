@@ -15,6 +15,7 @@ from worker.state.log import frames
 from worker.state.log.log import StateLog
 from worker.windows import view
 from worker.windows.per_event import deferring
+from worker.words import repeats
 
 UNITS = (1, 10, 1000)
 
@@ -38,6 +39,7 @@ def _shrink_storage(rng, patch):
     patch.setattr(view, "FEW_EVENTS", rng.choice((0, 2)))
     patch.setattr(deferring, "FEW_WAITING", 0)
     patch.setattr(deferring, "SLICE_EVENTS", 2)
+    patch.setattr(repeats, "MOST_TEXTS", 3)
     patch.setattr(source_task, "OPEN_PANES", rng.choice((2, source_task.OPEN_PANES)))
     patch.setattr(frames, "CHUNK_BYTES", rng.choice((100, 500, frames.CHUNK_BYTES)))
     patch.setattr(checkpointer, "SLICE_BYTES", rng.choice((1, 1, 500)))

@@ -58,7 +58,7 @@ def random_steps(rng, unit, count, *, exact=False, disorder=None, start=None):
             "k": rng.choice(keys),
             "i": index,
             "v": rng.choice(ODD_NUMBERS) if rng.random() < untidy else number(rng),
-            "u": f"u{rng.randrange(users)}",
+            "u": f"u{(user := rng.randrange(users))}" + "-of-a-long-name" * (user % 3 == 2),
             "j": rng.choice(ANY_JSON),
             "n": {"side": rng.choice("lr"), "id": rng.randrange(users)},
         }

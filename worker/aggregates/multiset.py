@@ -14,6 +14,7 @@ from worker.aggregates.subtracting import Sketch
 from worker.words.array import Words
 from worker.words.index import Index
 from worker.words.packer import Packer
+from worker.words.repeats import Repeats
 from worker.words.texts import spelled
 from worker.words.unpacker import Unpacker
 from worker.words.word import (
@@ -102,8 +103,11 @@ def tally_in(partial: Word) -> Tally | None:
 class Multiset(Sketch):
     """A partial is the text of a lone value, or a Tally."""
 
+    repeats: Repeats  # for the events of every partition
+
     def __init__(self) -> None:
         super().__init__("multiset")
+        self.repeats = Repeats()
 
     @cython.cfunc
     def prepare(self, value: Word) -> Word:

@@ -162,7 +162,7 @@ class Queue:
             part.block, part.found = self.gathered.at, part.at
             count: i64 = 0
             for index in range(first, end):
-                event = items.place(ring, index)
+                event = items.place(ring, first + end - 1 - index if part.backwards else index)
                 if part.distinct is not None and ring[event + part.source]:
                     listed[count], count = ring[event + part.source], count + 1
                     prefetch_value(listed[count - 1])

@@ -9,7 +9,8 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import ARRIVAL, COUNT, TIME, Items
+from worker.aggregates.multiset import Multiset
+from worker.sliding.items import ARRIVAL, COUNT, TIME, Items, Slot
 from worker.sliding.queue import Queue
 from worker.state.store.store import CLOSED, Store
 from worker.words.array import Order, Words
@@ -45,10 +46,13 @@ class EventStore(Store):
     """
 
     stamps: Stamps
+    counted: list[Slot]  # whose values are counted, and so are likely to repeat
 
     def __init__(self, items: Items, queues: list[Queue]) -> None:
         super().__init__(items, queues, 1)
         self.stamps = Stamps(items)
+        slots = [] if items.folded else items.slots
+        self.counted = [slot for slot in slots if isinstance(slot.monoid, Multiset)]
 
     @cython.cfunc
     def add(self, id: i64, block: Block, source: i64) -> None:
@@ -56,6 +60,9 @@ class EventStore(Store):
         ring = self.stamps.ring = self.insert_item(id, count, False)
         item = items.place(ring, count)
         items.transfer(ring, item, block, source)
+        for slot in self.counted:
+            multiset: Multiset = slot.monoid  # type: ignore[assignment]
+            multiset.repeats.unify(ring, item + items.offset(slot))
         if ring[self.notes] or (
             count > ring[CLOSED] and not self.stamps.precedes(items.place(ring, count - 1), item)
         ):
