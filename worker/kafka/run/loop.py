@@ -202,10 +202,13 @@ class Loop:
         return None
 
     def _restore(self) -> None:
-        for partition, checkpoint in self._assignment.restore_some():
+        restored = self._assignment.restore_some()
+        for partition, checkpoint in restored:
             self._committer.adopt(partition, checkpoint)
             self._busy[partition.place] = partition
             partition.task.expect(self._sources)
+        if any(partition.task.rereads_to for partition, _ in restored):
+            self._publish()  # or a short rebuild could end before it is reported
 
     def _patience(self) -> int:
         """How long to wait for records."""
