@@ -12,8 +12,6 @@ from typing import Any
 
 from worker.base.errors import TwostackError
 
-MOST_PROCESSES = 256
-
 # Takes the process's number, and its end of the pipe to the command.
 Work = Callable[[int, Connection], None]
 

@@ -10,11 +10,12 @@ from multiprocessing.connection import Connection, wait
 
 from worker.base.errors import TwostackError
 from worker.base.processes import Child, children
+from worker.kafka.run.supervisor import LEAVE_SECONDS
 from worker.serving.server import listen_on
 from worker.serving.siblings import Siblings
 
 _WATCH_SECONDS = 0.2
-_LEAVE_SECONDS = 25  # a little more than a worker gives its pipelines
+_KILL_SECONDS = LEAVE_SECONDS + 5  # so that a worker first gives up on its pipelines
 
 _log = logging.getLogger("twostack")
 
@@ -58,7 +59,7 @@ def _supervise(workers: list[Child], stop: threading.Event) -> None:
         with suppress(OSError):
             pipe.send(None)
     failures: list[TwostackError] = []
-    deadline = time.monotonic() + _LEAVE_SECONDS
+    deadline = time.monotonic() + _KILL_SECONDS
     while left and (ended := wait(list(left), max(0, deadline - time.monotonic()))):
         for pipe in [each for each in left if each in ended]:
             try:
@@ -66,7 +67,7 @@ def _supervise(workers: list[Child], stop: threading.Event) -> None:
             except TwostackError as failure:
                 failures.append(failure)
     for child in left.values():
-        late = f"Process {child.number} did not stop in {_LEAVE_SECONDS} s, and was killed."
+        late = f"Process {child.number} did not stop in {_KILL_SECONDS} s, and was killed."
         failures.append(TwostackError(late))
     if failures:
         raise failures[0]

@@ -12,7 +12,7 @@ import typer
 
 from worker.base.errors import ConfigError
 from worker.base.hints import quoted, suggest
-from worker.base.processes import MOST_PROCESSES
+from worker.cli.options import processes_option
 from worker.monitoring.logs import JsonFormatter, printable
 
 if TYPE_CHECKING:
@@ -75,12 +75,7 @@ def replay(
     ] = None,
     processes: Annotated[
         int,
-        typer.Option(
-            min=1,
-            max=MOST_PROCESSES,
-            metavar="N",
-            help="Split the keys among this many processes. Each key gets the same rows.",
-        ),
+        processes_option("Split the keys among this many processes. Each key gets the same rows."),
     ] = 1,
 ) -> None:
     """Run a pipeline over files, with no broker.

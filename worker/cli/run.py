@@ -10,8 +10,8 @@ import typer
 
 from worker.base.errors import ConfigError, TwostackError
 from worker.base.privacy import hide_values
-from worker.base.processes import MOST_PROCESSES
 from worker.base.signals import stop_on_signals
+from worker.cli.options import processes_option
 
 
 def run(
@@ -41,12 +41,7 @@ def run(
     ] = None,
     processes: Annotated[
         int,
-        typer.Option(
-            min=1,
-            max=MOST_PROCESSES,
-            metavar="N",
-            help="Run this many workers, which share the address and --max-memory.",
-        ),
+        processes_option("Run this many workers, which share the address and --max-memory."),
     ] = 1,
     log_values: Annotated[
         bool,
@@ -106,7 +101,7 @@ def run(
         metrics = Metrics()
         desks: dict[str, Desk | None] = {each.name: None for each in loaded if each.serve}
         own = [for_process(each, siblings.number) for each in loaded] if siblings else loaded
-        path = f"/{siblings.number}" if siblings else ""
+        path = siblings.path if siblings else ""
         try:
             with serve_on([listener, *private], metrics, desks, siblings):
                 run_pipelines(own, metrics, stop, limit // processes, desks, address + path)

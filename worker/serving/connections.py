@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+import aiohttp
 from aiohttp import web
 
 MOST_CONNECTIONS = 256
@@ -17,6 +18,18 @@ _FULL = (
     b"HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nContent-Type: application/json\r\n"
     b"Content-Length: %d\r\nConnection: close\r\n\r\n%b" % (len(_NO_ROOM), _NO_ROOM)
 )
+
+
+def session_to_workers(patience: float, most_connections: int = 100) -> aiohttp.ClientSession:
+    """It drops an idle connection before the other worker would. 0 connections means no limit."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(
+            limit=most_connections, limit_per_host=32, keepalive_timeout=IDLE_SECONDS / 2
+        ),
+        timeout=aiohttp.ClientTimeout(total=patience),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        auto_decompress=False,
+    )
 
 
 async def send(

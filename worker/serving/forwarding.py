@@ -11,7 +11,7 @@ from worker.engine.messages import Place
 from worker.kafka.admin.group_members import Member
 from worker.kafka.run.answering import Answer, Answers, Desk
 from worker.serving.budget import Booking
-from worker.serving.connections import IDLE_SECONDS
+from worker.serving.connections import session_to_workers
 from worker.serving.refusals import Refused, busy
 from worker.serving.resting import Rests
 from worker.state.log.sources import listed
@@ -109,12 +109,7 @@ class Finder:
     async def _ask(
         self, desk: Desk, peer: Member, keys: list[AskedKey], booking: Booking
     ) -> Answers:
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit_per_host=32, keepalive_timeout=IDLE_SECONDS / 2),
-            timeout=aiohttp.ClientTimeout(total=PATIENCE_SECONDS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-        )
+        self._session = self._session or session_to_workers(PATIENCE_SECONDS)
         headers = desk.pipeline.serve.headers if desk.pipeline.serve else {}
         url = f"http://{peer.address}/v1/pipelines/{desk.pipeline.name}/owned"
         self._rests.take()

@@ -124,7 +124,7 @@ class _Server:
         queries = Queries(self._desks, self._metrics, self._rests)
         app = web.Application(middlewares=[self._bounded], client_max_size=MOST_BYTES)
         app.router.add_get("/metrics", self._scrape)
-        own = f"/{self._siblings.number}" if self._siblings else ""
+        own = self._siblings.path if self._siblings else ""
         app.router.add_get(f"{own}/healthz", self._health)
         app.router.add_get(f"{own}/readyz", self._readiness)
         queries.add_routes(app.router, own)
@@ -173,7 +173,7 @@ class _Server:
 
         router.add_get("/healthz", check_all)
         router.add_get("/readyz", check_all)
-        router.add_get(f"/{siblings.number}/samples", own_samples)
+        router.add_get(f"{siblings.path}/samples", own_samples)
         others = "|".join(str(each) for each in siblings.numbers if each != siblings.number)
         router.add_post(f"/{{process:{others}}}/v1/pipelines/{{name}}/owned", relay)
 

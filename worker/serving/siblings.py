@@ -15,7 +15,7 @@ from prometheus_client.samples import Sample
 
 from worker.monitoring import catalog
 from worker.serving.budget import Booking
-from worker.serving.connections import IDLE_SECONDS, send
+from worker.serving.connections import send, session_to_workers
 from worker.serving.queries import read_body
 from worker.serving.refusals import JSON_HEADERS, Refused, busy
 
@@ -28,6 +28,7 @@ class Siblings:
 
     def __init__(self, number: int, ports: Sequence[int]) -> None:
         self.number, self.numbers, self._ports = number, range(1, len(ports) + 1), ports
+        self.path = f"/{number}"
         self._session: aiohttp.ClientSession | None = None
 
     async def close(self) -> None:
@@ -61,12 +62,7 @@ class Siblings:
         body: bytes | None = None,
         headers: dict[str, str] | None = None,
     ) -> tuple[int, bytes]:
-        self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0, limit_per_host=32, keepalive_timeout=IDLE_SECONDS / 2
-            ),
-            timeout=aiohttp.ClientTimeout(total=_PATIENCE_SECONDS),
-        )
+        self._session = self._session or session_to_workers(_PATIENCE_SECONDS, most_connections=0)
         method = "GET" if body is None else "POST"
         url = f"http://127.0.0.1:{self._ports[number - 1]}{path}"
         try:

@@ -60,18 +60,21 @@ class Advice:
         return warnings
 
     def warn(self, topic: str, warning: str) -> None:
-        if topic not in self._given:
-            self._given.add(topic)
-            self.topics[warning] = topic
+        if self._is_first(topic, warning):
             self._warnings.append(warning)
 
     def warn_of_record(self, topic: str, warning: str) -> None:
         """Of the one in hand, which `locate` will name."""
-        if topic not in self._given:
-            self._given.add(topic)
-            self.topics[warning] = topic
+        if self._is_first(topic, warning):
             self._unlocated.append(warning)
             self._shape.scope.has_news = True
+
+    def _is_first(self, topic: str, warning: str) -> bool:
+        if topic in self._given:
+            return False
+        self._given.add(topic)
+        self.topics[warning] = topic
+        return True
 
     def locate(self, record: tuple[str, int, int] | None) -> None:
         """Hears the topic, partition and offset of the record just taken, if it was one."""

@@ -15,7 +15,7 @@ from worker.pipeline.model import Pipeline
 from worker.replaying.tables import versions_note
 
 _WATCH_SECONDS = 0.2
-_LEAVE_SECONDS = 20  # within Kubernetes' default grace period
+LEAVE_SECONDS = 20  # within Kubernetes' default grace period
 
 
 def run_pipelines(
@@ -60,7 +60,7 @@ def run_pipelines(
             largest = max(runners, key=lambda runner: runner.keys)
             tables = {name: n for each in runners for name, n in each.table_sizes.items()}
             fail(largest, _out_of_memory(largest.keys, tables, max_memory))
-    deadline = time.monotonic() + _LEAVE_SECONDS
+    deadline = time.monotonic() + LEAVE_SECONDS
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
     if failures:
