@@ -16,7 +16,7 @@ SANITIZED := build/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Words, the scanners, stored state and the native client: all that handles memory by itself.
 SANITIZED_TESTS := $(wildcard tests/words tests/events/test_*scanner.py) tests/windows \
-	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state \
+	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state tests/history/test_arrow.py \
 	$(addprefix tests/engine/test_,odd_values.py row_json.py regrouped.py) \
 	$(addprefix tests/kafka/test_,transport.py record_batches.py batch_reader.py records.py tokens.py)
 FUZZ_SEEDS ?= 100:2100
@@ -26,7 +26,7 @@ IN_SANITIZED = cd $(SANITIZED) && PYTHONPATH=$$PWD PYTHONMALLOC=malloc ASAN_OPTI
 SANITIZED_PYTEST = $(IN_SANITIZED) $(PYTEST) --numprocesses 3 --timeout 3000 --capture sys
 REMOVE_COMPILED := find worker -name '*.so' -delete
 
-.PHONY: help demo test test-interpreted test-portable test-upgrade test-sanitized \
+.PHONY: help demo test test-interpreted test-portable test-upgrade test-spark test-sanitized \
 	test-sanitized-long sanitized lint kafka soak bench build clean always
 
 help:
@@ -48,6 +48,9 @@ test-portable: $(VENV)/.test build ## the tests that need a broker, on the porta
 test-upgrade: $(VENV)/.test build ## upgrades from each released worker, which it takes from git history
 	@$(BIN)/python -m tests.upgrade.release
 	$(BIN)/python -m pytest --numprocesses 2 tests/upgrade/from_releases.py $(ARGS)
+
+test-spark: $(VENV)/.spark build ## replay_on_spark, on a local Spark; needs Java
+	$(BIN)/python -m pytest tests/history/on_spark.py $(ARGS)
 
 test-sanitized: sanitized ## words, scanners, stored state and the native client, under ASan and UBSan
 	$(SANITIZED_PYTEST) $(or $(ARGS),$(SANITIZED_TESTS))
@@ -98,6 +101,10 @@ $(VENV)/.run: pyproject.toml setup.py constraints.txt
 
 $(VENV)/.test: $(VENV)/.run
 	@$(call INSTALL,test tools) --editable '.[test]'
+	@touch $@
+
+$(VENV)/.spark: $(VENV)/.test
+	@$(call INSTALL,Spark) --editable '.[spark]'
 	@touch $@
 
 # A compiled module hides its source, so the old ones go first. Unchanged ones return from build/.

@@ -23,6 +23,7 @@ DEPENDENCIES = [
     "google-crc32c>=1.9.1",
     "google-re2>=1.1",
     "msgspec>=0.21",
+    "nanoarrow>=0.10",
     "prometheus-client>=0.20",
     "PyYAML>=6",
     "rich>=13.7",

@@ -38,7 +38,9 @@ ENGINES = ("flink", "flink-keyed", "jet")
 LIBRARIES = ("kafka-streams", "quix", "bytewax")
 _ALONE = ("twostack",)
 _IN_TURNS = ("twostack", "python-loop")
-_NOT_THROUGHPUT = "latency at-once top memory engine queues width outages queries training"
+_NOT_THROUGHPUT = (
+    "latency at-once top memory engine queues width outages queries training growth seeding"
+)
 
 # A part holds every figure that its ratios need, so that parts can be recorded on different days.
 PARTS: dict[str, tuple[list[Workload], tuple[str, ...]]] = {

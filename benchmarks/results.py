@@ -108,6 +108,25 @@ class Training(Struct):
     duckdb_peak_bytes: int
 
 
+class Growth(Struct):
+    """Of `--at`, with ten times the events."""
+
+    events: int
+    cpu_seconds: float
+    peak_bytes: int
+    tenfold_cpu_seconds: float
+    tenfold_peak_bytes: int
+
+
+class Seeding(Struct):
+    payments: int
+    cards: int
+    cpu_seconds: float
+    peak_bytes: int
+    replay_cpu_seconds: float
+    replay_peak_bytes: int
+
+
 class Part(Struct, omit_defaults=True):
     date: str = ""
     machine: str = ""
@@ -129,6 +148,8 @@ class Results(Struct):
     waiting_cores: float | None = None
     queries: Queries | None = None
     training: list[Training] = field(default_factory=list)
+    growth: Growth | None = None
+    seeding: Seeding | None = None
 
     @classmethod
     def read(cls, path: Path) -> "Results":

@@ -14,6 +14,7 @@ from typing import Any
 
 from benchmarks import (
     engine,
+    history,
     jobs,
     latency,
     memory,
@@ -50,7 +51,7 @@ class Suite:
                 ready.append(name)
         plans, scale = _plans(parts, ready), self._scale
         alone = parts if "twostack" in ready else []
-        if plans or {"latency", "at-once", "memory"} & {*alone}:
+        if plans or {"latency", "at-once", "memory", "seeding"} & {*alone}:
             with cluster() as broker:
                 for stream, plan in plans.items():
                     with self._step(stream.name):
@@ -64,6 +65,7 @@ class Suite:
                     ),
                     ("at-once", "at_once", lambda: latency.measure(broker, AT_ONCE, 10_000, scale)),
                     ("memory", "memory", lambda: memory.measure(broker, scale)),
+                    ("seeding", "seeding", lambda: history.measure_seeding(broker, scale)),
                 )
         self._fill(
             alone,
@@ -72,6 +74,7 @@ class Suite:
             ("queues", "queues", lambda: list(queues.measure(scale))),
             ("queries", "queries", lambda: queries.measure(scale)),
             ("training", "training", lambda: list(training.measure(scale))),
+            ("growth", "growth", lambda: history.measure_growth(scale)),
             ("width", "widths", lambda: list(width.measure(scale))),
             ("outages", "outages", lambda: list(outages.measure())),
             ("outages", "waiting_cores", outages.measure_waiting),

@@ -123,6 +123,24 @@ def training(results: Results) -> str:
     return table(header, rows, 2) if rows else "Not measured."
 
 
+def history(results: Results) -> str:
+    lines = []
+    if grown := results.growth:
+        lines.append(
+            f"- With ten times the events and labels, over ten times the days, the second of those"
+            f" takes {times(grown.tenfold_cpu_seconds / grown.cpu_seconds)} the CPU, and"
+            f" {grown.tenfold_peak_bytes / 1e6:,.0f} MB against {grown.peak_bytes / 1e6:,.0f} MB."
+        )
+    if seeded := results.seeding:
+        lines.append(
+            f"- `rebuild --history` of {seeded.payments:,} payments of {seeded.cards:,} cards, all"
+            f" within `fraud`'s window and into 4 partitions, takes {seeded.cpu_seconds:.0f} CPU-s"
+            f" and {seeded.peak_bytes / 1e6:,.0f} MB. Their sorted replay takes"
+            f" {seeded.replay_cpu_seconds:.0f} CPU-s and {seeded.replay_peak_bytes / 1e6:,.0f} MB."
+        )
+    return "\n".join(lines) or "Not measured."
+
+
 def widths(results: Results) -> str:
     rows = [
         [

@@ -59,6 +59,7 @@ class Target:
 def verdicts(results: Results) -> str:
     """Of the targets that were measured."""
     every = [*_comparison(results), *_costs(results), *_memory(results), *_serving(results)]
+    every += _history(results)
     rows = [
         [it.subject, it.goal, it.spelling.format(it.measured), "met" if it.met else "MISSED"]
         for it in every
@@ -141,6 +142,19 @@ def _serving(results: Results) -> Iterator[Target]:
     yield Target("Asking for one key, p99", here, "{:.1f} ms", at_most=10)
     yield Target("Asking for one key of another worker, p99", there, "{:.1f} ms", at_most=20)
     yield Target("Asking in batches, keys a CPU-second", rate, "{:,.0f}", at_least=100_000)
-    for each in (each for each in results.training if each.window == "30d"):
-        subject = f"`--at` over 30 days, with {each.features}: speed against DuckDB"
-        yield Target(subject, each.duckdb_cpu_seconds / each.cpu_seconds, TIMES, at_least=1)
+
+
+def _history(results: Results) -> Iterator[Target]:
+    for each in results.training:
+        subject = f"`--at` over {each.window}, with {each.features}, against DuckDB"
+        speed = each.duckdb_cpu_seconds / each.cpu_seconds
+        yield Target(f"{subject}: speed", speed, TIMES, at_least=1.5)
+        yield Target(
+            f"{subject}: memory", each.peak_bytes / each.duckdb_peak_bytes, TIMES, at_most=1
+        )
+    if grown := results.growth:
+        ratio = grown.tenfold_cpu_seconds / grown.cpu_seconds
+        yield Target("`--at` with ten times the events: CPU", ratio, TIMES, at_most=11)
+    if seeded := results.seeding:
+        ratio = seeded.cpu_seconds / seeded.replay_cpu_seconds
+        yield Target("`rebuild --history` against a sorted replay: CPU", ratio, TIMES, at_most=2)

@@ -15,7 +15,7 @@ from benchmarks.process import ROOT
 from benchmarks.results import Training
 from worker.pipeline.durations import DAY, parse_duration
 
-EVENTS, CARDS, DAYS, START = 10_000_000, 10_000, 90, 1_735_689_600_000
+EVENTS, CARDS, DAYS, START = 10_000_000, 10_000, 90, 1_672_531_200_000
 PLAIN = {
     "n": ({"op": "count"}, "count(cents)"),
     "total": ({"op": "sum", "field": "cents"}, "sum(cents)"),
@@ -36,24 +36,28 @@ def measure(scale: float) -> Iterator[Training]:
     events = int(EVENTS * scale)
     with tempfile.TemporaryDirectory(prefix="twostack-bench-") as name:
         folder = Path(name)
-        # In no order, so that both must sort.
-        for file, count in (("events", events), ("labels", events // 10)):
-            values = "(hash(range, 2) % 99999)::INT AS cents, 's-' || hash(range, 3) % 500 AS shop"
-            duckdb.sql(
-                f"""COPY (SELECT range AS id, 'c-' || hash(range, '{file}') % {CARDS} AS card,
-                ({START} + hash(range, '{file}', 1) % {DAYS * DAY})::BIGINT AS ts
-                {f", {values}" * (file == "events")}
-                FROM range({count})) TO '{folder}/{file}.parquet'"""
-            )
+        write_inputs(folder, events, DAYS)
         for size, features in CASES:
-            ours, theirs = _ours(folder, size, features), _theirs(folder, size, features)
+            costs = *ours(folder, size, features), *_theirs(folder, size, features)
             _compare(folder, features, events // 10)
             yield Training(
-                size, ", ".join(each[0]["op"] for each in features.values()), events, *ours, *theirs
+                size, ", ".join(each[0]["op"] for each in features.values()), events, *costs
             )
 
 
-def _ours(folder: Path, size: str, features: dict) -> tuple[float, int]:
+def write_inputs(folder: Path, events: int, days: int) -> None:
+    """In no order, so that they must be sorted."""
+    for file, count in (("events", events), ("labels", events // 10)):
+        values = "(hash(range, 2) % 99999)::INT AS cents, 's-' || hash(range, 3) % 500 AS shop"
+        duckdb.sql(
+            f"""COPY (SELECT range AS id, 'c-' || hash(range, '{file}') % {CARDS} AS card,
+            ({START} + hash(range, '{file}', 1) % {days * DAY})::BIGINT AS ts
+            {f", {values}" * (file == "events")}
+            FROM range({count})) TO '{folder}/{file}.parquet'"""
+        )
+
+
+def ours(folder: Path, size: str, features: dict) -> tuple[float, int]:
     pipeline = {
         "name": "training",
         "source": {"topic": "payments"},
@@ -65,16 +69,16 @@ def _ours(folder: Path, size: str, features: dict) -> tuple[float, int]:
     }
     (file := folder / "pipeline.yaml").write_text(yaml.safe_dump(pipeline))
     files = folder / "events.parquet", "--at", folder / "labels.parquet"
-    return _run("-m", "worker", "replay", file, *files, "--output", folder / "ours.parquet")
+    return run("-m", "worker", "replay", file, *files, "--output", folder / "ours.parquet")
 
 
 def _theirs(folder: Path, size: str, features: dict) -> tuple[float, int]:
     columns = ", ".join(f"{sql} OVER w AS {name}" for name, (_, sql) in features.items())
     query = _SQL.format(features=columns, folder=folder, size=parse_duration(size))
-    return _run("-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", query)
+    return run("-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", query)
 
 
-def _run(*arguments: object) -> tuple[float, int]:
+def run(*arguments: object) -> tuple[float, int]:
     """Its CPU seconds and its peak memory."""
     command = [sys.executable, *map(str, arguments)]
     child = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL)

@@ -3,6 +3,7 @@
 The names here are the whole public API. Everything in the subpackages may change.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from worker.aggregates.count import Count
@@ -19,15 +20,15 @@ from worker.sliding.public import Daba, TwoStack
 
 if TYPE_CHECKING:
     from worker.api import replay
+    from worker.spark import replay_on_spark
 else:
 
     def __getattr__(name: str) -> object:
-        """`replay` brings in the whole engine, which a user of the queues does not need."""
-        if name != "replay":
+        """These bring in the whole engine, which a user of the queues does not need."""
+        module = {"replay": "worker.api", "replay_on_spark": "worker.spark"}.get(name)
+        if module is None:
             raise AttributeError(f"module 'worker' has no attribute {name!r}")
-        from worker.api import replay
-
-        return replay
+        return getattr(import_module(module), name)
 
 
 __all__ = [
@@ -51,4 +52,5 @@ __all__ = [
     "TwostackError",
     "Variance",
     "replay",
+    "replay_on_spark",
 ]

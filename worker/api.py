@@ -1,90 +1,95 @@
-"""Runs a pipeline over events in memory, so that it can be tested with no broker."""
+"""Runs a pipeline over events in memory or in files, with no broker."""
 
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from worker.base.errors import ConfigError
 from worker.base.hints import quoted, suggest
 from worker.base.values import as_text
-from worker.events.decoder import Decoder
+from worker.engine.messages import DeadLetter
 from worker.events.shaping.transform import as_json
 from worker.pipeline.load import load_pipeline, parse_pipeline
-from worker.pipeline.model import RECORD_KEY, Pipeline
-from worker.replaying.feeding import from_files
-from worker.replaying.formats.csv_roles import Roles
-from worker.replaying.formats.reading import RecordKind, line_decoder
-from worker.replaying.formats.text import NumberedRecords
-from worker.replaying.replayer import Replayer, plan_for
-from worker.replaying.stand_ins import StandIns
+from worker.pipeline.model import WHOLE_VALUE, Pipeline
+from worker.replaying.formats.inputs import Input, inputs_at
+from worker.replaying.history import History, NothingUsable
+from worker.replaying.options import ReplayOptions
+from worker.replaying.report import Losses
+from worker.replaying.result import Result
 from worker.replaying.tables import Entries, TableFiles
 
-_EVENTS_AT_ONCE = 1_000
-
-
-@dataclass(frozen=True)
-class Result:
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    # Each has the reason, the detail, the event's index from 0, and the event.
-    dead_letters: list[dict[str, Any]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+PipelineFile = str | os.PathLike[str] | Mapping[str, Any]
+Tables = Mapping[str, Mapping[Any, Any]]
 
 
 def replay(
-    pipeline: str | os.PathLike[str] | Mapping[str, Any],
-    events: Iterable[Any],
+    pipeline: PipelineFile,
+    events: Any,
     *,
+    at: Any = None,
+    sort: bool | None = None,
+    label_time: str | None = None,
+    arrival_field: str | None = None,
+    inclusive: bool = False,
     key_field: str | None = None,
     time_field: str | None = None,
-    tables: Mapping[str, Mapping[Any, Any]] | None = None,
+    tables: Tables | None = None,
     clock: Callable[[], float] = time.time,
 ) -> Result:
-    """What `twostack replay --no-sort` gives for these events, in this order.
+    """What `twostack replay` gives, with the options of these names.
 
-    `pipeline` is a file's path, or the same settings as a dict. `key_field` and `time_field` stand
-    in for a record's key and timestamp, and `tables` for the entries of lookup tables.
-    `clock` gives the wall clock, in seconds since the epoch.
+    `pipeline` is a file's path, or the same settings as a dict. `events` and `at` are each a table
+    with `__arrow_c_stream__`, such as a DataFrame; paths; or an iterable of dicts. `events` may
+    also be a dict of those, by topic. Only an iterable of dicts is taken in order, unless `sort`
+    says otherwise. `clock` gives the wall clock, in seconds since the epoch.
     """
-    loaded = parse_pipeline(pipeline) if isinstance(pipeline, Mapping) else load_pipeline(pipeline)
-    _check_stand_ins(loaded, key_field, time_field)
-    given, result = list(events), Result()
-    entries = TableFiles(loaded, result.warnings.append).own(but=tables or ())
-    entries |= _given_tables(loaded, tables or {})
-    stand_ins = StandIns(loaded, key_field, time_field, result.warnings.append)
-    chunks = from_files(
-        stand_ins, [("", lambda _, kind: nullcontext(_GivenEvents(given, kind)))], entries
+    loaded = pipeline_of(pipeline)
+    by_topic = events if isinstance(events, Mapping) else {None: events}
+    given = [
+        x for topic, own in by_topic.items() for x in _inputs(loaded, own, topic or "events", topic)
+    ]
+    labels = [] if at is None else _inputs(loaded, at, "at")
+    is_by_hand = not labels and all(type(each.table) is list for each in given)
+    options = ReplayOptions(
+        *(given, labels, key_field, time_field, label_time, arrival_field, inclusive),
+        sort=not is_by_hand if sort is None else sort,
+        packs_rows=True,
+        from_python=True,
     )
-    replayer = Replayer(plan_for(stand_ins.pipeline, entries), clock)
-    for rows, letters, counts, *_ in replayer.steps(chunks):
-        result.rows.extend(map(json.loads, rows))
-        result.warnings.extend(counts.warnings)
-        result.dead_letters.extend(
-            {
-                "reason": letter.reason,
-                "detail": letter.detail,
-                "index": letter.offset - 1,
-                "event": given[letter.offset - 1],
-                **({"elements": list(letter.elements)} if letter.elements else {}),
-            }
-            for letter in letters
-        )
+    options.check(loaded)
+    notes: list[str] = []
+    history = History(
+        loaded, options, entries_of(loaded, tables, notes.append), notes.append, clock
+    )
+    pieces, dead_letters, losses = [], [], Losses()
+    try:
+        for is_label, step in history.steps():
+            pieces.append(step.rows)
+            notes += step.counts.warnings
+            losses.add(is_label, step.counts, step.letters)
+            dead_letters += (
+                _entry(x, labels if is_label else given, is_label) for x in step.letters
+            )
+    except NothingUsable as error:
+        if not is_by_hand:
+            raise NothingUsable("\n".join([str(error), *losses.lines()])) from None
+    result = Result(history.sheet(), pieces, dead_letters, list(dict.fromkeys(notes)))
+    if not is_by_hand and (lines := [*losses.lines(), *result.warnings]):
+        warnings.warn("\n".join(lines), stacklevel=2)  # since a table shows neither
     return result
 
 
-def _check_stand_ins(pipeline: Pipeline, key_field: str | None, time_field: str | None) -> None:
-    if RECORD_KEY in pipeline.key and key_field is None:
-        raise ConfigError(f"The pipeline's key is {RECORD_KEY}: name its stand-in with key_field.")
-    if pipeline.time.field is None and time_field is None:
-        raise ConfigError("The pipeline has no time.field: name its stand-in with time_field.")
+def pipeline_of(pipeline: PipelineFile) -> Pipeline:
+    return parse_pipeline(pipeline) if isinstance(pipeline, Mapping) else load_pipeline(pipeline)
 
 
-def _given_tables(
-    pipeline: Pipeline, tables: Mapping[str, Mapping[Any, Any]]
+def entries_of(
+    pipeline: Pipeline, tables: Tables | None, note: Callable[[str], None]
 ) -> dict[str, Entries]:
+    tables = tables or {}
     for name in tables.keys() - pipeline.tables.keys():
         fix = suggest(name, pipeline.tables) if pipeline.tables else "Leave out tables."
         raise ConfigError(f"The pipeline has no table {quoted(name)}. {fix}")
@@ -92,40 +97,48 @@ def _given_tables(
         if table.topic and name not in tables:
             fix = f"give its entries with tables={{{quoted(name)}: {{...}}}}"
             raise ConfigError(f"The table {quoted(name)} is a topic: {fix}.")
-    return {
+    return TableFiles(pipeline, note).own(but=tables) | {
         name: json.loads(json.dumps({as_text(k): v for k, v in own.items()}, default=as_json))
         for name, own in tables.items()
     }
 
 
-class _GivenEvents:
-    """Events in memory, as the records of a file."""
-
-    def __init__(self, events: list[Any], kind: RecordKind) -> None:
-        self._events, self._kind = events, kind
-        wanted, name = {"objects": (Mapping, "a dict"), "text": (str, "a str")}.get(
-            kind, (object, "")
+def _inputs(pipeline: Pipeline, given: Any, name: str, topic: str | None = None) -> list[Input]:
+    if hasattr(given, "__arrow_c_stream__"):
+        return [Input(name, topic, given)]
+    if isinstance(given, str | os.PathLike):
+        return inputs_at(os.fspath(given), topic)
+    if hasattr(given, "columns"):  # going through it would give the names of those
+        raise TypeError(
+            f"{name} is a {type(given).__name__} with no __arrow_c_stream__. Collect it into a"
+            " table, upgrade its library, or use replay_on_spark."
         )
-        for index, event in enumerate(events):
-            if event is not None and not isinstance(event, wanted):
-                raise TypeError(f"event {index} is a {type(event).__name__}, and must be {name}")
+    listed = list(given)
+    # Where an event may be a text, only a Path is a path.
+    source = pipeline.source
+    takes_texts = source.format == "text" or source.is_reshaped or WHOLE_VALUE in pipeline.facts()
+    kinds = os.PathLike if takes_texts else str | os.PathLike
+    if listed and all(isinstance(each, kinds) and not _is_json(each) for each in listed):
+        return [each for path in listed for each in inputs_at(os.fspath(path), topic)]
+    return [Input(name, topic, listed)]
 
-    def progress(self) -> float | None:
-        return None
 
-    def require(self, fields: Sequence[str]) -> None:
-        """An event that lacks one becomes a dead letter."""
+def _is_json(text: Any) -> bool:
+    return isinstance(text, str) and text.startswith("{")
 
-    def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:
-        return line_decoder(self._kind, fields)
 
-    def batches(self) -> Iterator[NumberedRecords]:
-        for start in range(0, len(self._events), _EVENTS_AT_ONCE):
-            batch = self._events[start : start + _EVENTS_AT_ONCE]
-            yield range(start + 1, start + 1 + len(batch)), list(map(self._encode, batch))
-
-    def _encode(self, event: Any) -> bytes:
-        if event is None:
-            return b""
-        text: str = event if self._kind == "text" else json.dumps(event, default=as_json)
-        return text.encode(errors="backslashreplace")
+def _entry(letter: DeadLetter, inputs: Sequence[Input], is_label: bool) -> dict[str, Any]:
+    source = next((each for each in inputs if each.name == letter.topic), inputs[0])
+    event: Any = (letter.value or b"").decode(errors="backslashreplace")
+    if type(source.table) is list:
+        event = source.table[letter.offset - 1]
+    elif source.table is not None:
+        event = json.loads(event)
+    extras = {
+        "elements": list(letter.elements),
+        "file": source.name if source.table is None else None,
+        "topic": source.topic,
+        "is_label": is_label,
+    }
+    own = {"reason": letter.reason, "detail": letter.detail, "index": letter.offset - 1}
+    return own | {"event": event} | {name: value for name, value in extras.items() if value}

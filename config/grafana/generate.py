@@ -132,6 +132,7 @@ def rejected() -> list[timeseries.Panel]:
             summed(rate("filtered_records"), note="filtered"),
             summed(rate("skipped_records"), note="skipped"),
             summed(rate("duplicates"), note="duplicates"),
+            summed(rate("events_before_until"), note="before --until"),
             summed(rate("empty_arrays"), note="empty arrays"),
         ),
     ]

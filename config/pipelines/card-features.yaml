@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../pipeline.schema.json
-# A card's features, for training on past payments and for scoring new ones.
-# Event: {"ts": 1767225600000, "card": "c-42", "amount": 19.99, "merchant": "m-7"}
+# One row for every payment, at once, with what its card did in the 30 days before it. The same file
+# makes training tables from past payments, and answers for a card while it is scored.
+# Event: {"ts": 1767225600000, "id": "t-901", "card": "c-42", "amount": 19.99, "merchant": "m-7"}
 name: card-features
 kafka:
   bootstrap.servers: ${KAFKA_BOOTSTRAP:-localhost:9092}
@@ -10,12 +11,16 @@ key: card
 time:
   field: ts
 windows:
-  30d: {size: 30d, every: event}
+  30d: {size: 30d, every: event, at_once: true, current: exclude}
 aggregates:
-  count_1h: {op: count, over: 1h}
+  count_10m: {op: count, over: 10m}
+  amount_24h: {op: sum, field: amount, over: 24h}
   merchants_24h: {op: distinct, field: merchant, exact: true, over: 24h}
   count_30d: {op: count}
-  largest_30d: {op: max, field: amount}
+  mean_30d: {op: mean, field: amount}
+derive:
+  times_usual: amount / mean_30d
 sink:
   topic: card-features
+  include: [id, amount]
 serve: true  # off this machine, write {token: ...}

@@ -97,8 +97,11 @@ class Fleet:
             self._gather(runner)
             self.work(self.rng.randrange(pace))
 
-    def rebuild(self, pipeline, targets, rewrite_from=FOREVER, kept_from=NEVER):
-        """Retention has removed the events before `kept_from`."""
+    def rebuild(self, pipeline, targets, rewrite_from=FOREVER, kept_from=NEVER, history=None):
+        """Retention has removed the events before `kept_from`.
+
+        `history` hears where the rows had stopped, seeds the new tasks, and gives its `until`.
+        """
         for runner in self.runners:
             runner.commit()
             self._gather(runner)
@@ -113,6 +116,8 @@ class Fleet:
         ]
         needs = {place: rebuild.needs_from(place, targets) for place in writers}
         least = min(NEVER if since is None else since for since in needs.values())
+        until = history and history(rebuild.stopped_at())
+        least = until if history else least
         for runner in self.runners:
             place = runner.task.topic, runner.task.partition
             own, since = rebuild.for_task(place, targets), least if targets else needs[place]
@@ -121,10 +126,10 @@ class Fleet:
                 self._rewind(runner, since, rebuild.latest_start(place, targets))
             runner.task.begin_rebuild(own)
             if runner.task.windowing:
-                runner.task.windowing.start_at(NEVER if since is None else since)
+                runner.task.windowing.start_at(NEVER if since is None or history else since)
                 assert not runner.task.incomplete
             runner.now = now
-            runner.restart()
+            runner.store_whole()
 
     def finish(self):
         self.work(10**4)

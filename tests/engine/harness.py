@@ -94,6 +94,13 @@ class Runner:
             pass
         assert (self.task.offset, self.task.watermark) == (checkpoint.offset, watermark)
 
+    def store_whole(self):
+        """Go on in a new task, once any snapshot has ended."""
+        while self.task.checkpointer and self.task.checkpointer.is_in_snapshot:
+            self.log.append(self.task.checkpoint())
+        self.task.take_counts()
+        self.restart()
+
     def fidget(self, rng, restarts):
         """Do some of the things that must never change a row."""
         if rng.random() < 0.5:

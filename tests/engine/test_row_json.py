@@ -6,7 +6,7 @@ import struct
 
 import msgspec
 
-from worker.engine.rows.row_json import RowJson
+from worker.engine.rows.row_formats import RowJson
 
 
 def assert_as_msgspec(values):

@@ -13,8 +13,8 @@ import pytest
 from tests.events.samples import mutated, pipeline_for
 from worker.base.errors import Rejected
 from worker.events.limits import MAX_RECORD_BYTES
-from worker.replaying.formats.csv_roles import roles_in
 from worker.replaying.formats.reading import EventFile
+from worker.replaying.formats.roles import roles_in
 from worker.replaying.formats.stream import DamagedFile, FileError, UnsuitedFile
 
 FIELDS = ["ts", "k", "v"]

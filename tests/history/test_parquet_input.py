@@ -86,7 +86,7 @@ def test_keys_of_events_labels_and_tables_meet(tmp_path, name):
         write(tmp_path / "events.parquet", decoys | {"card": keys, "ts": [START]}),
     ):
         (row,), _ = replay(tmp_path, events, *options, pipeline=pipeline)
-        assert (row["card"], row["CARD"], row["V"]) == (str(wanted), "other", "other")
+        assert (row["card"], row["CARD"], row["V"]) == (wanted, "other", "other")
         assert row["own"] == row["topic"] == row["v"] == values
 
 
@@ -122,12 +122,11 @@ def test_times_of_events_labels_and_versions(tmp_path, style, pattern):
     assert (row["as_of"], row["v"]) == (noon + 1499, f"now at {noon}")
 
 
-def test_a_date_is_read_whatever_the_format_unless_that_would_swap_it(tmp_path):
+@pytest.mark.parametrize("pattern", ["%d.%m.%y", "%Y-%d-%m"])
+def test_a_date_is_read_whatever_the_format(tmp_path, pattern):
     file = write(tmp_path / "events.parquet", {"card": ["a"], "ts": [datetime.date(2026, 1, 2)]})
-    (row,), _ = replay(tmp_path, file, pipeline=CARDS | {"time": TOKYO | {"format": "%d.%m.%y"}})
+    (row,), _ = replay(tmp_path, file, pipeline=CARDS | {"time": TOKYO | {"format": pattern}})
     assert row["window_end"] == START + 15 * HOUR
-    swapping = CARDS | {"time": TOKYO | {"format": "%Y-%d-%m"}}
-    assert "would swap the day" in replay(tmp_path, file, pipeline=swapping, status=2)[1]
 
 
 def test_a_name_that_two_columns_have_is_refused_if_it_is_read(tmp_path):

@@ -17,7 +17,7 @@ from tests.engine.random_features import FEATURES, featured_pipeline
 from tests.history.jobs import CARDS, START, replay, write_lines
 from tests.support.oracle import Event
 from tests.support.seeds import seeds
-from worker.replaying import shares, sorted_replay
+from worker.replaying import collector, shares
 from worker.replaying.formats import stream
 
 PAYMENTS = [{"card": f"c{n % 7}", "ts": START + 500 * n, "amount": n} for n in range(60)]
@@ -52,7 +52,7 @@ def compare(folder, *arguments, pipeline=CARDS, status=0):
 @pytest.mark.parametrize("feature", [each for each in FEATURES if each != "top"])
 def test_random_pipelines_give_what_one_process_does(tmp_path, monkeypatch, feature, mode):
     monkeypatch.setattr(stream, "CHUNK_BYTES", 1500)
-    monkeypatch.setattr(sorted_replay, "RUN_EVENTS", 30)
+    monkeypatch.setattr(collector, "RUN_EVENTS", 30)
     for seed in seeds(2):
         rng = random.Random(f"{seed} {feature} {mode}")
         while True:

@@ -18,17 +18,18 @@ from tests.support.oracle.compare import differences
 from tests.support.seeds import seeds
 from tests.support.waiting import wait_until
 from tests.support.workers import ROOT
-from worker.replaying import sorted_replay, sorting
+from worker.replaying import collector, sorted_replay, sorting, spool
 from worker.replaying.formats import stream
 
 
 @pytest.fixture(autouse=True)
 def _short_runs(monkeypatch):
     monkeypatch.setattr(stream, "CHUNK_BYTES", 600)
-    monkeypatch.setattr(sorted_replay, "RUN_EVENTS", 7)
+    monkeypatch.setattr(collector, "RUN_EVENTS", 7)
     monkeypatch.setattr(sorted_replay, "_EVENTS_A_STEP", 9)
-    for name, value in {"BLOCK_ITEMS": 3, "RUNS_AT_ONCE": 4, "SPOOLED_BYTES": 100}.items():
+    for name, value in {"BLOCK_ITEMS": 3, "RUNS_AT_ONCE": 4}.items():
         monkeypatch.setattr(sorting, name, value)
+    monkeypatch.setattr(spool, "SPOOLED_BYTES", 100)
 
 
 def shuffled(rng, feature, folder):
@@ -75,7 +76,7 @@ def test_each_label_sees_just_the_events_before_it(feature, tmp_path):
                     before = [event for event in events if event["ts"] < label["ts"]]
                     asked = Asked(pipeline, {("", 0): before}, FRESH_SKETCHES)
                     own = asked.rows((label["k"],), label["ts"] - 1)
-                    wanted += [{"label": label["label"]} | row for row in own]
+                    wanted += [row | label for row in own]
                 for found, row in zip(rows, wanted, strict=True):
                     assert not differences(found, row), f"found {found}\nwanted {row}"
 
@@ -101,18 +102,13 @@ def test_labels_keep_their_columns_and_may_have_a_computed_key_or_its_input(tmp_
     rows, said = replay(tmp_path, events, "--at", labels, pipeline=pipeline)
     assert [(x["id"], x["score"], x["card"], x["total"]) for x in rows] == [
         ("007", None, "A", 5),
-        (8, 0.5, "A", 5),
+        ("8", "0,5", "A", 5),
     ]
     assert f"with no answer, as bad_time: 1 (first on line 4 of {labels}" in said
     labels.write_text("card,ts\nA,46023.5\n")
     said = replay(tmp_path, events, "--at", labels, pipeline=pipeline)[1]
     assert "spreadsheet" in said
     assert "No label has an event" in said
-    labels.write_text("card,ts,total\nA,2026-01-01,1\n")
-    assert (
-        "labels have a column"
-        in replay(tmp_path, events, "--at", labels, pipeline=pipeline, status=2)[1]
-    )
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -180,15 +180,15 @@ def transactions(rng):
         yield Event(value, value["card"], timestamp=now, now=now + 5)
 
 
-def test_card_activity_has_one_row_for_each_transaction(rng):
+def test_card_features_has_one_row_for_each_transaction(rng):
     events = list(transactions(rng))
-    rows = run("card-activity", events, rng)
+    rows = run("card-features", events, rng)
     assert sorted(row["id"] for row in rows) == sorted(event.value["id"] for event in events)
 
 
-def test_card_activity_never_waits_for_a_later_transaction(rng):
-    runner = local(RECIPES / "card-activity.yaml")
-    assert not runner.plan.pipeline.regroups
+def test_card_features_never_waits_for_a_later_transaction(rng):
+    recipe = yaml.safe_load((RECIPES / "card-features.yaml").read_text())
+    runner = local(recipe | {"source": recipe["source"] | {"partitioned_by_key": True}})
     for event in transactions(rng):
         runner.feed([event], event.now)
         runner.drain()

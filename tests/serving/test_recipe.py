@@ -1,64 +1,82 @@
-"""The card recipe, as the manual gives it: a Parquet file, a training table, and live answers."""
+"""The card recipe, as the manual gives it: a Parquet folder, a training table, a seeded worker."""
 
 import json
 import random
+import shlex
+import shutil
+import subprocess
+import sys
 
 import pandas
-import yaml
+import pytest
 
+from tests.pipeline.test_docs import blocks
 from tests.serving.asking import port_of
 from tests.support.deployment import START
-from tests.support.workers import ROOT, twostack
+from tests.support.topics import Reader, as_row, new_producer
+from tests.support.workers import ROOT, Worker, twostack
 
 RECIPE = ROOT / "config/pipelines/card-features.yaml"
-FEATURES = ["count_1h", "merchants_24h", "count_30d", "largest_30d"]
+FEATURES = ["count_10m", "amount_24h", "merchants_24h", "count_30d", "times_usual"]
 
 
-def by_hand(payments, card, before):
+def block(language):
+    found = [text for _, text in blocks(ROOT / "docs/recipes.md", language)]
+    (own,) = (text for text in found if RECIPE.name in text)
+    return own
+
+
+def by_hand(payments, payment):
     def within(span):
-        is_recent = (payments.ts >= before - pandas.Timedelta(span)) & (payments.ts < before)
-        return payments[is_recent & (payments.card == card)]
+        is_recent = (payments.ts > payment.ts - pandas.Timedelta(span)) & (payments.ts < payment.ts)
+        return payments[is_recent & (payments.card == payment.card)]
 
-    month = within("30D")
-    return [len(within("1h")), within("24h").merchant.nunique(), len(month), month.amount.max()]
+    day, month = within("24h"), within("30D")
+    counts = [len(within("10min")), day.amount.sum(), day.merchant.nunique(), len(month)]
+    return pytest.approx([*counts, payment.amount / month.amount.mean()])
 
 
-def test_from_past_payments_to_live_scoring(deploy, tmp_path):
+def test_from_a_lake_to_a_training_table_to_a_seeded_worker(broker, unwanted, tmp_path):
+    """Of 40 days, the lake has 38 and the topic has the last 5."""
     rng = random.Random(1)
+    times = sorted(rng.sample(range(START, START + 40 * 86_400_000), 2000))
     events = [
-        {
-            "ts": START + n * 1_800_000,
-            "card": rng.choice("abc"),
-            "amount": rng.randrange(999) / 4,
-            "merchant": f"m-{rng.randrange(9)}",
-        }
-        for n in range(2000)
+        {"ts": time, "id": f"t-{n}", "card": rng.choice("abc"), "amount": rng.randrange(999) / 4}
+        | {"merchant": f"m-{rng.randrange(9)}"}
+        for n, time in enumerate(times)
     ]
-    payments = pandas.DataFrame(events).sample(frac=1, random_state=1)
+    payments = pandas.DataFrame(events)
     payments["ts"] = pandas.to_datetime(payments.ts, unit="ms", utc=True)
-    payments.to_parquet(tmp_path / "payments.parquet")
-    labels = payments.sort_values("ts")[20::50][["card", "ts"]].assign(fraud=True)
-    labels.to_csv(tmp_path / "labels.csv", index=False)
-    files = "payments.parquet", "labels.csv", "training.parquet"
-    history, at, output = (tmp_path / name for name in files)
-    assert twostack("replay", RECIPE, history, "--at", at, "--output", output).returncode == 0
-    training = pandas.read_parquet(output)
-    assert training.fraud.all()
-    wanted = [by_hand(payments, label.card, label.ts) for label in labels.itertuples()]
-    assert training[FEATURES].values.tolist() == wanted
+    lake = payments[:1900].assign(month=payments.ts.dt.month).sample(frac=1, random_state=1)
+    lake.to_parquet(tmp_path / "lake/payments", partition_cols=["month"])
+    labels = payments[20:1900:50].assign(fraud=lambda x: x.amount > 200)
+    labels.to_parquet(tmp_path / "labels.parquet")
+    text = RECIPE.read_text().replace("${KAFKA_BOOTSTRAP:-localhost:9092}", broker.bootstrap)
+    shutil.copytree(RECIPE.parent, tmp_path, dirs_exist_ok=True)
+    (tmp_path / RECIPE.name).write_text(text)
 
-    recipe, job = yaml.safe_load(RECIPE.read_text()), deploy(regroups=True, partitions=1)
-    job.change(**{name: recipe[name] for name in ("key", "windows", "aggregates", "serve")})
-    for event in events:
-        job.put(0, event)
-    job.flush()
-    url = f"http://127.0.0.1:{port_of(job.start())}"
+    script = f"{block('python')}\ntraining.to_pickle('training.pickle')"
+    subprocess.run([sys.executable, "-W", "error", "-c", script], cwd=tmp_path, check=True)
+    training = pandas.read_pickle(tmp_path / "training.pickle")
+    assert training[labels.columns].equals(labels.reset_index(drop=True))
+    assert training[FEATURES].values.tolist() == [by_hand(payments, x) for x in labels.itertuples()]
 
-    def current():
-        line = twostack("get", job.file, "a", "--url", url).stdout
-        return line and json.loads(line)["as_of"] == events[-1]["ts"] and json.loads(line)
-
-    now = payments.ts.max() + pandas.Timedelta("1ms")
-    assert [job.wait_for(current, "the answer")[name] for name in FEATURES] == by_hand(
-        payments, "a", now
-    )
+    unwanted += ["transactions", "card-features"]
+    topic, producer = broker.create_topic("transactions", 2), new_producer(broker)
+    for event in events[1750:]:
+        producer.produce(topic, json.dumps(event), event["card"])
+    assert producer.flush(30) == 0
+    seed, run, get = (shlex.split(line)[1:] for line in block("sh").splitlines())
+    seeded = twostack(*seed, stdin="y\n", folder=tmp_path)
+    assert seeded.returncode == 0, seeded.stderr
+    assert run[:2] == ["run", RECIPE.name]
+    with Worker(tmp_path / RECIPE.name) as worker, Reader(broker, "card-features", as_row) as sink:
+        worker.wait_for(lambda: any(x["id"] == "t-1999" for _, x in sink.poll()), "the last row")
+        rows = worker.wait_for(lambda: len(found := sink.poll()) >= 240 and found, "the rows")
+        by_id = payments.set_index("id", drop=False)
+        for _, row in rows:
+            assert [row[name] for name in FEATURES] == by_hand(payments, by_id.loc[row["id"]])
+        url = f"http://127.0.0.1:{port_of(worker)}"
+        answer = json.loads(twostack(*get[:2], "a", "--url", url, folder=tmp_path).stdout)
+        since = pandas.Timestamp(answer["as_of"], unit="ms", tz="UTC") - pandas.Timedelta("30D")
+        assert answer["count_30d"] == ((payments.card == "a") & (payments.ts > since)).sum()

@@ -14,7 +14,7 @@ from worker.base.errors import StateError
 from worker.base.message_pack import pack, unpack
 from worker.engine.plan.key_fields import KeyPart
 from worker.engine.plan.routing import owner_of
-from worker.engine.rows.row_json import RowJson
+from worker.engine.rows.row_formats import RowJson
 from worker.state.log.codec import Codec
 from worker.state.log.frames import reading
 from worker.words.array import Words

@@ -8,6 +8,10 @@ from collections.abc import Iterable, Mapping
 from worker.base.values import literal
 
 _MAX_LISTED = 100  # more than any list of the worker's own names
+WHAT_A_REBUILD_LOSES = (
+    "A rebuild discards state that is older than the topic holds, unless --history names files"
+    " with those events."
+)
 
 
 def quoted(text: str) -> str:

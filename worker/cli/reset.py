@@ -55,16 +55,20 @@ def reset(
 
 
 def read_target(option: str, to: str, zone: str) -> "Target":
-    from worker.events.time_reader import TimeReader
-    from worker.pipeline.model import Time
-
     if to == "earliest":
         return "earliest"
     if to == "latest":
         return "latest"
+    return read_time(option, to, zone, "earliest, latest or ")
+
+
+def read_time(option: str, text: str, zone: str, others: str = "") -> int:
+    from worker.events.time_reader import TimeReader
+    from worker.pipeline.model import Time
+
     try:
-        return TimeReader(Time(zone=zone)).read(to)
+        return TimeReader(Time(zone=zone)).read(text)
     except Rejected:
         raise ConfigError(
-            f"{option}: {literal(to)} is not earliest, latest or a time like 2026-03-01T12:00:00Z."
+            f"{option}: {literal(text)} is not {others}a time like 2026-03-01T12:00:00Z."
         ) from None

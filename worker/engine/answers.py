@@ -13,7 +13,7 @@ from worker.engine.plan.plan import Plan
 from worker.sliding.memos import TimeLimit, Unfinished
 from worker.windows.view import View
 from worker.windows.window import WindowSet
-from worker.words.array import held
+from worker.words.array import Words, held
 from worker.words.word import Word
 
 
@@ -31,10 +31,11 @@ class Answerer:
     # For the whole key, and for each roll-up: its windows in the file's order, and their sets.
     views: dict[Any, list[View]]
     homes: dict[Any, list[WindowSet]]
+    event: Words  # the values of the event that is asked about, of which answers show some
 
-    def __init__(self, plan: Plan, hidden: frozenset[str] = frozenset()) -> None:
-        """The answers lack the `hidden` columns."""
-        self.windowing = PartitionWindows(plan, False, False, hidden)
+    def __init__(self, plan: Plan) -> None:
+        self.windowing = PartitionWindows(plan, False, False, True)
+        self.event = Words(plan.packed.width, True)
         self.sets, self.views, self.homes = self.windowing.keyed, {}, {}
         order = list(plan.pipeline.windows)
         for window in sorted(plan.all_windows, key=lambda each: order.index(each.name)):
@@ -49,6 +50,7 @@ class Answerer:
         homes: list[WindowSet] = self.homes[part]
         count: i64 = 0
         for index in range(len(views)):
+            views[index].output.copy_fields(self.event.at, 0)
             count += homes[index].answer(views[index], key, as_of)
         return count
 
@@ -110,14 +112,19 @@ class Answerer:
     @cython.cfunc
     def peek(
         self, sets: list[WindowSet], key: Word, part: Any, as_of: i64, time_limit: TimeLimit
-    ) -> None:
+    ) -> i64:
+        """As `answer`, for a key of other windows. It leaves out their events after `as_of`."""
         views: list[View] = self.views[part]
         homes: list[WindowSet] = self.homes[part]
+        count: i64 = 0
         try:
             for index in range(len(sets)):
+                self.sets[index].peek.until = as_of + 1
                 self.sets[index].open_key(sets[index], key, time_limit)
             for index in range(len(views)):
-                homes[index].answer_peeking(views[index], key, as_of)
+                views[index].output.copy_fields(self.event.at, 0)
+                count += homes[index].answer_peeking(views[index], key, as_of)
         finally:
             for windows in self.sets:
                 windows.peek.close()
+        return count

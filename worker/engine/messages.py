@@ -51,6 +51,7 @@ class Counts:
     skipped: int = 0  # tombstones and blank records
     empty: int = 0  # arrays that source.explode found empty or missing
     filtered: int = 0  # events dropped by source.where, and records by source.transform
+    before_history: int = 0  # events that were skipped, since `rebuild --history` had their time
     admitted: int = 0  # events that had a key and a time, and were not late for every window
     duplicates: int = 0  # those of them that source.dedupe dropped
     suppressed: int = 0  # rows dropped by sink.when
@@ -65,6 +66,7 @@ class Counts:
     grace_needed: int = 0  # the grace that would have kept every late event and straggler
     warnings: list[str] = field(default_factory=list)  # for the log; a pipeline gives each once
     incomplete: list[Incomplete] = field(default_factory=list)  # newly so
+    short: list[Incomplete] = field(default_factory=list)  # on a first run, and not withheld
 
     def dropped(self, pipeline: Pipeline) -> dict[str, int]:
         """What the pipeline left out on purpose, in words."""
@@ -83,6 +85,7 @@ class Counts:
         self.skipped += other.skipped
         self.empty += other.empty
         self.filtered += other.filtered
+        self.before_history += other.before_history
         self.admitted += other.admitted
         self.duplicates += other.duplicates
         self.suppressed += other.suppressed
@@ -95,6 +98,7 @@ class Counts:
         self.grace_needed = max(self.grace_needed, other.grace_needed)
         self.warnings += other.warnings
         self.incomplete += other.incomplete
+        self.short += other.short
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from worker.windows.dedupe import RememberedIds
 from worker.windows.per_event.at_once import AtOnce
 from worker.windows.per_event.deferring import Deferring
 from worker.windows.per_event.in_panes import SpanPanes, ViewInPanes
+from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.sessions import Sessions
 from worker.windows.stepped.ends import Ends
 from worker.windows.stepped.lost_steps import LostSteps
@@ -35,14 +36,13 @@ from worker.windows.window import WindowSet
 # For the view of a store that gives no rows itself.
 _NO_ROWS = Window("event", 0)
 _HOMES = "homes"
+_WORK_AT_ONCE = 10_000
 
 
 class PartitionWindows:
-    def __init__(
-        self, plan: Plan, shuffled: bool, durable: bool, hidden: frozenset[str] | None = None
-    ) -> None:
-        """With `hidden` it writes no rows, but gives answers, which lack those columns."""
-        self.plan, self._hidden = plan, hidden
+    def __init__(self, plan: Plan, shuffled: bool, durable: bool, answers: bool = False) -> None:
+        """With `answers` it gives those, and writes no rows."""
+        self.plan, self._is_asked = plan, answers
         self._lost_steps = LostSteps()
         self._answers: list[bytes] = []
         self._exports = durable
@@ -65,7 +65,7 @@ class PartitionWindows:
             windows.journal = Journal() if durable else None
         for view in self.views.values():
             view.lost_steps = self._lost_steps
-        self._gates = {each.id: WindowGate(each, hidden is not None) for each in plan.all_windows}
+        self._gates = {each.id: WindowGate(each, answers) for each in plan.all_windows}
         for id, gate in self._gates.items():
             self.views[id].gate = gate
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
@@ -165,6 +165,26 @@ class PartitionWindows:
         """For empty windows, which will see every event from that time on."""
         self.completeness.miss(dict.fromkeys(self.plan.outlines, time), {})
         self.completeness.apply()
+
+    def go_quiet(self) -> None:
+        """For windows that take history: nothing is journalled, and no row is wanted."""
+        sink = self.plan.pipeline.sink
+        for windows in self.stored:
+            windows.journal = None
+        # Otherwise a row depends on those before it, which must then be worked out.
+        if sink.emit == "all" and sink.on_empty == "nothing":
+            for gate in self._gates.values():
+                gate.shut()
+
+    def pass_rows(self, before: int) -> None:
+        """Drops every row that ends before that time. No earlier event may come."""
+        for windows in self.stored:
+            # After a shuffle, an event waits until the watermark is past it.
+            bounds = Bounds.at(before if isinstance(windows, PerEventWindows) else before - 1)
+            while windows.advance(bounds, _WORK_AT_ONCE) >= _WORK_AT_ONCE:
+                self._take_rows()
+        self._take_rows()
+        self.take_exports()
 
     def rewrites(self) -> Iterator[tuple[str, Rewrite]]:
         """In a rebuild: by a window's name, the rows that are to be written again."""
@@ -266,12 +286,12 @@ class PartitionWindows:
 
     def _view(self, window: WindowPlan, is_rollup: bool) -> View:
         plan, shape = self.plan, window.definition
-        if self._hidden is None:
+        if not self._is_asked:
             kind = TopWriter if plan.pipeline.sink.top else RowWriter
             writer = kind(plan, window.name, self._exports, is_rollup)
             self._writers.append(writer)
         else:
-            writer = AnswerWriter(plan, window.name, is_rollup, self._answers, self._hidden)
+            writer = AnswerWriter(plan, window.name, is_rollup, self._answers)
         spans = [window.span_of(each.over) for each in plan.aggregates]
         stretches = {
             span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans

@@ -31,7 +31,7 @@ class LazyHeaders:
 
     @cython.ccall
     def of(self, index: i64) -> Any:
-        raise NotImplementedError
+        return None
 
 
 @cython.final
@@ -146,6 +146,23 @@ class Records:
         """For a reader, which then fills in the spans. They must lie within the buffer."""
         self._buffer, self._spans, self._headers = buffer, Words(count * SPAN_WORDS), headers
         self._first, self._count = 0, count
+
+    @staticmethod
+    def of_values(offsets: Any, values: list[bytes]) -> Records:
+        """With no key, timestamp or headers."""
+        records: Records = Records.__new__(Records)
+        records.begin(b"".join(values), len(values), LazyHeaders())
+        size: i64 = 0
+        at: i64 = 0
+        offset: i64
+        spans = records._spans.at
+        for offset in offsets[: len(values)]:
+            length: i64 = len(values[at // SPAN_WORDS])
+            spans[at + OFFSET], spans[at + TIMESTAMP_WORD] = offset, UNSTAMPED
+            spans[at + VALUE_START], spans[at + VALUE_SIZE] = size, length
+            spans[at + KEY_SIZE] = NULL_SIZE
+            size, at = size + length, at + SPAN_WORDS
+        return records
 
     def __len__(self) -> int:
         return self._count

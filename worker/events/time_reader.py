@@ -29,6 +29,7 @@ _YEAR_LAST = re.compile(
 )
 _DIGITS_ONLY_FORMAT = re.compile(r"(?:%[YymdjHMSf])+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT", re.ASCII)
 _ZONE_NAME = re.compile(r"(?<![A-Za-z])[A-Za-z]{1,5}(?![A-Za-z])")
 _LONG_FRACTION = re.compile(r"\d{7,}", re.ASCII)
 
@@ -84,7 +85,7 @@ class TimeReader:
             if (time := self._from_format(text, self._format, zone)) is not None:
                 return time
             # A typed time, from Parquet, Avro or Python, comes as ISO 8601.
-            if not _ISO_DATE.match(text) or reads_iso_backwards(self._format):
+            if not (_ISO_TIME if reads_iso_backwards(self._format) else _ISO_DATE).match(text):
                 raise self._bad(text, f"does not match time.format {literal(self._format)}")
         if text.isascii() and text.isdigit():
             return _from_integer(int(text), self._unit)

@@ -23,6 +23,11 @@ FILTERED = MetricSpec(
     "counter",
     "Events that source.where dropped, and records that source.transform did.",
 )
+BEFORE_HISTORY = MetricSpec(
+    "twostack_events_before_until_total",
+    "counter",
+    "Events that were skipped, since rebuild --history took their time from files.",
+)
 EMPTY = MetricSpec(
     "twostack_empty_arrays_total", "counter", "Arrays that source.explode found empty or missing."
 )

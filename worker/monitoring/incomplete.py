@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from worker.base.hints import WHAT_A_REBUILD_LOSES
 from worker.engine.messages import Incomplete
 from worker.monitoring.logs import Log
 from worker.monitoring.progress import moment
@@ -9,7 +10,7 @@ from worker.pipeline.model import Pipeline
 
 REMEDIES = (
     "To fill in what is missing from the source topic, stop the workers and run `twostack rebuild`."
-    " To write rows from what there is, set sink.incomplete: write."
+    f" {WHAT_A_REBUILD_LOSES} To write rows from what there is, set sink.incomplete: write."
 )
 _REPEAT_SECONDS = 300
 _LEAST_SECONDS = 5  # during a rolling deploy, the time moves with every parcel
@@ -40,11 +41,29 @@ def describe(pipeline: Pipeline, gaps: Iterable[Incomplete], withheld: bool) -> 
         yield f"window {window} is incomplete until {moment(until + 999)}: {fate}."
 
 
+def describe_short(windows: Iterable[Incomplete]) -> str:
+    """Of windows that begin with the first event that there is."""
+    return "; ".join(
+        f"window {window} covers less than its size until {moment(until + 999)}"
+        for window, until, _ in latest(windows)
+    )
+
+
 class Announcer:
     def __init__(self, pipeline: Pipeline, log: Log) -> None:
         self._pipeline, self._log = pipeline, log
         self._withholds = pipeline.sink.withholds
         self._said: dict[tuple[str, str | None], tuple[int, float]] = {}  # until, and when
+        self._has_told_of_first_run = False
+
+    def hear_of_first_run(self, short: list[Incomplete]) -> None:
+        if short and not self._has_told_of_first_run:
+            self._has_told_of_first_run = True
+            self._log.info(
+                "first run: %s. To start from earlier events, stop the workers and run"
+                " `twostack rebuild FILE --history FILES`.",
+                describe_short(short),
+            )
 
     def hear(self, gaps: Iterable[Incomplete], now: float) -> None:
         news = [gap for gap in latest(gaps) if self._is_news(gap, now)]

@@ -81,9 +81,10 @@ class PipelineMetrics:
         """Call after each successful commit, with the sum of its tasks' counts."""
         for warning in counts.warnings:
             self.warn(warning)
-        if counts.warnings or counts.incomplete:
+        if counts.warnings or counts.incomplete or counts.short:
+            self._announcer.hear_of_first_run(counts.short)
             self._announcer.hear(counts.incomplete, self._clock())
-            counts = dataclasses.replace(counts, warnings=[], incomplete=[])
+            counts = dataclasses.replace(counts, warnings=[], incomplete=[], short=[])
         self._period.counts.add(counts)
         with self._lock:
             self._totals.add(counts)
@@ -165,6 +166,7 @@ class PipelineMetrics:
             catalog.RECORDS: totals.records,
             catalog.SKIPPED: totals.skipped,
             catalog.FILTERED: totals.filtered,
+            catalog.BEFORE_HISTORY: totals.before_history,
             catalog.EMPTY: totals.empty,
             catalog.DUPLICATES: totals.duplicates,
             catalog.SUPPRESSED: totals.suppressed,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
-from worker.base.hints import many
+from worker.base.hints import WHAT_A_REBUILD_LOSES, many
 from worker.base.time_bounds import NEVER
 from worker.engine.advice.missed_rows import cure, repair
 from worker.engine.messages import Counts, Place
@@ -29,6 +29,8 @@ def progress_line(
         parts.append(many(stragglers, "straggler"))
     if unusable := counts.unusable.total():
         parts.append(many(unusable, "unusable value"))
+    if counts.before_history:
+        parts.append(f"{counts.before_history:,} skipped as before --until")
     if counts.duplicates:
         parts.append(many(counts.duplicates, "duplicate"))
     if dead := counts.dead_letters.total():
@@ -133,6 +135,7 @@ def _all_dropped(pipeline: Pipeline, counts: Counts) -> tuple[str, str] | None:
     dead = counts.dead_letters.total()
     causes = {
         f"filtered by {pipeline.source.filters}": counts.filtered,
+        "before the --until of rebuild --history": counts.before_history,
         "duplicates": counts.duplicates,
         "empty or missing arrays": counts.empty,
         "tombstones or blank": counts.skipped,
@@ -155,8 +158,8 @@ def _all_incomplete(
         return None
     until = moment(min(gap.until for gap in gaps) + 999)
     return "incomplete", (
-        f"every window is incomplete until at least {until}. Use `twostack rebuild`, or"
-        " sink.incomplete: write"
+        f"every window is incomplete until at least {until}. Use sink.incomplete: write, or"
+        f" `twostack rebuild`. {WHAT_A_REBUILD_LOSES.rstrip('.')}"
     )
 
 

@@ -102,6 +102,7 @@ class Time:
     late: Literal["keep", "reject", "clamp"] = "keep"
     max_ahead: int = 3_600_000
     revise: int = 0
+    arrival: str | None = None  # in a replay: the field that says when an event became known
 
 
 @dataclass(frozen=True)
@@ -258,6 +259,7 @@ class Pipeline:
         return names | {
             "source.dedupe.by": dedupe.by if dedupe else (),
             "sink.include": self.sink.include,
+            "--arrival-field": tuple(filter(None, [self.time.arrival])),
         }
 
     def conditions(self) -> dict[str, Expression]:

@@ -1,20 +1,22 @@
-"""One `twostack replay`: from its options, the steps of its work."""
+"""One replay: from its options, the steps of its work."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 
-from worker.base.errors import ConfigError, TwostackError
+from worker.base.errors import TwostackError
 from worker.engine.messages import Counts
-from worker.engine.plan.plan import Plan
-from worker.pipeline.model import AS_OF, Pipeline
-from worker.replaying.feeding import Chunks, Opener, from_dumps, from_files
-from worker.replaying.formats.inputs import open_records
+from worker.pipeline.model import Pipeline
+from worker.replaying.collector import Collector
+from worker.replaying.feeding import File, from_dumps, from_files
+from worker.replaying.formats.inputs import Input, open_input
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import Notify
+from worker.replaying.gathering import ArrivalGathering, Gathering
+from worker.replaying.labels import Labels, label_pipeline
+from worker.replaying.options import ReplayOptions
 from worker.replaying.replayer import (
     EventReplayer,
     KeyShare,
@@ -24,8 +26,9 @@ from worker.replaying.replayer import (
     plan_for,
 )
 from worker.replaying.shares import Steps, in_processes
-from worker.replaying.sorted_replay import Collector, Labels, label_pipeline, sorted_steps
-from worker.replaying.stand_ins import StandIns, check_stand_ins
+from worker.replaying.sheet import Sheet
+from worker.replaying.sorted_replay import answer_steps, row_steps
+from worker.replaying.stand_ins import StandIns
 from worker.replaying.tables import Entries
 
 _OPEN_PIPE = (
@@ -42,102 +45,116 @@ class NothingUsable(TwostackError):
     """Every record, or every label, was a dead letter."""
 
 
-@dataclass(frozen=True)
-class ReplayOptions:
-    files: Sequence[str]
-    key_field: str | None = None
-    time_field: str | None = None
-    events: bool = False
-    sort: bool = True
-    at: str | None = None  # which needs `sort`
-    kcat: bool = False
-    processes: int = 1
-
-
 class History:
-    def __init__(self, pipeline: Pipeline, options: ReplayOptions, note: Notify) -> None:
-        if options.at or not options.kcat:
-            check_stand_ins(pipeline, options.key_field, options.time_field)
-        elif options.key_field or options.time_field:
-            note("--key-field and --time-field have no effect, as a dump has keys and timestamps.")
-        # An answer is for a whole key.
-        self._pipeline = replace(pipeline, rollup=()) if options.at else pipeline
-        if options.processes > 1 and (reason := _why_unsplit(self._pipeline, options)):
-            raise ConfigError(f"--processes splits the work by key, but {reason}.")
-        self._options, self._tell, self._share = options, note, KeyShare()
-        self._labels: Labels | None = None
-        self._could_stream = options.sort and not options.at  # with --no-sort
-        self._if_held_open = partial(self._note, _OPEN_PIPE) if self._could_stream else None
+    """`steps` does all, and the other methods do parts of a sorted one. Check `options` first."""
 
-    def columns(self) -> list[str]:
-        own = [*self._pipeline.columns]
-        return list(dict.fromkeys([*self._labels.columns, *own, AS_OF])) if self._labels else own
-
-    def steps(self, tables: Mapping[str, Entries]) -> Steps:
-        pipeline, chunks = self._events(tables)
-        plan = plan_for(pipeline, tables, self._options.events)
-        if self._options.processes == 1:
-            return self._steps(plan, chunks, tables, time.time, KeyShare())
-        began = time.time()  # so that all agree on what is in the future
-        steps = partial(self._steps, plan, chunks, tables, lambda: began)
-        return in_processes(self._options.processes, steps, plan.advice.topics)
-
-    def _steps(
+    def __init__(
         self,
-        plan: Plan,
-        chunks: Chunks,
+        pipeline: Pipeline,
+        options: ReplayOptions,
         tables: Mapping[str, Entries],
-        clock: Callable[[], float],
-        share: KeyShare,
-    ) -> Steps:
-        options, self._share = self._options, share
-        if not options.sort:
-            if options.events:
-                replayer: Replayer = EventReplayer(plan, clock)
-            elif options.kcat and plan.pipeline.regroups:
-                replayer = RegroupingReplayer(plan, clock)
-            else:
-                replayer = Replayer(plan, clock, share)
-            yield from ((False, step) for step in _some_usable(replayer.steps(chunks), "record"))
-            return
+        note: Notify,
+        clock: Callable[[], float] = time.time,
+        gives_rows: bool = True,
+    ) -> None:
+        self._options, self._tables, self._tell, self._clock = options, tables, note, clock
+        self._share = KeyShare()
+        self._sheet: Sheet | None = None
+        self._could_stream = gives_rows and options.sort and not options.labels  # with --no-sort
+        self._if_held_open = partial(self._note, _OPEN_PIPE) if self._could_stream else None
+        if options.labels:  # an answer is for a whole key
+            timing = replace(pipeline.time, arrival=options.arrival_field)
+            pipeline = replace(pipeline, rollup=(), time=timing)
+        self._pipeline = pipeline
+        if options.kcat:
+            if (options.key_field or options.time_field) and not options.labels:
+                note("--key-field and --time-field have no effect: a dump has keys and timestamps.")
+            named = [(self._name(each), each.name) for each in options.events]
+            self._chunks = from_dumps(named, self._note, self._if_held_open)
+        else:
+            stand_ins = StandIns(pipeline, options.key_field, options.time_field, self._note)
+            pipeline = stand_ins.pipeline
+            self._chunks = from_files(stand_ins, self._files(options.events), tables)
+        packs_rows = options.packs_rows or bool(options.labels)
+        self.plan = plan_for(pipeline, tables, options.shows_events, packs_rows)
+        self.labels: Labels | None = None
+
+    def sheet(self) -> Sheet:
+        """Once the labels have been read."""
+        if self._sheet is None:
+            columns = self.labels.columns if self.labels else None
+            self._sheet = Sheet(self.plan, columns, self._options.key_field)
+        return self._sheet
+
+    def steps(self) -> Steps:
+        if self._options.processes == 1:
+            return self._steps(KeyShare())
+        began = self._clock()  # so that all agree on what is in the future
+        self._clock = lambda: began
+        return in_processes(self._options.processes, self._steps, self.plan.advice.topics)
+
+    @contextmanager
+    def collecting(self) -> Iterator[Collector]:
+        """Gives the events' collector. That of any labels is `labels`."""
+        options, plan = self._options, self.plan
+        if plan.pipeline.time.arrival:
+            gathering: Gathering = ArrivalGathering(plan)
+        else:
+            gathering = Gathering(plan, bool(options.labels))
         with ExitStack() as stack:
-            if options.at:  # first, since a mistake there should not wait for all the events
-                stand_ins = self._stand_ins(label_pipeline(self._pipeline), lambda _: None)
-                note = partial(self._note_on, options.at)
-                self._labels = Labels(self._pipeline, stand_ins, tables, clock, note, share)
-                lines = from_files(stand_ins, self._openers([options.at]), tables)
-                steps = stack.enter_context(closing(self._labels)).steps(lines)
-                yield from ((True, step) for step in _some_usable(steps, "label"))
-            events = stack.enter_context(closing(Collector(plan, clock, bool(options.at), share)))
-            try:
-                yield from ((False, step) for step in _some_usable(events.steps(chunks), "record"))
-            except DamagedFile as error:
-                if self._could_stream and events.has_events:
-                    raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
-                raise
-            now = int(clock() * 1000)
-            yield from ((False, step) for step in sorted_steps(events, self._labels, now))
+            if options.labels:
+                own = label_pipeline(self._pipeline, options.label_time)
+                stamp = options.time_field and (options.label_time or options.time_field)
+                stand_ins = StandIns(own, options.key_field, stamp, lambda _: None)
+                files = self._files(options.labels)
+                self._label_chunks = from_files(stand_ins, files, self._tables, with_columns=True)
+                note = partial(self._note_on, files[0].name if len(files) == 1 else "the labels")
+                label_plan = plan_for(stand_ins.pipeline, self._tables)
+                self.labels = Labels(label_plan, self._clock, self._share, note)
+                stack.enter_context(closing(self.labels))
+            yield stack.enter_context(closing(Collector(gathering, self._clock, self._share)))
 
-    def _events(self, tables: Mapping[str, Entries]) -> tuple[Pipeline, Chunks]:
-        files = self._options.files
-        if self._options.kcat:
-            named = [(self._name(path), path) for path in files]
-            return self._pipeline, from_dumps(named, self._note, self._if_held_open)
-        stand_ins = self._stand_ins(self._pipeline, self._note)
-        return stand_ins.pipeline, from_files(stand_ins, self._openers(files), tables)
+    def read_labels(self) -> Iterator[Step]:
+        return self.labels.steps(self._label_chunks) if self.labels else iter(())
 
-    def _stand_ins(self, pipeline: Pipeline, note: Notify) -> StandIns:
-        return StandIns(pipeline, self._options.key_field, self._options.time_field, note)
+    def read_events(self, events: Collector) -> Iterator[Step]:
+        try:
+            yield from events.steps(self._chunks)
+        except DamagedFile as error:
+            if self._could_stream and events.has_events:
+                raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
+            raise
 
-    def _openers(self, paths: Sequence[str]) -> list[tuple[str, Opener]]:
-        names, opener = (
-            map(self._name, paths),
-            partial(open_records, if_held_open=self._if_held_open),
-        )
-        return [
-            (name, partial(opener, path, partial(self._note_on, name)))
-            for name, path in zip(names, paths, strict=True)
-        ]
+    def window(self, events: Collector) -> Iterator[Step]:
+        now = int(self._clock() * 1000)
+        if self.labels:
+            return answer_steps(events, self.labels, self._options.inclusive, now)
+        return row_steps(events, now)
+
+    def _steps(self, share: KeyShare) -> Steps:
+        options, self._share = self._options, share
+        if options.sort:
+            with self.collecting() as events:
+                # First, since a mistake there should not wait for all the events.
+                yield from ((True, step) for step in some_usable(self.read_labels(), "label"))
+                yield from ((False, x) for x in some_usable(self.read_events(events), "record"))
+                yield from ((False, step) for step in self.window(events))
+            return
+        if options.shows_events:
+            replayer: Replayer = EventReplayer(self.plan, self._clock)
+        elif options.regroups_unsorted(self._pipeline):
+            replayer = RegroupingReplayer(self.plan, self._clock)
+        else:
+            replayer = Replayer(self.plan, self._clock, share)
+        yield from ((False, step) for step in some_usable(replayer.steps(self._chunks), "record"))
+
+    def _files(self, inputs: Sequence[Input]) -> list[File]:
+        def opener(given: Input) -> File:
+            name, topic = self._name(given), given.topic or self._pipeline.source.topics[0]
+            note, held = partial(self._note_on, name), self._if_held_open
+            return File(name, topic, partial(open_input, given, note, if_held_open=held))
+
+        return list(map(opener, inputs))
 
     def _note(self, text: str) -> None:
         if not self._share.index:
@@ -146,39 +163,20 @@ class History:
     def _note_on(self, name: str, text: str) -> None:
         self._note(f"{name}: {text}" if name else text)
 
-    def _name(self, path: str) -> str:
-        return path if len(self._options.files) > 1 or self._options.at else ""
+    def _name(self, given: Input) -> str:
+        return given.name if len(self._options.events) > 1 or self._options.labels else ""
 
 
-def _why_unsplit(pipeline: Pipeline, options: ReplayOptions) -> str | None:
-    without = "Leave the option out"
-    if options.events:
-        return f"--events does no work for keys. {without}"
-    if not pipeline.key:
-        return f"the pipeline has only the global key. {without}"
-    if pipeline.sink.top and not options.at:
-        return f"sink.top compares keys. {without}"
-    if options.kcat and not options.sort and pipeline.regroups:
-        return f"an unsorted dump is regrouped in one process. {without}, or --no-sort"
-    if not options.sort and any(each.kind == "session" for each in pipeline.windows.values()):
-        return f"it can't tell which events are late for a session. {without}, or --no-sort"
-    for path in filter(None, [*options.files, options.at]):
-        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-            name = "standard input" if path == "-" else path
-            return f"each process reads all the input, and {name} is no plain file. Save it as one"
-        if os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd"):
-            return (
-                f"each process opens all the input, and {path} may be read only once. Name the file"
-            )
-    return None
-
-
-def _some_usable(steps: Iterator[Step], what: str) -> Iterator[Step]:
+def some_usable(steps: Iterator[Step], what: str) -> Iterator[Step]:
     """Fails once all are read, so that no answer is made from no events."""
     counts = Counts()
     for step in steps:
         counts.add(step.counts)
         yield step
+    check_usable(counts, what)
+
+
+def check_usable(counts: Counts, what: str) -> None:
     # A batch is a dead letter even if some of its events count.
     if not counts.admitted and 0 < counts.records - counts.skipped <= counts.dead_letters.total():
         raise NothingUsable(f"Every {what} was a dead letter, so no rows were written.")

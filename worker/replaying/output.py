@@ -23,8 +23,7 @@ PROGRESS_SECONDS = 15
 _KEPT_OF_A_LONG_RECORD = 2**20
 
 
-def write_rows(rows: list[bytes]) -> None:
-    lines = b"\n".join(rows) + b"\n"
+def write_rows(lines: bytes) -> None:
     try:
         sys.stdout.buffer.write(_harmless(lines) if sys.stdout.isatty() else lines)
         sys.stdout.buffer.flush()

@@ -18,7 +18,7 @@ from worker.events.decoder import Decoder
 from worker.expressions.facts import EVENT_TIME, WHOLE_VALUE
 from worker.pipeline.model import Pipeline
 from worker.replaying.feeding import Chunk, Chunks
-from worker.replaying.formats.reading import line_decoder
+from worker.replaying.formats.source import line_decoder
 from worker.replaying.formats.stream import FileError
 from worker.replaying.tables import Entries
 from worker.state.batch import Batch
@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 2000
 class Step(NamedTuple):
     """What a little work gave. A dead letter's topic is its file, and its offset its line."""
 
-    rows: list[bytes]
+    rows: bytes  # lines of JSON, unless the plan packs them
     letters: list[DeadLetter]
     counts: Counts
     doing: str  # which file, or what else
@@ -75,12 +75,17 @@ class ShareTask(Local):
             super()._absorb(windows, own)
 
 
-def plan_for(pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False) -> Plan:
+def plan_for(
+    pipeline: Pipeline, tables: Mapping[str, Entries], whole: bool = False, packs_rows: bool = False
+) -> Plan:
     """Each file brings its own decoder. A file has no clock to be patient by."""
     pipeline = replace(pipeline, time=replace(pipeline.time, patience=0))
-    return Plan(
-        pipeline, lambda _, fields: line_decoder("objects", fields), tables, whole_events=whole
-    )
+    options = {"whole_events": whole, "packs_rows": packs_rows}
+    return Plan(pipeline, lambda _, fields: line_decoder("objects", fields), tables, **options)
+
+
+def take_rows(task: Task, most: int) -> bytes:
+    return task.rows(most).in_one(b"" if task.plan.packs_rows else b"\n")
 
 
 class Replayer:
@@ -108,6 +113,9 @@ class Replayer:
     def _new_task(self, place: Place) -> SourceTask:
         return ShareTask(self.plan, place, self._now(), self.share)
 
+    def _begin_chunk(self, task: SourceTask) -> None:
+        """Before the task is fed."""
+
     def _fed(self, task: SourceTask, chunk: Chunk) -> Iterator[Step]:
         return self._drain(task)
 
@@ -124,27 +132,33 @@ class Replayer:
         if self._decoders.get(place) is not chunk.decoder:
             self._decoders[place] = chunk.decoder
             task.source.use(chunk.decoder)
+        self._begin_chunk(task)
         task.feed(chunk.records, self._now())
         self.share.after_input(task)
         return task
 
     def _drain(self, task: Task) -> Iterator[Step]:
         while True:
-            yield self._step(task.rows(_ROWS_AT_ONCE).values(), task)
+            yield self._step(take_rows(task, _ROWS_AT_ONCE), task)
             if not task.rows_due:
                 return
 
-    def _step(self, rows: list[bytes], task: Task) -> Step:
+    def _step(self, rows: bytes, task: Task) -> Step:
         chunk, letters = self._chunk, task.take_dead_letters()
         if chunk is None:
             return Step(rows, letters, task.take_counts(), "", None)
         if letters:
             lines = dict(zip((each.offset for each in chunk.records), chunk.lines, strict=True))
-            letters = [replace(x, topic=chunk.file, offset=lines.get(x.offset, 0)) for x in letters]
+            letters = [_in_file(each, chunk, lines.get(each.offset, 0)) for each in letters]
         return Step(rows, letters, task.take_counts(), chunk.file, chunk.share)
 
     def _now(self) -> int:
         return int(self._clock() * 1000)
+
+
+def _in_file(letter: DeadLetter, chunk: Chunk, line: int) -> DeadLetter:
+    value = chunk.source.text_of(letter.value) if line and letter.value else letter.value
+    return replace(letter, topic=chunk.file, offset=line, value=value)
 
 
 class RegroupingReplayer(Replayer):
@@ -186,12 +200,12 @@ class EventReplayer(Replayer):
         task.source.trace = self._show
         return task
 
-    def _step(self, rows: list[bytes], task: Task) -> Step:
+    def _step(self, rows: bytes, task: Task) -> Step:
         events, self._events = self._events, []
         if events and (chunk := self._chunk):
             file = {"$file": chunk.file} if chunk.file else {}
             events = [file | each | {"$line": chunk.lines[each["$line"]]} for each in events]
-        return super()._step(list(map(msgspec.json.encode, events)), task)
+        return super()._step(msgspec.json.Encoder().encode_lines(events), task)
 
     def _show(self, key: str, record: Record, time: int, values: list[Any], event: Any) -> None:
         shape = self.plan.shape

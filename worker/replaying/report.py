@@ -12,6 +12,32 @@ from worker.pipeline.model import Pipeline
 _WRAPPED_EVENTS = re.compile(rb'\s*\{[^\[]*?"(\w{1,80})"\s*:\s*\[\s*\{')
 
 
+class Losses:
+    """For Python's callers: the records and labels that were dead letters."""
+
+    def __init__(self) -> None:
+        self.counts = {"label": Counts(), "record": Counts()}
+        self._examples: dict[tuple[str, str], str] = {}
+
+    def add(self, is_label: bool, counts: Counts, letters: list[DeadLetter]) -> None:
+        what = "label" if is_label else "record"
+        self.counts[what].add(counts)
+        for letter in letters:
+            self._examples.setdefault((what, letter.reason), letter.detail)
+
+    def merge(self, other: "Losses") -> None:
+        for what, counts in other.counts.items():
+            self.counts[what].add(counts)
+        self._examples = other._examples | self._examples
+
+    def lines(self) -> list[str]:
+        return [
+            f"{many(self.counts[what].dead_letters[reason], what)} could not be used, as {reason}."
+            f" The first: {detail}"
+            for (what, reason), detail in self._examples.items()
+        ]
+
+
 class ReplayReport:
     def __init__(self, pipeline: Pipeline, is_sorted: bool) -> None:
         self._pipeline, self._is_sorted = pipeline, is_sorted
@@ -24,10 +50,10 @@ class ReplayReport:
             for letter in letters:
                 self._examples.setdefault(letter.reason, letter)
 
-    def lines(self, letters_kept: bool) -> list[str]:
+    def lines(self, letters_kept: bool, of_rows: bool) -> list[str]:
         counts = self._counts
         dead = counts.dead_letters.total()
-        totals = many(counts.rows.total(), "row"), many(dead, "dead letter")
+        totals = [many(counts.rows.total(), "row")] * of_rows + [many(dead, "dead letter")]
         lines = [f"Read {many(counts.records, 'record')}: {', '.join(totals)}."]
         if self._pipeline.source.is_reshaped:
             lines.append(f"  events counted: {counts.admitted - counts.duplicates:,}")
@@ -49,7 +75,7 @@ class ReplayReport:
             for name, count in counts.stragglers.items()
         }
         lines += [f"  {what}: {count:,}" for what, count in others.items() if count]
-        lines += self._advice()
+        lines += self._advice(of_rows)
         if dead and not letters_kept:
             lines.append("--dead-letters FILE keeps each dead letter, with its line and reason.")
         return lines
@@ -82,9 +108,9 @@ class ReplayReport:
             " replay sorts them unless it is given --no-sort or --events."
         )
 
-    def _advice(self) -> list[str]:
+    def _advice(self, of_rows: bool) -> list[str]:
         counts, advice = self._counts, []
-        if about_order := self._order_advice():
+        if of_rows and (about_order := self._order_advice()):
             advice.append(about_order + follows_hint(self._pipeline))
         if counts.records - counts.skipped == 1:
             for letter in self._examples.values():

@@ -5,15 +5,21 @@ import io
 import os
 import secrets
 import stat
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from worker.base.errors import ConfigError, TwostackError
-from worker.replaying.formats.parquet_output import ParquetEncoder
+from worker.replaying.arrow.types import ArrowType
+from worker.replaying.arrow.writing import batch_of
+from worker.replaying.formats.parquet_output import write_parquet
+from worker.replaying.sheet import Sheet
+from worker.replaying.spool import Span, Spool
+from worker.words.array import Words
 
 _KINDS = {
     ".parquet": "parquet",
@@ -23,7 +29,7 @@ _KINDS = {
     ".json": "json",
 }
 
-Columns = Callable[[], Sequence[str]]  # known by the time that there is a row
+Write = Callable[[bytes], None]
 
 
 def kind_of(path: str) -> str:
@@ -38,41 +44,56 @@ def kind_of(path: str) -> str:
 
 
 @contextmanager
-def row_file(path: str, columns: Columns) -> Iterator[Callable[[list[bytes]], None]]:
-    """Gives the function that writes rows."""
+def row_file(path: str, sheet: Callable[[], Sheet]) -> Iterator[Write]:
+    """Gives the function that takes lines of JSON or, for a table, packed rows.
+
+    The sheet is known by the time that there is a row.
+    """
     kind, target = kind_of(path), Path(path).resolve()
-    first, second = (target.with_name(f".twostack-{secrets.token_hex(8)}.part") for _ in range(2))
-    table = ParquetEncoder() if kind == "parquet" else _CsvEncoder()
-
-    def encode(rows: list[bytes]) -> bytes:
-        if kind == "json":
-            return b"\n".join([*rows, b""])
-        names, decoded = columns(), list(map(msgspec.json.decode, rows))
-        return table.encode(names, [[row.get(name) for row in decoded] for name in names])
-
-    def write(rows: list[bytes]) -> None:
-        with _writing(path):
-            file.write(encode(rows))
-
+    part = target.with_name(f".twostack-{secrets.token_hex(8)}.part")
     with _writing(path, ConfigError):
-        file = first.open("xb")
+        part.touch(exist_ok=False)
     try:
-        if kind == "parquet":  # a trial, so that what DuckDB can't do here shows before the work
-            (trial := ParquetEncoder()).encode(["trial"], [[]])
-            with _writing(path):
-                trial.write(first, second)
+        with (_parquet if kind == "parquet" else _text)(path, part, sheet) as write:
+            yield write
+        with _writing(path):
+            part.replace(target)
+    finally:
+        part.unlink(missing_ok=True)
+
+
+@contextmanager
+def _parquet(path: str, part: Path, sheet: Callable[[], Sheet]) -> Iterator[Write]:
+    """The types are known only at the end, so the rows wait in a spool."""
+    with _writing(path):  # a trial, so that what DuckDB can't do here shows before the work
+        trial = ArrowType("+s", (("trial", ArrowType("l")),))
+        write_parquet(part, trial, lambda kind: [batch_of(kind, [Words(0, True)], 0)])
+    spans: list[Span] = []
+    with closing(Spool(str(part.parent))) as spool:
+        yield lambda rows: spans.append(spool.write(rows))
+        table = sheet().table_type(sheet().types_in(map(spool.read, spans)))
+        with _writing(path):
+            write_parquet(part, table, partial(sheet().batches, map(spool.read, spans), table))
+
+
+@contextmanager
+def _text(path: str, part: Path, sheet: Callable[[], Sheet]) -> Iterator[Write]:
+    is_csv = kind_of(path) == "csv"
+
+    def write(rows: bytes) -> None:
+        with _writing(path):
+            file.write(_csv(sheet(), rows, not file.tell()) if is_csv else rows)
+
+    with _writing(path):
+        file = part.open("wb")
+    try:
         yield write
-        write([])
+        write(b"")
         with _writing(path):
             file.close()
-            if isinstance(table, ParquetEncoder):
-                table.write(first, second)
-            (second if kind == "parquet" else first).replace(target)
     finally:
         with suppress(OSError):
             file.close()
-        first.unlink(missing_ok=True)
-        second.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -83,19 +104,14 @@ def _writing(path: str, failure: type[TwostackError] = TwostackError) -> Iterato
         raise failure(f"{path}: can't write the rows: {error.strerror}.") from None
 
 
-class _CsvEncoder:
+def _csv(sheet: Sheet, rows: bytes, with_header: bool) -> bytes:
     """A null is an empty cell, and whatever is no text is written as in JSON."""
-
-    def __init__(self) -> None:
-        self._has_header = False
-
-    def encode(self, names: Sequence[str], columns: list[list[Any]]) -> bytes:
-        writer = csv.writer(text := io.StringIO())
-        if not self._has_header:
-            writer.writerow(names)
-            self._has_header = True
-        writer.writerows(zip(*(map(_cell, values) for values in columns), strict=True))
-        return text.getvalue().encode()
+    writer = csv.writer(text := io.StringIO())
+    if with_header:
+        writer.writerow(sheet.names)
+    columns = (map(_cell, each.listed()) for each in sheet.values(rows, keeps_cells=True))
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:

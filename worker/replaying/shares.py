@@ -34,7 +34,7 @@ def in_processes(
             for is_label, step in steps(share):
                 if not is_label and (step.rows or step.counts != nothing):
                     about = [topics.get(warning, warning) for warning in step.counts.warnings]
-                    pipe.send((b"\n".join(step.rows), step.counts, about))
+                    pipe.send((step.rows, step.counts, about))
         except FileError as error:  # which the command will come to as well
             pipe.send(_End(share.unreported, error))
         else:
@@ -82,7 +82,7 @@ class _Team:
             else:
                 rows, counts, about = message
                 self._sift(counts, about)
-                yield False, Step(rows.split(b"\n") if rows else [], [], counts, doing, done)
+                yield False, Step(rows, [], counts, doing, done)
 
     def take_rest(self) -> Steps:
         while self._working:
@@ -97,7 +97,7 @@ class _Team:
             )
         # With --at, each process stops at its own last label.
         further = max(each.read.duplicates for each in self._ends) - self._duplicates
-        return Step([], [], Counts(duplicates=max(0, further)), "the rows", 1)
+        return Step(b"", [], Counts(duplicates=max(0, further)), "the rows", 1)
 
     def _sift(self, counts: Counts, about: list[str]) -> None:
         warnings, counts.warnings = counts.warnings, []

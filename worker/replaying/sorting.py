@@ -7,45 +7,51 @@ DuckDB, held to a limit, sorts no faster, and adds more memory than a whole repl
 from __future__ import annotations
 
 from functools import partial
-from tempfile import SpooledTemporaryFile, gettempdir
-from typing import Any
+from typing import Any, Final
 
 import cython
-from cython import bint
 from cython import longlong as i64
 
-from worker.base.errors import TwostackError
-from worker.base.time_bounds import FOREVER
+from worker.base.time_bounds import FOREVER, NEVER
+from worker.replaying.spool import Spool
 from worker.sliding.items import ORIGIN, TIME, Items
 from worker.state.batch import Batch, Cursor
 from worker.state.log.codec import Codec
 from worker.windows.agenda import Agenda
-from worker.words.array import Order, Words
+from worker.words.array import Words
 
 BLOCK_ITEMS = 512
 BLOCK_BYTES = 1 << 20  # of their records, on average
 RUNS_AT_ONCE = 128  # each has a block in memory while they are merged
-SPOOLED_BYTES = 8 << 20
+DIGIT_BITS: Final = 11
+DIGITS: Final = 1 << DIGIT_BITS
 
 
-@cython.cclass
-class ByTime(Order):
-    """And then by partition, as regrouping orders them."""
-
-    times: Words
-    origins: Words
-
-    def __init__(self, batch: Batch) -> None:
-        self.times, self.origins = Words(batch.keys.size), Words(batch.keys.size)
-        for index in range(self.times.size):
-            self.times.at[index] = batch.words.at[index * batch.items.width + TIME]
-            self.origins.at[index] = batch.words.at[index * batch.items.width + ORIGIN]
-
-    @cython.cfunc
-    def precedes(self, a: i64, b: i64) -> bint:
-        if self.times.at[a] == self.times.at[b]:
-            return self.origins.at[a] < self.origins.at[b]
-        return self.times.at[a] < self.times.at[b]
+@cython.cfunc
+def sorted_by(order: Words, batch: Batch, word: i64) -> Words:
+    """A stable radix sort of items' indexes, by one of their words. It uses `order` up."""
+    keys, width = Words(order.size), batch.items.width
+    least, most, is_sorted = FOREVER, NEVER, True
+    for index in range(order.size):
+        key = keys.at[index] = batch.words.at[order.at[index] * width + word]
+        is_sorted = is_sorted and key >= most
+        least, most = min(least, key), max(most, key)
+    other_keys, other_order = Words(order.size), Words(order.size)
+    shift: i64 = 0
+    while not is_sorted and shift < 63 and most - least >> shift:
+        starts = Words(DIGITS + 1)
+        for index in range(order.size):
+            starts.at[(keys.at[index] - least >> shift & DIGITS - 1) + 1] += 1
+        for digit in range(DIGITS):
+            starts.at[digit + 1] += starts.at[digit]
+        for index in range(order.size):
+            digit = keys.at[index] - least >> shift & DIGITS - 1
+            place = starts.at[digit]
+            starts.at[digit] = place + 1
+            other_keys.at[place], other_order.at[place] = keys.at[index], order.at[index]
+        keys, other_keys, order, other_order = other_keys, keys, other_order, order
+        shift += DIGIT_BITS
+    return order
 
 
 @cython.final
@@ -86,12 +92,11 @@ class Merge:
 @cython.final
 @cython.cclass
 class Sorter:
-    """The file has no name, so the system removes it however the process ends."""
+    """By time, and then by partition, as regrouping orders them."""
 
     items: Items
     codec: Codec
-    file: Any
-    size: Any
+    spool: Any
     runs: list[list[tuple[int, int]]]  # where each one's blocks are, and their lengths
     count: i64
     given: i64  # of those, how many `more` has
@@ -100,7 +105,7 @@ class Sorter:
 
     def __init__(self, items: Items) -> None:
         self.items, self.codec, self.runs, self.merge = items, Codec(items), [], None
-        self.file, self.size = SpooledTemporaryFile(SPOOLED_BYTES), 0  # noqa: SIM115
+        self.spool = Spool()
         self.count, self.given, self.block_items = 0, 0, BLOCK_ITEMS
 
     def add(self, batch: Batch, record_bytes: int) -> None:
@@ -111,7 +116,7 @@ class Sorter:
         order, run, block = Words(count), [], Batch(self.items)
         for index in range(count):
             order.at[index] = index
-        ByTime(batch).sort(order)
+        order = sorted_by(sorted_by(order, batch, ORIGIN), batch, TIME)
         for index in range(count):
             block.take(batch, order.at[index])
             if block.keys.size == self.block_items or index + 1 == count:
@@ -134,33 +139,21 @@ class Sorter:
         self.given += 0 if batch is None else batch.keys.size
         return batch
 
-    def progress(self) -> tuple[int, int]:
-        return self.given, self.count
+    def progress(self) -> float:
+        return self.given / max(self.count, 1)
 
     def close(self) -> None:
-        try:  # noqa: SIM105
-            self.file.close()
-        except OSError:  # it writes what a full disk has already refused
-            pass
+        self.spool.close()
 
     def merged(self, runs: list[Any]) -> Merge:
         return Merge(self.items, [partial(self.read, iter(run)) for run in runs], self.block_items)
 
-    def write(self, block: Batch) -> tuple[int, int]:
-        data, start = self.codec.encode(block), self.size
-        try:
-            self.file.seek(start)
-            self.size += self.file.write(data)
-            self.file.flush()
-        except OSError as error:
-            raise TwostackError(
-                f"Can't sort in {gettempdir()}: {error.strerror}. Set TMPDIR to another folder."
-            ) from None
-        return start, len(data)
+    def write(self, block: Batch) -> Any:
+        return self.spool.write(self.codec.encode(block))
 
     def read(self, blocks: Any) -> Batch | None:
-        start, length = next(blocks, (0, 0))
-        if not length:
-            return None
-        self.file.seek(start)
-        return self.codec.decode(self.file.read(length), [slot.id for slot in self.items.slots])
+        span = next(blocks, None)
+        return None if span is None else self.decode(self.spool.read(span))
+
+    def decode(self, data: bytes) -> Batch:
+        return self.codec.decode(data, [slot.id for slot in self.items.slots])

@@ -4,39 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from worker.base.errors import ConfigError, Rejected
+from worker.base.errors import Rejected
 from worker.base.time_bounds import NEVER, YEARS_2000_TO_2100
 from worker.base.values import literal
-from worker.engine.records import Record
+from worker.engine.records import Record, Records
 from worker.events.decoder import Headers
 from worker.events.time_reader import TimeReader
 from worker.events.unlikely_times import mistaken_time
 from worker.expressions.facts import HEADERS, RECORD_KEY, TIMESTAMP
 from worker.expressions.operators import text_of
 from worker.pipeline.model import Pipeline, Time
-from worker.replaying.formats.csv_roles import Roles
-from worker.replaying.formats.reading import RecordSource
+from worker.replaying.formats.roles import roles_in
+from worker.replaying.formats.source import RecordSource
 from worker.replaying.formats.text import Notify
 
 _NO_TIMESTAMP = "Such records have no timestamp."
 
 _Decode = Callable[[bytes], tuple[Any, ...]]
-
-
-def check_stand_ins(pipeline: Pipeline, key_field: str | None, time_field: str | None) -> None:
-    problems = []
-    if RECORD_KEY in pipeline.key and key_field is None:
-        problems.append(
-            "The pipeline's key is $key, and a file has no record keys."
-            " Name the field that stands in for them with --key-field."
-        )
-    if pipeline.time.field is None and time_field is None:
-        problems.append(
-            "The pipeline has no time.field, and a file has no record timestamps."
-            " Name the field that stands in for them with --time-field."
-        )
-    if problems:
-        raise ConfigError("\n".join(problems))
 
 
 class TimestampReader:
@@ -48,6 +32,7 @@ class TimestampReader:
             TimeReader(time),
             TimeReader(replace(time, unit="auto", format=None)),
         )
+        self.scanner = self._own.scanner
         self.previous = NEVER  # the last timestamp in the file
 
     def read(self, value: Any) -> int:
@@ -89,28 +74,27 @@ class StandIns:
         self._times = TimestampReader(replace(pipeline.time, field=time_field))
         self._note, self._has_noted_time = note, False
 
-    def record_maker(
-        self, source: RecordSource
-    ) -> Callable[[Sequence[int], list[bytes]], list[Record]]:
+    def record_maker(self, source: RecordSource) -> Callable[[Sequence[int], list[bytes]], Records]:
         """What it gives takes lines' numbers and their values. A record's offset is its line."""
         time_field, headers = self._time_field, self._header_fields
         self._times.previous = NEVER
-        roles = Roles(
-            [self._key_field or "", *headers], [time_field or ""], self.pipeline.time.format
-        )
+        if not (self.required or headers):
+            return Records.of_values
+        own = {"identifiers": [self._key_field or "", *headers], "times": [time_field or ""]}
+        roles = replace(roles_in(self.pipeline), **own)  # type: ignore[arg-type]
         key, time, header = (
             source.decoder(roles, fields).decode if any(fields) else None
             for fields in ([self._key_field or ""], [time_field or ""], headers)
         )
 
-        def make(lines: Sequence[int], values: list[bytes]) -> list[Record]:
+        def make(lines: Sequence[int], values: list[bytes]) -> Records:
             def each(read: Callable[[tuple[Any, ...]], Any], decode: _Decode | None) -> list[Any]:
                 if decode is None:
                     return [None] * len(values)
                 return [_read(read, decode, value) for value in values]
 
             keys, times = each(_key, key), each(self._time, time)
-            return list(map(Record, values, keys, times, lines, each(self._headers, header)))
+            return Records(map(Record, values, keys, times, lines, each(self._headers, header)))
 
         return make
 

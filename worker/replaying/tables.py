@@ -16,8 +16,8 @@ from worker.expressions.operators import text_of
 from worker.expressions.versions import VersionedTable
 from worker.pipeline.model import Pipeline, computed_prefix
 from worker.replaying.formats.csv_cells import Ambiguous
-from worker.replaying.formats.csv_roles import Roles
 from worker.replaying.formats.inputs import open_records
+from worker.replaying.formats.roles import Roles
 from worker.replaying.formats.stream import UnsuitedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.key_spelling import KeySpelling
@@ -102,7 +102,7 @@ class TableFiles:
         key, count, spelling = needed[0], 0, KeySpelling(note)
         with open_records(path, note, needed) as file:
             file.require(needed)
-            roles = Roles([key], times, self._pipeline.time.format)
+            roles = Roles([key], times, self._pipeline.time)
             decoder = file.decoder(roles, [*needed, *times, *self._members(), WHOLE])
             for lines, records in file.batches():
                 if not self._has_room():

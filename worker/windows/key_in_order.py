@@ -14,9 +14,10 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.in_order import InOrder
+from worker.base.time_bounds import FOREVER
 from worker.sliding.items import ARRIVAL, COUNT, TIME, Items, Slot
 from worker.sliding.memos import SortedUnits, TimeLimit
-from worker.state.store.store import Store
+from worker.state.store.store import CLOSED, Store
 from worker.words.array import Words
 from worker.words.word import Block, Word, put, value_of, word_of
 
@@ -48,12 +49,13 @@ class KeyInOrder:
     ring: Block
     empty_ring: Words
     is_busy: bint
+    until: i64  # events from this time on are not wanted
     streaks: list[Streak]  # all the key's items, in order
 
     def __init__(self, spare: Store) -> None:
         self.items, self.spare, self.store, self.key = spare.items, spare, None, 0
         self.id, self.spare_id, self.empty_ring = -1, -1, Words(spare.first_item)
-        self.is_busy, self.streaks = False, []
+        self.is_busy, self.streaks, self.until = False, [], FOREVER
 
     @cython.cfunc
     def open(self, store: Store, key: Word, time_limit: TimeLimit) -> None:
@@ -64,6 +66,11 @@ class KeyInOrder:
     @cython.cfunc
     def are_many(self, count: i64) -> bint:
         return bool(self.items.weight(count) >= BUSY_ITEMS)
+
+    @cython.cfunc
+    def wanted_end(self) -> i64:
+        """The index of the first waiting event that is not wanted."""
+        return self.items.first_among(self.ring, self.until, self.ring[CLOSED], self.ring[COUNT])
 
     @cython.cfunc
     def forget_key(self) -> None:

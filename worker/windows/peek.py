@@ -77,17 +77,16 @@ class Peek(KeyInOrder):
         self.forget_key()
 
     @cython.cfunc
-    def gather(self, queue: Queue, start: i64, most: i64) -> None:
-        """As `Queue.gather`, for the newest `most` items that are not before the time `start`."""
+    def gather(self, queue: Queue, start: i64, end: i64, most: i64) -> None:
+        """As `Queue.gather`, for the newest `most` items from the time `start` up to `end`."""
         streaks: list[Streak] = []
         streak: Streak
         for number in range(len(self.streaks) - 1, -1, -1):
             streak = self.streaks[number]
-            first = self.items.first_among(
-                streak.ring, start, max(streak.first, streak.end - most), streak.end
-            )
-            self.extend(streaks, streak.ring, first, streak.end, streak.is_spare)
-            most -= streak.end - first
+            last = self.items.first_among(streak.ring, end, streak.first, streak.end)
+            first = self.items.first_among(streak.ring, start, max(streak.first, last - most), last)
+            self.extend(streaks, streak.ring, first, last, streak.is_spare)
+            most -= last - first
             if first > streak.first:
                 break
         streaks.reverse()

@@ -182,8 +182,9 @@ class Sessions(EventWindows):
         peek = self.peek
         peek.open(other.store, key, time_limit)
         alone, ring = set(dict(stragglers_in(original, peek.id))), peek.ring
+        end = peek.wanted_end()
         index: i64
-        for index in range(ring[COUNT]):
+        for index in range(end):
             item = peek.items.place(ring, index)
             if index < ring[CLOSED]:
                 peek.copy(index, True)
@@ -194,13 +195,13 @@ class Sessions(EventWindows):
             self.take_run(first, index)
             self.take_run(index, index + 1)
             first = index + 1
-        self.take_run(first, peek.ring[COUNT])
+        self.take_run(first, end)
 
     @final
     @cython.cfunc
     def take_run(self, first: i64, end: i64) -> None:
         """Of events that are in order, only those since the last gap count. They come as one."""
-        if first == end:
+        if first >= end:
             return
         peek, items, queue = self.peek, self.events.items, self.waiting_queue
         since, earlier = end, end - 1

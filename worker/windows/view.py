@@ -228,10 +228,11 @@ class View:
 
     @final
     @cython.cfunc
-    def gather_peeking(self, peek: Peek, start: i64, end: i64) -> None:
+    def gather_peeking(self, peek: Peek, start: i64, end: i64, is_cut: bint) -> None:
+        """`is_cut`: whether items that are dated from `end` on are left out."""
         for stretch in self.stretches:
             stretch.start = start if stretch.grid is None else stretch.grid.start(end)
-            peek.gather(stretch.queue, stretch.start, self.most)
+            peek.gather(stretch.queue, stretch.start, end if is_cut else FOREVER, self.most)
             if stretch.earlier is not None:
                 peek.gather_latest(stretch.earlier, stretch.start)
 
@@ -320,5 +321,5 @@ class View:
     @cython.cfunc
     def look_peeking(self, peek: Peek, stragglers: list[Any], end: i64) -> None:
         """Likewise, for a key of another store. See `stragglers_in`."""
-        self.gather_peeking(peek, end - self.size, end)
+        self.gather_peeking(peek, end - self.size, end, True)
         self.fill(end)

@@ -1,6 +1,7 @@
 """Why events missed their rows, and what would help: the one wording of that advice."""
 
 from worker.aggregates.registry import OPS
+from worker.base.hints import WHAT_A_REBUILD_LOSES
 from worker.engine.advice.odd_input import follows_hint
 from worker.engine.messages import Counts
 from worker.pipeline.durations import format_duration
@@ -36,7 +37,8 @@ def repair(pipeline: Pipeline) -> str:
     )
     if not can_rewrite or pipeline.source.follows:
         return ""
-    return " `twostack rebuild FILE --rewrite-since TIME` then repairs the rows that they missed."
+    command = "`twostack rebuild FILE --rewrite-since TIME`"
+    return f" {command} then repairs the rows that they missed. {WHAT_A_REBUILD_LOSES}"
 
 
 def _behind_others(pipeline: Pipeline, needed: int) -> str:

@@ -49,9 +49,10 @@ class Advice:
         self.names_records = False  # in a file, offsets would mean nothing to the user
         self._warnings = list(name_warnings(shape.pipeline))
 
-    def keep_to_times(self) -> None:
+    def keep_to(self, names: Sequence[str]) -> None:
         """For labels, which rightly lack most of an event's fields."""
-        self._unseen, self._doubted, self._warnings = [], [], []
+        self._unseen = [each for each in self._unseen if each.path in names]
+        self._doubted, self._warnings = [], []
 
     def take(self) -> list[str]:
         self.locate(None)
@@ -246,9 +247,10 @@ class Advice:
                 return True
         return not barren and all(probe.first is not None for probe in own)
 
-    def _inputs(self, origin: Origin) -> dict[str, Any]:
-        def sample(need: Origin) -> Any:
-            return need.term.first if isinstance(need.term, Probe) else self._samples.get(need)
+    def sample(self, origin: Origin) -> Any:
+        """One of its first values, or None."""
+        return origin.term.first if isinstance(origin.term, Probe) else self._samples.get(origin)
 
-        inputs = {need.name.removeprefix("fields."): sample(need) for need in origin.needs}
+    def _inputs(self, origin: Origin) -> dict[str, Any]:
+        inputs = {need.name.removeprefix("fields."): self.sample(need) for need in origin.needs}
         return {name: value for name, value in inputs.items() if value is not None}

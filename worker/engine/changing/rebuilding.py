@@ -32,7 +32,7 @@ class RebuildPlan:
         now: int,
         rewrite_from: int = FOREVER,
     ) -> None:
-        self._plan, self._rewrite_from = plan, rewrite_from
+        self._plan, self.rewrite_from = plan, rewrite_from
         old, new = next(iter(heads.values())).identity, plan.identity
         self._old = old
         self._same_keys = all(old.get(name) == new[name] for name in ("key", OWNER_PART))
@@ -70,6 +70,15 @@ class RebuildPlan:
         rebuild = self._with_passing(place, rebuild)
         return replace(rebuild, floors=self._floors(place, rebuild.offset))
 
+    def stopped_at(self) -> int:
+        """No row that is still to be written ends before this. FOREVER if none has been."""
+        times = [stop.watermark for stop in self._stops.values()]
+        for window in self._plan.all_windows:
+            shape, time = window.definition, written_to(self._all, window)
+            if time > NEVER and shape.kind != "session":
+                times.append(window.grid.end_after(time) if shape.every else time + 1)
+        return min((time for time in times if time > NEVER), default=FOREVER)
+
     def latest_start(self, place: Place, targets: int) -> int:
         """The first of a source's records that had not come all the way, or -1 if it is new."""
         own = self.for_task(place, targets)
@@ -102,7 +111,7 @@ class RebuildPlan:
         own = [self._owed.get((stop.topic, stop.partition)) for stop in stops]
         owed = list(self._owed.values() if None in own else filter(None, own))
         firsts = {
-            label: min([self._rewrite_from, *(each.get(label, FOREVER) for each in owed)])
+            label: min([self.rewrite_from, *(each.get(label, FOREVER) for each in owed)])
             for label in (x.outline.label for x in self._plan.all_windows if x.definition.every)
         }
         return {label: first for label, first in firsts.items() if first != FOREVER}

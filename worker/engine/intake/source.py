@@ -52,6 +52,10 @@ class SourceReader:
     offset: i64  # of the next record
     reported_to: i64  # in a rebuild, the records before this have had their dead letters
     judged_to: i64  # except for being late, from here on
+    # Events before this time came from files. So they are skipped up to that offset, and then late.
+    history_to: i64
+    history_offset: i64
+    first_time: i64  # of its first event since it was made
     stride: i64  # arrivals for each offset
     watermark: Watermark
     admission: Admission
@@ -96,7 +100,8 @@ class SourceReader:
         self.topic, self.partition, self.offset = topic, partition, -1
         self.watermark = Watermark(time, now, bool(pipeline.source.follows))
         self.admission, self.stride, self.reported_to = admission, plan.stride, -1
-        self.judged_to = -1
+        self.judged_to = self.history_offset = -1
+        self.history_to = self.first_time = NEVER
         self.counts, self.admitted, self.dead_letters, self.trace = Counts(), 0, [], None
         self.slots = Slots(plan)
         self.use(plan.decoder)
@@ -290,11 +295,15 @@ class SourceReader:
             self.compute(self.steps)
         key = self.keys.read(record, fields)
         time = stamp.time = self.times.read(record, fields, now)
+        if time < self.history_to and record.offset < self.history_offset:
+            self.counts.before_history += 1
+            self.note_time(record, time, now)
+            return
         stamp.is_future = time > now + self.times.max_ahead
         if stamp.is_future and not self.any_at_once:
             raise ahead_of_the_clock(time - now)
         id = self.keys.read_id(fields) if self.keys.id_positions.size else 0
-        stamp.watermark = watermark.value
+        stamp.watermark = max(watermark.value, self.history_to)
         stamp.ceiling = min(self.times.timestamp(record, now), now) if self.clamps else now
         self.slots.read(fields)
         fate = self.admission.admit(key, id, self.slots.values.at, stamp, record)
@@ -308,6 +317,8 @@ class SourceReader:
         if fate == LATE:
             raise Rejected("late", self.admission.lateness())
         self.admitted += 1
+        if self.first_time == NEVER:
+            self.first_time = min(time, now)
         if self.trace is not None and fate == TAKEN:
             self.trace(value_of(key), record, time, self.fields.listed(), event)
 

@@ -51,8 +51,9 @@ class Plan:
         tables: Mapping[str, dict[str, Any]] | None = None,
         *,
         whole_events: bool = False,
+        packs_rows: bool = False,
     ) -> None:
-        self.pipeline = pipeline
+        self.pipeline, self.packs_rows = pipeline, packs_rows
         # Whoever drives the tasks may go on changing their entries.
         self.tables = {name: (tables or {}).get(name, {}) for name in pipeline.tables}
         self.shape = Shape(pipeline, new_scope(pipeline, self.tables), whole_events)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from worker.base.errors import Pending, TwostackError
-from worker.base.hints import many
+from worker.base.hints import WHAT_A_REBUILD_LOSES, many
 from worker.base.values import shown
 from worker.engine.advice.missed_rows import cure
 from worker.engine.messages import Counts, DeadLetter, Place
@@ -107,7 +107,7 @@ def split_key_warning(key: str, one: Place, other: Place) -> str:
         f"the key {shown(key)} is in {one[0]} partition {one[1]} and in {other[0]} partition"
         f" {other[1]}, and each writes its own rows for it,"
         " from part of its events. To regroup, remove any source.partitioned_by_key, and run"
-        " `twostack rebuild` if the pipeline is deployed."
+        f" `twostack rebuild` if the pipeline is deployed. {WHAT_A_REBUILD_LOSES}"
     )
 
 

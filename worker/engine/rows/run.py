@@ -11,6 +11,7 @@ from cython import longlong as i64
 
 from worker.engine.records import NULL_SIZE
 from worker.words.array import Words
+from worker.words.buffer import Buffer
 from worker.words.json_text import JsonText
 
 # A row's words. Its record's key lies first, from where the row before it ends, and then its value.
@@ -72,6 +73,18 @@ class Rows(JsonText):
             start = self.start_of(index) + max(0, self.word(index, ROW_KEY_SIZE))
             values.append(self.piece(start, self.word(index, ROW_END)))
         return values
+
+    def in_one(self, end: bytes) -> bytes:
+        """The values, each followed by `end`."""
+        if not cython.compiled:
+            return end.join([*self.values(), b""]) if self._spans.size else b""
+        whole = Buffer()
+        for index in range(self._spans.size // ROW_WORDS):
+            start = self.start_of(index) + max(0, self.word(index, ROW_KEY_SIZE))
+            size = self.word(index, ROW_END) - start
+            whole.copy_span(self._start + start, size)  # type: ignore[operator, arg-type]
+            whole.copy(end)
+        return whole.take()
 
     def joined(self, later: Rows) -> Rows:
         """Both are used up."""

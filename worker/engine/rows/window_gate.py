@@ -44,6 +44,10 @@ class WindowGate(Gate):
     def reconsider(self) -> None:
         self.is_open = not self.is_shut and self.already_written is None and self.position is None
 
+    def shut(self) -> None:
+        self.is_shut = True
+        self.reconsider()
+
     def follow(self, written: AlreadyWritten | None) -> None:
         """As a rebuild begins, and with None as it ends."""
         self.already_written = written

@@ -18,7 +18,7 @@ from worker.engine.plan.key_fields import KeyFields
 from worker.engine.plan.plan import Plan
 from worker.engine.records import NULL_SIZE
 from worker.engine.rows.exported import Exported
-from worker.engine.rows.row_json import RowJson
+from worker.engine.rows.row_formats import PackedRow, RowFormat, RowJson
 from worker.engine.rows.run import Rows
 from worker.expressions.scope import Scope
 from worker.expressions.terms import Term
@@ -58,7 +58,7 @@ class RowWriter(Output):
     when: Term | None
     scope: Scope
     advice: Any
-    json: RowJson
+    format: RowFormat
     revised_json: RowJson | None  # unless every row has that column
     sink_key: list[Any] | None  # positions in the row
     key_text: Words  # of one of those
@@ -90,7 +90,9 @@ class RowWriter(Output):
             f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
         }
         self.uses_bounds = "window_start" in read or "window_end" in read
-        self.json, self.revised_json = RowJson(positions, {"window": window}), None
+        self.format, self.revised_json = RowJson(positions, {"window": window}), None
+        if plan.packs_rows:
+            self.format = PackedRow(len(columns))
         if not pipeline.time.revise:
             self.revised_json = RowJson(positions | {REVISED: len(columns)})
         self.sink_key = None if sink.key is None else [positions[column] for column in sink.key]
@@ -156,7 +158,7 @@ class RowWriter(Output):
     def write(self, key: Word) -> None:
         self.has_written = True
         if not self.is_repeat:
-            self.add_row(key, self.json)
+            self.add_row(key, self.format)
 
     @cython.cfunc
     def write_revised(self, key: Word) -> None:
@@ -167,11 +169,11 @@ class RowWriter(Output):
 
     @final
     @cython.cfunc
-    def add_row(self, key: Word, json: RowJson) -> None:
+    def add_row(self, key: Word, format: RowFormat) -> None:
         start = self.rows.size
         has_key = self.add_key(key)
         key_size: i64 = self.rows.size - start if has_key else NULL_SIZE
-        json.write(self.row.at, self.rows)
+        format.write(self.row.at, self.rows)
         self.rows.end_row(key_size)
         self.written += 1
 
@@ -214,15 +216,13 @@ class AnswerWriter(RowWriter):
 
     answers: list[Any]
 
-    def __init__(
-        self, plan: Plan, window: str, is_rollup: bool, answers: list[Any], hidden: frozenset[str]
-    ) -> None:
+    def __init__(self, plan: Plan, window: str, is_rollup: bool, answers: list[Any]) -> None:
         super().__init__(plan, window, False, is_rollup)
-        columns = enumerate((*plan.pipeline.columns, AS_OF))
-        self.json = RowJson({name: index for index, name in columns if name not in hidden})
+        positions = {name: index for index, name in enumerate((*plan.pipeline.columns, AS_OF))}
+        self.format = PackedRow(len(positions)) if plan.packs_rows else RowJson(positions)
         self.answers, self.last = answers, self.last + 1
 
     @cython.cfunc
     def write(self, key: Word) -> None:
-        self.json.write(self.row.at, self.rows)
+        self.format.write(self.row.at, self.rows)
         self.answers.append(self.rows.take())

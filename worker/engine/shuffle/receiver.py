@@ -80,6 +80,19 @@ class Receiver(Task):
         """For sources that can't be known beforehand: rows then wait until it is finished."""
         self._is_held = True
 
+    def take_history(self, parcels: Iterable[tuple[Parcel, int]], until: int) -> None:
+        """For a new task. Each parcel comes with a time that no later event is before."""
+        self.windowing.go_quiet()
+        for parcel, reached in parcels:
+            self._absorb(parcel, -1)
+            self._pass_rows(min(reached, until))
+        self._pass_rows(until)
+        self._seen = until - 1
+
+    def _pass_rows(self, before: int) -> None:
+        self.windowing.pass_rows(before)
+        self._frontier.bounds = Bounds.at(before - 1)
+
     def feed(self, records: Iterable[Record], now: int) -> None:
         self.windowing.finish_early_rows(self._reached())
         for record in records:

@@ -163,11 +163,7 @@ class Shuffler:
         plan, senders = self._plan, [task for task in tasks if isinstance(task, Sender)]
         news = gather(each.sealed for each in senders)
         to_all = is_worth_telling(plan, self._told, news, abs(now - self._told_at), self._targets)
-        shares = [
-            split(each, self._targets, plan.owner_part)
-            for each in zip(*folded.values(), strict=True)
-        ]
-        shares = shares or [{} for _ in self._codecs]
+        shares = self.share_out(folded.values())
         targets = range(self._targets) if to_all else sorted(set().union(*shares))
         if not (targets and senders):
             return None
@@ -177,20 +173,31 @@ class Shuffler:
         homes = self._homes(senders, folded)
         for batch in shares[-1].values() if plan.stride > 1 else ():
             name_records_once(batch)
-        parts = list(zip(plan.shipped, plan.shipped_kinds, self._codecs, shares, strict=True))
 
         def encode(target: int) -> list[bytes]:
-            sections = [
-                Section(store.ids, kind, codec.encode(share[target]) if target in share else b"")
-                for store, kind, codec, share in parts
-                if target in share or (store.ids and kind != RETURNED)
-            ]
-            slots = [slot.id for slot in plan.unfolded.items.slots]
-            own = plan.outlines, homes.get(target, [])
-            return encode_parcel(Parcel(plan.identity, claims, seen, slots, sections, *own), sender)
+            parcel = self.parcel(shares, target, seen)
+            parcel.claims, parcel.homes = claims, homes.get(target, [])
+            return encode_parcel(parcel, sender)
 
         records = [(target, record) for target in targets for record in encode(target)]
         return Shipment(sender, records, (news, now) if to_all else None)
+
+    def share_out(self, folded: Iterable[list[Batch]]) -> list[dict[int, Batch]]:
+        """For each store that the plan ships, the items of each target that has some."""
+        together = zip(*folded, strict=True)
+        shares = [split(each, self._targets, self._plan.owner_part) for each in together]
+        return shares or [{} for _ in self._codecs]
+
+    def parcel(self, shares: list[dict[int, Batch]], target: int, seen: int) -> Parcel:
+        plan = self._plan
+        parts = zip(plan.shipped, plan.shipped_kinds, self._codecs, shares, strict=True)
+        sections = [
+            Section(store.ids, kind, codec.encode(share[target]) if target in share else b"")
+            for store, kind, codec, share in parts
+            if target in share or (store.ids and kind != RETURNED)
+        ]
+        slots = [slot.id for slot in plan.unfolded.items.slots]
+        return Parcel(plan.identity, [], seen, slots, sections, plan.outlines)
 
     def settle(self, shipment: Shipment) -> None:
         """The shipment has been committed."""

@@ -16,7 +16,7 @@ from worker.engine.partition_windows import PartitionWindows
 from worker.engine.tasks.older_formats import read_segment
 from worker.state.log.frames import reading
 from worker.state.log.head import Head
-from worker.state.log.log import Records, Segment, StateLog
+from worker.state.log.log import Journal, Records, Segment, StateLog
 from worker.state.store.snapshot import Snapshot
 from worker.windows.pane_windows import PaneWindows
 from worker.windows.window import WindowSet
@@ -39,13 +39,23 @@ class Checkpointer:
         is_under_way = self._is_outdated or self._snapshot_from is not None
         return is_under_way or self._log.is_bloated(number, self._live())
 
+    @property
+    def is_in_snapshot(self) -> bool:
+        return self._snapshot_from is not None
+
+    def begin_log(self, first_record: int) -> None:
+        """For windows that were filled with no journal. No head counts until the snapshot ends."""
+        self._log.first = self._log.next = first_record
+        for windows in self._sets:
+            windows.journal = Journal()
+        self._begin_snapshot(0)
+
     def checkpoint(self, head: Head) -> Records:
         """Fills in the head, and gives the other records."""
         records = self._log.trim(self._done(), 0)
         is_due = self._rewrites or self._log.is_bloated(head.number, self._live())
         if self._snapshot_from is None and is_due:
-            self._snapshot_from = head.number
-            self._unwritten = {windows: windows.begin_snapshot() for windows in self._sets}
+            self._begin_snapshot(head.number)
         self._write_slice()
         if self._live():
             records += self._append_journals(head.number)
@@ -77,6 +87,10 @@ class Checkpointer:
                 # Even under an unchanged file, new rules for a zone may have moved the panes.
                 if isinstance(windows, PaneWindows) and windows.has_misfits:
                     self._is_outdated = self._rewrites = True
+
+    def _begin_snapshot(self, number: int) -> None:
+        self._snapshot_from = number
+        self._unwritten = {windows: windows.begin_snapshot() for windows in self._sets}
 
     def _live(self) -> int:
         return sum(windows.entries for windows in self._sets)

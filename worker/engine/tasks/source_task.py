@@ -6,7 +6,7 @@ from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.intake.admission import Admission
 from worker.engine.intake.source import SourceReader
-from worker.engine.messages import Counts
+from worker.engine.messages import Counts, Incomplete
 from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record, Records
@@ -31,6 +31,7 @@ class SourceTask(Task):
         super().__init__(admission.plan, topic, partition)
         self.source = SourceReader(admission, topic, partition, now)
         self._dead_letters = self.source.dead_letters
+        self._history_to, self._is_first_run = NEVER, False
 
     @property
     def offset(self) -> int:
@@ -45,6 +46,14 @@ class SourceTask(Task):
     def left_out(self) -> bool:
         """It has never held an event, and has been idle."""
         return self.source.watermark.is_quiet and self.watermark is None
+
+    def begin_first_run(self) -> None:
+        self._is_first_run = True
+
+    def cut_over(self, time: int, offset: int) -> None:
+        """The events before that time came from files. With no offset, they have been let go."""
+        self._history_to, self.source.history_offset = time, offset
+        self.source.history_to = time if offset >= 0 else NEVER
 
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         super().begin_rebuild(rebuild)
@@ -106,12 +115,18 @@ class SourceTask(Task):
         self.plan.advice.conclude()
 
     def _take_input_counts(self) -> Counts:
-        return self.source.take_counts()
+        counts, since = self.source.take_counts(), self.source.first_time
+        if self._is_first_run and since != NEVER:
+            sized = (each for each in self.plan.windows if each.definition.kind != "session")
+            counts.short = [Incomplete(each.name, each.grid.first_whole(since)) for each in sized]
+            self._is_first_run = False
+        return counts
 
     def _load(self, head: Head) -> Horizon:
         watermark, self.source.offset = self.source.watermark, head.offset
         self.source.load_clock(head.clock)
         self.source.times.load(head.previous_time)
+        self.cut_over(head.history_to, head.history_offset)
         watermark.is_quiet, watermark.clock_bound = head.left_out, head.clock_bound
         watermark.load_waiting(head.waiting)
         watermark.load_waits(head.waits)
@@ -122,6 +137,7 @@ class SourceTask(Task):
         head.left_out, head.clock_bound = watermark.is_quiet, watermark.clock_bound
         head.waiting, head.waits = watermark.save_waiting(), watermark.save_waits()
         head.previous_time = self.source.times.save()
+        head.history_to, head.history_offset = self._history_to, self.source.history_offset
         return []
 
 

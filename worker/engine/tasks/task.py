@@ -114,6 +114,9 @@ class Task:
     def note_backlog(self, has_backlog: bool) -> None:
         """Whether its partition holds records that should have been read by now."""
 
+    def begin_first_run(self) -> None:
+        """It has no state, and nor had the pipeline when it began."""
+
     def begin_rebuild(self, rebuild: Rebuild) -> None:
         """For a new task, which is then to read its input again."""
         self._join_rebuild(rebuild)

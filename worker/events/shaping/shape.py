@@ -78,6 +78,9 @@ class Shape:
         if time:
             self._date_lookups(in_order(timing))
 
+    def origin(self, name: str) -> Origin:
+        return self._named[name]
+
     def position(self, name: str) -> int:
         """Of what `key`, `field` or `by` names."""
         return self._named[name].cell.position
@@ -97,7 +100,8 @@ class Shape:
 
     def required_paths(self) -> list[str]:
         """The record's own fields without which no event has a key or a time."""
-        names = [self.time.field, *self.pipeline.key] if not self.pipeline.source.transform else []
+        names = [self.time.field, self.time.arrival, *self.pipeline.key]
+        names = [] if self.pipeline.source.transform else names
         paths = (self._named[name].path for name in names if name in self._named)
         return [path for path in paths if path]
 

@@ -1,4 +1,4 @@
-"""Replaces a pipeline's state and moves its offsets, in one transaction: it can't be half done."""
+"""Replaces a pipeline's state and moves its offsets. One transaction makes all of it count."""
 
 from contextlib import closing, suppress
 from typing import Literal
@@ -14,12 +14,13 @@ from worker.kafka.client.errors import error_of
 from worker.kafka.client.topics import places_of
 from worker.kafka.restore.pointers import VERSION, Pointer
 from worker.kafka.restore.state_reader import StateReader
-from worker.state.log.head import place_of
-from worker.state.log.log import Records
+from worker.state.log.head import is_head, place_of
+from worker.state.log.log import APART, Records, data_prefix, record_numbers
 
 Target = Literal["earliest", "latest"] | int  # or a time, in ms
 
 _WAIT_SECONDS = 60
+_SLICE_BYTES = 8 << 20  # of one transaction that writes ahead
 
 
 def check_unused(cluster: Cluster) -> None:
@@ -42,19 +43,32 @@ class Replacement:
         self._offsets: dict[Place, tuple[int, Pointer]] = {}
         with closing(StateReader(cluster)) as reader:
             for place in topics.places((topics.names.state,)):
-                # This also waits out any transaction that a killed worker left open.
-                scan = reader.read(place, 0, lambda *_: None, lambda _: True)
-                self.ends[place[1]] = scan.end
-                self._records[place[1]] = [(key, None) for key in scan.live]
-                self.heads |= {at: x for key, x in scan.live.items() if (at := place_of(key))}
+                self._scan(reader, place)
         self.former = self._former_inputs()
+        self._producer: Producer | None = None
+        self._ahead: set[bytes] = set()  # the keys that have been written ahead
+        self._slice: list[tuple[int, Records]] = []
+        self._slice_bytes = 0
+
+    def free_record(self, place: Place) -> int:
+        """The number from which a task's new data records are out of the old state's way."""
+        keys = (key for records in self._records.values() for key, _ in records)
+        return max(record_numbers(keys, data_prefix(*place)), default=0) + APART
+
+    def write_ahead(self, partition: int, records: Records) -> None:
+        """For such records, which count only once a head names them."""
+        self._slice.append((partition, records))
+        self._slice_bytes += sum(len(value or b"") for _, value in records)
+        self._ahead.update(key for key, _ in records)
+        if self._slice_bytes >= _SLICE_BYTES:
+            self._write(self._begin()).commit_transaction(_WAIT_SECONDS)
 
     def put(self, place: Place, offset: int, pointer: Pointer, records: Records) -> None:
         self._offsets[place] = offset, pointer
         self._records[pointer.state_partition] += records
 
     def commit(self) -> None:
-        cluster, state = self._cluster, self.topics.names.state
+        cluster = self._cluster
         # A pipeline that follows this one must not go on waiting for these.
         blank = {at: (end, Pointer(VERSION)) for at, end in cluster.ends(self.former).items()}
         offsets = [
@@ -63,11 +77,8 @@ class Replacement:
         ]
         with closing(StateReader(cluster)) as reader:
             self._check_unchanged(reader)
-            producer = cluster.clients.producer()
-            producer.init_transactions(_WAIT_SECONDS)
-            producer.begin_transaction()
-            for partition, records in self._records.items():
-                _write(producer, state, partition, records)
+            self._slice += self._records.items()
+            producer = self._write(self._begin())
             group = reader.consumer.consumer_group_metadata()
             producer.send_offsets_to_transaction(offsets, group, _WAIT_SECONDS)
             try:
@@ -78,9 +89,35 @@ class Replacement:
             producer.commit_transaction(_WAIT_SECONDS)
         self._skip_shuffled({(at.topic, at.partition): at.offset for at in offsets})
 
+    def _scan(self, reader: StateReader, place: Place) -> None:
+        """This also waits out any transaction that a killed worker left open."""
+        self.ends[place[1]], live = self._cluster.ends([place])[place], {}
+        for record in reader.records(place, 0):
+            key, value = record.key() or b"", record.value()
+            live[key] = value if is_head(key) else value and b"kept"
+        self._records[place[1]] = [(key, None) for key, value in live.items() if value is not None]
+        self.heads |= {at: x for key, x in live.items() if x is not None and (at := place_of(key))}
+
+    def _begin(self) -> Producer:
+        if self._producer is None:
+            self._producer = self._cluster.clients.producer()
+            self._producer.init_transactions(_WAIT_SECONDS)
+        self._producer.begin_transaction()
+        return self._producer
+
+    def _write(self, producer: Producer) -> Producer:
+        every = ((partition, *each) for partition, records in self._slice for each in records)
+        for count, (partition, key, value) in enumerate(every, 1):
+            producer.produce(self.topics.names.state, value, key, partition)
+            if count % 10_000 == 0:
+                producer.flush(_WAIT_SECONDS)
+        self._slice, self._slice_bytes = [], 0
+        return producer
+
     def _check_unchanged(self, reader: StateReader) -> None:
         for partition, end in self.ends.items():
-            if list(reader.records((self.topics.names.state, partition), end, 1)):
+            since = reader.records((self.topics.names.state, partition), end)
+            if any(each.key() not in self._ahead or each.value() is None for each in since):
                 raise TwostackError(
                     "A worker has run meanwhile, so nothing was changed. Try again."
                 )
@@ -126,10 +163,3 @@ def _find(cluster: Cluster, places: list[Place], to: Target) -> dict[Place, int]
     if to == "latest":
         return cluster.stable_ends(places)
     return cluster.offsets_at(places, max(0, to))  # to Kafka, negative times are special
-
-
-def _write(producer: Producer, topic: str, partition: int, records: Records) -> None:
-    for count, (key, value) in enumerate(records, 1):
-        producer.produce(topic, value, key, partition)
-        if count % 10_000 == 0:
-            producer.flush(_WAIT_SECONDS)

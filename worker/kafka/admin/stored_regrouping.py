@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from worker.base.errors import StateError
+from worker.base.hints import WHAT_A_REBUILD_LOSES
 from worker.engine.plan.plan import REGROUPING
 from worker.kafka.client.clients import Clients
 from worker.kafka.client.cluster import Cluster
@@ -17,6 +18,7 @@ NOT_REGROUPED = (
     "the stored state did not regroup by $key, so the pipeline goes on that way. If producers put"
     " one key in two partitions, as librdkafka's and Java's do, it gets two partial rows. Stop the"
     " workers and run `twostack rebuild`, or set source.partitioned_by_key: true if they all agree."
+    f" {WHAT_A_REBUILD_LOSES}"
 )
 
 

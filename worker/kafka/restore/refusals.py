@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from worker.base.errors import NewerFormat, StateError, TwostackError
+from worker.base.hints import WHAT_A_REBUILD_LOSES
 from worker.engine.messages import Place
 
 
@@ -11,7 +12,8 @@ class Refusal(TwostackError):
     def __init__(self, reason: str) -> None:
         super().__init__(
             f"{reason} Stop every worker, and run `twostack rebuild` on the pipeline file to build "
-            "the state again from the source, or `twostack reset` to start over without it."
+            "the state again from the source, or `twostack reset` to start over without it. "
+            f"{WHAT_A_REBUILD_LOSES}"
         )
 
 

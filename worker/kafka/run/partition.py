@@ -89,6 +89,8 @@ class Partition:
             is_added = task.partition >= self._note.first_widths.get(task.topic, 0)
             if isinstance(task, Sender) and is_added:
                 task.begin_return()
+            if not is_added:
+                task.begin_first_run()
         task.note_backlog(True)
         self._found = recovered.committed
         self._pointer = self._next_pointer = Pointer(

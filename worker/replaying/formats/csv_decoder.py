@@ -18,7 +18,8 @@ from worker.replaying.formats.csv_cells import (
     identifier_reader,
 )
 from worker.replaying.formats.csv_header import Header
-from worker.replaying.formats.csv_roles import Roles
+from worker.replaying.formats.roles import Roles
+from worker.replaying.formats.source import Verbatim, check_unique
 from worker.replaying.formats.text import Notify
 from worker.words.array import Words
 
@@ -55,6 +56,7 @@ class CsvDecoder:
             columns += [(name, at) for at, name in enumerate(header.names) if at not in named]
             columns = [(name, at) for name, at in columns if name and not _NOT_UTF8.search(name)]
         self.names = [name for name, _ in columns]
+        self._present = sorted((at, name) for name, at in columns if at is not None)
         readers = self._readers(roles, columns, samples)
         self._columns = [(at, read) for (_, at), read in zip(columns, readers, strict=True)]
 
@@ -71,7 +73,7 @@ class CsvDecoder:
         for field, at in columns:
             if at is None or field in identifiers:
                 readers.append(identifier_reader(() if at is None else samples[at]))
-            elif field in roles.times and roles.time_format:
+            elif field in roles.times and roles.time.format:
                 readers.append(str)
             else:
                 read = CellReader(field, samples[at], others, usual, self._note).read
@@ -102,6 +104,21 @@ class CsvDecoder:
     def tree(self, value: bytes) -> dict[str, Any]:
         cells = zip(self.names, self.decode(value), strict=True)
         return {name: cell for name, cell in cells if cell is not None}
+
+    def verbatim(self, rows: list[bytes]) -> list[Verbatim]:
+        """Each column's cells, without the spaces around them."""
+        check_unique([name for _, name in self._present])
+        table = []
+        for row in rows:
+            try:
+                cells = self._cells(row[:MAX_RECORD_BYTES].decode(errors="replace").encode())
+            except Rejected:  # the engine says why
+                cells = []
+            table.append(cells + [""] * (self._width - len(cells)))
+        return [
+            Verbatim.of(name, "cells", [cells[at].strip() or None for cells in table])
+            for at, name in self._present
+        ]
 
     def _fit(self, cells: list[str]) -> None:
         if len(cells) < self._width:

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from worker.base.errors import ConfigError, TwostackError
@@ -22,7 +23,7 @@ def database(failure: type[TwostackError], doing: str) -> Iterator[Any]:
         import duckdb
     except ImportError:
         raise ConfigError("Parquet needs DuckDB: pip install 'twostack-worker[parquet]'") from None
-    with duckdb.connect(config=_SETTINGS) as connection:  # type: ignore[arg-type]
+    with _database(duckdb, os.getpid()).cursor() as connection:
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         try:
             yield connection
@@ -30,6 +31,12 @@ def database(failure: type[TwostackError], doing: str) -> Iterator[Any]:
             raise failure(f"{doing}: {str(error).splitlines()[0].rstrip('.')}.") from None
         except RuntimeError as error:
             raise error.__cause__ or error from None  # it wraps an interrupt
+
+
+@cache
+def _database(duckdb: Any, process: int) -> Any:
+    """Opening one takes longer than reading a small file does."""
+    return duckdb.connect(config=_SETTINGS)
 
 
 def sql_name(column: str) -> str:

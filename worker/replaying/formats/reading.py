@@ -3,19 +3,15 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
-from typing import Literal, Protocol
 
-from worker.base.hints import listed, nearest
 from worker.base.values import shown
 from worker.events.decoder import Decoder
-from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import WHOLE
-from worker.events.shaping.shape import Shape
-from worker.events.text import TextDecoder
 from worker.replaying.formats.csv_decoder import CsvDecoder
 from worker.replaying.formats.csv_header import Header, find_header, looks_delimited
-from worker.replaying.formats.csv_roles import Roles
 from worker.replaying.formats.json_values import REMARK_STARTS, JsonValues
+from worker.replaying.formats.roles import Roles
+from worker.replaying.formats.source import ReadColumns, RecordKind, RecordSource, no_column
 from worker.replaying.formats.stream import UnsuitedFile
 from worker.replaying.formats.text import Notify, NumberedRecords, Text, lines_in
 
@@ -27,33 +23,8 @@ _OBJECT_LINE = re.compile(rb"\s*\{.*\}\s*", re.DOTALL)
 _ARRAY_LINE = re.compile(rb"\s*\[.*\]\s*", re.DOTALL)
 _ARRAY_START = re.compile(rb'\[\s*(?:[\[\]{"]|(?:null|true|false|[-+.\deE]+)\s*[,\]]|$)')
 
-# What a record is: a JSON object or a CSV row; also any other JSON value; above all an array; or a
-# line of text.
-RecordKind = Literal["objects", "values", "arrays", "text"]
 
-
-def record_kind(shape: Shape) -> RecordKind:
-    source = shape.pipeline.source
-    if source.format == "text":
-        return "text"
-    if source.array_path == WHOLE:
-        return "arrays"
-    return "values" if shape.takes_any_value or source.is_reshaped else "objects"
-
-
-class RecordSource(Protocol):
-    def require(self, fields: Sequence[str]) -> None: ...
-    def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder: ...
-    def batches(self) -> Iterator[NumberedRecords]: ...
-    @property
-    def progress(self) -> Callable[[], float | None]: ...
-
-
-def line_decoder(kind: RecordKind, fields: Sequence[str]) -> Decoder:
-    return TextDecoder(len(fields)) if kind == "text" else JsonDecoder(fields)
-
-
-class EventFile:
+class EventFile(RecordSource):
     """JSON Lines, a JSON array, pretty-printed JSON objects, CSV with a header, or plain text."""
 
     def __init__(
@@ -66,8 +37,8 @@ class EventFile:
         progress: Callable[[], float | None] = lambda: None,
     ) -> None:
         """`fields` are the ones that will be read: a CSV header is the row that names them."""
-        self._text, self.progress = Text(chunks, note), progress
-        self._note, self._kind = note, kind
+        super().__init__(kind)
+        self._text, self._progress, self._note = Text(chunks, note), progress, note
         self._header: Header | None = None
         self._sample: list[bytes] = []
         self._spans_lines = False
@@ -125,21 +96,23 @@ class EventFile:
         return False
 
     def require(self, fields: Sequence[str]) -> None:
-        """Refuses a CSV file without a column that every event needs."""
         for field in fields:
             if self._header is not None and self._header.column_of(field) is None:
-                names = self._header.names
-                near = nearest(field, names)
-                advice = f"Did you mean {shown(near)}?" if near else "Add it, or rename one."
-                raise UnsuitedFile(
-                    f"line {self._header.line}: the header has no column {shown(field)}, only"
-                    f" {listed(map(shown, names))}. {advice}"
-                )
+                problem = no_column(field, self._header.names)
+                raise UnsuitedFile(f"line {self._header.line}: the header has {problem}")
 
     def decoder(self, roles: Roles, fields: Sequence[str]) -> Decoder:
         if self._header is None:
-            return line_decoder(self._kind, fields)
+            return super().decoder(roles, fields)
         return CsvDecoder(roles, fields, self._header, self._sample, self._note)
+
+    def columns(self, roles: Roles, fields: Sequence[str]) -> ReadColumns:
+        if self._header is None:
+            return super().columns(roles, fields)
+        return CsvDecoder(roles, [*fields, WHOLE], self._header, self._sample, self._note).verbatim
+
+    def progress(self) -> float | None:
+        return self._progress()
 
     def batches(self) -> Iterator[NumberedRecords]:
         chunks = self._text.chunks()

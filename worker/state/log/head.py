@@ -52,6 +52,10 @@ class Head(msgspec.Struct, omit_defaults=True):
     slots: dict[str, Time] = {}  # from when each partial is complete
     stride: Annotated[int, msgspec.Meta(ge=1, le=2**32)] = 1  # arrivals for each offset
     rebuild: Rebuild | None = None
+    # A source whose events before this time came from files. Those of its records before
+    # `history_offset` are skipped; that is -1 once a plain rebuild has let the files' events go.
+    history_to: Time = NEVER
+    history_offset: Offset = -1
     previous_time: Time | None = None  # of the last event, for local times that occur twice
 
 

@@ -1,7 +1,7 @@
 """The live part of one task's state log: which records a restore needs, and when to rewrite it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -18,10 +18,19 @@ _CHECKPOINT_BYTES = 1000
 _CHECKPOINT_ENTRIES = 20
 _ENTRY_BYTES = 100
 _SLACK_BYTES = 64 * 1024
+# A log that is written beside a live one starts this many records further on, out of its reach.
+APART = 1 << 32
 
 
 def data_prefix(topic: str, partition: int) -> str:
     return f"data/{topic}/{partition}/"
+
+
+def record_numbers(keys: Iterable[bytes], prefix: str) -> list[int]:
+    """Of the data records that have that prefix."""
+    start = prefix.encode()
+    own = (key.removeprefix(start) for key in keys if key.startswith(start))
+    return [int(number) for number in own if number.isdigit()]
 
 
 class Section(NamedTuple):
@@ -67,6 +76,7 @@ class StateLog:
         self._size = self._entries = 0
         # What the last snapshot wrote, as a guide to the size of live state.
         self._snapshot_size = self._snapshot_entries = 0
+        self.orphans: list[bytes] = []  # what was written apart, for a head that never came
 
     def oldest(self, checkpoint: int) -> int:
         return self._segments[0].checkpoint if self._segments else checkpoint
@@ -93,7 +103,8 @@ class StateLog:
             self.first += segment.records
             self._size -= segment.size
             self._entries -= segment.entries
-        return [(self._key(number), None) for number in range(first, self.first)]
+        orphans, self.orphans = self.orphans, []
+        return [(key, None) for key in (*orphans, *map(self._key, range(first, self.first)))]
 
     def is_bloated(self, checkpoint: int, live_entries: int) -> bool:
         """Whether the log is at least twice as large as a snapshot would be."""
@@ -138,6 +149,8 @@ class StateLog:
                 pieces = []
         if self.next != end:
             raise StateError("its last record is cut short")
+        numbers = record_numbers(records, self._prefix)
+        self.orphans = [self._key(number) for number in numbers if number > end + APART // 2]
 
     def _keep(self, segment: Segment, records: int, size: int) -> None:
         segment.sections, segment.slots, segment.records, segment.size = [], [], records, size

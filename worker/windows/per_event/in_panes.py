@@ -181,9 +181,9 @@ class SpanPanes(PaneWindows):
                 event.at[TIME] = time
                 self.panes.items.fold_event(self.unit.words.at, 0, events.items, event.at, 0)
                 self.add_unit(peek.own_id(), pane)
-        self.fold_run(events, first, ring[COUNT], start)
+        self.fold_run(events, first, events.wanted_end(), start)
         peek.arrange(peek.items.first_from(peek.ring, start, peek.ring[COUNT]), [])
-        self.views[0].gather_peeking(peek, self.bounds.start(end), end)
+        self.views[0].gather_peeking(peek, self.bounds.start(end), end, False)
 
     @final
     @cython.cfunc

@@ -257,7 +257,7 @@ class KeyRows(Advancing):
         grid = self.grids[self.views.index(view)]
         end = grid.after(as_of)
         start = grid.start(end)
-        view.gather_peeking(self.peek, start, end)
+        view.gather_peeking(self.peek, start, end, True)
         view.fill(end)
         view.give(key, start, end, as_of, view.gate.shows(start))
         return True

@@ -1,9 +1,9 @@
 """What a pipeline does with each column, which decides how its cells are read."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, Time
 
 _OPS_ON_TEXT = ("distinct", "top_k")
 _OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max", "last_k")
@@ -13,7 +13,8 @@ _OPS_ON_ANYTHING = ("count", "first", "last", "arg_min", "arg_max", "last_k")
 class Roles:
     identifiers: Collection[str] = ()  # compared as text, where 1.10 is not 1.1
     times: Collection[str] = ()
-    time_format: str | None = None
+    time: Time = field(default_factory=Time)
+    as_avro: bool = False  # typed times are read as they are from the pipeline's topic
 
 
 def roles_in(pipeline: Pipeline) -> Roles:
@@ -28,7 +29,8 @@ def roles_in(pipeline: Pipeline) -> Roles:
     numbers: list[str | None] = [name for each in numeric for name in each.fields]
     numbers += [pipeline.time.field, *(each.by for each in aggregates)]
     identifiers = _columns(pipeline, texts, as_text=True) - _columns(pipeline, numbers)
-    return Roles(identifiers, _columns(pipeline, [pipeline.time.field]), pipeline.time.format)
+    times = _columns(pipeline, [pipeline.time.field, pipeline.time.arrival])
+    return Roles(identifiers, times, pipeline.time, pipeline.source.format in ("avro", "protobuf"))
 
 
 def _columns(pipeline: Pipeline, names: Iterable[str | None], as_text: bool = False) -> set[str]:

@@ -1,0 +1,1 @@
+"""Arrow's columns as words, and words as Arrow's columns."""

@@ -1,0 +1,118 @@
+# cython: nonecheck=False
+"""`--at`: each label is answered once the events before it are in their windows."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+import cython
+from cython import bint
+from cython import longlong as i64
+
+from worker.base.time_bounds import FOREVER
+from worker.engine.answers import Answerer
+from worker.engine.plan.plan import Plan
+from worker.replaying.timeline import Timeline
+from worker.sliding.memos import TimeLimit
+from worker.state.batch import Cursor
+from worker.windows.time.bounds import Bounds
+from worker.windows.window import WindowSet
+from worker.words.array import Words
+from worker.words.word import Word, put, share
+
+ANSWERS_AT_ONCE: Final = 2000
+
+
+@cython.cclass
+class Asking:
+    """The events come in order of time, so the windows' own queues slide from answer to answer."""
+
+    task: Any  # whose windows are the answerer's
+    timeline: Timeline
+    labels: Cursor
+    answerer: Answerer
+    sets: list[WindowSet]
+    lead: i64  # 1 if a label sees the events of its own time
+    included: Words  # for each of sink.include, its place in a label and then in an event
+    is_found: bint  # whether any label's key had events
+    notes: list[bytes]  # for each answer not yet taken
+    answers: i64  # since this was last cleared
+
+    def __init__(
+        self,
+        task: Any,
+        timeline: Timeline,
+        answerer: Answerer,
+        labels: Any,
+        label_plan: Plan,
+        inclusive: bool,
+    ) -> None:
+        self.task, self.timeline, self.answerer, self.sets = task, timeline, answerer, answerer.sets
+        self.labels, self.lead, self.included = Cursor(labels), inclusive, Words()
+        self.is_found, self.notes, self.answers = False, [], 0
+        for own, slot in zip(label_plan.included, task.plan.included, strict=True):
+            self.included.append(label_plan.packed.plain + own.value_at)
+            self.included.append(slot.value_at)
+
+    def step(self, most: i64) -> bool:
+        """Takes up to so many events. Gives whether there is more to do."""
+        labels, timeline = self.labels, self.timeline
+        while labels.time != FOREVER and len(self.notes) < ANSWERS_AT_ONCE:
+            most -= timeline.admit_before(labels.time + self.lead, most)
+            if timeline.events.time < labels.time + self.lead:
+                break
+            self.answer_next()
+        return labels.time != FOREVER
+
+    def take(self) -> bytes:
+        """Packed rows, each followed by its label's note."""
+        rows, notes, self.notes = self.answerer.take(), self.notes, []
+        both = [b""] * (2 * len(rows))
+        both[::2], both[1::2] = rows, notes
+        self.answers += len(rows)
+        return b"".join(both)
+
+    @cython.cfunc
+    def answer_next(self) -> None:
+        labels, included = self.labels, self.included.at
+        key, item = labels.batch.keys.at[labels.index], labels.index * labels.batch.items.width
+        for at in range(0, self.included.size, 2):
+            value = labels.batch.words.at[item + included[at]]
+            put(self.answerer.event.at, included[at + 1], share(value))
+        note = labels.note()
+        for _ in range(self.answer(key, labels.time + self.lead - 1)):
+            self.notes.append(note)
+        for windows in self.sets:
+            self.is_found = self.is_found or windows.store.find(key) >= 0
+        labels.move_on()
+
+    @cython.cfunc
+    def answer(self, key: Word, as_of: i64) -> i64:
+        admission, bounds = self.timeline.admission, Bounds.at(as_of)
+        for index in range(len(admission.intakes)):
+            if admission.intakes[index].first_due != FOREVER:
+                admission.sets[index].absorb(admission.intakes[index].take(FOREVER))
+        for windows in self.sets:
+            windows.advance(bounds, FOREVER)
+        return self.answerer.answer(key, None, as_of)
+
+
+@cython.final
+@cython.cclass
+class AskingAsLive(Asking):
+    """The events come as they arrived. So the windows follow their watermark, as a worker's would,
+    and a label peeks at them, as a query would."""
+
+    no_limit: TimeLimit
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.answerer, self.no_limit = Answerer(self.task.plan), TimeLimit(float)
+
+    @cython.cfunc
+    def answer(self, key: Word, as_of: i64) -> i64:
+        task = self.task
+        task.follow(Bounds.at(self.timeline.watermark))
+        task.open_to_questions()
+        task.rows(FOREVER)
+        return self.answerer.peek(self.sets, key, None, as_of, self.no_limit)
