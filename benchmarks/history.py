@@ -36,8 +36,10 @@ def measure_seeding(cluster: Cluster, scale: float) -> Seeding:
         folder = Path(name)
         duckdb.sql(
             f"""COPY (SELECT 't-' || range AS id, 'c-' || hash(range) % {cards} AS card,
-            ({START} + hash(range, 1) % {DAY})::BIGINT AS ts, hash(range, 2) % 99999 / 100 AS amount,
-            'm-' || hash(range, 3) % 5000 AS merchant FROM range({count})) TO '{folder}/lake.parquet'"""
+            ({START} + hash(range, 1) % {DAY})::BIGINT AS ts,
+            hash(range, 2) % 99999 / 100 AS amount,
+            'm-' || hash(range, 3) % 5000 AS merchant
+            FROM range({count})) TO '{folder}/lake.parquet'"""
         )
         pipeline = yaml.safe_load((ROOT / "benchmarks/pipelines/fraud.yaml").read_text())
         pipeline |= {"name": f"{topic}-job", "key": "card", "source": {"topic": topic}}
