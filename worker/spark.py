@@ -1,13 +1,15 @@
 """A replay on Spark, which only moves the engine's own blocks of bytes between three passes.
 
 The first reads events and labels, and deals them out by key. The second sorts and windows each
-part. The third makes columns, whose types are known only once all parts are done.
+part. The third makes columns, whose types are known only once all parts are done. Each other
+key of a pipeline adds a pass before the second, which gives that key's columns.
 """
 
 import pickle
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import chain, count, islice
@@ -21,15 +23,18 @@ from worker.replaying.arrow.types import ArrowType
 from worker.replaying.collector import RUN_EVENTS, Collector
 from worker.replaying.formats.inputs import Input
 from worker.replaying.history import History, NothingUsable, check_usable
+from worker.replaying.one_key import NO_KEY, OneKey, number_items
 from worker.replaying.options import ReplayOptions
 from worker.replaying.report import Losses
 from worker.replaying.sheet import Sheet, Types, in_batches
 from worker.replaying.sorted_replay import NO_MATCH
 from worker.replaying.sorting import BLOCK_ITEMS
 from worker.replaying.tables import Entries
+from worker.state.batch import Batch
+from worker.state.log.codec import Codec
 
 _BLOCKS = "part long, input long, source long, number long, data binary"
-_LABELS, _REPORT = -1, -2  # in place of the number of an input of events
+_LABELS, _REPORT, _REPLIES = -1, -2, -3  # in place of the number of an input of events
 _SAMPLE_ROWS = 1000
 
 
@@ -65,8 +70,15 @@ def replay_on_spark(
     sheet = job.trial({n: each.limit(_SAMPLE_ROWS).toArrow() for n, each in numbered.items()})
     dealt = (x.mapInArrow(partial(job.deal_out, n), _BLOCKS) for n, x in numbered.items())
     blocks = reduce(lambda all, more: all.union(more), dealt)
-    blocks = blocks.repartition(parts, "part").sortWithinPartitions("input", "source", "number")
-    done = blocks.mapInArrow(partial(job.window, sheet), _BLOCKS).persist(StorageLevel.DISK_ONLY)
+    if loaded.other_keys:
+        if loaded.source.dedupe or arrival_field:
+            judged = job.by_part(blocks.where(blocks.input >= 0), partial(job.for_key, NO_KEY))
+            blocks = blocks.where(blocks.input < 0).union(judged)
+        blocks = whole = blocks.persist(StorageLevel.DISK_ONLY)
+        for key in job.history({}, []).plan.other_keys:
+            dealt_again = whole.mapInArrow(partial(job.deal_again, key.id), _BLOCKS)
+            blocks = blocks.union(job.by_part(dealt_again, partial(job.for_key, key.id)))
+    done = job.by_part(blocks, partial(job.window, sheet)).persist(StorageLevel.DISK_ONLY)
     for row in done.where(done.input == _REPORT).collect():
         report.add(pickle.loads(row.data))
     report.tell(at is not None)
@@ -111,7 +123,7 @@ class _Job:
 
     def trial(self, samples: Mapping[int, Any]) -> Sheet:
         """On the driver, where a missing column is told best. It also learns the columns."""
-        history = self._history(samples, [])
+        history = self.history(samples, [])
         with history.collecting() as events:
             for _ in chain(history.read_labels(), history.read_events(events)):
                 pass
@@ -121,12 +133,12 @@ class _Job:
         import pyarrow
         from pyspark import TaskContext
 
-        if (first := next(batches, None)) is None:
+        if (head := next(batches, None)) is None:
             return
-        stream = pyarrow.RecordBatchReader.from_batches(first.schema, chain([first], batches))
+        stream = pyarrow.RecordBatchReader.from_batches(head.schema, chain([head], batches))
         report, numbers = _Report(Losses(), []), count()
         history, source = (
-            self._history({input: stream}, report.notes),
+            self.history({input: stream}, report.notes),
             TaskContext.get().partitionId(),
         )
         with history.collecting() as events:
@@ -136,24 +148,61 @@ class _Job:
                 report.notes += step.counts.warnings
             sorter = _collector(history, events, input).sorter
             blocks = iter(sorter.more, None)
+            plan, first = _collector(history, events, input).plan, 0
             while run := list(islice(blocks, RUN_EVENTS // BLOCK_ITEMS)):
+                for batch in run if plan.other_keys else ():
+                    number_items(plan, batch, source, first)
+                    first += len(batch)
                 for part, batch in split(tuple(run), self.parts, None).items():
                     yield _block(part, input, source, next(numbers), sorter.codec.encode(batch))
         yield _block(source % self.parts, _REPORT, source, 0, pickle.dumps(report))
 
+    def by_part(self, blocks: Any, work: Callable[[Iterator[Any]], Iterator[Any]]) -> Any:
+        together = blocks.repartition(self.parts, "part")
+        return together.sortWithinPartitions("input", "source", "number").mapInArrow(work, _BLOCKS)
+
+    def deal_again(self, key: str, batches: Iterator[Any]) -> Iterator[Any]:
+        """By another key."""
+        history = self.history({}, [])
+        fields = next(each.fields for each in history.plan.other_keys if each.id == key)
+        with history.collecting() as events:
+            for row in (row for row in _rows(batches) if row["input"] != _REPORT):
+                own = _collector(history, events, row["input"])
+                items, by = own.sorter.decode(row["data"]), own.plan.key_slots[fields].value_at
+                yield from self._dealt((items,), row["input"], 0, by)
+
+    def for_key(self, key: str, batches: Iterator[Any]) -> Iterator[Any]:
+        """Gives another key's replies or, for NO_KEY, the events that count."""
+        history, report = self.history({}, []), _Report(Losses(), [])
+        ids, made = [each.id for each in history.plan.other_keys], list[Batch]()
+        place = (0, 0) if key == NO_KEY else (_REPLIES, ids.index(key))
+        with history.collecting() as events:
+            one_key = OneKey(history.plan, key)
+            _collect(history, events, one_key, batches, report)
+            for step in history.window(events, one_key):
+                report.notes += [note for note in step.counts.warnings if note != NO_MATCH]
+                made += one_key.take()
+                if sum(map(len, made)) >= RUN_EVENTS:
+                    yield from self._dealt(tuple(made), *place)
+                    made = []
+        yield from self._dealt(tuple(made), *place)
+        yield _block(0, _REPORT, 0, 0, pickle.dumps(report))
+
+    def _dealt(
+        self, run: tuple[Batch, ...], input: int, source: int, by: int = -1
+    ) -> Iterator[Any]:
+        """Of items that are numbered, so that the order of blocks does not matter."""
+        for part, batch in split(run, self.parts, None, by).items():
+            yield _block(part, input, source, 0, Codec(batch.items).encode(batch))
+
     def window(self, sheet: Sheet, batches: Iterator[Any]) -> Iterator[Any]:
         report = _Report(Losses(), [], sheet.types_in([]))
-        history = self._history({}, report.notes)
-        with history.collecting() as events:
-            for row in chain.from_iterable(batch.to_pylist() for batch in batches):
-                if row["input"] == _REPORT:
-                    report.add(pickle.loads(row["data"]))
-                else:
-                    sorter = _collector(history, events, row["input"]).sorter
-                    sorter.add(sorter.decode(row["data"]), len(row["data"]))
+        history = self.history({}, report.notes)
+        with history.collecting() as events, closing(OneKey(history.plan, "")) as one_key:
+            _collect(history, events, one_key, batches, report)
 
             def pieces() -> Iterator[bytes]:
-                for step in history.window(events):
+                for step in history.window(events, one_key if one_key.replies else None):
                     report.notes += step.counts.warnings
                     yield step.rows
 
@@ -165,12 +214,30 @@ class _Job:
         report.notes = [note for note in report.notes if note != NO_MATCH]
         yield _block(0, _REPORT, 0, 0, pickle.dumps(report))
 
-    def _history(self, tables: Mapping[int, Any], notes: list[str]) -> History:
+    def history(self, tables: Mapping[int, Any], notes: list[str]) -> History:
         """Of these inputs. The others are empty."""
         events = [x._replace(table=tables.get(n, [])) for n, x in enumerate(self.options.events)]
         labels = [x._replace(table=tables.get(_LABELS, [])) for x in self.options.labels]
         options = replace(self.options, events=events, labels=labels)
         return History(self.pipeline, options, self.tables, notes.append, lambda: self.began)
+
+
+def _rows(batches: Iterator[Any]) -> Iterator[dict[str, Any]]:
+    return chain.from_iterable(batch.to_pylist() for batch in batches)
+
+
+def _collect(
+    history: History, events: Collector, one_key: OneKey, batches: Iterator[Any], report: _Report
+) -> None:
+    for row in _rows(batches):
+        if row["input"] == _REPORT:
+            report.add(pickle.loads(row["data"]))
+            continue
+        if row["input"] == _REPLIES:
+            sorter = list(one_key.replies.values())[row["source"]]
+        else:
+            sorter = _collector(history, events, row["input"]).sorter
+        sorter.add(sorter.decode(row["data"]), len(row["data"]))
 
 
 def _collector(history: History, events: Collector, input: int) -> Collector:

@@ -6,6 +6,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.aggregates.decaying import HALF_LIFE, Decaying
 from worker.aggregates.monoid import Stamp
 from worker.aggregates.op import Op
 from worker.aggregates.stored import is_count
@@ -44,4 +45,10 @@ class Count(Subtracting):
         return is_count(block[at])
 
 
-COUNT = Op(Count, "Events, or values of the field.", "integer", needs_field=False)
+COUNT = Op(
+    lambda half_life=0: Decaying("count", half_life) if half_life else Count(),
+    "Events, or values of the field.",
+    "integer",
+    needs_field=False,
+    options={"half_life": HALF_LIFE},
+)

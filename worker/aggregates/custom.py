@@ -13,7 +13,7 @@ from cython import longlong as i64
 from worker.aggregates.in_order import InOrder
 from worker.aggregates.monoid import Stamp
 from worker.base import usercode
-from worker.base.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, UserCodeError
 from worker.base.message_pack import pack_exactly, unpack
 from worker.base.values import Unusable, literal, shown
 from worker.words.packer import Packer
@@ -102,8 +102,8 @@ class Custom(InOrder):
         except Exception as error:
             raise self._failure(f"{method} raised", error) from error
 
-    def _failure(self, what: str, error: Exception) -> TwostackError:
-        return TwostackError(
+    def _failure(self, what: str, error: Exception) -> UserCodeError:
+        return UserCodeError(
             f"aggregate {self.name} ({self.identity[0]}): {what} {shown(error, 300)}. "
             "Fix its code and start again."
         )

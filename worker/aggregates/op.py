@@ -11,7 +11,7 @@ class Option:
     # A duration is in milliseconds, and bounds are a list of rising numbers.
     kind: type[int] | type[float] | type[bool] | Literal["duration", "bounds"]
     summary: str
-    default: int | float | bool | None = None  # None: required
+    default: int | float | bool | None = None  # None: required. A duration of 0: not set
     minimum: float | None = None  # both bounds are inclusive
     maximum: float | None = None
 
@@ -28,6 +28,9 @@ class Op:
     @property
     def gives_list(self) -> bool:
         return self.result not in ("integer", "number", "any")
+
+    def result_with(self, options: Mapping[str, Any]) -> str:
+        return "number" if options.get("half_life") else self.result
 
     @property
     def looks_back(self) -> bool:

@@ -15,6 +15,7 @@ from cython.cimports.libc.math import ceil, exp, log
 
 from worker.aggregates.monoid import as_real
 from worker.aggregates.op import Op, Option
+from worker.aggregates.ordered import ExactQuantile
 from worker.aggregates.stored import is_count, require
 from worker.aggregates.subtracting import Sketch
 from worker.words.array import Words
@@ -236,10 +237,11 @@ class Quantile(Sketch):
 
 
 QUANTILE = Op(
-    Quantile,
-    "The ⌈q·n⌉-th smallest value, within a relative error.",
+    lambda q, accuracy=0.01, exact=False: ExactQuantile(q) if exact else Quantile(q, accuracy),
+    "The ⌈q·n⌉-th smallest value, within a relative error or exactly.",
     options={
         "q": Option(float, "Which quantile: 0.5 is the median and 0.99 is p99.", None, 0, 1),
         "accuracy": Option(float, "The greatest relative error.", 0.01, 1e-6, 0.5),
+        "exact": Option(bool, "Keeps every value, in place of a sketch.", False),
     },
 )

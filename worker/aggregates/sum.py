@@ -7,6 +7,7 @@ from typing import Any, Final, final
 import cython
 from cython import longlong as i64
 
+from worker.aggregates.decaying import HALF_LIFE, Decaying
 from worker.aggregates.monoid import Monoid, Stamp, as_real, big_as_real
 from worker.aggregates.op import Op
 from worker.aggregates.stored import require
@@ -120,4 +121,8 @@ class Sum(Monoid):
         put(into, at + HIGH, float_word(high + term))
 
 
-SUM = Op(Sum, "The sum: exact for integers, compensated for floats.")
+SUM = Op(
+    lambda half_life=0: Decaying("sum", half_life) if half_life else Sum(),
+    "The sum: exact for integers, compensated for floats.",
+    options={"half_life": HALF_LIFE},
+)

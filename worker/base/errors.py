@@ -13,6 +13,10 @@ class ConfigError(TwostackError):
     exit_status = 2
 
 
+class UserCodeError(TwostackError):
+    """A user's aggregate, or `enrich`, has failed."""
+
+
 class StateError(TwostackError):
     """Stored or shuffled state is damaged, too new, or belongs to another pipeline definition."""
 

@@ -62,6 +62,10 @@ def pick(record: Any, path: str) -> Any:
     return found
 
 
+def entries_of(members: dict[str, Any]) -> list[Any]:
+    return [{"key": key, "value": value} for key, value in members.items()]
+
+
 def shown(value: object, limit: int = 80) -> str:
     """For a message: anything that may come from a record, which a live worker's log hides."""
     return marked(literal(value, limit), value)

@@ -44,7 +44,7 @@ class RowTable:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._values = (*pipeline.aggregates, *pipeline.derive)
+        self._values = (*pipeline.aggregates, *pipeline.computed)
         # Shown before the values, since a narrow terminal loses columns from the right.
         self._labels = (
             *filter(None, [pipeline.mark_column]),
@@ -157,7 +157,7 @@ class RowTable:
 
 def answers_table(pipeline: Pipeline, rows: Iterable[DecodedRow]) -> Table:
     """For `twostack get`. Whatever is too wide is folded, since nothing can be scrolled to."""
-    values = (*pipeline.aggregates, *pipeline.derive)
+    values = (*pipeline.aggregates, *pipeline.computed)
     names = (*pipeline.key_columns, "window", "as of (UTC)")
     columns = [Column(_text(name), overflow="fold") for name in names]
     columns += [Column(_text(name), justify="right", overflow="fold") for name in values]

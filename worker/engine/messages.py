@@ -8,6 +8,7 @@ from worker.engine.records import Record
 from worker.events.decoder import Headers
 from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
+from worker.state.log.parcel import MailKind
 from worker.state.log.sources import Place as Place
 
 # (window, key) to (the watermark at which the series goes, the values of `export.columns`).
@@ -101,6 +102,14 @@ class Counts:
         self.short += other.short
 
 
+class Outgoing(NamedTuple):
+    """Mail, for the owners of its batch's keys. With no batch, it is for all."""
+
+    kind: MailKind
+    key: str
+    batch: Batch | None
+
+
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
     """One task's part of a transaction. Every checkpoint taken must be committed, in order."""
@@ -110,3 +119,4 @@ class Checkpoint:
     offset: int  # the next input offset
     records: list[tuple[bytes, bytes | None]]  # for the state topic: key, and value or tombstone
     folded: list[Batch]  # for the shuffle: one for each store that the plan ships, or none at all
+    mail: list[Outgoing]

@@ -4,74 +4,50 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from worker.base.time_bounds import FOREVER, NEVER
-from worker.engine.messages import Counts, Exports, Incomplete, Place
+from worker.engine.messages import Counts, Exports, Incomplete, Outgoing, Place
 from worker.engine.plan.plan import Plan
-from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
 from worker.engine.rows.already_written import AlreadyWritten, Rewrite, written_to
 from worker.engine.rows.completeness import Completeness
 from worker.engine.rows.run import Rows
-from worker.engine.rows.top import TopWriter
 from worker.engine.rows.window_gate import WindowGate
-from worker.engine.rows.writer import AnswerWriter, RowWriter
-from worker.pipeline.model import Window
-from worker.sliding.items import Items, Slot
+from worker.engine.window_building import BuiltWindows
 from worker.state.batch import Batch
 from worker.state.log.log import Journal
 from worker.state.log.stops import Rebuild
 from worker.windows.dedupe import RememberedIds
 from worker.windows.per_event.at_once import AtOnce
-from worker.windows.per_event.deferring import Deferring
-from worker.windows.per_event.in_panes import SpanPanes, ViewInPanes
+from worker.windows.per_event.inbox import Inbox
 from worker.windows.per_event.windows import PerEventWindows
-from worker.windows.sessions import Sessions
 from worker.windows.stepped.ends import Ends
 from worker.windows.stepped.lost_steps import LostSteps
-from worker.windows.stepped.ranking import Ranking
-from worker.windows.stepped.revising import Revising
-from worker.windows.stepped.windows import SteppedWindows
 from worker.windows.time.bounds import Bounds
-from worker.windows.view import Column, Output, Stretch, View
+from worker.windows.view import View
 from worker.windows.window import WindowSet
 
-# For the view of a store that gives no rows itself.
-_NO_ROWS = Window("event", 0)
 _HOMES = "homes"
 _WORK_AT_ONCE = 10_000
 
 
-class PartitionWindows:
+class PartitionWindows(BuiltWindows):
     def __init__(self, plan: Plan, shuffled: bool, durable: bool, answers: bool = False) -> None:
         """With `answers` it gives those, and writes no rows."""
-        self.plan, self._is_asked = plan, answers
+        super().__init__(plan, shuffled, durable, answers)
+        self.is_alone = not (shuffled and durable)  # then it has all keys, and replies to itself
         self._lost_steps = LostSteps()
-        self._answers: list[bytes] = []
-        self._exports = durable
-        self._writers: list[RowWriter] = []
         self._ready = Rows()  # written, but not yet taken
-        self._span_panes: list[WindowSet] = []
-        self.spans: dict[str, tuple[str, int]] = {}  # the window and length of each, by its id
-        self.views: dict[str, View] = {}
-        # For each of the plan's stores: its set, and then those of its roll-ups.
-        self.families = [
-            [self._set(each, shuffled) for each in (store, *store.rollups)] for store in plan.stores
-        ]
-        self.keyed = [windows for family in self.families for windows in family] + self._span_panes
-        self.remembered = None
-        if plan.dedupe_id:
-            view = self.views[plan.dedupe_id] = View(plan.dedupe_id, _NO_ROWS, [], Output())
-            self.remembered = RememberedIds(view)
-        self.stored = self.keyed + ([self.remembered] if self.remembered else [])
         for windows in self.stored:
             windows.journal = Journal() if durable else None
         for view in self.views.values():
             view.lost_steps = self._lost_steps
-        self._gates = {each.id: WindowGate(each, answers) for each in plan.all_windows}
+        self._gates = {each.id: WindowGate(each, answers) for each in plan.stored_windows}
         for id, gate in self._gates.items():
             self.views[id].gate = gate
         self.set_of = {id: windows for windows in self.stored for id in windows.ids}
         self.completeness = Completeness(plan, self.views)
         self.already_written: AlreadyWritten | None = None
         self._news: list[Incomplete] = []
+        inboxes = self.replies.inboxes if self.replies else []
+        self.inboxes: dict[str, Inbox] = dict(zip(self.sets_of, inboxes, strict=False))
 
     def is_due(self, bounds: Bounds) -> bool:
         return bool(self._ready) or any(windows.is_due(bounds) for windows in self.stored)
@@ -85,7 +61,35 @@ class PartitionWindows:
     def rows(self, bounds: Bounds, limit: int) -> Rows:
         for windows in self.stored:
             limit -= windows.advance(bounds, limit)
+            for _, key, batch in self.take_replies() if self.is_alone else ():
+                self.receive(key, batch, -1, bounds.watermark)
+        self.tidy_replies()
         return self._take_rows()
+
+    def take_replies(self) -> list[Outgoing]:
+        own = zip(self.inboxes, self.reply_writers, strict=True)
+        return [Outgoing("reply", key, x.take_replies()) for key, x in own if len(x.replies)]
+
+    def receive(self, key: str, replies: Batch | None, offset: int, latest_turn: int) -> None:
+        """No event here has been moved to a turn after that."""
+        assert replies is not None
+        self.inboxes[key].receive(replies, offset, max(latest_turn, replies.newest()))
+
+    def tidy_replies(self) -> None:
+        for inbox in self.inboxes.values():
+            inbox.tidy(self._asking.first_waiting())
+
+    def awaited_keys(self, bounds: Bounds) -> dict[str, int]:
+        """By name, those that the next row waits for, with the turn of its event."""
+        if self.replies is None or not self._asking.awaits_replies(bounds):
+            return {}
+        return {self.plan.other_keys[x].name: self.replies.turn for x in self.replies.awaited()}
+
+    @property
+    def _asking(self) -> PerEventWindows:
+        own = self.families[0][0]
+        assert isinstance(own, PerEventWindows)
+        return own
 
     def rows_at_once(self, bounds: Bounds) -> Rows:
         for windows in self.stored:
@@ -95,13 +99,13 @@ class PartitionWindows:
 
     def _take_rows(self) -> Rows:
         rows, self._ready = self._ready, Rows()
-        for writer in self._writers:
+        for writer in () if self.is_asked else self.writers:
             rows = rows.joined(writer.take_rows())
         return rows
 
     def absorb(self, windows: WindowSet, batch: Batch, is_news: bool) -> None:
         """`is_news`: in a rebuild, the rows written before it could not have had these items."""
-        if is_news and self.already_written:
+        if is_news and self.already_written and windows in self.sets_of[""]:
             windows.expect_news(batch, self.closed_before(windows))
         windows.absorb(batch)
 
@@ -121,14 +125,19 @@ class PartitionWindows:
         self._ready = self._take_rows()
 
     def take_answers(self) -> list[bytes]:
-        answers = self._answers.copy()
-        self._answers.clear()
-        return answers
+        try:
+            for writer in self.writers:
+                writer.release()
+            return self._answers.copy()
+        finally:
+            self._answers.clear()
+            for writer in self.writers:
+                writer.waiting = writer.waiting and []
 
     def lack_as(self, other: "PartitionWindows") -> None:
         """Makes these windows as incomplete as the other's."""
         own, theirs = self.completeness, other.completeness
-        if own.gaps or theirs.gaps:
+        if own.gaps != theirs.gaps:
             own.windows, own.slots, own.spans = theirs.windows, theirs.slots, theirs.spans
             own.apply()
 
@@ -159,6 +168,8 @@ class PartitionWindows:
     def reconsider(self, watermark: int) -> None:
         """After `completeness` has changed."""
         self.completeness.apply()
+        for key in self.plan.other_keys:
+            self.inboxes[key.id].lost_to = self.completeness.windows[key.window.id]
         self._news = self.incomplete(watermark)
 
     def start_at(self, time: int) -> None:
@@ -172,7 +183,7 @@ class PartitionWindows:
         for windows in self.stored:
             windows.journal = None
         # Otherwise a row depends on those before it, which must then be worked out.
-        if sink.emit == "all" and sink.on_empty == "nothing":
+        if (sink.emit == "all" and sink.on_empty == "nothing") or self.plan.other_keys:
             for gate in self._gates.values():
                 gate.shut()
 
@@ -196,8 +207,7 @@ class PartitionWindows:
         written = AlreadyWritten(rebuild, self.plan, place, self.completeness)
         self._follow(written)
         if written.needs_homes:
-            view = self.views[_HOMES] = View(_HOMES, _NO_ROWS, [], Output())
-            homes = written.homes = self.set_of[_HOMES] = RememberedIds(view)
+            homes = written.homes = self.set_of[_HOMES] = RememberedIds(self._silent_view(_HOMES))
             homes.journal, self.completeness.windows[_HOMES] = Journal(), NEVER
             self.stored.append(homes)
 
@@ -226,20 +236,21 @@ class PartitionWindows:
 
     def _follow(self, written: AlreadyWritten | None) -> None:
         self.already_written = written
-        for gate in self._gates.values():
-            gate.follow(written)
+        for window in self.plan.all_windows:
+            self._gates[window.id].follow(written)
 
     def _first_owed(self, id: str, watermark: int) -> int:
         end = self.set_of[id].first_owed(watermark)
         if self.already_written is None:
             return end
-        window = next(each for each in self.plan.all_windows if each.id == id)
+        own = (each for each in self.plan.all_windows if each.id == id)
+        window = next(own, self.plan.windows[0])  # whose rows have another key's columns
         written = written_to(self.already_written.rebuild.written, window)
         return max(end, window.grid.end_after(written - 1) if window.definition.every else written)
 
     def add_counts(self, counts: Counts) -> None:
         counts.incomplete, self._news = self._news, []
-        for writer in self._writers:
+        for writer in self.writers:
             if writer.written:
                 counts.rows[writer.window] += writer.written
             counts.suppressed += writer.suppressed
@@ -262,68 +273,5 @@ class PartitionWindows:
 
     def take_exports(self) -> Exports:
         return {
-            name: newest for each in self._writers for name, newest in each.take_exports().items()
+            name: newest for each in self.writers for name, newest in each.take_exports().items()
         }
-
-    def _set(self, store: StorePlan, shuffled: bool) -> WindowSet:
-        views = [self._view(window, store.part is not None) for window in store.windows]
-        self.views |= {view.id: view for view in views}
-        items, pipeline = store.items, self.plan.pipeline
-        if items.kind == "sessions":
-            return Sessions(views, items, shuffled)
-        if items.kind == "events":
-            per_event = AtOnce if store.windows[0].definition.at_once else Deferring
-            return per_event(views, items, shuffled, pipeline.time.late)
-        grids = [window.grid for window in store.windows]
-        windows: SteppedWindows
-        if pipeline.sink.top:
-            windows = Ranking(views, items, grids, pipeline, self.plan.group_of)
-        else:
-            kind = Revising if pipeline.time.revise else SteppedWindows
-            windows = kind(views, items, grids, pipeline)
-        windows.newest_slot, windows.is_rollup = self.plan.newest, store.part is not None
-        return windows
-
-    def _view(self, window: WindowPlan, is_rollup: bool) -> View:
-        plan, shape = self.plan, window.definition
-        if not self._is_asked:
-            kind = TopWriter if plan.pipeline.sink.top else RowWriter
-            writer = kind(plan, window.name, self._exports, is_rollup)
-            self._writers.append(writer)
-        else:
-            writer = AnswerWriter(plan, window.name, is_rollup, self._answers)
-        spans = [window.span_of(each.over) for each in plan.aggregates]
-        stretches = {
-            span: Stretch(window.grid_for(span) if span < shape.size else None) for span in spans
-        }
-        columns = [
-            Column(name, each.monoid, each.slot, stretches[span])
-            for name, each, span in zip(
-                plan.pipeline.aggregates, plan.aggregates, spans, strict=True
-            )
-        ]
-        if not shape.panes:
-            return View(window.id, shape, columns, writer)
-        span_panes = [
-            self._panes_of(window, span, [each for each in columns if each.stretch is stretch])
-            for span, stretch in stretches.items()
-        ]
-        self._span_panes += span_panes
-        return ViewInPanes(window.id, shape, columns, writer, window.grid, span_panes)
-
-    def _panes_of(self, window: WindowPlan, span: int, columns: list[Column]) -> SpanPanes:
-        """Its panes have just the slots that these columns need."""
-        slots: dict[str, Slot] = {}
-        for column in columns:
-            whole = column.slot
-            if whole.id not in slots:
-                slots[whole.id] = Slot(whole.id, whole.monoid, whole.value_id, list(slots.values()))
-                slots[whole.id].read_as(whole)
-            column.slot = slots[whole.id]
-        id = stable_id(window.id, span)
-        self.views[id], self.spans[id] = View(id, _NO_ROWS, columns, Output()), (window.id, span)
-        panes = SpanPanes(
-            self.views[id], Items(list(slots.values()), "panes", True), window.grid_for(span)
-        )
-        panes.codec.among = self.plan.slot_ids
-        return panes

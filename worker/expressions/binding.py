@@ -36,6 +36,7 @@ _SHORTCUTS: dict[str, type[calls.Shortcut]] = {
     **dict.fromkeys(("negative", "positive", "abs"), number_calls.Signed),
     **dict.fromkeys(("min", "max"), number_calls.Extreme),
     **dict.fromkeys(("sqrt", "log"), number_calls.OfPositive),
+    **dict.fromkeys(("exp", "pow"), number_calls.Power),
     **dict.fromkeys(ROUNDING_FUNCTIONS, number_calls.Rounding),
     **dict.fromkeys(("lower", "upper"), text_calls.Cased),
     **dict.fromkeys(("startswith", "endswith"), text_calls.Affix),

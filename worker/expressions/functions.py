@@ -10,7 +10,7 @@ from typing import Any
 from worker.base.errors import Rejected
 from worker.base.time_bounds import YEARS_2000_TO_2100
 from worker.base.time_text import EPOCH
-from worker.base.values import Unusable, pick, spells_missing
+from worker.base.values import Unusable, entries_of, pick, spells_missing
 from worker.base.zones import known_zones, zone_named
 from worker.expressions import patterns, rounding
 from worker.expressions.operands import Operand
@@ -54,6 +54,19 @@ def _whole(scope: Scope, value: Any) -> int | None:
 def _length(scope: Scope, value: Any) -> int | None:
     sized = value if isinstance(value, list | dict) else text_of(value)
     return None if sized is None else len(sized)
+
+
+def _entries(scope: Scope, value: Any) -> list[Any] | None:
+    if type(value) is not dict:
+        return None
+    scope.spend(PIECE_COST * len(value))
+    return entries_of(value)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """An integer's is exact, as far as a float could hold it."""
+    real = math.pow(base, exponent)
+    return base**exponent if type(base) is type(exponent) is int and exponent >= 0 else real
 
 
 def _concat(scope: Scope, *values: Any) -> str | None:
@@ -188,6 +201,8 @@ FUNCTIONS = {
     "ceil": _of_numbers(rounding.ceil, "ceil(x)", "Rounds up to an integer."),
     "sqrt": _of_numbers(math.sqrt, "sqrt(x)", "Square root."),
     "log": _of_numbers(math.log, "log(x)", "Natural logarithm."),
+    "exp": _of_numbers(math.exp, "exp(x)", "e to the power of x."),
+    "pow": _of_numbers(_power, "pow(x, y)", "x to the power of y; null if that is not real.", 2, 2),
     "min": _of_numbers(None, "min(x, y, ...)", "The least number.", 2, math.inf),
     "max": _of_numbers(None, "max(x, y, ...)", "The greatest number.", 2, math.inf),
     "number": Function(None, "number(x)", "The number that a value holds.", numeric=True),
@@ -229,6 +244,7 @@ FUNCTIONS = {
         patterns.replace, "replace(text, pattern, with)", "The text, with every match replaced.", 3
     ),
     "parse_json": _of_text(_parse_json, "parse_json(text)", "Its value; null if it is not JSON."),
+    "entries": Function(_entries, "entries(object)", "A list of its members, as `{key, value}`."),
     "find": Function(
         _find, "find(list, name, value)", "The first object whose `name` equals `value`.", 3, 3
     ),

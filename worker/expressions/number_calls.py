@@ -8,7 +8,8 @@ from typing import Final
 import cython
 from cython import bint
 from cython import longlong as i64
-from cython.cimports.libc.math import copysign, floor, log, sqrt
+from cython.cimports.libc.math import copysign, exp, floor, log, sqrt
+from cython.cimports.libc.math import pow as c_pow
 
 from worker.expressions.calls import Shortcut
 from worker.words.word import (
@@ -75,6 +76,23 @@ class OfPositive(Shortcut):
         if self.name == "sqrt":
             return float_word(sqrt(number)) if number >= 0 else 0
         return float_word(log(number)) if number > 0 else 0
+
+
+@cython.cclass
+class Power(Shortcut):
+    """`exp` and `pow`, where the result is a finite float."""
+
+    @cython.cfunc
+    def of_words(self, arguments: Block) -> Word:
+        first, last = arguments[0], arguments[self.count - 1]
+        if not (cython.compiled and is_exact(first) and is_exact(last)):
+            return 0
+        if self.count > 1 and is_int(first) and is_int(last):
+            return 0
+        real: float = (
+            c_pow(real_of(first), real_of(last)) if self.count > 1 else exp(real_of(first))
+        )
+        return float_word(real) if real - real == 0 else 0
 
 
 @cython.cclass

@@ -84,6 +84,12 @@ HELD = MetricSpec(
     "For how long rows have waited for a source partition that stands still. Absent otherwise.",
     _PARTITION,
 )
+KEY_BEHIND = MetricSpec(
+    "twostack_key_behind_seconds",
+    "gauge",
+    "With several keys: how far the rows that wait for one are behind, in event time.",
+    ("key",),
+)
 INCOMPLETE = MetricSpec(
     "twostack_incomplete_until_timestamp_seconds",
     "gauge",
@@ -126,7 +132,7 @@ INFO = MetricSpec(
 AGGREGATE = MetricSpec(
     "twostack_aggregate",
     "gauge",
-    "A key's newest committed value of a column that export lists.",
+    "A key's newest committed value of an exported column. Each field of a composite key is a label too.",
     ("window", "column", "key"),
 )
 UNPUBLISHED = MetricSpec(

@@ -1,13 +1,31 @@
 """The newest values of each key, for `export`."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterator
 
+import msgspec
+
 from worker.engine.messages import Exports, Place
-from worker.pipeline.model import Export
+from worker.pipeline.model import Export, key_column
 
 # The owning partition, the watermark at which the entry goes, and a value for each column.
 _Entry = tuple[Place, int, tuple[object, ...]]
+
+
+# The worker's own labels, and those that Prometheus adds or gives a meaning.
+_TAKEN = ("pipeline", "window", "column", "key", "job", "instance", "le", "quantile")
+
+
+def key_labels(key: tuple[str, ...]) -> tuple[str, ...]:
+    """A label's name for each field of a composite key."""
+    names: list[str] = []
+    for field in key if len(key) > 1 else ():
+        name = re.sub(r"\W", "_", key_column(field), flags=re.ASCII)
+        while name in _TAKEN or name in names or re.match(r"\d|__", name):
+            name = f"key_{name}"
+        names.append(name)
+    return tuple(names)
 
 
 class ExportTable:
@@ -16,7 +34,8 @@ class ExportTable:
     Expired entries are swept only when they would be seen or their room is needed.
     """
 
-    def __init__(self, export: Export) -> None:
+    def __init__(self, export: Export, key: tuple[str, ...] = ()) -> None:
+        self._is_composite = len(key) > 1
         self.unpublished = 0
         self._columns = export.columns
         self._max_series = export.max_series
@@ -48,16 +67,21 @@ class ExportTable:
         self._watermarks = {at: mark for at, mark in self._watermarks.items() if at in places}
         self._remove(lambda place, _: place not in places)
 
-    def series(self) -> Iterator[tuple[tuple[str, str, str], float]]:
-        """((window, column, key), value) of a snapshot, so it may be read without a lock."""
+    def series(self) -> Iterator[tuple[tuple[str, ...], float]]:
+        """((window, column, key, *fields), value) of a snapshot, which needs no lock."""
         self._sweep()
         entries = zip(list(self._entries), list(self._entries.values()), strict=True)
         return (
-            ((window, column, key), number)
+            ((window, column, key, *fields), number)
             for (window, key), (_, _, values) in entries
+            for fields in [self._fields_of(key)]
             for column, value in zip(self._columns, values, strict=False)
             if (number := _as_sample(value)) is not None
         )
+
+    def _fields_of(self, key: str) -> list[str]:
+        """What a roll-up leaves out is empty, which to Prometheus is no label."""
+        return [field or "" for field in msgspec.json.decode(key)] if self._is_composite else []
 
     def _sweep(self) -> None:
         if self._swept:

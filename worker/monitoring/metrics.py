@@ -22,12 +22,12 @@ from worker.base.hints import many
 from worker.engine.messages import Counts, DeadLetter, Exports, Place
 from worker.monitoring import catalog
 from worker.monitoring.catalog import MetricSpec
-from worker.monitoring.exports import ExportTable
+from worker.monitoring.exports import ExportTable, key_labels
 from worker.monitoring.holds import HoldWatch
 from worker.monitoring.incomplete import Announcer, latest
-from worker.monitoring.progress import lateness, progress_line, why_no_rows
+from worker.monitoring.progress import key_behind, lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
-from worker.pipeline.model import Pipeline
+from worker.pipeline.model import Pipeline, key_name
 
 _log = logging.getLogger("twostack")
 
@@ -52,7 +52,7 @@ class PipelineMetrics:
         self._lock = threading.Lock()
         self._totals = Counts()
         self._partitions: dict[Place, PartitionStatus] = {}
-        self._exports = ExportTable(pipeline.export) if pipeline.export else None
+        self._exports = ExportTable(pipeline.export, pipeline.key) if pipeline.export else None
         self._commits = commits
         self.queries: Counter[str] = Counter()  # by outcome, and then the keys and the forwarded
         self._failures = 0
@@ -142,6 +142,9 @@ class PipelineMetrics:
         self.log.info("%s", line)
         if warning := lateness(self.pipeline, period.counts):
             self.log.warning("%s", warning)
+        behind = key_behind(self.pipeline, (each.keys_behind for each in partitions))
+        if behind and period.counts.rows:
+            self.log.warning("%s.", behind)
         for what, count in period.counts.early_in_words().items():
             self.log.warning("records %s: %s", what, f"{count:,}")
         if period.counts.rows.total():
@@ -188,6 +191,10 @@ class PipelineMetrics:
         until = {gap.window: gap.until for gap in sorted(gaps, key=lambda gap: gap.until)}
         readers = [*self.pipeline.aggregates, *self.pipeline.expressions()]
         placed = [((status.topic, str(status.partition)), status) for status in partitions]
+        keys = (self.pipeline.key, *self.pipeline.other_keys) if self.pipeline.other_keys else ()
+        behind = {
+            x: max([0, *(s.keys_behind.get(x, 0) for s in partitions)]) for x in map(key_name, keys)
+        }
         return {
             **{spec: [((), value)] for spec, value in single.items()},
             catalog.ROWS: _by_label(windows, totals.rows),
@@ -202,6 +209,7 @@ class PipelineMetrics:
                 (at, s.watermark / 1000) for at, s in placed if s.watermark is not None
             ],
             catalog.HELD: [((at[0], str(at[1])), x) for at, x in self._holds.seconds.items()],
+            catalog.KEY_BEHIND: [((key,), by / 1000) for key, by in behind.items()],
             catalog.INCOMPLETE: [((window,), time / 1000) for window, time in until.items()],
             catalog.AGGREGATE: exported,
         }
@@ -270,7 +278,8 @@ class Metrics:
             if self.memory_limit is not None:
                 snapshot[catalog.MEMORY_LIMIT] = [((), self.memory_limit)]
             for spec, series in snapshot.items():
-                sources[spec].append(_samples(spec, name, series))
+                more = key_labels(source.pipeline.key) if spec is catalog.AGGREGATE else ()
+                sources[spec].append(_samples(spec, (*spec.labels, *more), name, series))
         for each, parts in sources.items():
             samples = itertools.chain(*parts)
             if first := next(samples, None):
@@ -281,9 +290,11 @@ class Metrics:
                 yield family
 
 
-def _samples(spec: MetricSpec, pipeline: str, series: _Series) -> Iterator[Sample]:
+def _samples(
+    spec: MetricSpec, names: tuple[str, ...], pipeline: str, series: _Series
+) -> Iterator[Sample]:
     for values, value in series:
-        labels = dict(zip(spec.labels, values, strict=True), pipeline=pipeline)
+        labels = dict(zip(names, values, strict=True), pipeline=pipeline)
         yield Sample(spec.name, labels, float(value))
 
 

@@ -1,6 +1,6 @@
 """The words of the periodic log: what a pipeline did, and why it wrote no rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from worker.base.hints import WHAT_A_REBUILD_LOSES, many
@@ -14,6 +14,7 @@ from worker.pipeline.model import Pipeline
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A source this much further behind than the others is worth naming.
 _FAR_BEHIND_MS = 10_000
+_KEY_BEHIND_MS = 5_000
 
 
 def progress_line(
@@ -64,6 +65,7 @@ def why_no_rows(
     return (
         _all_dropped(pipeline, counts)
         or _all_incomplete(pipeline, partitions)
+        or _held_by_a_key(pipeline, partitions)
         or _held_by_one_source(pipeline, partitions)
         or _waiting(pipeline, counts, partitions)
     )
@@ -104,6 +106,21 @@ def held_back(pipeline: Pipeline, sources: Mapping[Place, int | None]) -> str | 
         return None
     culprit = f"partition {partition} of {topic}"
     return f"{culprit} holds the watermark back: {state}. {idle_note(pipeline)}"
+
+
+def key_behind(
+    pipeline: Pipeline,
+    partitions: Iterable[Mapping[str, int]],
+    least: int = _KEY_BEHIND_MS,
+) -> str | None:
+    """Which of a pipeline's keys its rows wait for, if that is far behind."""
+    by, key = max(((by, key) for own in partitions for key, by in own.items()), default=(-1, ""))
+    if by < least:
+        return None
+    return (
+        f"key {key} is {format_duration(by)} behind. Look for a partition of {pipeline.name}.shuffle"
+        " that lags or has no worker: it may have a hot key"
+    )
 
 
 def idle_note(pipeline: Pipeline) -> str:
@@ -161,6 +178,13 @@ def _all_incomplete(
         f"every window is incomplete until at least {until}. Use sink.incomplete: write, or"
         f" `twostack rebuild`. {WHAT_A_REBUILD_LOSES.rstrip('.')}"
     )
+
+
+def _held_by_a_key(
+    pipeline: Pipeline, partitions: Sequence[PartitionStatus]
+) -> tuple[str, str] | None:
+    text = key_behind(pipeline, (each.keys_behind for each in partitions), 0)
+    return ("key", text) if text else None
 
 
 def _held_by_one_source(

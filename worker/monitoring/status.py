@@ -1,7 +1,7 @@
 """What the group loop tells monitoring about a partition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from worker.engine.messages import Incomplete, Place
 
@@ -21,3 +21,4 @@ class PartitionStatus:
     sources: Mapping[Place, int | None] | None = None
     incomplete: Sequence[Incomplete] = ()
     rereads: int = 0  # records that a rebuild has yet to read again
+    keys_behind: Mapping[str, int] = field(default_factory=dict)  # that rows wait for, in ms

@@ -16,7 +16,7 @@ from worker.pipeline.checks.references import Values, check_references
 from worker.pipeline.checks.scalars import NEVER
 from worker.pipeline.checks.schema import PIPELINE
 from worker.pipeline.checks.shaping import check_shaping
-from worker.pipeline.checks.windows import check_over, resolve_window
+from worker.pipeline.checks.windows import check_ago, check_over, resolve_window
 from worker.pipeline.fingerprint import fingerprint_of
 from worker.pipeline.yaml.document import parse_yaml, read_text
 from worker.pipeline.yaml.nodes import Node, Problems, from_python
@@ -93,6 +93,12 @@ def _resolve(
     for name, settings in (values["aggregates"] or {}).items():
         if settings and settings.get("over"):
             check_over(settings["over"], windows, ("aggregates", name, "over"), problems)
+        if settings and settings.get("ago") and settings.get("over", 0) is not None:
+            at = "aggregates", name, "ago"
+            check_ago(settings["ago"], settings.get("over"), windows, at, problems)
+        if settings and settings.get("key") is not None:
+            is_own = set(settings["key"]) == set(values["key"] or ()) and values["key"] is not None
+            settings["key"] = None if is_own else tuple(sorted(settings["key"]))
         if settings and (finding := _try_custom(settings, folder, check, "rollup" in values)):
             problems.add(("aggregates", name, "op"), finding)
     if oauth := values.get("oauth"):
@@ -112,6 +118,8 @@ def _resolve(
         time |= {"unit": "ms", "grace": 0}
     if "dedupe" in source:
         source["dedupe"] = model.Dedupe(**source["dedupe"])
+    if isinstance(source.get("explode"), dict):
+        source |= {"explode": source["explode"]["entries"], "by_entry": True}
     tables = values.get("tables", {})
     resolved: Values = {
         "tables": {name: model.LookupTable(**each) for name, each in tables.items()},
@@ -121,6 +129,7 @@ def _resolve(
         "aggregates": {name: _aggregate(each) for name, each in values["aggregates"].items()},
         "sink": _sink(values["sink"]),
         "export": model.Export(**values["export"]) if "export" in values else None,
+        "enrich": model.Enrich(**values["enrich"]) if "enrich" in values else None,
     }
     fingerprint = fingerprint_of(problems.root)
     return model.Pipeline(**(values | resolved), folder=folder, fingerprint=fingerprint)
@@ -149,7 +158,8 @@ def _sink(settings: Values) -> model.Sink:
 
 def _aggregate(settings: Values) -> model.Aggregate:
     if settings["op"] in OPS:
-        options = {name: settings.pop(name) for name in OPS[settings["op"]].options}
+        known = OPS[settings["op"]].options
+        options = {name: settings.pop(name, option.default) for name, option in known.items()}
     else:
         options = settings.pop("args", {})
     return model.Aggregate(options=options, **settings)

@@ -25,6 +25,11 @@ def key_column(name: str) -> str:
     return "key" if name == RECORD_KEY else name
 
 
+def key_name(key: tuple[str, ...]) -> str:
+    """For a message, or a label."""
+    return key[0] if len(key) == 1 else f"[{', '.join(key)}]"
+
+
 def mark_column(emit: str | None, ranks: bool, revises: bool) -> str | None:
     """A row's last column. No two of these features go together."""
     marks = {"state": emit == "transitions", "rank": ranks, REVISED: revises}
@@ -58,6 +63,7 @@ class Source:
     partitioned_by_key: bool = False
     transform: str | None = None  # "package.module:function"
     explode: str | None = None
+    by_entry: bool = False  # whether that names an object, whose members are the elements
     dedupe: Dedupe | None = None
     follows: str | None = None  # the pipeline whose sink the topic is
 
@@ -117,6 +123,7 @@ class Window:
     at_once: bool = False
     current: Literal["include", "exclude"] = "include"
     panes: int | None = None
+    every_events: int = 1
 
 
 @dataclass(frozen=True)
@@ -128,10 +135,18 @@ class Aggregate:
     where: Expression | None = None
     over: int | None = None
     nan: Literal["propagate", "skip"] = "propagate"
+    ago: int = 0
+    key: tuple[str, ...] | None = None  # sorted. None: the pipeline's
 
     @property
     def fields(self) -> tuple[str, ...]:
         return (self.field,) if isinstance(self.field, str) else self.field or ()
+
+
+@dataclass(frozen=True)
+class Enrich:
+    function: str  # "package.module:function"
+    columns: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -208,6 +223,7 @@ class Pipeline:
     tables: Mapping[str, LookupTable] = field(default_factory=dict)
     rollup: tuple[tuple[str, ...], ...] = ()
     serve: Serve | None = None
+    enrich: Enrich | None = None
     fingerprint: str = field(default="", compare=False)  # of its file
 
     @property
@@ -217,7 +233,18 @@ class Pipeline:
     @property
     def regroups(self) -> bool:
         """Whether one key's events may sit in several partitions."""
-        return bool(self.rollup or self.sink.top) or not self.source.partitioned_by_key
+        across_keys = self.rollup or self.sink.top or self.other_keys
+        return bool(across_keys) or not self.source.partitioned_by_key
+
+    @property
+    def other_keys(self) -> tuple[tuple[str, ...], ...]:
+        """Those that aggregates have of their own."""
+        return tuple(dict.fromkeys(x.key for x in self.aggregates.values() if x.key is not None))
+
+    @property
+    def computed(self) -> tuple[str, ...]:
+        """The columns that are made from the others."""
+        return *self.derive, *(self.enrich.columns if self.enrich else ())
 
     @property
     def owned_together(self) -> tuple[str, ...] | None:
@@ -247,7 +274,7 @@ class Pipeline:
     def columns(self) -> tuple[str, ...]:
         """A row's columns, in order."""
         own = (*self.key_columns, *WINDOW_COLUMNS, *map(key_column, self.sink.include))
-        return (*own, *self.aggregates, *self.derive, *filter(None, [self.mark_column]))
+        return (*own, *self.aggregates, *self.computed, *filter(None, [self.mark_column]))
 
     def names(self) -> dict[str, tuple[str, ...]]:
         """The settings that name an event's fields, by their place in the file."""
@@ -256,6 +283,7 @@ class Pipeline:
         for name, aggregate in self.aggregates.items():
             names[f"aggregates.{name}.field"] = aggregate.fields
             names[f"aggregates.{name}.by"] = tuple(filter(None, [aggregate.by]))
+            names[f"aggregates.{name}.key"] = aggregate.key or ()
         return names | {
             "source.dedupe.by": dedupe.by if dedupe else (),
             "sink.include": self.sink.include,

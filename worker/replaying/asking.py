@@ -11,6 +11,7 @@ from cython import longlong as i64
 
 from worker.base.time_bounds import FOREVER
 from worker.engine.answers import Answerer
+from worker.engine.plan.other_keys import ASKER
 from worker.engine.plan.plan import Plan
 from worker.replaying.timeline import Timeline
 from worker.sliding.memos import TimeLimit
@@ -32,11 +33,15 @@ class Asking:
     labels: Cursor
     answerer: Answerer
     sets: list[WindowSet]
+    own_sets: list[WindowSet]  # of the pipeline's key
+    no_limit: TimeLimit
     lead: i64  # 1 if a label sees the events of its own time
-    included: Words  # for each of sink.include, its place in a label and then in an event
+    included: Words  # for each other key and each of sink.include, its place in a label and then in an event
     is_found: bint  # whether any label's key had events
     notes: list[bytes]  # for each answer not yet taken
     answers: i64  # since this was last cleared
+    feed: Any  # see `OneKey`
+    fed_to: i64
 
     def __init__(
         self,
@@ -47,21 +52,31 @@ class Asking:
         label_plan: Plan,
         inclusive: bool,
     ) -> None:
-        self.task, self.timeline, self.answerer, self.sets = task, timeline, answerer, answerer.sets
+        self.task, self.timeline, self.answerer = task, timeline, answerer
+        self.sets, self.own_sets = task.windowing.keyed, task.windowing.sets_of[""]
+        self.no_limit = TimeLimit(float)
         self.labels, self.lead, self.included = Cursor(labels), inclusive, Words()
         self.is_found, self.notes, self.answers = False, [], 0
-        for own, slot in zip(label_plan.included, task.plan.included, strict=True):
+        keys = [(label_plan.key_slots[key.fields], key.slot) for key in task.plan.other_keys]
+        if keys:
+            keys.append((label_plan.slots[ASKER].slot, task.plan.slots[ASKER].slot))
+        self.feed, self.fed_to = None, FOREVER
+        for own, slot in [*zip(label_plan.included, task.plan.included, strict=True), *keys]:
             self.included.append(label_plan.packed.plain + own.value_at)
             self.included.append(slot.value_at)
 
     def step(self, most: i64) -> bool:
         """Takes up to so many events. Gives whether there is more to do."""
         labels, timeline = self.labels, self.timeline
-        while labels.time != FOREVER and len(self.notes) < ANSWERS_AT_ONCE:
+        asked: i64 = 0
+        while labels.time != FOREVER and max(asked, len(self.notes)) < ANSWERS_AT_ONCE:
             most -= timeline.admit_before(labels.time + self.lead, most)
             if timeline.events.time < labels.time + self.lead:
                 break
+            if labels.time > self.fed_to:
+                self.fed_to = self.feed(labels.time)
             self.answer_next()
+            asked += 1
         return labels.time != FOREVER
 
     def take(self) -> bytes:
@@ -82,7 +97,7 @@ class Asking:
         note = labels.note()
         for _ in range(self.answer(key, labels.time + self.lead - 1)):
             self.notes.append(note)
-        for windows in self.sets:
+        for windows in self.own_sets:
             self.is_found = self.is_found or windows.store.find(key) >= 0
         labels.move_on()
 
@@ -90,11 +105,15 @@ class Asking:
     def answer(self, key: Word, as_of: i64) -> i64:
         admission, bounds = self.timeline.admission, Bounds.at(as_of)
         for index in range(len(admission.intakes)):
-            if admission.intakes[index].first_due != FOREVER:
+            if admission.intakes[index].first_due == FOREVER:
+                continue
+            if admission.scatter is None:
                 admission.sets[index].absorb(admission.intakes[index].take(FOREVER))
+            else:
+                self.task.open_to_questions()
         for windows in self.sets:
             windows.advance(bounds, FOREVER)
-        return self.answerer.answer(key, None, as_of)
+        return self.answerer.answer(key, as_of, None, self.no_limit)
 
 
 @cython.final
@@ -103,11 +122,9 @@ class AskingAsLive(Asking):
     """The events come as they arrived. So the windows follow their watermark, as a worker's would,
     and a label peeks at them, as a query would."""
 
-    no_limit: TimeLimit
-
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.answerer, self.no_limit = Answerer(self.task.plan), TimeLimit(float)
+        self.answerer = Answerer(self.task.plan)
 
     @cython.cfunc
     def answer(self, key: Word, as_of: i64) -> i64:
@@ -115,4 +132,4 @@ class AskingAsLive(Asking):
         task.follow(Bounds.at(self.timeline.watermark))
         task.open_to_questions()
         task.rows(FOREVER)
-        return self.answerer.peek(self.sets, key, None, as_of, self.no_limit)
+        return self.answerer.answer(key, as_of, task.windowing, self.no_limit)

@@ -20,8 +20,9 @@ class Collector(Replayer):
     def __init__(self, gathering: Gathering, clock: Callable[[], float], share: KeyShare) -> None:
         super().__init__(gathering.plan, clock, share)
         pipeline = self.plan.pipeline
-        # A roll-up adds up all keys, and the others go by the watermark, which all events move.
-        self.sorts_all = bool(pipeline.rollup or pipeline.source.dedupe or pipeline.time.arrival)
+        # The first two mix keys, and the others go by the watermark, which all events move.
+        mixes = pipeline.rollup or pipeline.other_keys
+        self.sorts_all = bool(mixes or pipeline.source.dedupe or pipeline.time.arrival)
         self.gathering, self.sorter, self._bytes = gathering, Sorter(self.plan.packed), 0
 
     @property

@@ -22,7 +22,7 @@ def examples_in(plan: Plan) -> dict[str, Example]:
     found: dict[str, Example] = dict.fromkeys(("window_start", "window_end", AS_OF), (None, 0))
     found |= {"rank": (None, 0), REVISED: (None, False)}
     found |= {key_column(name): (None, _or_text(sample(name))) for name in pipeline.sink.include}
-    found |= dict.fromkeys(pipeline.derive, (None, 0.0))
+    found |= dict.fromkeys(pipeline.computed, (None, 0.0))
     for name, aggregate in pipeline.aggregates.items():
         if aggregate.op in OPS:
             found[name] = _example(aggregate, sample(next(iter(aggregate.fields), None)))
@@ -30,7 +30,8 @@ def examples_in(plan: Plan) -> dict[str, Example]:
 
 
 def _example(aggregate: Aggregate, sample: Any) -> Example:
-    keeps_integers = aggregate.op in _KEEP_INTEGERS and type(sample) is not float
+    is_weighed = aggregate.options.get("half_life")
+    keeps_integers = aggregate.op in _KEEP_INTEGERS and type(sample) is not float and not is_weighed
     always = None if keeps_integers else 0.0
     number = 0 if keeps_integers and type(sample) is int else 0.0
     examples: dict[str, Example] = {
@@ -42,7 +43,7 @@ def _example(aggregate: Aggregate, sample: Any) -> Example:
         "any": (None, _or_text(sample)),
         "values": (None, [_or_text(sample)]),
     }
-    return examples[OPS[aggregate.op].result]
+    return examples[OPS[aggregate.op].result_with(aggregate.options)]
 
 
 def _or_text(sample: Any) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from worker.base.errors import TwostackError
+from worker.engine.intake.asked_events import label_pipeline
 from worker.engine.messages import Counts
 from worker.pipeline.model import Pipeline
 from worker.replaying.collector import Collector
@@ -15,7 +16,8 @@ from worker.replaying.formats.inputs import Input, open_input
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.gathering import ArrivalGathering, Gathering
-from worker.replaying.labels import Labels, label_pipeline
+from worker.replaying.labels import Labels
+from worker.replaying.one_key import NO_KEY, OneKey
 from worker.replaying.options import ReplayOptions
 from worker.replaying.replayer import (
     EventReplayer,
@@ -125,11 +127,11 @@ class History:
                 raise DamagedFile(f"{error}\n{_NO_ROWS}") from None
             raise
 
-    def window(self, events: Collector) -> Iterator[Step]:
+    def window(self, events: Collector, one_key: OneKey | None = None) -> Iterator[Step]:
         now = int(self._clock() * 1000)
-        if self.labels:
-            return answer_steps(events, self.labels, self._options.inclusive, now)
-        return row_steps(events, now)
+        if self.labels and not (one_key and one_key.key == NO_KEY):
+            return answer_steps(events, self.labels, self._options.inclusive, now, one_key)
+        return row_steps(events, now, one_key)
 
     def _steps(self, share: KeyShare) -> Steps:
         options, self._share = self._options, share

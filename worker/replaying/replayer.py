@@ -71,7 +71,8 @@ class ShareTask(Local):
         self._share = share
 
     def _absorb(self, windows: WindowSet, batch: Batch) -> None:
-        if (own := self._share.of(batch)) is not None:
+        is_shared = windows in self.windowing.sets_of[""]
+        if (own := self._share.of(batch) if is_shared else batch) is not None:
             super()._absorb(windows, own)
 
 

@@ -7,6 +7,7 @@ import msgspec
 from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NO_START
 from worker.engine.entry import Receiver, Shuffler
+from worker.engine.partition_windows import PartitionWindows
 from worker.engine.shuffle.unfolded import Forwarding
 from worker.replaying.collector import Collector
 from worker.replaying.spool import Span, Spool
@@ -31,6 +32,7 @@ class Seeds:
         """The events before that time. Gives now and then how much is done."""
         plan, sorter = self._events.plan, self._events.sorter
         forwarding = Forwarding(plan, plan.pipeline.source.topics[0], 0)
+        forwarding.serve_history(PartitionWindows(plan, False, False).remembered)
         timeline, shuffler = Timeline(forwarding, sorter.more, now), Shuffler(plan, targets)
         # Below those of the topic's events, since two with one stamp count as one.
         timeline.arrivals, timeline.until = -NO_START, until
@@ -41,6 +43,7 @@ class Seeds:
             for target in set().union(*shares):
                 parcel = shuffler.parcel(shares, target, until - 1)
                 self._parcels[target].append(self._spool.write(pack([parcel, timeline.watermark])))
+            forwarding.forget_ids(timeline.watermark)
             yield sorter.progress()
         self.count = timeline.admitted
         self._events.close()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from worker.engine.intake.asked_events import reads_itself
 from worker.engine.plan.plan import Plan
 from worker.pipeline.model import AS_OF, Pipeline, computed_prefix, key_column
 from worker.replaying.arrow.inference import ColumnType, as_stored
@@ -10,7 +11,6 @@ from worker.replaying.arrow.types import ArrowType
 from worker.replaying.arrow.writing import batch_of
 from worker.replaying.column_types import examples_in
 from worker.replaying.label_columns import LabelColumns
-from worker.replaying.labels import reads_itself
 from worker.replaying.packed_rows import first_values, json_lines, unpack_columns
 from worker.words.array import Words
 

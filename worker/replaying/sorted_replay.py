@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from worker.base.time_bounds import FOREVER
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.answers import Answerer
 from worker.engine.messages import Counts
 from worker.engine.partition_windows import PartitionWindows
 from worker.replaying.asking import Asking, AskingAsLive
 from worker.replaying.collector import Collector
 from worker.replaying.labels import Labels
+from worker.replaying.one_key import OneKey
 from worker.replaying.replayer import KeyShare, ShareTask, Step, take_rows
 from worker.replaying.timeline import Timeline
 from worker.windows.time.bounds import Bounds
@@ -22,20 +23,29 @@ NO_MATCH = (
 )
 
 
-def row_steps(events: Collector, now: int) -> Iterator[Step]:
+def row_steps(events: Collector, now: int, one_key: OneKey | None) -> Iterator[Step]:
     windows = _Windows(events, now)
+    if one_key:
+        one_key.attach(windows.task, windows.timeline, None)
     while windows.timeline.admit_before(FOREVER, windows.at_once):
+        if one_key:
+            one_key.feed(windows.timeline.next_time)
         yield from windows.settle("the rows", events)
     windows.task.finish()
     yield from windows.settle("the rows", events)
 
 
-def answer_steps(events: Collector, labels: Labels, inclusive: bool, now: int) -> Iterator[Step]:
+def answer_steps(
+    events: Collector, labels: Labels, inclusive: bool, now: int, one_key: OneKey | None
+) -> Iterator[Step]:
     answerer = Answerer(events.plan)
     windows = _Windows(events, now, answerer.windowing)
     kind = AskingAsLive if events.plan.pipeline.time.arrival else Asking
     asked = labels.sorter.more, labels.plan, inclusive
     asking, has_more = kind(windows.task, windows.timeline, answerer, *asked), True
+    if one_key:
+        one_key.attach(windows.task, windows.timeline, asking.answerer)
+        asking.feed, asking.fed_to = one_key.feed, NEVER
     while has_more:
         has_more, answers = asking.step(windows.at_once), asking.take()
         counts, asking.answers = Counts(rows=Counter(answers=asking.answers)), 0

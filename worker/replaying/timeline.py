@@ -10,9 +10,10 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
 from worker.base.time_bounds import FOREVER, NEVER
-from worker.engine.intake.admission import Admission
+from worker.engine.intake.admission import TAKEN, Admission
 from worker.engine.intake.packing import EventPacker
-from worker.state.batch import Cursor
+from worker.state.batch import Batch, Cursor
+from worker.words.word import put
 
 
 @cython.final
@@ -28,12 +29,19 @@ class Timeline:
     admitted: i64
     until: i64  # events from this time on are left out
     now: i64
+    taken: Batch | None  # if they are wanted again, with no id for `dedupe`
 
     def __init__(self, admission: Admission, events: Any, now: int) -> None:
         self.admission, self.events, self.stamp = admission, Cursor(events), Stamp()
         self.packer, self.now = EventPacker(admission.plan), now
         self.arrivals, self.admitted, self.until = 0, 0, FOREVER
         self.stamp.watermark, self.stamp.is_future = NEVER, False
+        self.taken = None
+
+    def keep_taken(self) -> Batch | None:
+        """Gives those so far."""
+        taken, self.taken = self.taken, Batch(self.admission.plan.packed)
+        return taken
 
     @property
     def watermark(self) -> int:
@@ -58,8 +66,12 @@ class Timeline:
             self.arrivals += 1
             stamp.origin, stamp.arrival = 0, self.arrivals
             if stamp.time < self.until:
-                admission.admit(batch.keys.at[events.index], id, self.packer.values.at, stamp, None)
+                key = batch.keys.at[events.index]
+                fate = admission.admit(key, id, self.packer.values.at, stamp, None)
                 self.admitted += 1
+                if self.taken is not None and fate == TAKEN:
+                    self.taken.take(batch, events.index)
+                    put(self.taken.words.at, self.taken.words.size - 1, 0)
             stamp.watermark = max(stamp.watermark, reached)
             events.move_on()
             count += 1

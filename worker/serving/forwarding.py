@@ -1,11 +1,15 @@
 """Finds each key's answer: here, or at the worker that the group says has it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
 
 import aiohttp
 import msgspec
 
+from worker.base.errors import UserCodeError
+from worker.base.privacy import revealed
 from worker.engine.intake.asked_keys import AskedKey
 from worker.engine.messages import Place
 from worker.kafka.admin.group_members import Member
@@ -21,6 +25,8 @@ SEARCH_SECONDS = 10.0  # for all of a request's turns
 MOST_ANSWER_BYTES = 32 << 20
 KEYS_A_TURN = 200
 _NOTHING = Answers([], [])
+_TOO_BUSY = "this worker is too busy, or a key takes too long to add up"
+_Result = TypeVar("_Result")
 
 
 def check_size(size: int) -> None:
@@ -54,7 +60,8 @@ class Finder:
         try:
             async with asyncio.timeout(SEARCH_SECONDS):
                 while len(found) < len(keys):
-                    answers = await self._take_turn(desk, keys[len(found) :][:KEYS_A_TURN])
+                    some = keys[len(found) :][:KEYS_A_TURN]
+                    answers = await self.take_turn(desk, partial(desk.answer, some))
                     if answers.each:
                         places = set(answers.places if places is None else places)
                         places.intersection_update(answers.places)
@@ -65,7 +72,7 @@ class Finder:
                     if len(found) < len(keys):
                         await asyncio.sleep(0)
         except TimeoutError:
-            raise busy("this worker is too busy, or a key takes too long to add up") from None
+            raise busy(_TOO_BUSY) from None
         return Answers(list(places or ()), found)
 
     async def anywhere(
@@ -95,13 +102,18 @@ class Finder:
                 await asyncio.gather(*asks, return_exceptions=True)
         return search.answers(), is_forwarded
 
-    async def _take_turn(self, desk: Desk, keys: list[AskedKey]) -> Answers:
+    async def take_turn(self, desk: Desk, attempt: Callable[[], _Result | None]) -> _Result:
         """One question at a time waits for the loop, briefly, so that other routes stay quick."""
-        async with asyncio.timeout(PATIENCE_SECONDS), self._turn_at(desk):
-            self._rests.take()
-            while (answers := desk.answer(keys)) is None:
-                await asyncio.sleep(0)
-            return answers
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS), self._turn_at(desk):
+                self._rests.take()
+                while (result := attempt()) is None:
+                    await asyncio.sleep(0)
+                return result
+        except TimeoutError:
+            raise busy(_TOO_BUSY) from None
+        except UserCodeError as error:
+            raise Refused(500, revealed(str(error))) from None
 
     def _turn_at(self, desk: Desk) -> asyncio.Lock:
         return self._turns.get(desk) or self._turns.setdefault(desk, asyncio.Lock())
@@ -113,7 +125,10 @@ class Finder:
         headers = desk.pipeline.serve.headers if desk.pipeline.serve else {}
         url = f"http://{peer.address}/v1/pipelines/{desk.pipeline.name}/owned"
         self._rests.take()
-        body = msgspec.json.encode({"keys": [key.text for key in keys]})
+        if keys[0].is_raw:
+            body = msgspec.json.encode({"questions": [(x.text, x.other, x.before) for x in keys]})
+        else:
+            body = msgspec.json.encode({"keys": [key.text for key in keys]})
         try:
             with booking.briefly(len(body)):
                 asking = self._session.post(url, data=body, headers=headers, allow_redirects=False)
@@ -121,6 +136,8 @@ class Finder:
                     size = response.content_length
                     if response.status == 413:
                         raise _too_long()
+                    if response.status == 500:
+                        raise Refused(500, f"the worker at {peer.address} failed. Ask it for why")
                     if response.status != 200 or size is None or size > 2 * MOST_ANSWER_BYTES:
                         return _NOTHING
                     with booking.briefly(2 * size):  # as it came, and decoded

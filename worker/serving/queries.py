@@ -3,14 +3,16 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import chain, starmap
 from typing import Any
-from urllib.parse import parse_qsl
 
 import msgspec
 from aiohttp import web
 
 from worker.base.values import literal
+from worker.engine.intake.asked_events import AskedEvent
 from worker.engine.intake.asked_keys import AskedKey
 from worker.kafka.run.answering import Desk
 from worker.monitoring.metrics import Metrics
@@ -18,20 +20,11 @@ from worker.serving.budget import Booking, Budget
 from worker.serving.connections import send
 from worker.serving.forwarding import KEYS_A_TURN, Finder, check_size
 from worker.serving.refusals import JSON_HEADERS, Refused, busy
+from worker.serving.requests import from_body, from_query, read_body
 from worker.serving.resting import Rests
 
-MOST_KEYS = 10_000
-MOST_BYTES = 4 << 20
-BODY_SECONDS = 5.0
-# Decoding can't be interrupted, and takes its time for each value.
-_MOST_COMMAS = 250_000
-_MOST_KEY_JSON = 32 << 10
 _KEY_BYTES = 400  # of the objects around a key and its answer
 _OUTCOMES = {200: "ok", 401: "unauthorized", 503: "unavailable"}
-
-
-class _Body(msgspec.Struct, forbid_unknown_fields=True):
-    keys: list[msgspec.Raw]
 
 
 class Queries:
@@ -66,7 +59,7 @@ class Queries:
         with self._budget.booking() as booking:
             if request.match_info["route"] == "rows":
                 return await send(request, JSON_HEADERS, await self._rows(request, desk, booking))
-            keys = await self._read_keys(request, desk, booking)
+            keys, _ = await self._read(request, desk, booking)
             answers = msgspec.msgpack.encode(await self._finder.here(desk, keys, booking))
             return await send(request, {}, [answers])
 
@@ -74,11 +67,14 @@ class Queries:
         """The body's pieces. A key that is named twice is answered once."""
         began = time.perf_counter()
         try:
-            keys = await self._read_keys(request, desk, booking)
+            keys, events = await self._read(request, desk, booking)
             different = sorted(dict.fromkeys(keys), key=lambda key: desk.home_of(key) or ())
             answers, forwarded = await self._finder.anywhere(desk, different, booking)
-            by_key = dict(zip(different, answers, strict=True))
-            rows = [row for key in keys for row in by_key[key][2]]
+            found = {key: answer[2] for key, answer in zip(different, answers, strict=True)}
+            if events:
+                rows = await self._finish(desk, events, found, booking)
+            else:
+                rows = [row for key in keys for row in found[key]]
             check_size(sum(map(len, rows)))
         except Refused as refusal:
             self._count(desk, refusal.status, 0, False, began)
@@ -88,30 +84,72 @@ class Queries:
         pieces[::2] = rows
         return [b'{"rows":[', *pieces, b"]}"]
 
+    async def _finish(
+        self,
+        desk: Desk,
+        events: list[AskedEvent],
+        found: Mapping[AskedKey, list[bytes]],
+        booking: Booking,
+    ) -> list[bytes]:
+        rows: list[bytes] = []
+        size = 0
+        for first in range(0, len(events), KEYS_A_TURN):
+            parts = [
+                (own.text, found[own], [raw for key in others for raw in found[key]], included)
+                for (own, *others), included in events[first : first + KEYS_A_TURN]
+            ]
+            more = await self._finder.take_turn(desk, partial(desk.finish, parts))
+            check_size(size := size + sum(map(len, more)))
+            booking.add(sum(map(len, more)))
+            rows += more
+            await asyncio.sleep(0)
+        return rows
+
     def _count(self, desk: Desk, status: int, keys: int, forwarded: bool, began: float) -> None:
         outcome, seconds = _OUTCOMES.get(status, "bad"), time.perf_counter() - began
         self._metrics.queried(desk.pipeline.name, outcome, keys, forwarded, seconds)
 
-    async def _read_keys(
+    async def _read(
         self, request: web.Request, desk: Desk, booking: Booking
-    ) -> list[AskedKey]:
+    ) -> tuple[list[AskedKey], list[AskedEvent]]:
+        """The keys are those of the events, if there are any."""
         _check_token(request, desk.pipeline.serve.token if desk.pipeline.serve else None)
-        keys: list[AskedKey] = []
         try:
             if request.method == "GET":
-                given = _from_query(request.rel_url.raw_query_string, bool(desk.pipeline.key))
-            elif request.method == "POST":
-                given = _from_body(await read_body(request, booking))
-            else:
+                given = from_query(request.rel_url.raw_query_string, bool(desk.pipeline.key))
+                return await self._listed(map(desk.keys.parse, given), booking), []
+            if request.method != "POST":
                 raise Refused(405, "use GET or POST", {"Allow": "GET, POST"})
-            for key in given:
-                keys.append(desk.keys.parse(key))
-                if len(keys) % KEYS_A_TURN == 0:
-                    booking.add(KEYS_A_TURN * _KEY_BYTES)
-                    self._rests.take()
-                    await asyncio.sleep(0)
+            data = await read_body(request, booking)
+            body = from_body(data, request.match_info["route"] == "owned")
+            events = await self._read_events(desk, body.events or [], booking)
+            keys = chain(
+                map(desk.keys.parse, body.given_keys()),
+                starmap(desk.keys.of_event, body.questions or ()),
+                (key for event in events for key in event.keys),
+            )
+            return await self._listed(keys, booking), events
         except ValueError as error:
             raise Refused(400, str(error)) from None
+
+    async def _read_events(
+        self, desk: Desk, texts: list[Any], booking: Booking
+    ) -> list[AskedEvent]:
+        events: list[AskedEvent] = []
+        while len(events) < len(texts):
+            events += await self._finder.take_turn(desk, partial(desk.read, texts, len(events)))
+            await asyncio.sleep(0)
+        booking.add(sum(map(len, texts)) + _KEY_BYTES * len(events))
+        return events
+
+    async def _listed(self, given: Iterable[AskedKey], booking: Booking) -> list[AskedKey]:
+        keys: list[AskedKey] = []
+        for key in given:
+            keys.append(key)
+            if len(keys) % KEYS_A_TURN == 0:
+                booking.add(KEYS_A_TURN * _KEY_BYTES)
+                self._rests.take()
+                await asyncio.sleep(0)
         return keys
 
 
@@ -121,50 +159,3 @@ def _check_token(request: web.Request, token: str | None) -> None:
     if token is not None and not (is_right and scheme.lower() == "bearer"):
         reason = "send the pipeline's serve.token, as Authorization: Bearer TOKEN"
         raise Refused(401, reason, {"WWW-Authenticate": "Bearer"})
-
-
-def _from_query(query: str, needs_key: bool) -> Iterable[Any]:
-    try:
-        pairs = parse_qsl(query, keep_blank_values=True, errors="strict")
-    except UnicodeError:
-        raise ValueError("the query is not UTF-8") from None
-    for name, _ in pairs:
-        if name != "key":
-            raise ValueError(f"the only parameter is key, and this has {literal(name)}")
-    if needs_key and not pairs:
-        raise ValueError("name a key, as in ?key=c-42")
-    return _few([value for _, value in pairs] or [""])
-
-
-def _from_body(body: bytes) -> Iterator[Any]:
-    if body.count(b",") > _MOST_COMMAS:
-        raise ValueError(f"that is too many values, and the limit is {MOST_KEYS:,} keys")
-    try:
-        for key in _few(msgspec.json.decode(body, type=_Body).keys):
-            if len(key) > _MOST_KEY_JSON:
-                raise ValueError("a key is longer than any key can be")
-            yield msgspec.json.decode(key)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        raise ValueError(f'the body must be like {{"keys": ["c-42"]}}: {error}') from None
-
-
-def _few(keys: list[Any]) -> list[Any]:
-    if len(keys) > MOST_KEYS:
-        raise ValueError(f"that is {len(keys):,} keys, and the limit is {MOST_KEYS:,}")
-    return keys
-
-
-async def read_body(request: web.Request, booking: Booking) -> bytes:
-    too_large = f"the body is longer than {MOST_BYTES >> 20} MiB"
-    if (request.content_length or 0) > MOST_BYTES:
-        raise Refused(413, too_large)
-    booking.add(2 * (request.content_length or MOST_BYTES))  # as it came, and as keys
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise Refused(413, too_large) from None
-    except TimeoutError:
-        raise Refused(408, f"the body did not arrive in {BODY_SECONDS:g} s") from None
-    except web.RequestPayloadError:
-        raise ValueError("the body is cut short") from None

@@ -21,8 +21,9 @@ from worker.serving.addresses import is_wildcard, parse_address, spelled
 from worker.serving.budget import Budget
 from worker.serving.connections import Connections, send
 from worker.serving.exposition import pieces
-from worker.serving.queries import MOST_BYTES, Queries
+from worker.serving.queries import Queries
 from worker.serving.refusals import Refused
+from worker.serving.requests import MOST_BYTES
 from worker.serving.resting import Rests
 from worker.serving.siblings import AllProcesses, Siblings, packed
 

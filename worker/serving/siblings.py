@@ -16,8 +16,8 @@ from prometheus_client.samples import Sample
 from worker.monitoring import catalog
 from worker.serving.budget import Booking
 from worker.serving.connections import send, session_to_workers
-from worker.serving.queries import read_body
 from worker.serving.refusals import JSON_HEADERS, Refused, busy
+from worker.serving.requests import read_body
 
 _PATIENCE_SECONDS = 5.0
 _NO_ANSWER = b"no answer\n"

@@ -135,6 +135,18 @@ class Queue:
 
     @final
     @cython.cfunc
+    def end_at(self, ring: Block, time: i64, count: i64) -> i64:
+        """For `gather`: how many of the first `count` items are before the time."""
+        if not ring[self.word]:
+            return self.items.first_from(ring, time, count)
+        cache = as_block(ring[self.word])
+        end = cache[END] + cache[TAIL] - cache[GONE]
+        while end < count and self.items.time(ring, end) < time:
+            end += 1
+        return end
+
+    @final
+    @cython.cfunc
     def add_known(self, into: Block, ring: Block, first: i64, end: i64) -> i64:
         """Adds to a row of stacked partials the items from index `first` on, if the cache has their
         total and ends by `end`. Gives the index after the last of them. It changes no cache."""

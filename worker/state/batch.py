@@ -87,7 +87,7 @@ class Batch:
             time = min(time, self.words.at[index * self.items.width + TIME])
         return time
 
-    @cython.cfunc
+    @cython.ccall
     def newest(self) -> i64:
         time = NEVER
         for index in range(self.keys.size):

@@ -74,6 +74,12 @@ class Agenda:
         return self.run.at[end - 1] if end <= self.run.size else -1
 
     @cython.cfunc
+    def first_id(self) -> i64:
+        """That which `pop` would give. There must be one."""
+        last = self.width - 1
+        return self.heap.at[last] if self.heap_is_first() else self.run.at[self.head + last]
+
+    @cython.cfunc
     def heap_is_first(self) -> bint:
         if not (self.heap.size and self.run.size):
             return self.heap.size > 0

@@ -10,7 +10,7 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.base.time_bounds import NEVER
-from worker.sliding.items import COUNT, TIME, Items
+from worker.sliding.items import ARRIVAL, COUNT, TIME, Items
 from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.log.log import Journal
@@ -71,8 +71,14 @@ class RememberedIds(WindowSet):
     @final
     @cython.cfunc
     def keep(self, name: Word, until: i64) -> None:
+        self.keep_with(name, until, 0)
+
+    @final
+    @cython.cfunc
+    def keep_with(self, name: Word, until: i64, number: i64) -> None:
+        """Of two numbers with one time, the greater stays."""
         item = self.unsaved.add(name, 1)
-        self.unsaved.words.at[item + TIME] = until
+        self.unsaved.words.at[item + TIME], self.unsaved.words.at[item + ARRIVAL] = until, number
         self.add(self.store.find_or_add(name), self.unsaved, self.unsaved.keys.size - 1)
         if self.unsaved.keys.size >= MOST_UNSAVED:
             self.save()
@@ -90,19 +96,20 @@ class RememberedIds(WindowSet):
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
         items, ring = self.store.items, self.store.ring(id)
-        until = batch.words.at[index * items.width + TIME]
-        if ring[COUNT]:
-            until = max(until, items.time(ring, 0))
-        else:
+        words, source = batch.words.at, index * items.width
+        until, number, is_new = words[source + TIME], words[source + ARRIVAL], not ring[COUNT]
+        if is_new:
             ring = self.store.insert_item(id, 0, True)
             self.schedule(id, until)
-        ring[items.place(ring, 0) + TIME] = until
+        item = items.place(ring, 0)
+        if is_new or (until - ring[item + TIME] or number - ring[item + ARRIVAL]) > 0:
+            ring[item + TIME], ring[item + ARRIVAL] = until, number
 
     def is_due(self, bounds: Bounds) -> bool:
-        return self.store.count > 0 and self.expiry.first_time <= bounds.watermark
+        return self.store.count > 0 and self.expiry.first_time <= self.reached(bounds)
 
     def advance(self, bounds: Bounds, limit: int) -> int:
-        reached: i64 = bounds.watermark
+        reached: i64 = self.reached(bounds)
         most: i64 = limit
         work: i64 = 0
         while work < most and self.store.count and self.expiry.first_time <= reached:

@@ -23,6 +23,7 @@ from worker.state.store.snapshot import Snapshot
 from worker.state.store.store import CLOSED, Store
 from worker.state.store.turns import Turns
 from worker.windows.agenda import Agenda
+from worker.windows.per_event.inbox import Replies
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.windows.window import Late, WindowSet
@@ -49,6 +50,7 @@ class EventWindows(WindowSet):
     age_word: i64  # and of that by which a key expires
     cursor: Words  # the latest stamp of any event taken
     turns: Turns
+    awaited: Replies | None  # if an event waits for those at its turn
 
     def __init__(self, views: list[View], items: Items, shuffled: bool) -> None:
         super().__init__(views, items)
@@ -58,7 +60,7 @@ class EventWindows(WindowSet):
         self.pending = Agenda(STAMP_WORDS + 1)
         self.expiry = Agenda(STAMP_WORDS + 1 if items.folded else 2)
         self.cursor = self.as_stamp([NEVER, 0, 0])
-        self.turns = Turns()
+        self.turns, self.awaited = Turns(), None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         self.events = EventStore(items, queues)
@@ -138,7 +140,7 @@ class EventWindows(WindowSet):
             if self.expiry.first_time + self.size <= expired:
                 self.check_expiry(self.next_id(self.expiry))
                 work += 1
-            elif has_event:
+            elif has_event and (self.awaited is None or not self.lacks_replies()):
                 self.take_event(self.next_id(self.pending))
                 work += len(self.views)
             else:
@@ -165,6 +167,23 @@ class EventWindows(WindowSet):
     @cython.cfunc
     def has_event(self, watermark: i64) -> bint:
         return self.next_time() < min(watermark + 1 - self.margin, FOREVER)
+
+    @cython.cfunc
+    def is_held(self, due: i64) -> bint:
+        """Whether all that keeps the next event from its row is a reply."""
+        return self.awaited is not None and self.has_event(due) and self.lacks_replies()
+
+    @final
+    @cython.cfunc
+    def lacks_replies(self) -> bint:
+        id = self.pending.first_id()
+        if not self.events.is_live(id):
+            return False
+        ring, items = self.events.in_order(id), self.events.items
+        item, turn = items.place(ring, ring[CLOSED]), self.pending.first_time
+        replies: Replies = self.awaited  # type: ignore[assignment]
+        is_next: bint = ring[CLOSED] < ring[COUNT] and ring[item + TIME] == turn
+        return is_next and not replies.are_in(ring, item + items.plain, turn)
 
     @final
     @cython.cfunc

@@ -9,6 +9,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
+from worker.aggregates.decaying import Decaying
 from worker.aggregates.monoid import Monoid
 from worker.aggregates.multiset import ExactDistinct
 from worker.aggregates.readings import Readings, lookback_of
@@ -24,7 +25,7 @@ from worker.windows.gate import Gate
 from worker.windows.peek import Peek
 from worker.windows.time.grid import Grid
 from worker.words.array import Words
-from worker.words.word import Block, Word, int_word, put, share, value_of
+from worker.words.word import Block, Word, clear, int_word, put, share, value_of
 
 # Up to this many items are simply combined for each row. Panes can hold large sketches.
 FEW_PANES = 4
@@ -38,6 +39,7 @@ class Output:
     row: Words
     last: i64  # the position of its last column
     first_value: i64  # where the aggregates begin
+    values: i64  # how many those are
     uses_bounds: bint  # whether an expression reads window_start or window_end
     is_repeat: bint  # the row in hand exists already, and is only to be remembered
     has_written: bint  # since this was last cleared
@@ -108,13 +110,23 @@ def as_written(value: Any) -> Any:
 class Stretch:
     """The part of a window that some of its columns cover: all of it, or what `over` says."""
 
+    span: Any  # how far back it reaches
     grid: Grid | None  # which gives its start; None if that is the window's
-    start: i64  # in the row in hand
+    ending: Grid | None  # whose start is its end, under `ago`
+    start: i64  # in the row in hand, as is the next
+    end: i64
     queue: Queue
     earlier: Queue | None  # finds the last readings before it, for the columns that look back
 
-    def __init__(self, grid: Grid | None) -> None:
-        self.grid, self.start, self.earlier = grid, NEVER, None
+    def __init__(self, span: Any, grid: Grid | None, ending: Grid | None) -> None:
+        self.span, self.grid, self.ending = span, grid, ending
+        self.start, self.end, self.earlier = NEVER, NEVER, None
+
+    @cython.cfunc
+    @cython.inline
+    def place_in(self, start: i64, end: i64) -> None:
+        self.start = start if self.grid is None else self.grid.start(end)
+        self.end = end if self.ending is None else self.ending.start(end)
 
 
 @cython.final
@@ -123,7 +135,9 @@ class Column:
     """One aggregate of a window."""
 
     name: str
+    at: i64  # among the pipeline's aggregates
     monoid: Monoid
+    decaying: Decaying | None  # the monoid, if its result goes by the time
     lookback: i64
     slot: Slot
     stretch: Stretch
@@ -137,8 +151,9 @@ class Column:
     unmeasured: i64  # the time of its first reading, if that had none before it; or NEVER
     had_reading: bint  # whether it found one, but too old
 
-    def __init__(self, name: str, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
-        self.name, self.monoid, self.slot, self.stretch = name, monoid, slot, stretch
+    def __init__(self, name: str, at: int, monoid: Monoid, slot: Slot, stretch: Stretch) -> None:
+        self.name, self.at, self.monoid, self.slot, self.stretch = name, at, monoid, slot, stretch
+        self.decaying = monoid if isinstance(monoid, Decaying) else None
         self.lookback = lookback_of(monoid)
         self.part, self.earlier, self.shown_from = None, None, NEVER
         self.seen_from = self.unmeasured = NEVER
@@ -155,11 +170,14 @@ class View:
     excludes: bint  # the row's own event
     shift: i64  # 1 if a row's bounds, (start, end], are each 1 ms before those of its items
     daba: bint
+    decays: bint  # whether time alone changes every row
+    as_of: i64  # of the answer in hand, or NEVER if it writes rows
     bit: i64  # among a pane's WINDOWS
     output: Output
     columns: list[Column]
     stretches: list[Stretch]
     gate: Gate
+    counting: Any  # under `every: N events`; or else None
     lost_steps: Any  # the partition's LostSteps
     stragglers: i64  # that only the store could tell, since this was last cleared
     late: i64  # likewise
@@ -169,10 +187,11 @@ class View:
         self.lookback = max([0] + [column.lookback for column in columns])
         self.reach, self.shift = self.size, shape.kind == "event"
         self.most, self.daba = min(shape.max_events or FOREVER, FOREVER), shape.algorithm == "daba"
-        self.excludes = shape.current == "exclude"
+        self.excludes, self.as_of = shape.current == "exclude", NEVER
+        self.decays = True in [column.decaying is not None for column in columns]
         self.stretches, self.bit, self.gate = [], 0, Gate()
         self.stragglers = self.late = 0
-        self.lost_steps = None
+        self.lost_steps = self.counting = None
 
     def attach(self, items: Items, number: int, queues: list[Queue]) -> None:
         """Becomes a store's window of that number, and adds to the store's queues."""
@@ -220,8 +239,11 @@ class View:
     @cython.cfunc
     def gather(self, ring: Block, start: i64, end: i64, count: i64) -> None:
         for stretch in self.stretches:
-            stretch.start = start if stretch.grid is None else stretch.grid.start(end)
-            stretch.queue.gather(ring, stretch.start, max(0, count - self.most), count)
+            stretch.place_in(start, end)
+            last = (
+                count if stretch.ending is None else stretch.queue.end_at(ring, stretch.end, count)
+            )
+            stretch.queue.gather(ring, stretch.start, max(0, count - self.most), last)
             if stretch.earlier is not None:
                 before = stretch.queue.items.first_from(ring, stretch.start, count)
                 stretch.earlier.gather(ring, NEVER, 0, before)
@@ -231,8 +253,8 @@ class View:
     def gather_peeking(self, peek: Peek, start: i64, end: i64, is_cut: bint) -> None:
         """`is_cut`: whether items that are dated from `end` on are left out."""
         for stretch in self.stretches:
-            stretch.start = start if stretch.grid is None else stretch.grid.start(end)
-            peek.gather(stretch.queue, stretch.start, end if is_cut else FOREVER, self.most)
+            stretch.place_in(start, end)
+            peek.gather(stretch.queue, stretch.start, stretch.end if is_cut else FOREVER, self.most)
             if stretch.earlier is not None:
                 peek.gather_latest(stretch.earlier, stretch.start)
 
@@ -240,16 +262,19 @@ class View:
     @cython.cfunc
     def fill(self, end: i64) -> None:
         """After `gather`."""
-        row, at = self.output.row.at, self.output.first_value
+        row = self.output.row.at
         for column in self.columns:
             part: Part = column.part  # type: ignore[assignment]
+            at = self.output.first_value + column.at
             if column.stretch.start < column.shown_from:
                 put(row, at, 0)
+            elif column.decaying is not None:
+                time = end - self.shift if self.as_of == NEVER else self.as_of
+                put(row, at, column.decaying.result_at(part.block, part.found, time))
             elif column.earlier is None:
                 put(row, at, column.monoid.result(part.block, part.found))
             else:
-                put(row, at, self.looking_back(column, part, column.earlier, end))
-            at += 1
+                put(row, at, self.looking_back(column, part, column.earlier))
         for stretch in self.stretches:
             stretch.queue.release()
             if stretch.earlier is not None:
@@ -257,9 +282,9 @@ class View:
 
     @final
     @cython.cfunc
-    def looking_back(self, column: Column, part: Part, earlier: Part, end: i64) -> Word:
+    def looking_back(self, column: Column, part: Part, earlier: Part) -> Word:
         monoid: Readings = column.monoid  # type: ignore[assignment]
-        start = column.stretch.start
+        start, end = column.stretch.start, column.stretch.end
         before = value_of(earlier.block[earlier.found])
         time = NEVER if before is None else monoid.last_time(before)
         column.held_to, column.unmeasured = time + monoid.lookback, NEVER
@@ -292,16 +317,17 @@ class View:
     def give(self, key: Word, start: i64, end: i64, as_of: i64, is_whole: bint) -> None:
         """Writes the row in hand as an answer. One that would be withheld has only nulls."""
         output = self.output
-        for at in range(0 if is_whole else len(self.columns)):
-            put(output.row.at, output.first_value + at, 0)
+        if not is_whole:
+            clear(output.row.at, output.first_value, output.values)
         output.complete(key, start, end, NEVER)
         put(output.row.at, output.last, int_word(as_of))
         output.write(key)
 
     # For a per-event window.
 
-    def wait_for(self, backlog: Any) -> None:
-        """Hears where events wait whose rows may need what the watermark has passed."""
+    def dependents(self) -> list[Any]:
+        """The other sets that its rows read."""
+        return [] if self.counting is None else [self.counting]
 
     @cython.cfunc
     def start_for(self, end: i64) -> i64:

@@ -46,6 +46,7 @@ class WindowSet:
     codec: Codec
     journal: Any  # a Journal, or None if nothing is ever stored
     stale_readings: i64  # that `screen` has left out, since this was last cleared
+    leader: WindowSet | None  # whose rows read this one, which has none of its own
     done: i64  # every row that is due at this watermark has been written
 
     def __init__(self, views: list[View], items: Items) -> None:
@@ -54,7 +55,7 @@ class WindowSet:
             view.attach(items, number, queues)
         self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
         self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
-        self.stale_readings, self.peek = 0, Peek(self.store)
+        self.stale_readings, self.peek, self.leader = 0, Peek(self.store), None
         self.last_readings = LastReadings(self.store, views) if views[0].lookback else None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
@@ -127,6 +128,10 @@ class WindowSet:
         """No row that is still to be written ends before this. Revisions are not meant."""
         raise NotImplementedError
 
+    def reached(self, bounds: Bounds) -> int:
+        """The watermark by which its items may go. Its leader's events may wait for longer."""
+        return bounds.watermark if self.leader is None else self.leader.first_owed(bounds.watermark)
+
     def advance(self, bounds: Bounds, limit: int) -> int:
         """Writes due rows. Stops after `limit` units of work, and gives how many it did."""
         raise NotImplementedError
@@ -144,6 +149,11 @@ class WindowSet:
     def newest_time(self, id: i64) -> i64:
         """That of the key's newest event, if it is known here."""
         return NEVER
+
+    @cython.cfunc
+    def first_answer(self, id: i64, due: i64) -> i64:
+        """The earliest time that the key can still be answered as of. Its id may be -1."""
+        return due if id < 0 else max(due, self.newest_time(id))
 
     @cython.cfunc
     def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:

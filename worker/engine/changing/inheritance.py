@@ -59,7 +59,7 @@ def find_span(
 
 def _fits(donor: Outline, heir: Outline) -> bool:
     """Whether each of the donor's items lies within one of the heir's."""
-    if donor.rollup != heir.rollup or "session" in (donor.kind, heir.kind):
+    if (donor.rollup, donor.key) != (heir.rollup, heir.key) or "session" in (donor.kind, heir.kind):
         return False
     if not (donor.every and heir.every):
         return donor.kind == heir.kind and donor.at_once == heir.at_once

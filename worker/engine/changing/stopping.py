@@ -45,7 +45,7 @@ class AtRest:
         marks: dict[str, Mark] = {}
         self.owed: dict[str, int] = {}  # by label: from which end rows were to be written again
         for id, window in head.windows.items():
-            if outline := window.outline or plan.outlines.get(id):
+            if (outline := window.outline or plan.outlines.get(id)) and not outline.key:
                 mark = marks[outline.label] = self._mark(outline, window.progress)
                 new_label = plan.outlines.get(id, outline).label
                 marks.setdefault(new_label, mark)
@@ -60,7 +60,7 @@ class AtRest:
     def _note_unread(self, parcel: Parcel) -> None:
         for section in parcel.sections:
             outlines = [parcel.outlines.get(id) for id in section.windows]
-            if not section.data or None in outlines:
+            if not section.data or any(each is None or each.key for each in outlines):
                 continue
             columns = unpack(section.data)[1]
             if labels := [each.label for each in outlines if each and each.every]:

@@ -14,6 +14,7 @@ from worker.base.time_bounds import FOREVER
 from worker.engine.messages import Counts
 from worker.engine.plan.plan import Plan
 from worker.engine.plan.routing import rolled_up
+from worker.engine.plan.scatter import Scatter
 from worker.engine.plan.stores import StorePlan
 from worker.pipeline.durations import format_duration
 from worker.state.batch import Batch
@@ -32,7 +33,7 @@ LISTED_ELEMENTS: Final = 100  # in a dead letter
 
 def make_intake(plan: Plan, store: StorePlan) -> Intake:
     time, items, shape = plan.pipeline.time, store.items, store.windows[0].definition
-    clamp = time.late == "clamp"
+    clamp, items = time.late == "clamp", plan.whole if plan.other_keys else items
     if items.panes:
         return PaneIntake(items, [window.grid for window in store.windows], clamp, time.revise)
     if items.folded:
@@ -52,6 +53,7 @@ class Admission:
     sets: list[Any]  # the windows of each, if they are here
     readings: list[Any]  # the aggregates that need their values in order, and where those are
     remembered: RememberedIds | None
+    scatter: Scatter | None  # if the pipeline has other keys
     within: i64
     grace: i64
     # Of the event in hand.
@@ -69,7 +71,9 @@ class Admission:
         self.windowing = windowing
         self.sets = [family[0] for family in windowing.families] if windowing else []
         slots = dict(zip(plan.pipeline.aggregates, plan.aggregates, strict=True))
-        self.readings = [(name, slots[name].slot.value_at) for name in plan.readings]
+        self.readings = [(x, plan.slots[slots[x].slot.id].slot.value_at) for x in plan.readings]
+        asks = not (windowing and windowing.is_asked)
+        self.scatter = Scatter(plan, asks) if plan.other_keys else None
         self.remembered, self.stale = windowing and windowing.remembered, Counter()
         self.element, self.behind = -1, 0
         self.within = dedupe.within if dedupe else 0
@@ -138,8 +142,10 @@ class Admission:
                 intake.close(self.windowing.closed_before(windows))
 
     def take(self, index: int, watermark: int) -> list[Batch]:
-        """From one intake: for its own store, and then for each of its roll-ups."""
+        """From one intake: for its own store, and then for each of its roll-ups or other keys."""
         batch = self.intakes[index].take(watermark)
+        if self.scatter is not None:
+            return self.scatter.spread(batch)
         return [batch, *[rolled_up(batch, each.part) for each in self.plan.stores[index].rollups]]
 
     def take_all(self) -> list[Batch]:

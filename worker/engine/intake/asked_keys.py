@@ -12,6 +12,10 @@ from worker.pipeline.model import Pipeline
 class AskedKey(NamedTuple):
     text: str
     rollup: tuple[bool, ...] | None  # which fields it has, if it is a roll-up's
+    # If an event is asked about.
+    other: str = ""  # the id of the aggregates' own key that this is
+    before: int | None = None  # its time
+    is_raw: bool = False  # the asker finishes the rows
 
 
 class KeyParser:
@@ -28,6 +32,10 @@ class KeyParser:
         except (Unusable, UnicodeError, RecursionError):
             raise ValueError(f"{literal(key)} is no key: {self._shape()}") from None
         return found
+
+    def of_event(self, text: str, other: str, before: int | None) -> AskedKey:
+        """As another worker asks for it."""
+        return AskedKey(text if other else self.parse(text).text, None, other, before, True)
 
     def _parse(self, key: Any) -> AskedKey:
         count = len(self._fields)

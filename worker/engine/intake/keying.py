@@ -1,10 +1,10 @@
 # cython: nonecheck=False
-"""An event's key, and the id by which `dedupe` knows it."""
+"""An event's keys, and the id by which `dedupe` knows it."""
 
 from __future__ import annotations
 
 from hashlib import blake2b
-from typing import Any, Final
+from typing import Any, Final, final
 
 import cython
 import msgspec
@@ -22,7 +22,17 @@ from worker.pipeline.model import RECORD_KEY, Pipeline
 from worker.words.array import Words
 from worker.words.json_text import JsonText
 from worker.words.texts import spelled
-from worker.words.word import Block, Word, is_text, put, text_size, text_word, value_of, word_of
+from worker.words.word import (
+    Block,
+    Word,
+    is_text,
+    put,
+    share,
+    text_size,
+    text_word,
+    value_of,
+    word_of,
+)
 
 MAX_KEY_BYTES: Final = 4096
 LONGEST_ID: Final = 100  # characters; a longer one is remembered by its digest
@@ -50,9 +60,82 @@ def why_missing(pipeline: Pipeline, name: str) -> str:
     return f"{problem}. To count such events, {fix}" + (f" and key by {own}" if own != name else "")
 
 
+@cython.cclass
+class KeyMaker:
+    made: Words  # KEY, ID and PART
+    array: JsonText
+
+    def __init__(self) -> None:
+        self.made, self.array = Words(PART + 1, True), JsonText()
+        self.made.fill([""])
+
+    @final
+    @cython.cfunc
+    def add_to_array(self, index: i64, text: Word) -> None:
+        if not index:
+            self.array.size = 0
+        self.array.add_byte(ord(",") if index else ord("["))
+        self.array.add(text)
+
+    @final
+    @cython.cfunc
+    def end_array(self) -> Word:
+        self.array.add_byte(ord("]"))
+        return self.array.take_word()
+
+    @final
+    @cython.cfunc
+    def keep(self, place: i64, word: Word) -> Word:
+        put(self.made.at, place, word)
+        return word
+
+    @final
+    @cython.cfunc
+    def is_too_long(self, key: Word) -> bint:
+        return text_size(key) > MAX_KEY_BYTES if is_text(key) else too_long(value_of(key))
+
+
 @cython.final
 @cython.cclass
-class KeyReader:
+class OtherKeyReader(KeyMaker):
+    """An aggregate's own key is spelled as the pipeline's would be, but an event may lack it."""
+
+    names: list[str]  # of the aggregates
+    positions: Words
+    at: i64  # among an event's values
+
+    def __init__(self, plan: Plan, key: Any) -> None:
+        super().__init__()
+        names = list(plan.pipeline.aggregates)
+        self.names, self.at, self.positions = (
+            [names[x] for x in key.columns],
+            key.slot.value_at,
+            Words(),
+        )
+        for name in key.fields:
+            self.positions.append(plan.shape.position(name))
+
+    @cython.cfunc
+    def read(self, fields: Block) -> Word:
+        """Makes the word, which is null if a part is. Raises Unusable."""
+        key = self.made.at[KEY]
+        for index in range(self.positions.size):
+            value = fields[self.positions.at[index]]
+            if not value:
+                return 0
+            key = value if is_text(value) else self.keep(PART, spelled(value))
+            if self.positions.size > 1:
+                self.add_to_array(index, key)
+        if self.positions.size > 1:
+            key = self.keep(KEY, self.end_array())
+        if self.is_too_long(key):
+            raise Unusable(f"a key is longer than {MAX_KEY_BYTES} bytes")
+        return share(key)
+
+
+@cython.final
+@cython.cclass
+class KeyReader(KeyMaker):
     names: tuple[str, ...]
     positions: Words  # -1 for the record's key
     only: i64  # the position, if the key is one field; or else -1
@@ -60,10 +143,9 @@ class KeyReader:
     id_positions: Words
     decode: Any
     is_framed: bint
-    made: Words  # KEY, ID and PART
-    array: JsonText
 
     def __init__(self, plan: Plan, decoder: Any, is_framed: bool) -> None:
+        super().__init__()
         pipeline, position = plan.pipeline, plan.shape.position
         self.names, self.decode, self.is_framed = pipeline.key, decoder.key, is_framed
         self.positions, self.id_positions = Words(), Words()
@@ -73,8 +155,6 @@ class KeyReader:
             self.id_positions.append(position(name))
         self.only = self.positions.at[0] if self.positions.size == 1 else -1
         self.missing = [why_missing(pipeline, name) for name in pipeline.key]
-        self.made, self.array = Words(PART + 1, True), JsonText()
-        self.made.fill([""])
 
     @cython.cfunc
     def key_fact(self, record: Record) -> Word:
@@ -113,7 +193,7 @@ class KeyReader:
             for index in range(self.positions.size):
                 self.add_to_array(index, self.part(record, fields, index))
             key = self.keep(KEY, self.end_array())
-        if text_size(key) > MAX_KEY_BYTES if is_text(key) else too_long(value_of(key)):
+        if self.is_too_long(key):
             raise Rejected("too_large", f"its key is longer than {MAX_KEY_BYTES} bytes")
         return key
 
@@ -156,20 +236,3 @@ class KeyReader:
         if len(text) > LONGEST_ID:
             id = self.keep(ID, word_of(blake2b(text.encode(), digest_size=16).hexdigest()))
         return id
-
-    @cython.cfunc
-    def add_to_array(self, index: i64, text: Word) -> None:
-        if not index:
-            self.array.size = 0
-        self.array.add_byte(ord(",") if index else ord("["))
-        self.array.add(text)
-
-    @cython.cfunc
-    def end_array(self) -> Word:
-        self.array.add_byte(ord("]"))
-        return self.array.take_word()
-
-    @cython.cfunc
-    def keep(self, place: i64, word: Word) -> Word:
-        put(self.made.at, place, word)
-        return word

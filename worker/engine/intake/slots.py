@@ -12,8 +12,10 @@ from cython import longlong as i64
 
 from worker.aggregates.monoid import Monoid
 from worker.base.values import Unusable, as_number
-from worker.engine.plan.plan import Plan, SlotPlan
+from worker.engine.intake.keying import OtherKeyReader
+from worker.engine.plan.plan import Plan
 from worker.expressions.terms import Term
+from worker.pipeline.model import Aggregate
 from worker.words.array import Words
 from worker.words.numbers import number_in
 from worker.words.word import (
@@ -51,8 +53,8 @@ class SlotReader:
     at: i64
     arity: i64
 
-    def __init__(self, plan: Plan, planned: SlotPlan) -> None:
-        aggregate, slot, shape = planned.definition, planned.slot, plan.shape
+    def __init__(self, plan: Plan, aggregate: Aggregate, slot: Any) -> None:
+        shape = plan.shape
         self.monoid, self.names = slot.monoid, []
         self.at, self.arity = slot.value_at, slot.arity
         positions = [shape.position(name) for name in aggregate.fields]
@@ -71,6 +73,7 @@ class SlotReader:
 @cython.cclass
 class Slots:
     readers: list[SlotReader]
+    keys: list[OtherKeyReader]
     values: Words  # of the last event, prepared
     made: Words  # the value in hand, where that is not the field's own
     advice: Any
@@ -79,10 +82,12 @@ class Slots:
     def __init__(self, plan: Plan) -> None:
         readers: dict[Any, SlotReader] = {}
         for each in plan.slots.values():
-            if each.slot.arity:
-                readers.setdefault(each.slot.value_id, SlotReader(plan, each)).names += each.names
+            if each.slot.arity and each.definition:
+                reader = SlotReader(plan, each.definition, each.slot)
+                readers.setdefault(each.slot.value_id, reader).names += each.names
         self.readers = list(readers.values())
-        self.values = Words(sum([reader.arity for reader in self.readers]), True)
+        self.keys = [OtherKeyReader(plan, key) for key in plan.other_keys]
+        self.values = Words(plan.whole.width - plan.whole.plain, True)
         self.advice, self.made, self.unusable = plan.advice, Words(1, True), Counter()
 
     def take_unusable(self) -> Counter[str]:
@@ -98,6 +103,13 @@ class Slots:
                 put(self.values.at, reader.at, share(value))
             else:
                 self.read_other(reader, value, fields)
+        for key in self.keys:
+            try:
+                put(self.values.at, key.at, key.read(fields))
+            except Unusable as problem:
+                put(self.values.at, key.at, 0)
+                self.unusable.update(key.names)
+                self.advice.unusable(key.names, None, problem, "key")
 
     @cython.cfunc
     def read_other(self, reader: SlotReader, value: Word, fields: Block) -> None:

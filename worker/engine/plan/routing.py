@@ -30,13 +30,20 @@ def owner_by_hash(text: Word, targets: i64) -> i64:
     return target
 
 
-def split(batches: tuple[Batch, ...], targets: i64, part: KeyPart | None) -> dict[int, Batch]:
+def split(
+    batches: tuple[Batch, ...], targets: i64, part: KeyPart | None, by: i64 = -1
+) -> dict[int, Batch]:
+    """`by` is the place among an item's values of another key, which items may lack."""
     shares: dict[int, Batch] = {}
     by_target: list[Any] = [None] * targets
     batch: Batch
     for batch in batches:
         for index in range(batch.keys.size):
             key = batch.keys.at[index]
+            if by >= 0:
+                key = batch.words.at[index * batch.items.width + batch.items.plain + by]
+            if not key:
+                continue
             target = owner_by_hash(key if part is None else part.of(key), targets)
             own: Batch | None = by_target[target]
             if own is None:

@@ -35,8 +35,8 @@ class WindowPlan:
     def name(self) -> str:
         return self.outline.name
 
-    def span_of(self, over: int | None) -> int:
-        return min(over or self.definition.size, self.definition.size)
+    def span_of(self, reach: int | None) -> int:
+        return min(reach or self.definition.size, self.definition.size)
 
     @property
     def grid(self) -> Grid:
@@ -64,6 +64,11 @@ class StorePlan:
     windows: list[WindowPlan]
     rollups: list["StorePlan"] = field(default_factory=list)  # the same windows, for each subset
     part: KeyPart | None = None  # for one of those
+
+    @property
+    def is_branch(self) -> bool:
+        """Whether its items have other owners than those of their events' keys."""
+        return self.part is not None or any(window.outline.key for window in self.windows)
 
     @property
     def ids(self) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from worker.base.hints import many
 from worker.engine.changing.adoption import Adoption
 from worker.engine.messages import Incomplete
+from worker.engine.plan.other_keys import ASKER, KEY_SLOT
 from worker.engine.plan.plan import NEWEST_SLOT, Plan
 from worker.engine.tasks.older_formats import NO_SIZES, lacks_sizes
 from worker.engine.tasks.task import Task
@@ -30,7 +31,7 @@ class Changes:
 
     def _describe(self, adoption: Adoption) -> Iterator[str]:
         plan, stored, donors = self._plan, adoption.stored, adoption.donors
-        for window in plan.all_windows:
+        for window in plan.stored_windows:
             donor = stored[donors[window.id]].outline if window.id in donors else None
             if window.id not in donors:
                 yield f"{_named(window.outline)}: new, and starts empty"
@@ -44,7 +45,8 @@ class Changes:
         for name, aggregate in zip(plan.pipeline.aggregates, plan.aggregates, strict=True):
             if aggregate.slot.id in adoption.new_slots:
                 yield f"aggregate {name}: new, and starts empty"
-        if slots := adoption.lost_slots - {NEWEST_SLOT}:
+        dropped = adoption.lost_slots - {NEWEST_SLOT, ASKER}
+        if slots := [slot for slot in dropped if not slot.startswith(KEY_SLOT)]:
             lost = many(len(slots), "aggregate")
             yield f"{lost} no longer in the file: state dropped"
         if lacks_sizes(stored):
@@ -55,6 +57,8 @@ class Changes:
 
 
 def _named(outline: Outline) -> str:
+    if outline.key:
+        return f"key {outline.key_name}"
     return f"window {outline.name}" if outline.rollup is None else f"a roll-up of {outline.name}"
 
 

@@ -31,24 +31,27 @@ class Completeness:
 
     def apply(self) -> None:
         self.gaps = []
-        for window in self._plan.all_windows:
+        for window in self._plan.stored_windows:
             self._apply_to(window, self._views[window.id])
 
     def _apply_to(self, window: WindowPlan, view: View) -> None:
         plan, since = self._plan, self.windows[window.id]
         withholds = plan.pipeline.sink.withholds
+        # What another key lacks costs only its columns.
+        since, columns_since = (NEVER, since) if window.outline.key else (since, NEVER)
         rows_from = self._first_whole(window, window.definition.size, since)
         if since > NEVER:
             self.gaps.append((window.id, Incomplete(window.name, rows_from)))
         view.gate.shown_from = since if withholds else NEVER
-        named = zip(plan.pipeline.aggregates, plan.aggregates, view.columns, strict=True)
-        for name, aggregate, column in named:
-            span, slot = window.span_of(aggregate.over), aggregate.slot.id
-            own = max(self.slots[slot], self.spans.get((window.id, span, slot), NEVER))
+        for column in view.columns:
+            span, slot = column.stretch.span, column.slot.id
+            own = max(
+                columns_since, self.slots[slot], self.spans.get((window.id, span, slot), NEVER)
+            )
             column.shown_from = own if withholds else NEVER
             column.seen_from = max(own, since)
             if (until := self._first_whole(window, span, own)) > rows_from:
-                self.gaps.append((window.id, Incomplete(window.name, until, name)))
+                self.gaps.append((window.id, Incomplete(window.name, until, column.name)))
 
     def _first_whole(self, window: WindowPlan, span: int, since: int) -> int:
         if since <= NEVER + 1:

@@ -1,5 +1,5 @@
 # cython: nonecheck=False
-"""A window's results, made into rows: derived columns, `when`, the record's key and JSON."""
+"""A window's results, made into rows: derived columns, `enrich`, `when`, the record's key and JSON."""
 
 from __future__ import annotations
 
@@ -11,12 +11,14 @@ from cython import bint
 from cython import longlong as i64
 
 from worker.base.errors import Rejected
+from worker.base.message_pack import pack
 from worker.base.time_bounds import NEVER
 from worker.base.values import Unusable
 from worker.engine.messages import Exports
 from worker.engine.plan.key_fields import KeyFields
 from worker.engine.plan.plan import Plan
 from worker.engine.records import NULL_SIZE
+from worker.engine.rows.enrichment import Enrichment
 from worker.engine.rows.exported import Exported
 from worker.engine.rows.row_formats import PackedRow, RowFormat, RowJson
 from worker.engine.rows.run import Rows
@@ -24,7 +26,7 @@ from worker.expressions.scope import Scope
 from worker.expressions.terms import Term
 from worker.pipeline.model import AS_OF, REVISED
 from worker.windows.view import Output
-from worker.words.array import Words
+from worker.words.array import Words, held
 from worker.words.texts import spelled
 from worker.words.word import (
     Block,
@@ -55,6 +57,10 @@ class RowWriter(Output):
     first_included: i64
     first_derived: i64
     derive: list[Term]
+    enrichment: Any
+    # The rows that wait to be enriched together. None if each row's fate must be known at once.
+    waiting: list[Any] | None
+    expires: i64  # of the row in hand
     when: Term | None
     scope: Scope
     advice: Any
@@ -79,17 +85,20 @@ class RowWriter(Output):
             self.included.append(slot.value_at)
         self.first_included = positions["window_end"] + 1
         self.first_value = self.first_included + self.included.size
-        self.first_derived = self.first_value + len(pipeline.aggregates)
+        self.values = len(pipeline.aggregates)
+        self.first_derived = self.first_value + self.values
         # One more word follows the columns, for a row that is revised or an answer's `as_of`.
         self.row, self.last = Words(len(columns) + 1, True), len(columns) - 1
         fixed = {"window": window} | ({REVISED: False} if pipeline.time.revise else {})
         self.row.fill([*map(fixed.get, columns), True])
         self.derive, self.when = plan.derive, plan.when
+        self.enrichment = pipeline.enrich and Enrichment(pipeline, pipeline.enrich)
+        self.waiting, self.expires = [] if pipeline.enrich and sink.rewrites else None, NEVER
         self.scope, self.advice = plan.shape.scope, plan.advice
         read = {
             f for e in (*pipeline.derive.values(), sink.when) if e is not None for f in e.fields
         }
-        self.uses_bounds = "window_start" in read or "window_end" in read
+        self.uses_bounds = "window_start" in read or "window_end" in read or bool(pipeline.enrich)
         self.format, self.revised_json = RowJson(positions, {"window": window}), None
         if plan.packs_rows:
             self.format = PackedRow(len(columns))
@@ -99,11 +108,39 @@ class RowWriter(Output):
         self.key_text = Words(1, True)
 
     def take_rows(self) -> Rows:
+        self.release()
         rows, self.rows = self.rows, Rows()
         return rows
 
     def take_exports(self) -> Exports:
         return {} if self.exports is None else self.exports.take(self.window)
+
+    def release(self) -> None:
+        """Enriches and writes the rows that wait."""
+        if not self.waiting:
+            return
+        waiting, self.waiting, usual = self.waiting, None, self.row.listed()
+        try:
+            self.enrichment.fill_in([each[0] for each in waiting])
+            for values, text, expires, destination in waiting:
+                key, self.expires = held(text), expires
+                self.row.fill(values)
+                self.scope.begin(values[self.first_included - 1])
+                self.finish(key.at[0])
+                self.write_released(key.at[0], destination)
+        finally:
+            self.waiting = []
+            self.row.fill(usual)
+
+    @final
+    @cython.cfunc
+    def hold(self, waiting: list[Any], key: Word, destination: Any) -> None:
+        waiting.append((self.row.listed(), value_of(key), self.expires, destination))
+
+    @cython.cfunc
+    def write_released(self, key: Word, destination: Any) -> None:
+        if self.is_wanted():
+            self.add_row(key, destination)
 
     @cython.cfunc
     def copy_fields(self, ring: Block, values: i64) -> None:
@@ -113,6 +150,25 @@ class RowWriter(Output):
 
     @cython.cfunc
     def complete(self, key: Word, start: i64, end: i64, expires: i64) -> None:
+        self.label(key, start, end)
+        row, self.expires = self.row.at, expires
+        self.scope.begin(end)
+        for index in range(len(self.derive)):
+            try:
+                put(row, self.first_derived + index, share(self.derive[index].value(row)))
+            except Rejected as problem:
+                put(row, self.first_derived + index, 0)
+                self.advice.warn("derive", f"derive: a column is null, because {problem}.")
+        if self.waiting is None:
+            if self.enrichment is not None:
+                values = self.row.listed()
+                self.enrichment.fill_in([values])
+                self.row.fill(values)
+            self.finish(key)
+
+    @final
+    @cython.cfunc
+    def label(self, key: Word, start: i64, end: i64) -> None:
         row = self.row.at
         if self.key_fields is not None:
             self.key_fields.split(key)
@@ -122,16 +178,13 @@ class RowWriter(Output):
             put(row, 0, share(key))
         put(row, self.first_included - 2, int_word(start))
         put(row, self.first_included - 1, int_word(end))
-        self.scope.begin(end)
-        for index in range(len(self.derive)):
-            try:
-                put(row, self.first_derived + index, share(self.derive[index].value(row)))
-            except Rejected as problem:
-                put(row, self.first_derived + index, 0)
-                self.advice.warn("derive", f"derive: a column is null, because {problem}.")
+
+    @final
+    @cython.cfunc
+    def finish(self, key: Word) -> None:
         self.check_finite()
-        if self.exports is not None and expires != NEVER and not self.is_repeat:
-            self.exports.note(key, row, expires)
+        if self.exports is not None and self.expires != NEVER and not self.is_repeat:
+            self.exports.note(key, self.row.at, self.expires)
 
     @final
     @cython.cfunc
@@ -144,7 +197,7 @@ class RowWriter(Output):
 
     @cython.cfunc
     def is_wanted(self) -> bint:
-        if self.when is None:
+        if self.when is None or self.waiting is not None:
             return True
         try:
             if self.when.holds(self.row.at):
@@ -170,6 +223,9 @@ class RowWriter(Output):
     @final
     @cython.cfunc
     def add_row(self, key: Word, format: RowFormat) -> None:
+        if self.waiting is not None:
+            self.hold(self.waiting, key, format)
+            return
         start = self.rows.size
         has_key = self.add_key(key)
         key_size: i64 = self.rows.size - start if has_key else NULL_SIZE
@@ -215,14 +271,47 @@ class AnswerWriter(RowWriter):
     """Its rows end with `as_of`. Those of all windows go to one list, in the order of asking."""
 
     answers: list[Any]
+    names: tuple[str, ...]
+    is_raw: bint  # the answer is then a packed map, with nothing computed, for `add_finished`
 
     def __init__(self, plan: Plan, window: str, is_rollup: bool, answers: list[Any]) -> None:
         super().__init__(plan, window, False, is_rollup)
         positions = {name: index for index, name in enumerate((*plan.pipeline.columns, AS_OF))}
         self.format = PackedRow(len(positions)) if plan.packs_rows else RowJson(positions)
         self.answers, self.last = answers, self.last + 1
+        self.names, self.is_raw = tuple(positions), False
+        self.waiting = [] if plan.pipeline.enrich else None
+
+    def add_finished(self, text: str, values: dict[str, Any]) -> None:
+        key, usual = held(text), self.row.listed()
+        self.row.fill([values.get(name) for name in self.names])
+        self.complete(key.at[0], values["window_start"], values["window_end"], NEVER)
+        self.write(key.at[0])
+        self.row.fill(usual)
+
+    @cython.cfunc
+    def complete(self, key: Word, start: i64, end: i64, expires: i64) -> None:
+        if self.is_raw:
+            self.label(key, start, end)
+        else:
+            RowWriter.complete(self, key, start, end, expires)
 
     @cython.cfunc
     def write(self, key: Word) -> None:
+        if self.is_raw:
+            self.add_raw(self.names)
+            return
+        self.answers.append(None)
+        if self.waiting is not None:
+            self.hold(self.waiting, key, len(self.answers) - 1)
+        else:
+            self.write_released(key, len(self.answers) - 1)
+
+    def add_raw(self, names: Any) -> None:
+        values = dict(zip(self.names, self.row.listed(), strict=True))
+        self.answers.append(pack({name: values[name] for name in names}))
+
+    @cython.cfunc
+    def write_released(self, key: Word, destination: Any) -> None:
         self.format.write(self.row.at, self.rows)
-        self.answers.append(self.rows.take())
+        self.answers[destination] = self.rows.take()

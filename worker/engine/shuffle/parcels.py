@@ -10,7 +10,10 @@ from worker.state.log.parcel import Parcel, decode_piece
 
 
 class Parcels:
-    def __init__(self, plan: Plan, taken_to: int = 0) -> None:
+    def __init__(self, plan: Plan, taken_to: int = 0, repeats: bool = False) -> None:
+        """With `repeats`, it also gives those that it had given."""
+        self._repeats = repeats
+        self.began_at, self.is_repeat = -1, False  # of the one that it has just given
         self.taken_to = taken_to  # every parcel that ends before this offset has been given
         self._plan = plan
         self._unfinished: dict[Place, tuple[int, list[bytes]]] = {}  # first offset, and pieces
@@ -32,7 +35,8 @@ class Parcels:
             pieces.append(piece.data)
             if len(pieces) < piece.total:
                 self._unfinished[sender] = first, pieces
-            if len(pieces) < piece.total or offset < self.taken_to:
+            self.began_at, self.is_repeat = first, offset < self.taken_to
+            if len(pieces) < piece.total or (self.is_repeat and not self._repeats):
                 return None
-            self.taken_to = offset + 1
+            self.taken_to = max(self.taken_to, offset + 1)
             return read_parcel(self._plan, record[0], unpack(b"".join(pieces)), sender)

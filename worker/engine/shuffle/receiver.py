@@ -1,24 +1,27 @@
 """Regrouping, the second half: a Receiver windows one share of the keys."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, MutableMapping, Sequence
 
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import Horizon, find_donor
-from worker.engine.messages import Counts, DeadLetter, Place
+from worker.engine.messages import Counts, DeadLetter, Outgoing, Place
 from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.shuffle.backlogs import Backlogs
 from worker.engine.shuffle.frontier import Frontier
+from worker.engine.shuffle.held_parcels import Held, HeldParcels, Share
 from worker.engine.shuffle.parcels import Parcels
 from worker.engine.shuffle.unfolded import Receiving
 from worker.engine.tasks.checkpointer import Checkpointer
 from worker.engine.tasks.task import Task
-from worker.pipeline.model import Window
+from worker.pipeline.model import Window, key_name
 from worker.state.batch import Batch
+from worker.state.log.codec import Codec
 from worker.state.log.frames import reading
 from worker.state.log.head import Head, WindowHead, check_identity
-from worker.state.log.parcel import RETURNED, Parcel
+from worker.state.log.outline import Outline
+from worker.state.log.parcel import RETURNED, Mail, Parcel
 from worker.state.log.sources import bits_of, listed, places_in
 from worker.windows.per_event.at_once import AtOnce
 from worker.windows.time.bounds import Bounds
@@ -28,6 +31,10 @@ from worker.windows.window import Late, WindowSet
 
 def _patience(window: Window) -> int:
     return FOREVER if window.at_once else window.size
+
+
+def _keys_without_heirs(outlines: Mapping[str, Outline], donors: Container[str]) -> set[str]:
+    return {outline.key for id, outline in outlines.items() if outline.key and id not in donors}
 
 
 class Receiver(Task):
@@ -46,7 +53,9 @@ class Receiver(Task):
         self._frontier = Frontier(plan.pipeline.time.patience)
         self._backlogs = Backlogs(plan.pipeline.time.patience, now)
         self._began_at, self._has_caught_up = now, False
-        self._parcels = Parcels(plan)
+        self._parcels = Parcels(plan, repeats=bool(plan.other_keys))
+        self._held = HeldParcels(plan)
+        self._lost_keys: set[str] = set()  # whose events were dropped, as all have yet to hear
         self._position, self._is_held = -1, False
         self._seen, self._seen_when_asked = NEVER, FOREVER
         self._counts = Counts()
@@ -55,8 +64,20 @@ class Receiver(Task):
 
     @property
     def offset(self) -> int:
-        """Pieces of an unfinished parcel are not stored, but read again."""
-        return min([self._position, *self._parcels.unfinished])
+        """Unfinished and held parcels, and replies, are not stored but read again."""
+        replies = (inbox.offset for inbox in self.windowing.inboxes.values())
+        return min([self._position, self._held.offset, *self._parcels.unfinished, *replies])
+
+    @property
+    def keys_behind(self) -> dict[str, int]:
+        if not self.plan.other_keys:
+            return {}
+        bounds, pipeline = self.bounds, self.plan.pipeline
+        now = self._seen if self.plan.has_at_once else bounds.due
+        behind = {key: now - turn for key, turn in self.windowing.awaited_keys(bounds).items()}
+        if first := self._held.first:
+            behind[key_name(pipeline.key)] = self._seen - first.seen
+        return {key: max(0, by) for key, by in behind.items()}
 
     @property
     def bounds(self) -> Bounds:
@@ -83,8 +104,11 @@ class Receiver(Task):
     def take_history(self, parcels: Iterable[tuple[Parcel, int]], until: int) -> None:
         """For a new task. Each parcel comes with a time that no later event is before."""
         self.windowing.go_quiet()
+        if self._admission.scatter:
+            self._admission.scatter.asks = False
         for parcel, reached in parcels:
-            self._absorb(parcel, -1)
+            for windows, batch, _ in self._absorb(parcel, -1, False):
+                self._screen(windows, batch, (), "items", -1)
             self._pass_rows(min(reached, until))
         self._pass_rows(until)
         self._seen = until - 1
@@ -100,13 +124,51 @@ class Receiver(Task):
             if parcel := self._parcels.take(record.value() or b"", offset):
                 with reading():
                     check_identity(parcel.identity, self.plan.identity)
-                    self._absorb(parcel, offset)
-                    self._hear(parcel, record.timestamp() or now, now)
+                    self._take(parcel, offset, record.timestamp() or now, now)
             self.skip_to(offset + 1)
+        self.windowing.tidy_replies()
         self._report_given_up("the others have gone on for an hour")
+
+    def _take(self, parcel: Parcel, offset: int, sent_at: int, now: int) -> None:
+        began_at, is_repeat = self._parcels.began_at, self._parcels.is_repeat
+        has_items = any(section.data for section in parcel.sections)
+        if (parcel.claims or has_items) and offset >= self._held.released_to:
+            shares = self._absorb(parcel, offset, is_repeat)
+            self._held.add(Held(shares, parcel.claims, parcel.seen, began_at, offset, sent_at, now))
+        for mail in parcel.mail:
+            if mail.key in self.windowing.inboxes:
+                self._open(mail, began_at, offset, is_repeat)
+        for _, key, batch in self._admission.take_verdicts() if self.windowing.is_alone else ():
+            assert batch is not None
+            self._held.verdicts[key].receive(batch, offset, offset)
+        for key, inbox in self.windowing.inboxes.items():
+            self._held.verdicts[key].lost_to = inbox.lost_to
+        for held in self._held.release():
+            for windows, batch, _ in held.shares:
+                self._changed = True
+                self._screen(windows, batch, (), "items", held.ended_at)
+            self._hear(held)
+
+    def _open(self, mail: Mail, began_at: int, offset: int, is_repeat: bool) -> None:
+        inbox = (self._held.verdicts if mail.kind == "verdict" else self.windowing.inboxes)[
+            mail.key
+        ]
+        written = self.windowing.already_written
+        moved_to = max(self._reached(), written.watermark if written else NEVER)
+        if mail.kind == "reply":
+            replies = Codec(inbox.items).decode(mail.data, mail.slots)
+            self.windowing.receive(mail.key, replies, began_at, moved_to)
+        elif mail.kind == "verdict":
+            inbox.receive(Codec(inbox.items).decode(mail.data, mail.slots), began_at, offset)
+        elif not is_repeat:
+            window = next(key.window for key in self.plan.other_keys if key.id == mail.key)
+            if self.windowing.completeness.miss({window.id: max(self._seen, moved_to) + 1}, {}):
+                self._changed = True
+                self.windowing.reconsider(self._reached())
 
     def tick(self, now: int) -> None:
         self._has_caught_up = True
+        now = first.read_at if (first := self._held.first) else now
         self._frontier.tick(now)
         if self.plan.has_at_once:
             stuck, unowned = self._backlogs.tick(self._frontier.known, now)
@@ -134,9 +196,10 @@ class Receiver(Task):
     def finish(self) -> None:
         self._frontier.finish()
 
-    def _hear(self, parcel: Parcel, sent_at: int, now: int) -> None:
+    def _hear(self, parcel: Held) -> None:
         if self._is_held:
             return
+        sent_at, now = parcel.sent_at, parcel.read_at
         self._frontier.hear(parcel.claims, now)
         # What was said before a restore may be long out of date.
         said_at = now if self._has_caught_up else min(sent_at, now)
@@ -154,20 +217,29 @@ class Receiver(Task):
             places = listed(places_in(sources, self.plan.identity["source.topic"]))
             self.plan.advice.tell(f"these source partitions ({places}) {problem}")
 
-    def _absorb(self, parcel: Parcel, offset: int) -> None:
-        """The sender may run another version of the pipeline, which lacks parts of this one."""
+    def _absorb(self, parcel: Parcel, offset: int, is_repeat: bool) -> list[Share]:
+        """Gives the events of other keys. The sender may run another version of the pipeline."""
         self._seen = max(self._seen, parcel.seen)
-        heirs = self._heirs(parcel)
-        if written := self.windowing.already_written:
+        heirs, shares = self._heirs(parcel), []
+        if (written := self.windowing.already_written) and not is_repeat:
             for topic, partition, keys in parcel.homes:
                 written.note_home((topic, partition), keys)
         for section in (each for each in parcel.sections if each.data):
             self._changed = True
+            self._lost_keys |= _keys_without_heirs(parcel.outlines, heirs)
             for windows, bits, views in self.windowing.heirs_of(section.windows, heirs):
-                batch = windows.read(section.data, parcel.slots, bits)
-                self._screen(windows, batch, views, section.kind, offset)
-            if not section.windows:
+                outline = self.plan.outlines[windows.ids[0]]
+                if outline.key or not is_repeat:
+                    batch = windows.read(section.data, parcel.slots, bits)
+                if outline.key:
+                    is_judged = section.kind != RETURNED
+                    verdicts = None if is_judged else self._held.verdicts[outline.key]
+                    shares.append(Share(windows, batch, verdicts))
+                elif not is_repeat:
+                    self._screen(windows, batch, views, section.kind, offset)
+            if not (section.windows or is_repeat):
                 self._admit(section.data, parcel.slots, offset)
+        return shares
 
     def _heirs(self, parcel: Parcel) -> dict[str, list[str]]:
         """Which of our windows take each of the sender's, whose pipeline file may be another."""
@@ -223,11 +295,26 @@ class Receiver(Task):
 
     def _save(self, head: Head) -> list[Batch]:
         head.clock, head.taken_to = [self._reached(), self._seen], self._parcels.taken_to
+        if self.plan.other_keys:
+            head.released_to = self._held.released_to
         self._frontier.save(head)
         return []
 
+    def _take_mail(self) -> list[Outgoing]:
+        lost, self._lost_keys = self._lost_keys, set()
+        notices = [Outgoing("lost", key, None) for key in sorted(lost)]
+        return [*self.windowing.take_replies(), *self._admission.take_verdicts(), *notices]
+
+    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
+        yield from super().restore(records)
+        assert self.checkpointer
+        adoption = self.checkpointer.adoption
+        outlines = {id: each.outline for id, each in adoption.stored.items() if each.outline}
+        self._lost_keys = _keys_without_heirs(outlines, set(adoption.donors.values()))
+
     def _load(self, head: Head) -> Horizon:
         self._position, self._parcels.taken_to = head.offset, head.taken_to
+        self._held.released_to = head.taken_to if head.released_to is None else head.released_to
         watermark, self._seen = head.clock
         self._frontier.load(head, watermark, self._began_at)
         seen = max(self._seen, watermark)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.inheritance import Horizon
-from worker.engine.messages import Place
+from worker.engine.messages import Outgoing, Place
 from worker.engine.plan.plan import Plan
 from worker.engine.plan.routing import owner_of, split
 from worker.engine.records import Records
@@ -23,7 +23,7 @@ from worker.state.batch import Batch
 from worker.state.log.codec import Codec
 from worker.state.log.head import Head
 from worker.state.log.log import Section
-from worker.state.log.parcel import RETURNED, Parcel, encode_parcel
+from worker.state.log.parcel import RETURNED, Mail, MailKind, Parcel, encode_parcel
 from worker.state.log.sources import bits_of
 from worker.state.log.stops import Rebuild
 from worker.windows.time.bounds import Bounds
@@ -153,23 +153,30 @@ class Shuffler:
     def __init__(self, plan: Plan, targets: int) -> None:
         self._plan, self._targets = plan, targets
         self._codecs = [Codec(store.items) for store in plan.shipped]
+        for store, codec in zip(plan.shipped, self._codecs, strict=True):
+            codec.among = plan.slot_ids if store.is_branch else None
         self._told: list[Standing] = []
         self._told_at = NEVER
 
     def pack(
-        self, tasks: Iterable[Task], folded: Mapping[Place, list[Batch]], now: int
+        self,
+        tasks: Iterable[Task],
+        folded: Mapping[Place, list[Batch]],
+        now: int,
+        mail: Mapping[Place, list[Outgoing]] | None = None,
     ) -> Shipment | None:
-        """`folded` is from all the checkpoints of these tasks that are not yet committed."""
+        """`folded` and `mail` are from all the checkpoints of these tasks that are not yet committed."""
         plan, senders = self._plan, [task for task in tasks if isinstance(task, Sender)]
         news = gather(each.sealed for each in senders)
         to_all = is_worth_telling(plan, self._told, news, abs(now - self._told_at), self._targets)
         shares = self.share_out(folded.values())
-        targets = range(self._targets) if to_all else sorted(set().union(*shares))
-        if not (targets and senders):
+        posted = self._post(each for own in (mail or {}).values() for each in own)
+        targets = range(self._targets) if to_all else sorted(set(posted).union(*shares))
+        if not (targets and (senders or mail)):
             return None
         claims = [each.claim(plan.has_at_once) for each in news]
-        seen = max(each.seen for each in senders)
-        sender = next(iter(folded), (senders[0].topic, senders[0].partition))
+        seen = max((each.seen for each in senders), default=NEVER)
+        sender = [*folded, *(mail or ()), *((each.topic, each.partition) for each in senders)][0]
         homes = self._homes(senders, folded)
         for batch in shares[-1].values() if plan.stride > 1 else ():
             name_records_once(batch)
@@ -177,6 +184,7 @@ class Shuffler:
         def encode(target: int) -> list[bytes]:
             parcel = self.parcel(shares, target, seen)
             parcel.claims, parcel.homes = claims, homes.get(target, [])
+            parcel.mail = posted.get(target, [])
             return encode_parcel(parcel, sender)
 
         records = [(target, record) for target in targets for record in encode(target)]
@@ -204,6 +212,22 @@ class Shuffler:
         if shipment.told_all:
             self._told, self._told_at = shipment.told_all
 
+    def _post(self, mail: Iterable[Outgoing]) -> dict[int, list[Mail]]:
+        together: dict[tuple[MailKind, str], list[Batch]] = {}
+        for kind, key, batch in mail:
+            together.setdefault((kind, key), []).extend([] if batch is None else [batch])
+        posted: dict[int, list[Mail]] = {}
+        for (kind, key), batches in together.items():
+            for target in () if batches else range(self._targets):
+                posted.setdefault(target, []).append(Mail(kind, key, [], b""))
+            for target, share in split(tuple(batches), self._targets, None).items():
+                slots, data = (
+                    [slot.id for slot in share.items.slots],
+                    Codec(share.items).encode(share),
+                )
+                posted.setdefault(target, []).append(Mail(kind, key, slots, data))
+        return posted
+
     def _homes(
         self, senders: Sequence[Sender], folded: Mapping[Place, list[Batch]]
     ) -> dict[int, list[tuple[str, int, list[str]]]]:
@@ -213,7 +237,10 @@ class Shuffler:
             batches = zip(self._plan.shipped, folded.get(place, ()), strict=False)
             by_target: dict[int, list[str]] = {}
             for key in {
-                key for store, batch in batches if not store.part for key in batch.keys.listed()
+                key
+                for store, batch in batches
+                if not store.is_branch
+                for key in batch.keys.listed()
             }:
                 target = owner_of(key, self._targets, self._plan.owner_part)
                 by_target.setdefault(target, []).append(key)

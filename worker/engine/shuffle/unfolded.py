@@ -21,12 +21,25 @@ from worker.base.errors import StateError
 from worker.base.time_bounds import FOREVER, NEVER, NO_START
 from worker.engine.intake.admission import LATE, LISTED_ELEMENTS, TAKEN, Admission
 from worker.engine.intake.packing import EventPacker
-from worker.engine.messages import DeadLetter
+from worker.engine.messages import DeadLetter, Outgoing
 from worker.engine.plan.plan import Plan
+from worker.engine.plan.scatter import Scatter
 from worker.state.batch import Batch
 from worker.state.log.codec import Codec
 from worker.state.log.parcel import Remark
-from worker.words.word import Block, Word, int_of, int_word, is_int, put, value_of, word_of
+from worker.windows.time.bounds import Bounds
+from worker.words.word import (
+    Block,
+    Word,
+    bool_word,
+    int_of,
+    int_word,
+    is_int,
+    is_text,
+    put,
+    value_of,
+    word_of,
+)
 
 # Places from an item's end. See UNFOLDED_SLOTS.
 WATERMARK: Final = -3
@@ -44,7 +57,7 @@ class Forwarding(Admission):
     has_sessions: bint
     packer: EventPacker
     batch: Batch
-    rollups: Admission | None  # folds the unfolded events for those, which have other owners
+    branches: Admission | None  # takes the unfolded events for roll-ups and other keys
     copied: list[Any]  # the last record that went with an event
 
     def __init__(self, plan: Plan, topic: str, partition: int) -> None:
@@ -52,7 +65,18 @@ class Forwarding(Admission):
         self.place, self.batch, self.copied = (topic, partition), Batch(plan.unfolded.items), []
         self.packer, self.unfolds, self.is_returning = EventPacker(plan), plan.unfolds, False
         self.has_sessions = "sessions" in [store.items.kind for store in plan.stores]
-        self.rollups = Admission(plan, None) if plan.pipeline.rollup and not plan.unfolds else None
+        has_branches = plan.other_keys or (plan.pipeline.rollup and not plan.unfolds)
+        self.branches = Admission(plan, None) if has_branches else None
+
+    def serve_history(self, remembered: Any) -> None:
+        """No owner will tell another what it took, so the ids for `dedupe` are kept here too."""
+        if self.scatter is not None and self.branches is not None:
+            self.scatter.asks = False
+            self.branches.scatter, self.branches.remembered = self.scatter, remembered
+
+    def forget_ids(self, watermark: int) -> None:
+        if self.branches is not None and self.branches.remembered is not None:
+            self.branches.remembered.advance(Bounds.at(watermark), FOREVER)
 
     @cython.cfunc
     def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
@@ -72,8 +96,8 @@ class Forwarding(Admission):
             words[end + REMARK] = word_of([self.copy_of(record), stamp.is_future, self.element])
         elif stamp.is_future:
             words[end + REMARK] = word_of([None, True])
-        if self.rollups is not None:
-            self.rollups.admit(key, 0, values, stamp, record)
+        if self.branches is not None:
+            self.branches.admit(key, id, values, stamp, record)
         return TAKEN
 
     @cython.cfunc
@@ -91,9 +115,10 @@ class Forwarding(Admission):
 
     def take_all(self) -> list[Batch]:
         folded: list[Batch] = [] if self.unfolds else Admission.take_all(self)
-        extra: list[Batch] = [] if self.rollups is None else self.rollups.take_all()
+        extra: list[Batch] = [] if self.branches is None else self.branches.take_all()
+        stores = self.plan.all_stores + [key.store for key in self.plan.other_keys]
         for number in range(len(extra)):
-            if self.plan.all_stores[number].part is not None:
+            if stores[number].is_branch:
                 folded.append(extra[number])
         batch, self.batch, self.copied = self.batch, Batch(self.batch.items), []
         return [*folded, batch]
@@ -124,10 +149,31 @@ class Receiving(Admission):
 
     codec: Codec
     packer: EventPacker
+    verdicts: list[Batch]  # for each other key
 
     def __init__(self, plan: Plan, windowing: Any) -> None:
         super().__init__(plan, windowing)
         self.codec, self.packer = Codec(plan.unfolded.items), EventPacker(plan)
+        self.verdicts = [Batch(key.verdict) for key in plan.other_keys]
+        if self.scatter is not None:
+            self.scatter.only = ""  # the source has sent the others theirs
+
+    def take_verdicts(self) -> list[Outgoing]:
+        keys = zip(self.plan.other_keys, self.verdicts, strict=True)
+        taken = [Outgoing("verdict", key.id, batch) for key, batch in keys if len(batch)]
+        self.verdicts = [Batch(key.verdict) for key in self.plan.other_keys]
+        return taken
+
+    @cython.cfunc
+    def pass_verdict(self, scatter: Scatter, stamp: Stamp, is_taken: bint) -> None:
+        for number in range(len(self.verdicts)):
+            key, batch = self.packer.values.at[scatter.key_at.at[number]], self.verdicts[number]
+            if key and not (is_text(key) or type(value_of(key)) is str):
+                raise StateError("a shuffled event's key is no text")
+            if key and scatter.asks:
+                first = batch.add(key, 1) + batch.items.plain
+                batch.words.at[first] = scatter.ticket(stamp.origin, stamp.arrival)
+                batch.words.at[first + 1] = bool_word(True) if is_taken else 0
 
     def admit_all(
         self, data: bytes, slots: list[str], reached: i64, late: dict[str, int]
@@ -160,6 +206,8 @@ class Receiving(Admission):
             stamp.is_future = remark is not None and remark.is_future
             grace_needed = self.grace_needed
             fate = self.admit(key, id, self.packer.values.at, stamp, None)
+            if self.scatter is not None:
+                self.pass_verdict(self.scatter, stamp, fate == TAKEN)
             if own < watermark:  # it was not waited for, which no grace would have changed
                 self.grace_needed, self.behind = grace_needed, 0
             if fate != LATE or stamp.is_future:
@@ -177,7 +225,7 @@ class Receiving(Admission):
     def hand_on(self, is_news: bool) -> None:
         for index, family in enumerate(self.windowing.families):
             # Unless a pipeline always unfolds, its roll-ups have owners of their own.
-            own = family if self.plan.unfolds else family[:1]
+            own = family if self.plan.unfolds and self.scatter is None else family[:1]
             for windows, batch in zip(own, self.take(index, FOREVER), strict=False):
                 self.windowing.absorb(windows, batch, is_news)
 

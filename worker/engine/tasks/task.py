@@ -7,7 +7,15 @@ from worker.base.errors import StateError
 from worker.base.time_bounds import NEVER
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.intake.source import SourceReader
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Incomplete, Place
+from worker.engine.messages import (
+    Checkpoint,
+    Counts,
+    DeadLetter,
+    Exports,
+    Incomplete,
+    Outgoing,
+    Place,
+)
 from worker.engine.partition_windows import PartitionWindows
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
@@ -69,7 +77,9 @@ class Task:
     def fullest_store(self) -> Keys:
         """The one with the most keys, of a task that has windows."""
         assert self.windowing
-        return max((each.store for each in self.windowing.keyed), key=lambda store: store.count)
+        return max(
+            (each.store for each in self.windowing.sets_of[""]), key=lambda store: store.count
+        )
 
     @property
     def waiting(self) -> int:
@@ -96,6 +106,11 @@ class Task:
     @property
     def incomplete(self) -> list[Incomplete]:
         return self.windowing.incomplete(self._reached()) if self.windowing else []
+
+    @property
+    def keys_behind(self) -> dict[str, int]:
+        """By name, the keys that rows wait for, and how far behind each is in event time."""
+        return {}
 
     @property
     def rereads_to(self) -> int | None:
@@ -196,7 +211,7 @@ class Task:
         records.append((self.head_key, encode_head(head)))
         self._number += 1
         self._changed = False
-        return Checkpoint(number, head.oldest, head.offset, records, folded)
+        return Checkpoint(number, head.oldest, head.offset, records, folded, self._take_mail())
 
     def needs(self, key: bytes) -> bool:
         """Whether a record of a shared state partition matters to this task."""
@@ -235,6 +250,9 @@ class Task:
 
     def _needs(self, rebuild: Rebuild) -> bool:
         return bool(self.rereads_to or (self.windowing and self.windowing.already_written))
+
+    def _take_mail(self) -> list[Outgoing]:
+        return []
 
     def _take_input_counts(self) -> Counts:
         raise NotImplementedError

@@ -76,10 +76,10 @@ def make_encoder(pipeline: Pipeline) -> Callable[[bytes], bytes]:
 
 def _results(pipeline: Pipeline) -> dict[str, str]:
     results: dict[str, str] = {
-        name: OPS[each.op].result if each.op in OPS else "any"
+        name: OPS[each.op].result_with(each.options) if each.op in OPS else "any"
         for name, each in pipeline.aggregates.items()
     }
-    results |= dict.fromkeys((*map(key_column, pipeline.sink.include), *pipeline.derive), "any")
+    results |= dict.fromkeys((*map(key_column, pipeline.sink.include), *pipeline.computed), "any")
     return results | {mark: mark for mark in [pipeline.mark_column] if mark in _TYPES}
 
 

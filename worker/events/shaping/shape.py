@@ -198,7 +198,9 @@ class Shape:
         parts = [(each, WHOLE) for each in read]
         parts += [(need, each.member) for each in self.origins for need in each.needs]
         kept = [joined(each.path, part) for each, part in parts if each.path is not None]
-        if source.array_path:  # its elements count, even if nothing is read from them
+        if source.by_entry:
+            kept.append(source.array_path or WHOLE)
+        elif source.array_path:  # its elements count, even if nothing is read from them
             kept.append(joined(source.array_path, "$"))
         self.kept = (WHOLE,) if whole else tuple(dict.fromkeys(kept))
         self.decoded = (WHOLE,) if source.transform else self.kept

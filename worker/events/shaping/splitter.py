@@ -10,6 +10,7 @@ from cython import longlong as i64
 
 from worker.base.errors import Rejected
 from worker.base.route import Route
+from worker.base.values import entries_of
 from worker.events.decoder import not_an_object
 from worker.events.paths import WHOLE
 from worker.events.shaping.transform import Transform
@@ -44,6 +45,7 @@ class Splitter:
     routes: list[Any]  # None for the whole event
     array: Route | None
     explodes: bint
+    by_entry: bint  # whether it names an object, and not an array
     takes_any_value: bint
     transform: Any
     # Of the last record.
@@ -58,6 +60,7 @@ class Splitter:
         self.routes = [None if path == WHOLE else Route(path) for path in shape.paths]
         self.array = Route(source.array_path) if source.array_path else None
         self.explodes, self.takes_any_value = source.explode is not None, shape.takes_any_value
+        self.by_entry = source.by_entry
         self.transform = source.transform and Transform(source.transform, folder, shape.kept)
         self.clear()
 
@@ -85,6 +88,8 @@ class Splitter:
 
     @cython.cfunc
     def add_root(self, value: Any) -> None:
+        if self.by_entry and self.array is None:
+            value = self.entries(value)
         is_array = self.explodes and type(value) is list
         if type(value) is not dict and not is_array and not self.takes_any_value:
             raise not_an_object(value)
@@ -99,7 +104,8 @@ class Splitter:
         split: i64 = route.split_in(outer) if is_object else -1
         name = route.path if split < 0 else route.names[split]
         copies: list[Any] = []
-        for element in self.elements(outer.get(name) if is_object else None):
+        found = outer.get(name) if is_object else None
+        for element in self.elements(self.entries(found) if self.by_entry and split < 0 else found):
             for inner in [element] if split < 0 else self.exploded(element, route.rests[split]):
                 self.spend(ENTRY_BYTES * len(outer))
                 copy = outer.copy()
@@ -107,6 +113,12 @@ class Splitter:
                 copies.append(copy)
             self.check_count(len(copies))
         return copies
+
+    @cython.cfunc
+    def entries(self, value: Any) -> list[Any]:
+        """A list of objects gives those of each."""
+        objects = value if type(value) is list else [value]
+        return [entry for each in objects if type(each) is dict for entry in entries_of(each)]
 
     @cython.cfunc
     def elements(self, value: Any) -> list[Any]:

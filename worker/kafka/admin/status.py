@@ -9,7 +9,7 @@ from worker.kafka.admin.topic_setup import find_sources
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import TopicNames, places_of
 from worker.kafka.restore.pointers import VERSION, Pointer, read_committed
-from worker.monitoring.progress import held_back, idle_note
+from worker.monitoring.progress import held_back, idle_note, key_behind
 from worker.pipeline.model import Pipeline
 from worker.state.log.sources import listed
 
@@ -45,7 +45,9 @@ def report(cluster: Cluster) -> tuple[list[Member], list[PartitionReport]]:
 
 
 def why_rows_wait(pipeline: Pipeline, partitions: list[PartitionReport], now: int) -> str | None:
-    """Names a source that is far behind the others, or those that keep their own last rows."""
+    """Names a key or a source that is far behind the others, or those that keep their own last rows."""
+    if text := key_behind(pipeline, (each.pointer.keys_behind for each in partitions)):
+        return text
     if pipeline.is_at_once:
         return None
     sources = [each for each in partitions if each.place[0] in pipeline.source.topics]

@@ -1,6 +1,7 @@
 """What the worker stores in order to find its state: beside each offset, and in each head."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -46,6 +47,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
     incomplete: tuple[Incomplete, ...] = ()  # what is being withheld
     rereads_to: int | None = None  # the offset at which a rebuild will have caught up
     clock_bound: int | None = None  # if that is past the watermark
+    keys_behind: dict[str, int] = {}  # those that rows wait for, in milliseconds of event time
     # Of a source whose events are regrouped.
     has_events: bool = False  # though no watermark yet
     reach: int | None = None  # that of `Sender`, if it is past the watermark
@@ -68,6 +70,7 @@ class Pointer(msgspec.Struct, frozen=True, omit_defaults=True):
             promise=_promise(task, topics),
             incomplete=tuple(gaps),
             rereads_to=task.rereads_to,
+            keys_behind={key[:100]: by for key, by in islice(task.keys_behind.items(), 5)},
             clock_bound=None if task.due == task.watermark else task.due,
             **(_sending(task) if isinstance(task, Sender) else {}),
         )

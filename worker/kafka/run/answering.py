@@ -4,12 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property, partial
 from itertools import groupby
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from worker.base.time_bounds import NEVER
 from worker.engine.answers import Answerer
+from worker.engine.intake.asked_events import AskedEvent, EventParser
 from worker.engine.intake.asked_keys import AskedKey, KeyParser
 from worker.engine.messages import Place
 from worker.engine.plan.plan import Plan
@@ -21,6 +23,8 @@ from worker.pipeline.model import Pipeline
 
 TURN_SECONDS = 0.01  # for which answers may keep the loop waiting
 _LOCK_SECONDS = 0.02
+
+_Result = TypeVar("_Result")
 
 Answer = tuple[bool, int, list[bytes]]  # whether the key is known, its `as_of`, and its rows
 
@@ -47,7 +51,6 @@ class Desk:
         self.roster = Roster(0, 0, [])
         self._clock, self._timer = clock, timer
         self._wanted_since = inf  # the loop has waited for the lock
-        self._answerer: Answerer | None = None
 
     @property
     def pipeline(self) -> Pipeline:
@@ -84,6 +87,37 @@ class Desk:
 
         Gives None if it is the loop's turn. Keys with one home had best follow each other.
         """
+        return self._in_turn(partial(self._answer, keys))
+
+    def read(self, texts: list[Any], first: int) -> list[AskedEvent] | None:
+        """Likewise, for the events from that one on. Raises ValueError."""
+
+        def work(spent: Callable[[], float]) -> list[AskedEvent]:
+            events: list[AskedEvent] = []
+            for number in range(first, len(texts)):
+                try:
+                    events.append(self._events.parse(bytes(texts[number]), self._clock()))
+                except ValueError as error:
+                    raise ValueError(f"events[{number}]: {error}") from None
+                if spent() >= 1:
+                    break
+            return events
+
+        return self._in_turn(work)
+
+    def finish(self, events: list[Any]) -> list[bytes] | None:
+        """See `Answerer.finish`."""
+        return self._in_turn(lambda _: self._answerer.finish(events))
+
+    @cached_property
+    def _answerer(self) -> Answerer:
+        return Answerer(self.plan)
+
+    @cached_property
+    def _events(self) -> EventParser:
+        return EventParser(self.plan)
+
+    def _in_turn(self, work: Callable[[Callable[[], float]], _Result]) -> _Result | None:
         if self._timer() - self._wanted_since >= TURN_SECONDS:
             time.sleep(TURN_SECONDS / 10)  # the lock would not go to the loop by itself
             return None
@@ -91,12 +125,11 @@ class Desk:
             return None
         try:
             began = min(self._timer(), self._wanted_since)
-            return self._answer(keys, lambda: (self._timer() - began) / TURN_SECONDS)
+            return work(lambda: (self._timer() - began) / TURN_SECONDS)
         finally:
             self.lock.release()
 
     def _answer(self, keys: list[AskedKey], spent: Callable[[], float]) -> Answers:
-        self._answerer = self._answerer or Answerer(self.plan)
         ready = {at: each.task for at, each in self.working.items() if self._is_ready(each)}
         found: list[Answer | None] = []
         for home, together in groupby(keys, self.home_of):

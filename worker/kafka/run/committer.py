@@ -94,7 +94,8 @@ class Committer:
     def _pack(self, sealed: Sequence[Partition], now: int) -> Shipment | None:
         tasks = (each.task for each in self._working.values())
         folded = {each.place: each.outbox.folded for each in sealed if each.outbox.folded}
-        return self._shuffler.pack(tasks, folded, now)
+        mail = {each.place: each.outbox.mail for each in sealed if each.outbox.mail}
+        return self._shuffler.pack(tasks, folded, now, mail)
 
     def _send_state_ahead(self, sealed: Sequence[Partition]) -> bool:
         while sum(each.outbox.state_bytes for each in sealed) > STATE_BYTES:

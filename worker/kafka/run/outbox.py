@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from worker.base.privacy import revealed
-from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Place
+from worker.engine.messages import Checkpoint, Counts, DeadLetter, Exports, Outgoing, Place
 from worker.engine.rows.run import Rows
 from worker.kafka.client.batches import Portion
 from worker.kafka.client.topics import PipelineTopics
@@ -84,6 +84,7 @@ class Outbox:
         self.letters: list[Letter] = []
         self.checkpoint: Checkpoint | None = None  # which covers all the rest
         self.folded: list[Batch] = []
+        self.mail: list[Outgoing] = []
         self.state: Records = []  # new records, which mean nothing until a head names them
         self.state_bytes = 0
         self.closing: Records = []  # tombstones, and last the head
@@ -124,7 +125,7 @@ class Outbox:
 
     def seal(self, checkpoint: Checkpoint) -> None:
         *changes, head = checkpoint.records
-        self.checkpoint, self.folded = checkpoint, checkpoint.folded
+        self.checkpoint, self.folded, self.mail = checkpoint, checkpoint.folded, checkpoint.mail
         self.state = [record for record in changes if record[1] is not None]
         self.closing = [*(record for record in changes if record[1] is None), head]
         self.state_bytes = sum(len(value or b"") for _, value in self.state)

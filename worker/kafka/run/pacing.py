@@ -14,6 +14,7 @@ from worker.kafka.run.watermark_alignment import least_watermark
 from worker.windows.time.patience import LOOK_AHEAD, WORKER_LOOK_AHEAD
 
 _WAITING_SHARE = 10  # of --max-memory: one part in so many may be kept for quiet sources
+_MOST_UNANSWERED = 500_000  # events that wait while another key is behind
 
 Sources = Mapping[Place, Pointer | None]  # None: not known yet
 
@@ -62,11 +63,13 @@ class Pacer:
         least = least_watermark(self.bounds.values())
         if next(iter(senders.values())).task.plan.pipeline.is_at_once:
             least = self._least_backlog(now)
+        tasks = (each.task for each in self._working.values())
+        is_swamped = sum(task.waiting for task in tasks if task.keys_behind) > _MOST_UNANSWERED
         for place, partition in senders.items():
             ahead = partition.lead.too_far(least, len(self.sources))
             if ahead and not partition.ahead:
                 self._paused(place)
-            partition.ahead = ahead
+            partition.ahead = ahead or is_swamped
 
     def _least_backlog(self, now: int) -> float:
         """`at_once` rows wait in memory only for those, and not for one that is stuck."""

@@ -243,6 +243,7 @@ class Partition:
             is_paused=self.ahead,
             incomplete=task.incomplete,
             rereads=(task.rereads_to or task.offset) - task.offset,
+            keys_behind=task.keys_behind,
         )
 
     def _outlook_moved(self) -> bool:

@@ -47,6 +47,8 @@ _KEY_SYNONYMS = aliases(
     field="column value of on path",
     where="filter if when",
     over="window",
+    ago="lag offset shift before",
+    key="per group_by partition_by",
     q="p percentile quantile",
     k="n limit",
     buckets="bounds bins le",
@@ -59,8 +61,7 @@ _FLOAT = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 def _op(text: str) -> str:
     if text in OPS or re.fullmatch(usercode.REFERENCE, text):
         return text
-    q = "0.5" if text.lower() == "median" else scalars.percentile(text)
-    if q is not None:
+    if (q := scalars.percentile(text)) is not None:
         fix = f"Write op: quantile, q: {q}."
     elif re.search("[:./]", text):
         fix = "Write your own as module:name, for name in module.py beside this file."
@@ -114,6 +115,11 @@ COMMON = {
     "over": Setting(
         scalars.WINDOW_SPAN, "Narrows it to the newest part of a hopping or per-event window."
     ),
+    "ago": Setting(scalars.WINDOW_SPAN, "With `over`, ends that span this long before the row."),
+    "key": Setting(
+        OneOrMany("a field or a list of fields", scalars.FIELD, True),
+        "In a per-event window, looks at the events that share this key with the row's.",
+    ),
     "nan": Setting(
         scalars.choice("propagate", "skip", synonyms={"ignore": "skip", "drop": "skip"}),
         "`skip` ignores NaN and infinite values.",
@@ -152,9 +158,9 @@ def _option(option: Option) -> Setting:
     kinds: dict[object, Kind] = {bool: scalars.BOOLEAN, "duration": scalars.SPAN, "bounds": _BOUNDS}
     numeric = scalars.number(option.kind is int, option.minimum, option.maximum)
     default: str | float | None = option.default
-    if option.kind == "duration" and option.default:
-        default = format_duration(int(option.default))
-    return Setting(kinds.get(option.kind, numeric), option.summary, default, default is None)
+    if option.kind == "duration":
+        default = format_duration(int(option.default)) if option.default else None
+    return Setting(kinds.get(option.kind, numeric), option.summary, default, option.default is None)
 
 
 def own_settings(op: Op) -> dict[str, Setting]:

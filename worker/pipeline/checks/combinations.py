@@ -36,6 +36,9 @@ class Combinations:
             self._need(("sink", "include"), reason, lambda window: window.kind == "event")
         for at, op in self._readings():
             self._check_readings(at, op)
+        for name, aggregate in (self._values["aggregates"] or {}).items():
+            if aggregate and aggregate.get("key") is not None:
+                self._check_other_key(("aggregates", name, "key"))
 
     def check_revisions(self, asked_by: tuple[str, ...]) -> None:
         """For a setting, or a command's option, that has rows written again."""
@@ -51,6 +54,13 @@ class Combinations:
         for name, aggregate in (self._values["aggregates"] or {}).items():
             if aggregate and aggregate["op"] in OPS and OPS[aggregate["op"]].looks_back:
                 yield ("aggregates", name, "op"), aggregate["op"]
+
+    def _check_other_key(self, at: Location) -> None:
+        reason = "follows each row's own event, so it needs a per-event window"
+        self._need(at, reason, lambda window: window.kind == "event")
+        if len(self._values["windows"] or ()) > 1:
+            fix = "Keep the longest, and give the other spans as each aggregate's over."
+            self._add(at, f"needs a pipeline with one window. {fix}")
 
     def _check_follows(self, source: Values, time: Values | None) -> None:
         at = ("source", "follows")

@@ -225,6 +225,23 @@ class SettingGroup:
 
 
 @dataclass(frozen=True)
+class ValueOrGroup:
+    value: Scalar
+    group: SettingGroup
+
+    @property
+    def label(self) -> str:
+        return f"{self.value.label}, or {self.group.example}"
+
+    def read(self, node: Node, at: Location, problems: Problems) -> Any:
+        kind: Kind = self.group if isinstance(node.value, dict) else self.value
+        return kind.read(node, at, problems)
+
+    def json_schema(self) -> JsonSchema:
+        return {"anyOf": [self.value.json_schema(), self.group.json_schema()]}
+
+
+@dataclass(frozen=True)
 class Named:
     """A mapping whose keys the user chooses."""
 

@@ -10,7 +10,7 @@ from worker.pipeline.checks.laws import can_check
 from worker.pipeline.checks.names import name_warnings
 from worker.pipeline.checks.oauth import missing_tokens
 from worker.pipeline.durations import DAY, Months, format_duration
-from worker.pipeline.model import Pipeline, Window
+from worker.pipeline.model import Pipeline, Window, key_name
 
 
 def notes(pipeline: Pipeline) -> Iterator[str]:
@@ -38,6 +38,9 @@ def notes(pipeline: Pipeline) -> Iterator[str]:
     if (shared := pipeline.owned_together) is not None:
         keys = f"the keys with one {', '.join(shared)}" if shared else "all keys"
         yield f"Events are regrouped through {pipeline.name}.shuffle, and one worker gets {keys}."
+    elif pipeline.other_keys:
+        keys = ", ".join(map(key_name, (pipeline.key, *pipeline.other_keys)))
+        yield f"Events are regrouped through {pipeline.name}.shuffle, once for each of {keys}."
     elif pipeline.rollup or pipeline.sink.top:
         yield f"Events are regrouped through {pipeline.name}.shuffle, as rows across keys need."
     elif pipeline.regroups:
@@ -84,7 +87,8 @@ def _on_the_calendar(pipeline: Pipeline) -> Iterator[str]:
 
 def _rows(window: Window, fill_for: int) -> str:
     if window.kind == "event":
-        return "one row for each event."
+        count = window.every_events
+        return f"one row for {f'every {count:,} events of a key' if count > 1 else 'each event'}."
     if window.kind == "session":
         return f"one row for each session, so at most {_daily(window.size)}."
     longest = window.size.count * 31 * DAY if isinstance(window.size, Months) else window.size

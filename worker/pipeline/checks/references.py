@@ -26,7 +26,8 @@ def check_references(values: Values, problems: Problems) -> None:
     if _get(values, "sink", "format") == "avro":
         _check_avro_names(columns, problems)
     # Without these, any name might be a column.
-    if all(values.get(section, {}) is not None for section in ("key", "aggregates", "derive")):
+    sections = [values.get(name, {}) for name in ("key", "aggregates", "derive", "enrich")]
+    if None not in sections and sections[-1].get("columns", ()) is not None:
         _check_uses(values, columns, problems)
         for name in _get(values, "export", "columns") or ():
             _check_number(values, name, ("export", "columns"), "a metric holds", problems)
@@ -88,14 +89,24 @@ def _columns(values: Values, problems: Problems) -> list[str]:
                     (section, name), f"{quoted(name)} is already {owners[name]}. Rename it."
                 )
             owners.setdefault(name, role)
+    for name in _enriched(values):
+        if name in owners:
+            problem = f"{quoted(name)} is already {owners[name]}."
+            problems.add(("enrich", "columns"), f"{problem} Rename it.")
+        owners.setdefault(name, "a column from enrich")
     return [name for name in owners if name != mark or _mark(values)]
+
+
+def _enriched(values: Values) -> tuple[str, ...]:
+    return _get(values, "enrich", "columns") or ()
 
 
 def _revision_mark(values: Values) -> str | None:
     """Only a row that is written again has it."""
     sink, windows = values["sink"] or {}, (values.get("windows") or {}).values()
     is_stepped = any(
-        each and "gap" not in each and each.get("every") != "event" for each in windows
+        each and "gap" not in each and not isinstance(each.get("every"), str | tuple)
+        for each in windows
     )
     is_plain = sink.get("emit", "all") == "all" and sink.get("on_empty", "nothing") == "nothing"
     return REVISED if is_stepped and is_plain else None
@@ -125,7 +136,8 @@ def _check_uses(values: Values, columns: list[str], problems: Problems) -> None:
     known = set(columns)
     derive: dict[str, Expression | None] = values.get("derive") or {}
     last = list(filter(None, [_mark(values)]))
-    pending = [name for name in derive if name not in values["aggregates"]] + last
+    pending = [name for name in derive if name not in values["aggregates"]]
+    pending += [*_enriched(values), *last]
     for name, expression in derive.items():
         check(expression.fields if expression else (), ("derive", name), pending)
         pending = [other for other in pending if other != name]
@@ -143,7 +155,7 @@ def _fix(name: str, at: Location, columns: list[str]) -> str:
 
 
 def _check_number(values: Values, name: str, at: Location, use: str, problems: Problems) -> None:
-    measures = {**(values.get("derive") or {}), **values["aggregates"]}
+    measures = [*(values.get("derive") or {}), *values["aggregates"], *_enriched(values)]
     op = OPS.get((values["aggregates"].get(name) or {}).get("op", ""))
     if name not in measures:
         fix = suggest(name, measures)

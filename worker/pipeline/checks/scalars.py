@@ -99,6 +99,13 @@ def _span_or(span: Callable[[str], int], word: str, *synonyms: str) -> Scalar:
     return Scalar(f"a duration or {word}", parse, {"anyOf": [_DURATION, {"const": word}]})
 
 
+def _every(text: str) -> int | str | tuple[int]:
+    """So many events are given as a tuple."""
+    if counted := re.fullmatch(r"(\S+?) *events?", text.strip()):
+        return (COUNT.parse(counted[1]),) if counted[1][0].isdigit() else _STEP.parse(text)
+    return _STEP.parse(text)  # type: ignore[no-any-return]
+
+
 def _offset(text: str) -> int:
     sign = -1 if text.startswith("-") else 1
     return sign * parse_duration(text[1:] if text.startswith(("+", "-")) else text)
@@ -201,7 +208,8 @@ SPAN = Scalar("a duration", _span, _DURATION)
 WINDOW_SPAN = Scalar("a duration, or months", _window_span, _DURATION)
 OFFSET = Scalar("a duration, which may be negative", _offset, _DURATION)
 IDLE = _span_or(_span, NEVER, "none", "off", "no", "false", "inf", "infinite", "forever", "0", "-1")
-EVERY = _span_or(_window_span, "event", "record", "message", "row", "per event", "each")
+_STEP = _span_or(_window_span, "event", "record", "message", "row", "per event", "each")
+EVERY = Scalar("a duration, event, or N events", _every, _STEP.shape)
 NAME = _topic_name("a name", _MAX_TOPIC - max(map(len, INTERNAL_TOPICS)))
 TOPIC = _topic_name("a topic", _MAX_TOPIC)
 FIELD = Scalar("a field", _field)

@@ -7,7 +7,15 @@ from worker.pipeline import model
 from worker.pipeline.checks import scalars
 from worker.pipeline.checks.aggregates import AggregateKind
 from worker.pipeline.checks.clients import KafkaProperties, RegistryProperties
-from worker.pipeline.checks.kinds import JsonSchema, Listed, Named, OneOrMany, Setting, SettingGroup
+from worker.pipeline.checks.kinds import (
+    JsonSchema,
+    Listed,
+    Named,
+    OneOrMany,
+    Setting,
+    SettingGroup,
+    ValueOrGroup,
+)
 from worker.pipeline.checks.oauth import OAUTH, OAuthKind
 from worker.pipeline.checks.scalars import choice
 from worker.pipeline.checks.serving import ServeKind
@@ -51,6 +59,12 @@ TABLE = SettingGroup(
     aliases(file="path csv", key="by id column"),
 )
 
+ENTRIES = SettingGroup(
+    "{entries: spend}",
+    {"entries": Setting(scalars.ARRAY_PATH, "An object whose names are data.", required=True)},
+    aliases(entries="items members object map keys"),
+)
+
 SOURCE = SettingGroup(
     "{topic: page-views}",
     {
@@ -74,7 +88,10 @@ SOURCE = SettingGroup(
         "transform": Setting(
             scalars.FUNCTION, "Your own Python, which makes each decoded value into events."
         ),
-        "explode": Setting(scalars.ARRAY_PATH, "Gives an event for each element of this array."),
+        "explode": Setting(
+            ValueOrGroup(scalars.ARRAY_PATH, ENTRIES),
+            "Gives an event for each element of this array, or each member of that object.",
+        ),
         "where": Setting(scalars.CONDITION, "Keeps only the events for which this is true."),
         "dedupe": Setting(DEDUPE, "Drops the events that repeat an earlier one."),
         "follows": Setting(
@@ -250,6 +267,17 @@ SINK = SettingGroup(
     aliases(topic="name", when="where filter having if"),
 )
 
+ENRICH = SettingGroup(
+    '{function: "model:score", columns: [risk]}',
+    {
+        "function": Setting(
+            scalars.FUNCTION, "Your own Python, which gets many rows' columns.", required=True
+        ),
+        "columns": Setting(_COLUMNS, "Those that it gives.", required=True),
+    },
+    aliases(function="model call fn func", columns="outputs column"),
+)
+
 EXPORT = SettingGroup(
     "{columns: [p99_ms]}",
     {
@@ -300,6 +328,7 @@ PIPELINE = SettingGroup(
             Named("{error_rate: errors / views}", scalars.EXPRESSION, may_be_empty=True),
             "More columns, each computed from those before it.",
         ),
+        "enrich": Setting(ENRICH, "More columns, from your own function, such as a model's score."),
         "sink": Setting(SINK, "The output.", required=True),
         "commit_every": Setting(
             scalars.SPAN,
@@ -318,6 +347,7 @@ PIPELINE = SettingGroup(
         aggregates="aggs metrics",
         fields="computed let",
         tables="lookups",
+        enrich="model score predict",
         serve="query queries http api",
     ),
     {

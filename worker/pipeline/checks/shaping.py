@@ -19,7 +19,9 @@ from worker.pipeline.yaml.nodes import Location, Problems
 def check_shaping(values: Values, folder: Path | None, problems: Problems) -> None:
     source, fields = values["source"] or {}, values.get("fields", {})
     if transform := source.get("transform"):
-        _check_transform(transform, folder, problems)
+        _check_function(transform, ("source", "transform"), folder, problems)
+    if function := (values.get("enrich") or {}).get("function"):
+        _check_function(function, ("enrich", "function"), folder, problems)
     for name, table in (values.get("tables") or {}).items():
         if table is not None:
             _check_table(table, ("tables", name), values, folder, problems)
@@ -40,12 +42,12 @@ def check_shaping(values: Values, folder: Path | None, problems: Problems) -> No
             _check_text(values, problems)
 
 
-def _check_transform(reference: str, folder: Path | None, problems: Problems) -> None:
+def _check_function(reference: str, at: Location, folder: Path | None, problems: Problems) -> None:
     try:
         if not callable(usercode.find(reference, folder)):
-            problems.add(("source", "transform"), f"{quoted(reference)} is not a function.")
+            problems.add(at, f"{quoted(reference)} is not a function.")
     except ConfigError as error:
-        problems.add(("source", "transform"), str(error))
+        problems.add(at, str(error))
 
 
 def _check_table(
@@ -117,7 +119,7 @@ def _names(values: Values) -> Iterator[tuple[Location, str | None]]:
     for name in (values["source"].get("dedupe") or {}).get("by") or ():
         yield ("source", "dedupe", "by"), name
     for name, aggregate in (values["aggregates"] or {}).items():
-        for setting in ("field", "by"):
+        for setting in ("field", "by", "key"):
             named = (aggregate or {}).get(setting)
             for each in named if isinstance(named, tuple) else [named]:
                 yield ("aggregates", name, setting), each

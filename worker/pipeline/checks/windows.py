@@ -33,7 +33,7 @@ def resolve_window(
         problems.add(at, "needs a size, as in {size: 1m}, or a gap for sessions.")
         return None
     size, every = values["size"], values.get("every", values["size"])
-    if every == "event":
+    if every == "event" or isinstance(every, tuple):
         refuse({"cumulative", "offset", "zone"}, "with every: event, a window has no boundaries.")
         if isinstance(size, Months):
             problem = f"{spell(size)} has no fixed length, which every: event needs."
@@ -42,7 +42,8 @@ def resolve_window(
         if "panes" in given:
             refuse({"max_events"}, "panes don't keep single events, and so can't count them back.")
             refuse({"algorithm"}, "the newest pane keeps changing, which daba can't spread out.")
-        return Window("event", size, **{key: values[key] for key in _PER_EVENT & given})
+        settings = {key: values[key] for key in _PER_EVENT & given}
+        return Window("event", size, every_events=1 if every == "event" else every[0], **settings)
 
     for key in sorted(_PER_EVENT & given):
         problems.add((*at, key), f"needs every: event. Set that, or remove {key}.")
@@ -123,6 +124,35 @@ def check_over(over: int, windows: Mapping[str, Window], at: Location, problems:
             message = (
                 f"{spell(over)} is not a multiple of every ({spell(window.every)}) in {subject}. "
                 + _nearest_multiples(over, window.every)
+            )
+        else:
+            continue
+        problems.add(at, message)
+        return
+
+
+def check_ago(
+    ago: int, over: int | None, windows: Mapping[str, Window], at: Location, problems: Problems
+) -> None:
+    if over is None:
+        problems.add(at, f"needs over, as in {{over: 1h, ago: {spell(ago)}}}.")
+        return
+    for name, window in windows.items():
+        subject = f"window {quoted(name)}"
+        if window.max_events or window.panes:
+            setting = "panes" if window.panes else "max_events"
+            message = f"needs every event, and {subject} has {setting}. Remove one of the two."
+        elif isinstance(ago, Months) != isinstance(over, Months):
+            message = "it and over must both be in months, or neither."
+        elif ago + over > window.size:
+            reach = spell(type(ago)(ago + over))
+            message = (
+                f"with over, it reaches back {reach}, past {subject}. Give that size: {reach}."
+            )
+        elif window.every and ago % window.every:
+            message = (
+                f"{spell(ago)} is not a multiple of every ({spell(window.every)}) in {subject}. "
+                + _nearest_multiples(ago, window.every)
             )
         else:
             continue

@@ -21,6 +21,7 @@ def roles_in(pipeline: Pipeline) -> Roles:
     aggregates, dedupe = pipeline.aggregates.values(), pipeline.source.dedupe
     texts: list[str | None] = [
         *pipeline.key,
+        *(name for key in pipeline.other_keys for name in key),
         *(each.fields[0] for each in aggregates if each.op in _OPS_ON_TEXT),
     ]
     texts += dedupe.by if dedupe else ()

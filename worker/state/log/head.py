@@ -47,6 +47,7 @@ class Head(msgspec.Struct, omit_defaults=True):
     quiet: list[tuple[bytes, Count]] = []  # for how long the others have gone on without them
     is_roused: bool = False
     taken_to: Count = 0
+    released_to: Count | None = None  # if their claims and other keys' events are not that far
     records: tuple[Count, Count] = (0, 0)  # the range of live data records
     windows: dict[str, WindowHead] = {}
     slots: dict[str, Time] = {}  # from when each partial is complete

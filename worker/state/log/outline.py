@@ -25,6 +25,8 @@ class Outline(msgspec.Struct, array_like=True, frozen=True, omit_defaults=True):
     at_once: bool = False
     panes: Count | None = None
     rollup: tuple[bool, ...] | None = None  # which fields of the key it keeps
+    key: str = ""  # the id of an aggregate's own key, whose events it holds
+    key_name: str = ""
 
     def __post_init__(self) -> None:
         if self.size < 1 or (self.every > 0) == (self.kind in ("event", "session")):

@@ -1,6 +1,6 @@
 """What a worker sends to a shuffle partition: folded batches, and then its sources' watermarks."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -11,7 +11,8 @@ from worker.state.log.numbers import Count, Time
 from worker.state.log.outline import Outline
 from worker.state.log.sources import Claim, Place
 
-RETURNED = "returned"  # the kind of a section with a roll-up's panes of unfolded events
+# The kind of a section that is made from unfolded events: a roll-up's panes, or another key's events.
+RETURNED = "returned"
 # After its values, an unfolded event has its id for `dedupe`, more of its stamp, and any Remark.
 UNFOLDED_SLOTS = "id", "watermark", "ceiling", "remark"
 
@@ -36,7 +37,23 @@ class Remark(msgspec.Struct, array_like=True):
     element: int = -1  # which of that record's events it is, if the record can have several
 
 
-class Parcel(msgspec.Struct, array_like=True):
+MailKind = Literal["reply", "verdict", "lost"]
+
+
+class Mail(NamedTuple):
+    """From one shuffle partition to another, about the events of an aggregate's own key.
+
+    A reply has that key's columns, and a verdict whether an unfolded event was taken. `lost` goes
+    to all, and has no data: some of the events so far will get neither.
+    """
+
+    kind: MailKind
+    key: str
+    slots: list[str]
+    data: bytes
+
+
+class Parcel(msgspec.Struct, array_like=True, omit_defaults=True):
     identity: dict[str, Any]
     claims: list[Claim]
     seen: Time  # the latest time that a slot or window missing here has missed
@@ -44,6 +61,7 @@ class Parcel(msgspec.Struct, array_like=True):
     sections: list[Section]  # every window is listed, if only with no data
     outlines: dict[str, Outline] = {}  # of the sender's windows, by id
     homes: list[tuple[str, Count, list[str]]] = []  # in a rebuild: the keys that a source has
+    mail: list[Mail] = []
 
 
 class Piece(NamedTuple):

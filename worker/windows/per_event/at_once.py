@@ -19,6 +19,7 @@ from worker.state.batch import Batch
 from worker.state.log.log import Journal
 from worker.state.store.snapshot import Snapshot
 from worker.windows.per_event.backlog import Backlog
+from worker.windows.per_event.inbox import Replies
 from worker.windows.per_event.windows import PerEventWindows
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
@@ -40,8 +41,17 @@ class AtOnce(PerEventWindows):
         super().__init__(views, items, False, late)
         self.order_word, self.arrivals = ARRIVAL, 0
         self.is_shuffled, self.backlog, self.next_arrivals = shuffled, Backlog(items), {}
-        for view in views:
-            view.wait_for(self.backlog)
+        self.takes_all = True
+
+    def await_replies(self, replies: Replies) -> None:
+        """In the backlog, where a rebuild can tell that an event's row is still owed."""
+        self.replies = self.backlog.awaited = replies
+
+    def first_waiting(self) -> int:
+        return NEVER if self.pending.first_time < FOREVER else self.backlog.least_turn
+
+    def awaits_replies(self, bounds: Bounds) -> bool:
+        return self.first_in_backlog() < bounds.backlog and not self.backlog.is_due(bounds.backlog)
 
     @property
     def entries(self) -> int:
@@ -75,10 +85,6 @@ class AtOnce(PerEventWindows):
     def held_back(self, bounds: Bounds) -> Bounds:
         """No state may go that a waiting event's row needs."""
         return Bounds.at(self.first_owed(bounds.watermark))
-
-    @cython.cfunc
-    def refuses(self, view: View, time: i64, turn: i64) -> bint:
-        return False
 
     @cython.cfunc
     def count_straggler(self, view: View, time: i64, turn: i64, end: i64) -> None:

@@ -14,6 +14,7 @@ from worker.base.time_bounds import FOREVER
 from worker.sliding.items import ARRIVAL, ORIGIN, TIME, Items
 from worker.state.batch import Batch
 from worker.windows.agenda import Agenda
+from worker.windows.per_event.inbox import Replies
 
 
 @cython.final
@@ -46,10 +47,11 @@ class Backlog:
     firsts: Agenda  # the time and origin of each line's first event
     count: i64
     least_turn: i64  # no waiting event's row ends before this
+    awaited: Replies | None  # if an event leaves only once it has those
 
     def __init__(self, items: Items) -> None:
         self.items, self.lines, self.firsts = items, {}, Agenda(3)
-        self.count, self.least_turn = 0, FOREVER
+        self.count, self.least_turn, self.awaited = 0, FOREVER, None
 
     @cython.cfunc
     def hold(self, batch: Batch, is_saved: bint) -> None:
@@ -87,7 +89,11 @@ class Backlog:
     @cython.cfunc
     def is_due(self, bound: i64) -> bint:
         """A partition that has just reached a time may have more events of that time."""
-        return self.firsts.first_time < bound
+        if self.firsts.first_time >= bound or self.awaited is None:
+            return self.firsts.first_time < bound
+        held: HeldEvents = self.lines[self.firsts.first_id()][0]
+        values = held.next * self.items.width + self.items.plain
+        return self.awaited.are_in(held.batch.words.at, values, held.batch.turn(held.next))
 
     @cython.cfunc
     def release(self, bound: i64, most: i64) -> Batch:

@@ -87,7 +87,8 @@ class Deferring(PerEventWindows):
 
     @cython.cfunc
     def open(self, data: bytes) -> None:
-        self.opened = self.codec.decode(data, [slot.id for slot in self.store.items.slots])
+        slots = self.codec.among or [slot.id for slot in self.store.items.slots]
+        self.opened = self.codec.decode(data, slots)
         first, end = FOREVER, self.opened.keys.size
         length: i64 = SLICE_EVENTS
         while end:
@@ -96,8 +97,16 @@ class Deferring(PerEventWindows):
             self.slices.append((first, start, end))
             end = start
 
+    @cython.cfunc
+    def is_held(self, due: i64) -> bint:
+        is_first: bint = (
+            self.awaited is not None and self.pending.first_time < self.first_deferred()
+        )
+        return is_first and PerEventWindows.is_held(self, due)
+
     def is_due(self, bounds: Bounds) -> bool:
-        return self.has_deferred(bounds.due) or super().is_due(bounds)
+        is_due = self.has_deferred(bounds.due) and not self.is_held(bounds.due)
+        return is_due or super().is_due(bounds)
 
     def first_owed(self, watermark: int) -> int:
         return min(self.first_deferred(), super().first_owed(watermark))
@@ -107,7 +116,7 @@ class Deferring(PerEventWindows):
         while self.has_deferred(self.due):
             before = self.first_deferred() - 1
             work += super().advance(Bounds(min(bounds.watermark, before), before), limit - work)
-            if work >= limit:
+            if work >= limit or self.is_held(before):
                 return work
             self.store_first()
         return work + super().advance(bounds, limit - work)

@@ -20,7 +20,6 @@ from worker.state.store.store import CLOSED, Store
 from worker.windows.agenda import Agenda
 from worker.windows.pane_windows import PaneWindows
 from worker.windows.peek import Peek
-from worker.windows.per_event.backlog import Backlog
 from worker.windows.time.bounds import Bounds
 from worker.windows.time.grid import Grid
 from worker.windows.view import Column, Output, View
@@ -43,7 +42,6 @@ class SpanPanes(PaneWindows):
     unit: Batch  # the event in hand, as a pane
     unsaved: Batch  # what has been folded since the journal last heard
     unsaved_at: Index  # the place there of each key's newest pane
-    backlog: Backlog | None  # of its window, if that is `at_once`
     waiting_queue: Queue  # has the same parts as its own queue, for its window's events
 
     def __init__(self, view: View, items: Items, grid: Grid) -> None:
@@ -52,7 +50,6 @@ class SpanPanes(PaneWindows):
         self.expiry, self.unit = Agenda(2), Batch(items)
         self.unit.add(0, 0)
         self.unsaved, self.unsaved_at = Batch(items), Index()
-        self.backlog = None
 
     def new_store(self, items: Items, queues: list[Queue]) -> Store:
         self.panes = PaneStore(items, queues, 0)
@@ -133,9 +130,6 @@ class SpanPanes(PaneWindows):
     def is_due(self, bounds: Bounds) -> bool:
         return self.store.count > 0 and self.expiry.first_time <= self.reached(bounds)
 
-    def reached(self, bounds: Bounds) -> int:
-        return min(bounds.watermark, FOREVER if self.backlog is None else self.backlog.least_turn)
-
     def advance(self, bounds: Bounds, limit: int) -> int:
         """Its window goes first, and leaves some of the limit only once it has every event."""
         watermark = self.reached(bounds)
@@ -163,6 +157,10 @@ class SpanPanes(PaneWindows):
         return self.horizon(self.newest(id))
 
     # Answering.
+
+    @cython.cfunc
+    def first_answer(self, id: i64, due: i64) -> i64:
+        return self.done
 
     @final
     @cython.cfunc
@@ -272,9 +270,8 @@ class ViewInPanes(View):
             slots = list(dict.fromkeys([column.slot for column in columns]))
             span.waiting_queue = Queue(items, slots, 0, 0, 0)
 
-    def wait_for(self, backlog: Any) -> None:
-        for span in self.spans:
-            span.backlog = backlog
+    def dependents(self) -> list[Any]:
+        return [*View.dependents(self), *self.spans]
 
     @cython.cfunc
     def start_for(self, end: i64) -> i64:

@@ -13,7 +13,7 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.base.time_bounds import NEVER
+from worker.base.time_bounds import FOREVER, NEVER
 from worker.sliding.items import CAPACITY, COUNT, TIME, Items
 from worker.sliding.memos import TimeLimit
 from worker.state.batch import Batch
@@ -21,6 +21,8 @@ from worker.state.store.snapshot import Extent, Snapshot
 from worker.state.store.store import CLOSED
 from worker.state.store.turns import stored_overtaken
 from worker.windows.event_windows import EventWindows
+from worker.windows.per_event.counting import Counting
+from worker.windows.per_event.inbox import Replies
 from worker.windows.positions import event_position
 from worker.windows.stragglers import stragglers_in
 from worker.windows.time.bounds import Bounds
@@ -32,12 +34,26 @@ from worker.words.word import Block, Word, value_of
 @cython.cclass
 class PerEventWindows(EventWindows):
     late: str  # the setting
+    takes_all: bint  # even an event that is too old for its own row has one
+    slack: i64  # events stay so much longer than rows need them, for questions about recent times
+    replies: Replies | None  # if its rows have other keys' columns
     walk: Snapshot | None  # the latest
     stragglers: list[Any]  # of the key that it peeks at
 
     def __init__(self, views: list[View], items: Items, shuffled: bool, late: str) -> None:
         super().__init__(views, items, shuffled)
         self.late, self.walk, self.stragglers = late, None, []
+        self.takes_all, self.slack, self.replies = False, 0, None
+
+    def await_replies(self, replies: Replies) -> None:
+        self.replies = self.awaited = replies
+
+    def first_waiting(self) -> int:
+        """No event that is yet to be taken has an earlier turn."""
+        return self.first_owed(FOREVER)
+
+    def awaits_replies(self, bounds: Bounds) -> bool:
+        return self.is_held(bounds.due)
 
     @cython.cfunc
     def add(self, id: i64, batch: Batch, index: i64) -> None:
@@ -48,6 +64,8 @@ class PerEventWindows(EventWindows):
         EventWindows.add(self, id, batch, index)
 
     def is_due(self, bounds: Bounds) -> bool:
+        if self.is_held(bounds.due):
+            return False
         return super().is_due(bounds) or self.has_lapse(bounds.watermark + 1 - self.size)
 
     def advance(self, bounds: Bounds, limit: int) -> int:
@@ -85,6 +103,8 @@ class PerEventWindows(EventWindows):
         store, key, count = self.events, self.events.key(id), ring[CLOSED]
         event = store.items.place(ring, count - 1)
         turn, time = ring[event + TIME], self.take_turn(ring, event)
+        if self.replies is not None:
+            self.replies.collect(ring, event + store.items.plain, self.views[0].output.row.at)
         previous = store.items.time(ring, count - 2) if count > 1 else NEVER
         ring[event + TIME], end = time, max(turn, previous)
         if self.turns.ends:
@@ -100,7 +120,7 @@ class PerEventWindows(EventWindows):
                 self.write(view, key, ring, event, count - view.excludes, turn, end)
         if time < turn and self.walk is not None and self.walk.id == id:
             self.save_moved(key, ring, time)
-        store.drop(id, self.unneeded(id, ring, end, ring[CLOSED] - 1))
+        store.drop(id, self.unneeded(id, ring, self.kept_for(end), ring[CLOSED] - 1))
 
     @final
     @cython.cfunc
@@ -108,7 +128,7 @@ class PerEventWindows(EventWindows):
         """The rows that leave the event out are made while it is still at the end."""
         store, count = self.events, ring[CLOSED]
         event = store.items.place(ring, count - 1)
-        is_needed = end - ring[event + TIME] < self.size + self.views[0].lookback
+        is_needed = self.kept_for(end) - ring[event + TIME] < self.size + self.views[0].lookback
         for view in self.views:
             if view.excludes or not is_needed:
                 self.write(view, key, ring, event, count - 1, turn, end)
@@ -134,6 +154,9 @@ class PerEventWindows(EventWindows):
             self.count_straggler(view, time, turn, end)
         # Times are whole milliseconds, so (end - size, end] is [start, end + 1).
         has_row: bint = is_new and view.gate.shows(view.start_for(end + 1))
+        counting: Counting | None = view.counting
+        if counting is not None and not counting.count(key, time, end):
+            has_row = False
         view.take(key, ring, event, count, end + 1, has_row)
         if has_row:
             view.count_lost_steps(key)
@@ -153,10 +176,17 @@ class PerEventWindows(EventWindows):
         ring = self.events.ring(id)
         return max(end, self.events.items.time(ring, ring[CLOSED] - 1))
 
+    @final
+    @cython.cfunc
+    def kept_for(self, end: i64) -> i64:
+        """The earliest end that a key keeps its events for, once it has had a row with this one."""
+        return max(end - self.slack, min(end, self.done))
+
+    @final
     @cython.cfunc
     def refuses(self, view: View, time: i64, turn: i64) -> bint:
         """Whether the event is in the store only for the sake of longer windows."""
-        return time < view.start_for(turn + 1)
+        return not self.takes_all and time < view.start_for(turn + 1)
 
     @cython.cfunc
     def count_straggler(self, view: View, time: i64, turn: i64, end: i64) -> None:
@@ -187,6 +217,14 @@ class PerEventWindows(EventWindows):
     def newest_time(self, id: i64) -> i64:
         """What was too old for the key's last row is gone, so no answer can be before that row."""
         return max(EventWindows.newest_time(self, id), self.turns.end_of(self.events.key(id)))
+
+    @cython.cfunc
+    def first_answer(self, id: i64, due: i64) -> i64:
+        return (
+            self.done
+            if id < 0
+            else max(self.done, self.kept_for(self.last_end(self.events.key(id))))
+        )
 
     @cython.cfunc
     def open_key(self, other: WindowSet, key: Word, time_limit: TimeLimit) -> None:
@@ -259,4 +297,4 @@ class PerEventWindows(EventWindows):
     @cython.cfunc
     def retake(self, id: i64, ring: Block) -> i64:
         newest = self.events.items.time(ring, ring[CLOSED] - 1) if ring[CLOSED] else NEVER
-        return self.unneeded(id, ring, max(self.done, newest), ring[CLOSED])
+        return self.unneeded(id, ring, max(self.done, self.kept_for(newest)), ring[CLOSED])

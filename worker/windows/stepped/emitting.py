@@ -90,7 +90,7 @@ class Emitter:
         if last_end == end and self.note is None:
             return FOREVER
         skips = self.changes_only or self.transitions
-        if not skips or output.uses_bounds or view.is_filling(start):
+        if not skips or output.uses_bounds or view.decays or view.is_filling(start):
             return grid.after(end)
         if view.lookback:
             last_end = min(last_end, self.last_same_readings(view, grid, end))
@@ -134,6 +134,10 @@ class Emitter:
             if oldest < count:
                 own = grid if stretch.grid is None else stretch.grid
                 last_end = min(last_end, own.last_end(items.time(ring, oldest)))
+            if stretch.ending is not None:
+                coming = items.first_from(ring, stretch.end, count)
+                if coming < count:
+                    last_end = min(last_end, stretch.ending.last_end(items.time(ring, coming)))
         return last_end
 
     @cython.cfunc
