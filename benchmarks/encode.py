@@ -29,7 +29,11 @@ def values(events: Events, positions: Column, keys: list[bytes], frame: bytes) -
         payment = b'{"ts":%d,"card":"%s","id":"%s","merchant":"%s","amount":%.2f}'
         ids = (stream.id_text("t", number).encode() for number in positions.tolist())
         merchants = (stream.id_text("m", number).encode() for number in user)
-        return map(payment.__mod__, zip(ts, keys, ids, merchants, amounts, strict=True))
+        columns = [ts, keys, ids, merchants, amounts]
+        if stream.devices:
+            payment = payment[:-1] + b',"device":"d%07d"}'
+            columns.append(events.device[positions].tolist())
+        return map(payment.__mod__, zip(*columns, strict=True))
     if stream.shape == "sale":
         sale = b'{"ts":%d,"page":"%s","user":"u%d","amount":%.2f}'
         return map(sale.__mod__, zip(ts, keys, user, amounts, strict=True))

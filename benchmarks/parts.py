@@ -21,6 +21,7 @@ from benchmarks.workloads import (
     MONTHS,
     SHAPED,
     SIMPLE,
+    THREE_KEYS,
     THREE_WINDOWS,
     Workload,
 )
@@ -40,6 +41,7 @@ _ALONE = ("twostack",)
 _IN_TURNS = ("twostack", "python-loop")
 _NOT_THROUGHPUT = (
     "latency at-once top memory engine queues width outages queries training growth seeding"
+    " keys-latency event-queries"
 )
 
 # A part holds every figure that its ratios need, so that parts can be recorded on different days.
@@ -56,6 +58,7 @@ PARTS: dict[str, tuple[list[Workload], tuple[str, ...]]] = {
     "months": (list(MONTHS), _ALONE),
     **{name: ([], _ALONE) for name in _NOT_THROUGHPUT.split()},
 }
+PARTS[THREE_KEYS.name] = PARTS[THREE_KEYS.name][0], (*_IN_TURNS, "flink-keyed")
 GROUPS = {"comparison": [*(workload.name for workload in MAIN), "formats", "latency"]}
 
 

@@ -6,8 +6,8 @@ import multiprocessing
 import random
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,17 +31,35 @@ WORK = {
         "worst": {"op": "max", "field": "ms"},
     },
 }
+OTHER_KEYS = {"by_ms": {"op": "count", "key": "ms"}, "by_user": {"op": "count", "key": "user"}}
 
 
 def measure(scale: float) -> Queries:
     """Events go on coming for the upper half of the keys. Every answer is checked."""
     keys = int(1_000_000 * scale)
+    with _asking(keys, WORK) as (worker, client):
+        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
+        here = client.latencies(lambda key: key % PARTITIONS in own)
+        there = client.latencies(lambda key: key % PARTITIONS not in own)
+        rate = client.batch_rate(lambda key: key % PARTITIONS in own, worker.process.pid)
+    return Queries(keys, *here, *there, rate)
+
+
+def measure_events(scale: float) -> list[float]:
+    """The same, for one event of three keys."""
+    work = WORK | {"aggregates": WORK["aggregates"] | OTHER_KEYS, "regroups": True}
+    with _asking(int(1_000_000 * scale), work) as (_, client):
+        return client.latencies(lambda _: True, as_events=True)
+
+
+@contextmanager
+def _asking(keys: int, work: dict[str, Any]) -> Iterator[tuple[Any, "_Client"]]:
     defaults = {"session.timeout.ms": None, "transaction.timeout.ms": None}
     with (
         Broker(long_run=True) as broker,
         tempfile.TemporaryDirectory(prefix="twostack-bench-") as folder,
         Deployment(
-            broker, Path(folder), partitions=PARTITIONS, kafka=defaults, serve=SERVE, **WORK
+            broker, Path(folder), partitions=PARTITIONS, kafka=defaults, serve=SERVE, **work
         ) as job,
     ):
         workers = [job.start(), job.start()]
@@ -50,25 +68,21 @@ def measure(scale: float) -> Queries:
             job.put(key % PARTITIONS, _event(key))
         job.flush()
         job.catch_up()
-        worker = workers[0]
-        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
         sender = multiprocessing.get_context("spawn").Process(
             target=_send, args=(broker.bootstrap, job.source, keys), daemon=True
         )
         sender.start()
         try:
-            time.sleep(3)
-            with closing(_Client(port_of(worker), job.name, keys)) as client:
-                here = client.latencies(lambda key: key % PARTITIONS in own)
-                there = client.latencies(lambda key: key % PARTITIONS not in own)
-                rate = client.batch_rate(lambda key: key % PARTITIONS in own, worker.process.pid)
+            time.sleep(5)
+            with closing(_Client(port_of(workers[0]), job.name, keys)) as client:
+                yield workers[0], client
         finally:
             sender.kill()
-    return Queries(keys, *here, *there, rate)
 
 
 def _event(key: int) -> bytes:
-    return b'{"ts":%d,"page":"c-%d","ms":%d}' % (time.time() * 1000, key, key % 997)
+    event = b'{"ts":%d,"page":"c-%d","ms":%d,"user":%d}'
+    return event % (time.time() * 1000, key, key % 997, key // 2)
 
 
 def _send(bootstrap: str, topic: str, keys: int) -> None:
@@ -89,13 +103,16 @@ class _Client:
     def close(self) -> None:
         self._connection.close()
 
-    def latencies(self, is_wanted: Callable[[int], bool]) -> list[float]:
+    def latencies(self, is_wanted: Callable[[int], bool], as_events: bool = False) -> list[float]:
         """The median and p99, in ms, from when each request was due."""
         start, taken = time.perf_counter(), []
         for number in range(ASKS_A_SECOND * SECONDS):
             due, (key,) = start + number / ASKS_A_SECOND, self._some(1, is_wanted)
             time.sleep(max(0.0, due - time.perf_counter()))
-            self._ask([key], "GET", f"{self._path}?key=c-{key}", None)
+            if as_events:
+                self._ask([key], "POST", self._path, b'{"events":[%s]}' % _event(key))
+            else:
+                self._ask([key], "GET", f"{self._path}?key=c-{key}", None)
             taken.append(1000 * (time.perf_counter() - due))
         return [round(float(ms), 1) for ms in np.percentile(taken, [50, 99])]
 
@@ -121,5 +138,12 @@ class _Client:
             raise WrongRows(str(answer))
         for key, row in zip(keys, answer["rows"], strict=True):
             n = 1 if key < self._keys // 2 else max(1, row["n"])
-            if (row["page"], row["n"], row["total"]) != (f"c-{key}", n, n * (key % 997)):
+            lacks_any = (
+                row.get("by_user", 2) < 2 or row.get("by_ms", self._keys) < self._keys // 997
+            )
+            if lacks_any or (row["page"], row["n"], row["total"]) != (
+                f"c-{key}",
+                n,
+                n * (key % 997),
+            ):
                 raise WrongRows(f"key {key}: {row}")

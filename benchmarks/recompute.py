@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.streams import Column, Events
-from benchmarks.workloads import MINUTE, Window, Workload
+from benchmarks.workloads import DAY, HOUR, MINUTE, Window, Workload
 
 
 def _quantile(values: Column, percent: int) -> int:
@@ -16,6 +16,17 @@ def _quantile(values: Column, percent: int) -> int:
 
 def _last_10m(events: Events, held: Column) -> Column:
     return np.extract(events.ts[held] > events.ts[held[-1]] - 10 * MINUTE, held)
+
+
+def _sharing(events: Events, key: Column, last: int, span: int) -> Column:
+    """The events up to that one, within the span, that have its value there."""
+    first = np.searchsorted(events.ts, events.ts[last] - span, side="right")
+    return first + np.flatnonzero(key[first : last + 1] == key[last])
+
+
+def _highest_before(events: Events, held: Column, ago: int) -> int | None:
+    age = events.ts[held[-1]] - events.ts[held]
+    return max(events.ms[held][(age >= ago) & (age < ago + HOUR)].tolist(), default=None)
 
 
 # From the positions of the events that a window holds, oldest first.
@@ -34,6 +45,11 @@ COLUMNS: dict[str, Callable[[Events, Column], Any]] = {
     "count_24h": lambda e, held: len(held),
     "amount_24h": lambda e, held: int(e.ms[held].sum()) / 100,
     "merchants_24h": lambda e, held: len(set(e.user[held].tolist())),
+    "merchant_1h": lambda e, held: len(_sharing(e, e.user, held[-1], HOUR)),
+    "merchant_amount_1h": lambda e, held: e.ms[_sharing(e, e.user, held[-1], HOUR)].sum() / 100,
+    "device_cards": lambda e, held: len(set(e.key[_sharing(e, e.device, held[-1], DAY)].tolist())),
+    "high_1m_ago": lambda e, held: _highest_before(e, held, MINUTE),
+    "high_7d_ago": lambda e, held: _highest_before(e, held, 7 * DAY),
     "sum": lambda e, held: int(e.ms[held].sum()) / 100,
     "min": lambda e, held: int(e.ms[held].min()) / 100,
     "max": lambda e, held: int(e.ms[held].max()) / 100,

@@ -140,6 +140,7 @@ class Results(Struct):
     memory: Memory | None = None
     latency: Latency | None = None
     at_once: Latency | None = None
+    keys_latency: Latency | None = None
     ranking: Ranking | None = None
     engine: Engine | None = None
     queues: list[QueueTiming] = field(default_factory=list)
@@ -147,6 +148,7 @@ class Results(Struct):
     outages: list[Outage] = field(default_factory=list)
     waiting_cores: float | None = None
     queries: Queries | None = None
+    event_queries: list[float] = field(default_factory=list)  # the median and p99, in ms
     training: list[Training] = field(default_factory=list)
     growth: Growth | None = None
     seeding: Seeding | None = None

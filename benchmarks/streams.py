@@ -28,6 +28,7 @@ class Stream:
     zipf: bool = False
     spread: bool = False  # every key appears in every partition
     uuids: bool = False  # a payment's id, card and merchant are spelled as UUIDs
+    devices: bool = False  # a payment has one, and a third of them go to one merchant
     late: float = 0.0  # the share of events that come 2 to 6 s behind their neighbours
     start: int = 1_700_006_400_000  # a midnight, so that every window is aligned
 
@@ -65,6 +66,10 @@ class Events:
         self.ms: Column = random.lognormal(4.5, 1.0, count).astype(np.int64) + 1
         if stream.shape == "request":
             self.status: Column = np.where(random.random(count) < 0.02, 500, 200)
+        if stream.devices:
+            self.user = (random.zipf(1.4, count) - 1) % MERCHANTS
+            is_borrowed = random.random(count) < 0.1
+            self.device = np.where(is_borrowed, random.integers(stream.keys, size=count), self.key)
         if stream.late:
             delay = random.integers(2000, 6000, size=count) * (random.random(count) < stream.late)
             self.ts = np.maximum(self.ts - delay, stream.start)

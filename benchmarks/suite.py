@@ -30,7 +30,7 @@ from benchmarks.parts import LOOPS, PARTS, SYSTEMS, measurements
 from benchmarks.results import Part, Results, Throughput
 from benchmarks.streams import Stream
 from benchmarks.throughput import Measurement
-from benchmarks.workloads import AT_ONCE, PER_EVENT, Workload
+from benchmarks.workloads import AT_ONCE, PER_EVENT, THREE_KEYS_AT_ONCE, Workload
 
 # For each workload and system, the parts that want its figure.
 Plan = dict[Workload, dict[str, list[str]]]
@@ -51,7 +51,7 @@ class Suite:
                 ready.append(name)
         plans, scale = _plans(parts, ready), self._scale
         alone = parts if "twostack" in ready else []
-        if plans or {"latency", "at-once", "memory", "seeding"} & {*alone}:
+        if plans or {"latency", "at-once", "keys-latency", "memory", "seeding"} & {*alone}:
             with cluster() as broker:
                 for stream, plan in plans.items():
                     with self._step(stream.name):
@@ -64,6 +64,11 @@ class Suite:
                         lambda: latency.measure(broker, PER_EVENT, 50_000, scale),
                     ),
                     ("at-once", "at_once", lambda: latency.measure(broker, AT_ONCE, 10_000, scale)),
+                    (
+                        "keys-latency",
+                        "keys_latency",
+                        lambda: latency.measure(broker, THREE_KEYS_AT_ONCE, 10_000, scale),
+                    ),
                     ("memory", "memory", lambda: memory.measure(broker, scale)),
                     ("seeding", "seeding", lambda: history.measure_seeding(broker, scale)),
                 )
@@ -73,6 +78,7 @@ class Suite:
             ("top", "ranking", lambda: ranking.measure(scale)),
             ("queues", "queues", lambda: list(queues.measure(scale))),
             ("queries", "queries", lambda: queries.measure(scale)),
+            ("event-queries", "event_queries", lambda: queries.measure_events(scale)),
             ("training", "training", lambda: list(training.measure(scale))),
             ("growth", "growth", lambda: history.measure_growth(scale)),
             ("width", "widths", lambda: list(width.measure(scale))),

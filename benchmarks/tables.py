@@ -2,7 +2,7 @@
 
 from benchmarks.markdown import MISSING, rounded, table, times
 from benchmarks.parts import PARTS, SYSTEMS
-from benchmarks.ratios import cost, share
+from benchmarks.ratios import against, cost, share
 from benchmarks.results import Results
 from benchmarks.workloads import (
     DETAILS,
@@ -14,6 +14,7 @@ from benchmarks.workloads import (
     MAIN,
     MONTHS,
     SHAPED,
+    THREE_KEYS,
     THREE_WINDOWS,
     Workload,
 )
@@ -51,7 +52,9 @@ def features(results: Results) -> str:
     rows = [row(w, base, cost(results, w.name, w, base)) for w, base in options]
     # Their input differs from the base's, and so would a loop's speed.
     rows += [row(w, base, share(results, w.name, base, w)) for w, base in DETAILS]
-    return table(["Part", "What", "CPU against that"], rows, 2)
+    speed = times(against(results, THREE_KEYS.name, "flink-keyed", THREE_KEYS))
+    flink = f"On {THREE_KEYS.name}, the speed against a hand-written Flink job is {speed}."
+    return f"{table(['Part', 'What', 'CPU against that'], rows, 2)}\n\n{flink}"
 
 
 def flat(results: Results) -> str:
@@ -86,7 +89,11 @@ def memory(results: Results) -> str:
 def latency(results: Results) -> str:
     rows = [
         [name, rounded(it.rate), *(f"{ms:,.0f} ms" for ms in (it.p50_ms, it.p99_ms, it.max_ms))]
-        for name, it in (("per-event", results.latency), ("at_once, regrouped", results.at_once))
+        for name, it in (
+            ("per-event", results.latency),
+            ("at_once, regrouped", results.at_once),
+            ("at_once, three keys", results.keys_latency),
+        )
         if it
     ]
     header = ["Workload", "Events a second", "p50", "p99", "Slowest"]
@@ -104,6 +111,8 @@ def queries(results: Results) -> str:
             f"{found.forwarded_p99_ms} ms",
         ],
     ]
+    if results.event_queries:
+        rows.append(["One event of three keys", *(f"{ms} ms" for ms in results.event_queries)])
     batches = f"In batches of 10,000 it answers for {rounded(found.batch_rate)} keys a CPU-second."
     return f"{table(['A worker is asked for', 'p50', 'p99'], rows)}\n\n{batches}"
 

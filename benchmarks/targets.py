@@ -16,6 +16,7 @@ from benchmarks.workloads import (
     MAIN,
     MONTHS,
     SHAPED,
+    THREE_KEYS,
     THREE_WINDOWS,
 )
 
@@ -30,7 +31,13 @@ SHARE_OF_PYTHON_LOOP = {
     "wide": 1.5,
 }
 MOST_FOR_SHAPING = {"computed": 1.15, "pattern": 1.3, "lookup": 1.3}
-MOST_FOR_FEATURE = {"revise": 1.1, "zone": 1.05, "rollups": 1.3}
+MOST_FOR_FEATURE = {
+    "revise": 1.1,
+    "zone": 1.05,
+    "rollups": 1.3,
+    "fraud-three-keys": 3.5,
+    "ago-7d": 1.2,
+}
 PERCENT, TIMES = "{:.0%}", "{:,.2f}x"
 
 
@@ -59,7 +66,7 @@ class Target:
 def verdicts(results: Results) -> str:
     """Of the targets that were measured."""
     every = [*_comparison(results), *_costs(results), *_memory(results), *_serving(results)]
-    every += _history(results)
+    every += [*_history(results), *_several_keys(results)]
     rows = [
         [it.subject, it.goal, it.spelling.format(it.measured), "met" if it.met else "MISSED"]
         for it in every
@@ -142,6 +149,15 @@ def _serving(results: Results) -> Iterator[Target]:
     yield Target("Asking for one key, p99", here, "{:.1f} ms", at_most=10)
     yield Target("Asking for one key of another worker, p99", there, "{:.1f} ms", at_most=20)
     yield Target("Asking in batches, keys a CPU-second", rate, "{:,.0f}", at_least=100_000)
+
+
+def _several_keys(results: Results) -> Iterator[Target]:
+    speed = against(results, THREE_KEYS.name, "flink-keyed", THREE_KEYS)
+    yield Target(f"{THREE_KEYS.name}: speed against Flink", speed, TIMES, at_least=1.5)
+    p99 = results.keys_latency.p99_ms if results.keys_latency else None
+    yield Target("Produce to committed row, three keys at once", p99, "{:,.0f} ms", at_most=700)
+    p99 = results.event_queries[1] if results.event_queries else None
+    yield Target("Asking for one event of three keys, p99", p99, "{:.1f} ms", at_most=20)
 
 
 def _history(results: Results) -> Iterator[Target]:

@@ -280,11 +280,50 @@ _BY_SERVICE = _with(
     source=REGROUPED,
     sink={"key": "page"},
 )
+_WITH_DEVICES = _with(
+    replace(CARDS, stream=replace(PAYMENTS, name="device-payments", devices=True), span=900_000),
+    "fraud-regrouped",
+    "regrouped",
+    source=REGROUPED,
+)
+OTHER_KEYS = {
+    "merchant_1h": {"op": "count", "over": "1h", "key": "merchant"},
+    "merchant_amount_1h": {"op": "sum", "field": "amount", "over": "1h", "key": "merchant"},
+    "device_cards": {"op": "distinct", "field": "card", "exact": True, "key": "device"},
+}
+THREE_KEYS = _with(
+    replace(_WITH_DEVICES, columns=(*FRAUD, *OTHER_KEYS)),
+    "fraud-three-keys",
+    "its merchant's count and amount over 1 h, and its device's cards",
+    aggregates=OTHER_KEYS,
+)
+# The order in which another key's owner hears of events is left to chance, and so unchecked.
+THREE_KEYS_AT_ONCE = _with(
+    replace(THREE_KEYS, columns=FRAUD),
+    "three-keys-at-once",
+    "`at_once`",
+    windows={"24h": {"size": "24h", "every": "event", "at_once": True}},
+)
+_WEEK = Workload(
+    "week", "", Stream("week", keys=100, rate=3), (Window("8d", 8 * DAY, None),), ("high",), 900_000
+)
+_AGO = [
+    replace(
+        _WEEK,
+        name=f"ago-{ago}",
+        summary=f"`ago: {ago}`",
+        columns=(f"high_{ago}_ago",),
+        yardstick=_WEEK,
+    )
+    for ago in ("7d", "1m")
+]
 # Each, and the workload that it adds to.
 FEATURES = (
     (_with(HOP, "revise", "`revise: 1m`, and no stragglers", time={"revise": "1m"}), HOP),
     (_with(HOP, "zone", "a `zone`", windows=_IN_PARIS), HOP),
     (_with(_BY_SERVICE, "rollups", "two roll-ups", rollup=[["service"], []]), _BY_SERVICE),
+    (THREE_KEYS, _WITH_DEVICES),
+    (_AGO[0], _AGO[1]),
 )
 MONTHS = tuple(
     Workload(

@@ -21,7 +21,13 @@ def text_of(path):
 
 
 def in_one_order(rows):
-    return sorted(json.dumps(row, sort_keys=True) for row in rows)
+    """To JSON, 15.0 is 15."""
+    plain = (json.loads(json.dumps(row), parse_float=_number) for row in rows)
+    return sorted(json.dumps(row, sort_keys=True) for row in plain)
+
+
+def _number(text):
+    return int(text[:-2]) if text.endswith(".0") else float(text)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parents[1].name}/{case.name}")

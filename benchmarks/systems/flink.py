@@ -5,7 +5,7 @@ import yaml
 from benchmarks.systems.base import Job
 from benchmarks.systems.checkpointing import Checkpointing
 from benchmarks.systems.flink_sql import script
-from benchmarks.workloads import Workload
+from benchmarks.workloads import THREE_KEYS, Workload
 
 ADDRESSES = [
     "rest.address",
@@ -47,10 +47,12 @@ class FlinkKeyed(Checkpointing):
     name, label, peer = "flink-keyed", "Flink, by hand", "flink"
 
     def command(self, job: Job) -> list[str]:
-        return self.java(job, "RunKeyed", _configured(job), self.job_file(job))
+        main = "RunThreeKeys" if job.workload == THREE_KEYS else "RunKeyed"
+        return self.java(job, main, _configured(job), self.job_file(job))
 
     def sized(self, workload: Workload) -> Workload | None:
-        return workload if workload.per_event else None
+        is_plain = workload.per_event and not workload.settings
+        return workload if is_plain or workload == THREE_KEYS else None
 
 
 def _configured(job: Job) -> str:

@@ -21,6 +21,10 @@ AGGREGATES = {
     "high": {"op": "max", "field": "ms"},
     "users": {"op": "distinct", "field": "user"},
     "p99_ms": {"op": "quantile", "field": "ms", "q": 0.99},
+    **{
+        f"high_{ago}_ago": {"op": "max", "field": "ms", "over": "1h", "ago": ago}
+        for ago in ("1m", "7d")
+    },
     **{op: {"op": op, "field": "amount"} for op in OF_AMOUNT},
 }
 

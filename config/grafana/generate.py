@@ -100,6 +100,10 @@ def keeping_up() -> list[timeseries.Panel]:
             "healthy. Sparse traffic adds up to twice time.patience, and silence time.idle.",
             "s",
             (f"time() - {by_partition} (twostack_watermark_timestamp_seconds{CHOSEN})", partition),
+            (
+                f"max by (pipeline, key) (twostack_key_behind_seconds{CHOSEN})",
+                "{{pipeline}}: rows behind key {{key}}",
+            ),
         ),
     ]
 

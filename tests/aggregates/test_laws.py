@@ -20,6 +20,9 @@ from worker.base.values import Unusable
 VARIANTS = [(name, {}) for name in OPS] + [
     ("distinct", {"exact": True}),
     ("distinct", {"precision": 4}),
+    ("quantile", {"exact": True}),
+    ("count", {"half_life": 2000}),
+    ("sum", {"half_life": 2000}),
 ]
 numbers = st.one_of(
     st.integers(-5, 5),

@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 import yaml
 
+from tests.support.oracle.aggregates import OPS
 from tests.support.oracle.rows import Expected
 from worker import Distinct, Quantile
 from worker.engine.tasks import checkpointer, source_task
@@ -67,6 +68,8 @@ def _distinct(values, spec):
 
 
 def _quantile(values, spec):
+    if spec.get("exact"):
+        return OPS["quantile"](values, spec)
     return _fold(Quantile(q=spec["q"], accuracy=spec.get("accuracy", 0.01)), values)
 
 

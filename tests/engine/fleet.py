@@ -3,7 +3,7 @@
 import dataclasses
 from collections import deque
 
-from tests.engine.harness import Receiving, Runner, StateLog, Worker, plan_of, record_of
+from tests.engine.harness import Receiving, Runner, StateLog, Worker, exchange, plan_of, record_of
 from tests.support.oracle import Event
 from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.changing.rebuilding import RebuildPlan
@@ -137,8 +137,11 @@ class Fleet:
             if runner.pending:
                 runner.advance(runner.pending)
             runner.commit()
+        exchange(self.receivers)
         for runner in self.receivers or self.sources:
             runner.task.finish()
+        exchange(self.receivers)
+        for runner in self.receivers or self.sources:
             runner.drain()
             self._gather(runner)
 
@@ -152,8 +155,8 @@ class Fleet:
             Reading(plan, place, own, self.log, self.shuffle) for place, own in self.events.items()
         ]
         self.receivers = [
-            Receiving(plan, number, partition, list(self.events), log=self.log)
-            for number, partition in enumerate(self.shuffle)
+            Receiving(plan, number, self.shuffle, list(self.events), log=self.log)
+            for number in range(targets)
         ]
         for source in self.sources:
             source.paused = self.paused

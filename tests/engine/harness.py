@@ -169,7 +169,9 @@ class Worker:
         """`checkpoints` are by place, and `after` is the time since the last transaction."""
         self.now += after
         folded = {place: checkpoint.folded for place, checkpoint in checkpoints.items()}
-        if shipment := self.shuffler.pack([each.task for each in self.senders], folded, self.now):
+        mail = {place: each.mail for place, each in checkpoints.items() if each.mail}
+        tasks = [each.task for each in self.senders]
+        if shipment := self.shuffler.pack(tasks, {} if mail else folded, self.now, mail):
             for target, value in shipment.records:
                 assert len(value) <= RECORD_LIMIT
                 self.shuffle[target].append(value)
@@ -212,8 +214,9 @@ class Sending(Source):
 
 
 class Receiving(Runner):
-    def __init__(self, plan, number, partition, sources, **options):
-        self.partition, self.sources, self.position = partition, sources, 0
+    def __init__(self, plan, number, shuffle, sources, **options):
+        self.shuffle, self.partition = shuffle, shuffle[number]
+        self.sources, self.position = sources, 0
         super().__init__(Receiver, plan, ("shuffle", number), **options)
         self.task.expect(sources)
 
@@ -227,6 +230,12 @@ class Receiving(Runner):
         records = [Record(value, offset=n) for n, value in zip(offsets, values, strict=True)]
         self.task.feed(records, self.now)
         self.position = offsets.stop
+
+    def commit(self):
+        checkpoint = super().commit()
+        if checkpoint.mail:
+            Worker(self.plan, self.shuffle).ship({("shuffle", self.task.partition): checkpoint}, 0)
+        return checkpoint
 
     def restart(self, plan=None, **options):
         super().restart(plan, **options)
@@ -246,8 +255,8 @@ class Regrouped:
             for name, own in steps.items()
         }
         self.receivers = [
-            Receiving(plan, number, partition, list(steps), log=self.log)
-            for number, partition in enumerate(self.shuffle)
+            Receiving(plan, number, self.shuffle, list(steps), log=self.log)
+            for number in range(targets)
         ]
         self.runners = [*self.senders.values(), *self.receivers]
 
@@ -276,15 +285,22 @@ class Regrouped:
         """Deliver all that the senders have taken, and write every row that is due."""
         for sender in self.senders.values():
             sender.commit()
-        for receiver in self.receivers:
-            if receiver.pending:
-                receiver.advance(receiver.pending)
-            receiver.drain()
-            receiver.commit()
+        exchange(self.receivers)
 
     def finish(self):
         self.settle()
         for receiver in self.receivers:
             receiver.task.finish()
+        exchange(self.receivers)
+
+
+def exchange(receivers):
+    """Until none has anything left to read or to say."""
+    has_more = True
+    while has_more:
+        for receiver in receivers:
+            if receiver.pending:
+                receiver.advance(receiver.pending)
             receiver.drain()
-            receiver.collect()
+            receiver.commit()
+        has_more = any(receiver.pending for receiver in receivers)

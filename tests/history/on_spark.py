@@ -85,6 +85,25 @@ def test_training_rows_are_those_of_a_replay(spark, payments, options):
     assert frame.dtypes[:5] == at.dtypes[:5]
 
 
+@pytest.mark.parametrize("dedupe", [{}, {"dedupe": {"by": "amount", "within": "1m"}}], ids=str)
+@pytest.mark.parametrize("at_once", [False, True])
+def test_rows_with_several_keys_are_those_of_a_replay(spark, payments, at_once, dedupe):
+    others = {
+        "shop_last": {"op": "last_k", "field": "id", "k": 3, "key": "shop", "over": "10s"},
+        "pair_total": {"op": "sum", "field": "amount", "key": ["shop", "card"]},
+    }
+    pipeline = FEATURES | {
+        "source": FEATURES["source"] | dedupe,
+        "windows": {"w": {"size": "1m", "every": "event", "at_once": at_once}},
+        "aggregates": FEATURES["aggregates"] | others,
+    }
+    events, labels = spark.createDataFrame(payments), payments[::7]
+    frame = worker.replay_on_spark(pipeline, events, parts=3)
+    assert_same(frame, worker.replay(pipeline, payments), "last")
+    frame = worker.replay_on_spark(pipeline, events, at=spark.createDataFrame(labels), parts=3)
+    assert_same(frame, worker.replay(pipeline, payments, at=labels), "id")
+
+
 def test_dead_letters_are_told_and_what_can_t_be_split_is_refused(spark):
     rows = [("a", START, 1), (None, START, 2), (None, START, 3)]
     events = spark.createDataFrame(rows, "card string, ts long, amount long")

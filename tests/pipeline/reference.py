@@ -52,7 +52,8 @@ def tables():
     reserved = [
         [code([name]), code(each.harmless), each.reason] for name, each in clients.RESERVED.items()
     ]
-    sections = ("pipeline", "source", "dedupe", "table", "time", "window", "sink", "top", "export")
+    sections = ("pipeline", "source", "dedupe", "table", "time", "window", "sink", "top")
+    sections += ("enrich", "export")
     return {
         **{name: settings_table(getattr(schema, name.upper()).settings) for name in sections},
         "oauth": settings_table(oauth.OAUTH.settings),

@@ -187,8 +187,7 @@ def test_card_features_has_one_row_for_each_transaction(rng):
 
 
 def test_card_features_never_waits_for_a_later_transaction(rng):
-    recipe = yaml.safe_load((RECIPES / "card-features.yaml").read_text())
-    runner = local(recipe | {"source": recipe["source"] | {"partitioned_by_key": True}})
+    runner = local(RECIPES / "card-features.yaml")
     for event in transactions(rng):
         runner.feed([event], event.now)
         runner.drain()

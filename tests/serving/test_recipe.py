@@ -10,14 +10,15 @@ import sys
 import pandas
 import pytest
 
+from tests.history.jobs import write_lines
 from tests.pipeline.test_docs import blocks
-from tests.serving.asking import port_of
+from tests.serving.asking import port_of, request
 from tests.support.deployment import START
 from tests.support.topics import Reader, as_row, new_producer
 from tests.support.workers import ROOT, Worker, twostack
 
 RECIPE = ROOT / "config/pipelines/card-features.yaml"
-FEATURES = ["count_10m", "amount_24h", "merchants_24h", "count_30d", "times_usual"]
+FEATURES = ["count_10m", "amount_24h", "merchants_24h", "count_30d", "times_usual", "merchant_1h"]
 
 
 def block(language):
@@ -33,7 +34,9 @@ def by_hand(payments, payment):
 
     day, month = within("24h"), within("30D")
     counts = [len(within("10min")), day.amount.sum(), day.merchant.nunique(), len(month)]
-    return pytest.approx([*counts, payment.amount / month.amount.mean()])
+    hour = payments.ts.between(payment.ts - pandas.Timedelta("1h"), payment.ts, "neither")
+    at_the_merchant = (hour & (payments.merchant == payment.merchant)).sum()
+    return pytest.approx([*counts, payment.amount / month.amount.mean(), at_the_merchant])
 
 
 def test_from_a_lake_to_a_training_table_to_a_seeded_worker(broker, unwanted, tmp_path):
@@ -49,7 +52,7 @@ def test_from_a_lake_to_a_training_table_to_a_seeded_worker(broker, unwanted, tm
     payments["ts"] = pandas.to_datetime(payments.ts, unit="ms", utc=True)
     lake = payments[:1900].assign(month=payments.ts.dt.month).sample(frac=1, random_state=1)
     lake.to_parquet(tmp_path / "lake/payments", partition_cols=["month"])
-    labels = payments[20:1900:50].assign(fraud=lambda x: x.amount > 200)
+    labels = payments[20:1900:10].assign(fraud=lambda x: x.amount > 200)
     labels.to_parquet(tmp_path / "labels.parquet")
     text = RECIPE.read_text().replace("${KAFKA_BOOTSTRAP:-localhost:9092}", broker.bootstrap)
     shutil.copytree(RECIPE.parent, tmp_path, dirs_exist_ok=True)
@@ -80,3 +83,22 @@ def test_from_a_lake_to_a_training_table_to_a_seeded_worker(broker, unwanted, tm
         answer = json.loads(twostack(*get[:2], "a", "--url", url, folder=tmp_path).stdout)
         since = pandas.Timestamp(answer["as_of"], unit="ms", tz="UTC") - pandas.Timedelta("30D")
         assert answer["count_30d"] == ((payments.card == "a") & (payments.ts > since)).sum()
+        risks = [[x["risk"] for _, x in rows if (x["amount"] > 200) == y] for y in (False, True)]
+        assert sum(risks[0]) / len(risks[0]) < 0.2 < 0.6 < sum(risks[1]) / len(risks[1])
+
+        payment = events[-1] | {"ts": times[-1] + 1000, "id": "in-hand", "amount": 240}
+        path, body = "/v1/pipelines/card-features/rows", json.dumps({"events": [payment]})
+        (asked,) = request(worker, "POST", path, body)[2]["rows"]
+        producer.produce(topic, json.dumps(payment), payment["card"])
+        assert producer.flush(30) == 0
+        ((_, written),) = worker.wait_for(
+            lambda: [each for each in sink.poll() if each[1]["id"] == "in-hand"], "its row"
+        )
+    files = (
+        write_lines(tmp_path / "all.jsonl", events),
+        write_lines(tmp_path / "one.jsonl", [payment]),
+    )
+    replayed = twostack("replay", RECIPE.name, files[0], "--at", files[1], folder=tmp_path)
+    rows = asked, written, json.loads(replayed.stdout)
+    asked, written, trained = ([row[name] for name in (*FEATURES, "risk")] for row in rows)
+    assert asked == pytest.approx(written) == trained

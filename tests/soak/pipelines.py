@@ -1,4 +1,4 @@
-"""The soak's pipelines, seven for each group protocol.
+"""The soak's pipelines, eight for each group protocol.
 
 A topic is keyed by shop, so those keyed by item regroup.
 """
@@ -43,12 +43,22 @@ SAMPLE_WORK = {
 }
 _TOTALS = {"orders": {"op": "count"}, "ids": {"op": "sum", "field": "id"}}
 _STEPS = {"windows": {"hopping": {"size": "20s", "every": "10s"}}, "aggregates": _TOTALS}
+_KEYS = {
+    "windows": {"event": {"size": "1m", "every": "event"}},
+    "aggregates": _TOTALS
+    | {
+        "shop_ids": {"op": "sum", "field": "id", "key": "shop"},
+        "user_trail": {"op": "tests.engine.monoids:Trail", "field": "id", "key": "user"},
+        "all_orders": {"op": "count", "key": [], "over": "2s"},
+    },
+}
 _ALERTS = {"when": "orders < 2", "emit": "transitions", "for": "10s"}
 _REVISIONS = {"grace": "0s", "patience": "0s", "revise": "10s"}
 # Each takes the sample, by its key. With no grace, many events revise a row.
 FEATURES = {
     "revisions": ("item", {"time": _REVISIONS, "rollup": [[]]}),
     "top": ("item", {"sink": {"top": {"n": 50, "by": "ids"}}}),
+    "keys": ("item", _KEYS),
     "alerts": ("shop", {"sink": {"on_empty": "fill", "fill_for": "30s", **_ALERTS}}),
 }
 PROTOCOLS = {"classic": {"session.timeout.ms": 6000}, "consumer": {"group.protocol": "consumer"}}

@@ -1,4 +1,4 @@
-"""Kafka Connect with Debezium's PostgreSQL connector from Maven, as a child process on loopback."""
+"""Kafka Connect with Debezium's connectors from Maven, as a child process on loopback."""
 
 import contextlib
 import subprocess
@@ -13,10 +13,10 @@ POM = Path(__file__).with_name("debezium-pom.xml")
 JVM = ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
 
 
-class Debezium:
-    """`connectors` has the settings of each by its name, with which its topics start."""
+class Connect:
+    """`connectors` are their files, and `pom` names their jars."""
 
-    def __init__(self, folder, broker, postgres, connectors):
+    def __init__(self, folder, broker, connectors, pom):
         self._log = folder / "connect.log"
         worker = broker.config | {
             "listeners": f"http://127.0.0.1:{free_port()}",
@@ -27,23 +27,9 @@ class Debezium:
             # Only a clean stop saves offsets, so all since then comes again after a crash.
             "offset.flush.interval.ms": 3_600_000,
         }
-        files = [_properties(folder / "worker.properties", worker)]
-        for name, own in connectors.items():
-            settings = {
-                "name": name,
-                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-                "plugin.name": "pgoutput",
-                "database.hostname": "127.0.0.1",
-                "database.port": postgres.port,
-                "database.user": USER,
-                "database.dbname": DATABASE,
-                "topic.prefix": name,
-                "slot.name": name,
-                "publication.name": name,
-            }
-            files.append(_properties(folder / f"connector-{name}.properties", settings | own))
+        files = [_properties(folder / "worker.properties", worker), *connectors]
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
-        self._command = [program("java"), *JVM, "-cp", f"{kafka_jars(POM)}/*", main, *files]
+        self._command = [program("java"), *JVM, "-cp", f"{kafka_jars(pom)}/*", main, *files]
 
     @contextlib.contextmanager
     def running(self, *, crashes=False):
@@ -64,6 +50,28 @@ class Debezium:
             return condition()
 
         return wait_until(met, what, timeout=240, interval=0.5)
+
+
+class Debezium(Connect):
+    """`connectors` has the settings of each by its name, with which its topics start."""
+
+    def __init__(self, folder, broker, postgres, connectors):
+        files = []
+        for name, own in connectors.items():
+            settings = {
+                "name": name,
+                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+                "plugin.name": "pgoutput",
+                "database.hostname": "127.0.0.1",
+                "database.port": postgres.port,
+                "database.user": USER,
+                "database.dbname": DATABASE,
+                "topic.prefix": name,
+                "slot.name": name,
+                "publication.name": name,
+            }
+            files.append(_properties(folder / f"connector-{name}.properties", settings | own))
+        super().__init__(folder, broker, files, POM)
 
 
 def _properties(path, settings):

@@ -132,7 +132,7 @@ INFO = MetricSpec(
 AGGREGATE = MetricSpec(
     "twostack_aggregate",
     "gauge",
-    "A key's newest committed value of an exported column. Each field of a composite key is a label too.",
+    "A key's newest committed value of a column that export lists.",
     ("window", "column", "key"),
 )
 UNPUBLISHED = MetricSpec(

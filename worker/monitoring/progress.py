@@ -118,8 +118,8 @@ def key_behind(
     if by < least:
         return None
     return (
-        f"key {key} is {format_duration(by)} behind. Look for a partition of {pipeline.name}.shuffle"
-        " that lags or has no worker: it may have a hot key"
+        f"key {key} is {format_duration(by)} behind. Look for a partition of"
+        f" {pipeline.name}.shuffle that lags or has no worker: it may have a hot key"
     )
 
 

@@ -36,7 +36,7 @@ class Asking:
     own_sets: list[WindowSet]  # of the pipeline's key
     no_limit: TimeLimit
     lead: i64  # 1 if a label sees the events of its own time
-    included: Words  # for each other key and each of sink.include, its place in a label and then in an event
+    included: Words  # pairs: a value's place in a label, and in an event
     is_found: bint  # whether any label's key had events
     notes: list[bytes]  # for each answer not yet taken
     answers: i64  # since this was last cleared

@@ -22,28 +22,32 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 public final class RunKeyed {
   public static void main(String[] args) throws Exception {
     Job job = Job.read(args[1]);
-    var source =
-        KafkaSource.<Event>builder()
-            .setTopics(job.source())
-            .setProperties(job.consumer())
-            .setValueOnlyDeserializer(new Parser(job))
-            .build();
-    var sink =
-        KafkaSink.<Tuple2<byte[], byte[]>>builder()
-            .setKafkaProducerConfig(job.producer())
-            .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
-            .setTransactionalIdPrefix(job.name())
-            .setRecordSerializer(
-                (row, context, time) -> new ProducerRecord<>(job.sink(), row.f0, row.f1))
-            .build();
     var settings = GlobalConfiguration.loadConfiguration(args[0]);
     var flink = StreamExecutionEnvironment.getExecutionEnvironment(settings);
-    var events = flink.fromSource(source, WatermarkStrategy.noWatermarks(), "events");
+    var events = flink.fromSource(source(job), WatermarkStrategy.noWatermarks(), "events");
     // The topic is partitioned by key, so the job is one chain that serializes no event.
     DataStreamUtils.reinterpretAsKeyedStream(events, event -> event.key, Types.STRING)
         .process(new Slide(job))
-        .sinkTo(sink);
+        .sinkTo(sink(job));
     flink.execute(job.name());
+  }
+
+  static KafkaSource<Event> source(Job job) {
+    return KafkaSource.<Event>builder()
+        .setTopics(job.source())
+        .setProperties(job.consumer())
+        .setValueOnlyDeserializer(new Parser(job))
+        .build();
+  }
+
+  static KafkaSink<Tuple2<byte[], byte[]>> sink(Job job) {
+    return KafkaSink.<Tuple2<byte[], byte[]>>builder()
+        .setKafkaProducerConfig(job.producer())
+        .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
+        .setTransactionalIdPrefix(job.name())
+        .setRecordSerializer(
+            (row, context, time) -> new ProducerRecord<>(job.sink(), row.f0, row.f1))
+        .build();
   }
 
   static final class Parser extends AbstractDeserializationSchema<Event> {
@@ -59,7 +63,7 @@ public final class RunKeyed {
     }
   }
 
-  static final class Slide extends KeyedProcessFunction<String, Event, Tuple2<byte[], byte[]>> {
+  static class Slide extends KeyedProcessFunction<String, Event, Tuple2<byte[], byte[]>> {
     private final Job job;
     private final Job.Window window;
     private transient ValueState<Trail> trails;
@@ -89,7 +93,12 @@ public final class RunKeyed {
         trails.update(trail = Trail.of(job));
       }
       trail.add(event, window.size());
-      out.collect(Tuple2.of(event.key.getBytes(UTF_8), rows.encode(event.key, event.ts, trail)));
+      byte[] row = rows.encode(event.key, event.ts, columns(event, trail));
+      out.collect(Tuple2.of(event.key.getBytes(UTF_8), row));
+    }
+
+    Rows.Columns columns(Event event, Trail trail) {
+      return trail;
     }
   }
 }

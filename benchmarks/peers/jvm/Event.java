@@ -13,7 +13,10 @@ public final class Event {
   public long ts, ms;
   public int status;
   public double amount;
-  public String key, user, id, merchant;
+  public String key, user, id, merchant, device;
+  // What a payment has picked up from its other keys.
+  public int merchantCount, deviceCards;
+  public double merchantAmount;
 
   /** Streams through the record, and builds nothing for a field that is not among `fields`. */
   static Event parse(byte[] value, List<String> fields) {
@@ -30,6 +33,7 @@ public final class Event {
           case "amount" -> event.amount = parser.getDoubleValue();
           case "id" -> event.id = parser.getText();
           case "merchant" -> event.merchant = parser.getText();
+          case "device" -> event.device = parser.getText();
           case "user" -> event.user = fields.contains("user") ? parser.getText() : null;
           default -> parser.skipChildren();
         }

@@ -22,15 +22,32 @@ public final class Payments implements Trail {
 
   @Override
   public void add(Event event, long size) {
-    while (recent < end && times[recent] <= event.ts - TEN_MINUTES) {
+    add(event.ts, event.amount, event.merchant, size);
+    id = event.id;
+  }
+
+  /** For any key's payments. It counts the distinct values of `other`. */
+  void add(long time, double amount, String other, long size) {
+    while (recent < end && times[recent] <= time - TEN_MINUTES) {
       recentTotal -= amounts[recent++];
     }
-    while (first < end && times[first] <= event.ts - size) {
+    while (first < end && times[first] <= time - size) {
       total -= amounts[first];
       distinct -= visit(merchants[first++], -1) ? 0 : 1;
     }
-    append(event.ts, event.amount, event.merchant);
-    id = event.id;
+    append(time, amount, other);
+  }
+
+  int count() {
+    return end - first;
+  }
+
+  double total() {
+    return total;
+  }
+
+  int distinct() {
+    return distinct;
   }
 
   private void append(long time, double amount, String merchant) {

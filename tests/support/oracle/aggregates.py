@@ -9,10 +9,10 @@ from collections import Counter
 from fractions import Fraction
 
 from tests.support.oracle.expressions import evaluate
-from tests.support.oracle.timed import READINGS, TIMED
+from tests.support.oracle.timed import READINGS, TIMED, decayed
 from tests.support.oracle.values import Near, Unusable, duration, finite, lookup, number, text
 
-NUMERIC = {"sum", "mean", "min", "max", "variance", "stddev", "quantile", *TIMED}
+NUMERIC = {"sum", "mean", "min", "max", "variance", "stddev", "quantile", "median", *TIMED}
 LISTS_OF_NUMBERS = {"histogram", "largest_k"}
 
 
@@ -66,7 +66,10 @@ class Aggregate:
                 raise Unusable from None
         return value
 
-    def timed_result(self, pairs, before, end):
+    def timed_result(self, pairs, before, end, now):
+        """`end` is its span's, and `now` the time that ages are taken at."""
+        if "half_life" in self.spec and self.op != "ewma":
+            return decayed(pairs, before, now, self.spec)
         if self.op not in TIMED:
             return self.result([value for _, value in pairs])
         if any(value != value for _, value in pairs):
@@ -136,7 +139,14 @@ def distinct(values, spec):
 def quantile(values, spec):
     rank = max(1, math.ceil(Fraction(str(spec["q"])) * len(values)))
     value = sorted(values)[rank - 1]
+    if spec.get("exact"):
+        return value
     return Near(value, abs(value) * spec.get("accuracy", 0.01) * (1 + 1e-9))
+
+
+def median(values, spec):
+    low, high = statistics.median_low(values), statistics.median_high(values)
+    return low if low == high else Near(low / 2 + high / 2, 1e-15 * (abs(low) + abs(high)))
 
 
 def top_k(values, spec):
@@ -168,6 +178,7 @@ OPS = {
     "arg_max": lambda pairs, spec: max(pairs, key=lambda pair: pair[0])[1],
     "distinct": distinct,
     "quantile": quantile,
+    "median": median,
     "top_k": top_k,
     "histogram": histogram,
     "largest_k": largest_k,

@@ -1,10 +1,11 @@
 """What asking for a key must give, worked out from all the events that its owner has taken."""
 
 from tests.support.oracle.aggregates import OPS, Aggregate
+from tests.support.oracle.other_keys import OtherKeys
 from tests.support.oracle.placing import Partition, key_paths
 from tests.support.oracle.series import Series
 from tests.support.oracle.sessions import open_sessions
-from tests.support.oracle.values import duration
+from tests.support.oracle.values import duration, lookup, text
 from tests.support.oracle.windows import window_of
 
 
@@ -34,13 +35,21 @@ class Asked:
         grace = duration(self.pipeline.get("time", {}).get("grace", "5s"))
         return max([self.watermark + grace, *times])
 
-    def rows(self, key, as_of):
+    def rows_for(self, event, as_of):
+        """With the columns of its other keys."""
+        taken = [x for each in self.partitions for events in each.placed.values() for x in events]
+        others = OtherKeys(self.pipeline, self.aggregates, *self.windows.values(), taken, False)
+        key = tuple(text(lookup(event, path)) for path in key_paths(self.pipeline))
+        return self.rows(key, as_of, others.as_of(event, as_of))
+
+    def rows(self, key, as_of, given=None):
         """A null in the key stands for any value."""
         columns = ["key" if path == "$key" else path for path in key_paths(self.pipeline)]
         for name, window in self.windows.items():
             labels = dict(zip(columns, key, strict=True)) | {"window": name}
             events = self._events(name, key)
             series = Series(self.pipeline, self.aggregates, window, labels, events, False)
+            series.given, series.now = given or {}, as_of
             if row := self._row(series, window, as_of):
                 yield row | self._mark() | {"as_of": as_of}
 
@@ -49,10 +58,7 @@ class Asked:
             end = window.pane_end(as_of)
             return series._columns(end, series._covered(end))
         if window.per_event:
-            oldest = window.oldest(as_of) - window.size * bool(window.panes)
-            held = [each for each in series.events if each.time >= oldest]
-            copied = dict.fromkeys(series.sink.get("include", ()))
-            return series._columns(as_of, held[-(window.max_events or 0) :], copied=copied)
+            return series.as_of(as_of)
         sessions = open_sessions(series.events, window.size)
         if not sessions or sessions[-1].end <= as_of:
             return None

@@ -56,6 +56,8 @@ class Placed:
     passed: float  # the furthest that rows had been due by then
     # The partition's, if it writes its own rows. Otherwise only turns give the order of events.
     dues: list | None = None
+    present: int = 0  # its time in an `at_once` window, before any key has moved it
+    record_key: str | None = None
 
     @property
     def turn(self):
@@ -155,8 +157,13 @@ class Partition:
         stamp = record.now if record.timestamp is None else record.timestamp
         present = min(time, stamp, record.now)
         values = self._values(event) if wanted else None
+        for name, aggregate in self.aggregates.items() if wanted else ():
+            try:
+                other_key(self.pipeline, aggregate.spec, event, record.key)
+            except Unusable:
+                self.unusable[name] += 1
         if wanted and not self._is_duplicate(event, key):
-            self._place(event, values, key, time, present, is_future)
+            self._place(event, values, key, time, present, is_future, record.key)
             self._taken[key, self._id(event)].append(time)
         if is_future:
             raise Dead("future")
@@ -210,7 +217,7 @@ class Partition:
                 self.unusable[name] += 1
         return values
 
-    def _place(self, event, values, key, time, present, is_future):
+    def _place(self, event, values, key, time, present, is_future, record_key):
         clamp = self.time.get("late") == "clamp"
         times, stale, kept = {}, set(), self._keepers(key, time)
         for name in self.at_once if is_future else self.windows:
@@ -241,7 +248,8 @@ class Partition:
         for name, own in times.items():
             usable = values | dict.fromkeys(readings) if name in stale else values
             dues = None if self.regrouped else self.dues
-            placed = Placed(own, arrival, self.watermark, usable, event, self.passed, dues)
+            known = self.watermark, usable, event, self.passed, dues, present, record_key
+            placed = Placed(own, arrival, *known)
             self.placed[name, key].append(placed)
             waits = not (self.windows[name].stepped or self.windows[name].at_once)
             if self.regrouped and waits and placed.turn < self.passed:
@@ -275,3 +283,19 @@ class Partition:
 def key_paths(pipeline):
     key = pipeline["key"]
     return [key] if isinstance(key, str) else key
+
+
+def other_paths(pipeline, aggregate):
+    """None unless it has a key of its own."""
+    paths = sorted(key_paths(pipeline | aggregate))
+    return None if paths == sorted(key_paths(pipeline)) else tuple(paths)
+
+
+def other_key(pipeline, aggregate, event, record_key):
+    """None if it lacks a part. Raises Unusable."""
+    parts = []
+    for path in other_paths(pipeline, aggregate) or ():
+        if (part := record_key if path == "$key" else lookup(event, path)) is None:
+            return None
+        parts.append(text(part))
+    return tuple(parts)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.support.oracle.aggregates import OPS, Aggregate
+from tests.support.oracle.other_keys import OtherKeys
 from tests.support.oracle.placing import Partition, key_paths
 from tests.support.oracle.series import Series, record_key
 from tests.support.oracle.values import plain
@@ -87,10 +88,13 @@ def _recompute(pipeline, steps, finish, ops, regrouped):
     )
     key_columns = ["key" if path == "$key" else path for path in paths]
     series, redone, late, overtaken = {}, {}, Counter(), Counter()
+    taken, others = [event for events in placed.values() for event in events], None
+    if any("key" in each.spec for each in aggregates.values()):
+        others = OtherKeys(pipeline, aggregates, *windows.values(), taken, regrouped).by_arrival()
     for (name, key), events in placed.items():
         labels = dict(zip(key_columns, key, strict=True)) | {"window": name}
         own = Series(pipeline, aggregates, windows[name], labels, events, regrouped)
-        redone[name, key] = own.redone()
+        own.others, redone[name, key] = others, own.redone()
         rows = None if is_final and redone[name, key] else own.rows()
         series[name, key] = rows and [row for row in rows if row.due <= due]
         late[name] += own.late

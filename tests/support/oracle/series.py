@@ -1,6 +1,7 @@
 """One key's rows in one window, each recomputed from the events that it covers."""
 
 import bisect
+import importlib
 import itertools
 import json
 import math
@@ -32,9 +33,13 @@ class Series:
     def __init__(self, pipeline, aggregates, window, labels, events, regrouped):
         self.aggregates, self.window, self.labels = aggregates, window, labels
         self.derive, self.sink = pipeline.get("derive", {}), pipeline["sink"]
+        self.enrich = pipeline.get("enrich")
         self.revise = duration(pipeline.get("time", {}).get("revise", "0s"))
         self.events = sorted(events, key=STAMP)
         self.regrouped = regrouped
+        self.others = None  # by arrival, the columns of other keys
+        self.given = {}  # those of the row in hand
+        self.now = None  # for an answer
         self.late = self.stragglers = 0  # that only the key's owner can tell, once it has its rows
         taken = self.events
         if window.session:
@@ -44,9 +49,13 @@ class Series:
             taken = sorted(events, key=attrgetter("arrival" if window.at_once else "order"))
         self._taken_as = {event: number for number, event in enumerate(taken)}
 
+    @property
+    def is_left_to_chance(self):
+        return self.window.at_once and len({event.arrival[:2] for event in self.events}) > 1
+
     def rows(self):
         """None if the order in which events reached the key's owner leaves too much open."""
-        if self.window.at_once and len({event.arrival[:2] for event in self.events}) > 1:
+        if self.is_left_to_chance:
             return None
         if self.window.per_event:
             rows = self._per_event()
@@ -74,7 +83,7 @@ class Series:
             and (looks_back or self.window.start(end) <= each.time)
         }
 
-    def _per_event(self):
+    def for_each_event(self):
         window, known, end = self.window, [], -math.inf
         for event in self._taken_as:
             end = max(end, event.turn)
@@ -84,14 +93,31 @@ class Series:
                 self.stragglers += 1
             if not window.excludes:
                 bisect.insort(known, event, key=STAMP)
-            # With panes, a shorter span may begin before a longer one, though not a size before.
-            oldest = window.oldest(end) - window.size * bool(window.panes)
-            held = known[bisect.bisect_left(known, oldest, key=TIME) :]
             copied = {name: lookup(event.fields, name) for name in self.sink.get("include", ())}
-            columns = self._columns(end, held[-(window.max_events or 0) :], None, copied, known)
+            self.given = self.others[event.arrival] if self.others is not None else {}
+            yield event, self._ending_at(end, known, copied)
             if window.excludes:
                 bisect.insort(known, event, key=STAMP)
-            if window.at_once:
+
+    def as_of(self, time):
+        """In a per-event window."""
+        return self._ending_at(time, self.events, dict.fromkeys(self.sink.get("include", ())))
+
+    def _ending_at(self, end, known, copied):
+        # With panes, a shorter span may begin before a longer one, though not a size before.
+        window = self.window
+        oldest = window.oldest(end) - window.size * bool(window.panes)
+        held = known[bisect.bisect_left(known, oldest, key=TIME) :]
+        return self._columns(end, held[-(window.max_events or 0) :], None, copied, known)
+
+    def _per_event(self):
+        count, newest = 0, -math.inf
+        for event, columns in self.for_each_event():
+            count = count + 1 if newest > columns["window_start"] else 1
+            newest = max(newest, event.time)
+            if count % self.window.every_events:
+                continue
+            if self.window.at_once:
                 yield self._row_at(columns, event.arrival[-1])
             else:
                 yield self._row_at(columns, event.taken, due=event.turn + 1)
@@ -202,13 +228,24 @@ class Series:
         columns = self.labels | {"window_start": start, "window_end": end} | (copied or {})
         known = self.events if known is None else known
         for name, aggregate in self.aggregates.items():
-            columns[name] = self._aggregate(name, aggregate, end, held, known)
+            if name in self.given:
+                columns[name] = self.given[name]
+            else:
+                columns[name] = self._aggregate(name, aggregate, end, held, known)
         for name, source in self.derive.items():
             columns[name] = evaluate(source, central(columns))
+        if self.enrich:
+            module, name = self.enrich["function"].split(":")
+            function = getattr(importlib.import_module(module), name)
+            more = function({column: [plain(value)] for column, value in columns.items()})
+            columns |= {column: more[column][0] for column in self.enrich["columns"]}
         return columns
 
     def _aggregate(self, name, aggregate, end, held, known):
-        over = aggregate.spec.get("over")
+        over, now = aggregate.spec.get("over"), end if self.now is None else self.now
+        if "ago" in aggregate.spec:
+            end = self.window.start(end, aggregate.spec["ago"])
+            held = [event for event in held if event.time < end + self.window.per_event]
         if over or self.window.panes:
             oldest = self.window.oldest(end, over)
             held = [event for event in held if event.time >= oldest]
@@ -232,7 +269,7 @@ class Series:
             elif earlier and pairs and (aggregate.op == "increase" or pairs[0][0] > start):
                 key = [value for column, value in self.labels.items() if column != "window"]
                 aggregate.lost_steps.add((*key, pairs[0][0]))
-        return aggregate.timed_result(pairs, before, end)
+        return aggregate.timed_result(pairs, before, end, now)
 
     def _pane_order(self, event):
         time = math.inf if self._straggles(event) else event.time

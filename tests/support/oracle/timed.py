@@ -45,5 +45,14 @@ def ewma(pairs, before, end, spec):
     return Near(math.fsum(terms) / sum(weights), 1e-11 * sum(map(abs, terms)) + 1e-250)
 
 
+def decayed(pairs, before, end, spec):
+    values = [1 if spec["op"] == "count" else value for _, value in pairs]
+    if not all(map(finite, values)):
+        return math.nan
+    weights = [2.0 ** ((time - end) / duration(spec["half_life"])) for time, _ in pairs]
+    terms = [weight * value for weight, value in zip(weights, values, strict=True)]
+    return Near(math.fsum(terms), 1e-11 * sum(map(abs, terms)) + 1e-250)
+
+
 READINGS = {"increase": increase, "time_weighted_mean": time_weighted_mean}
 TIMED = READINGS | {"ewma": ewma}

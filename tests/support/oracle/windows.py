@@ -24,7 +24,8 @@ class Window:
         self.cumulative = spec.get("cumulative", False)
         self.offset = duration(spec.get("offset", "0s"))
         self.session = "gap" in spec
-        self.per_event = spec.get("every") == "event"
+        self.per_event = spec.get("every", "").endswith(("event", "events"))
+        self.every_events = int(spec["every"][:-7] or 1) if self.per_event else None
         self.at_once, self.excludes = spec.get("at_once"), spec.get("current") == "exclude"
         self.stepped = not (self.session or self.per_event)
         self.every = duration(spec.get("every", spec["size"])) if self.stepped else None

@@ -13,8 +13,8 @@ from worker.engine.plan.stores import StorePlan, WindowPlan, stable_id
 from worker.pipeline.model import key_name
 from worker.sliding.items import Items, Slot
 
-# The slot of another key's event that has the pipeline's key, which the reply goes to. A whole event
-# has its ticket there, if it has been given one beforehand.
+# The slot of another key's event that has the pipeline's key, which the reply goes to. A whole
+# event has its ticket there, if it has been given one beforehand.
 ASKER = "asker"
 KEY_SLOT = "key "  # and how the ids begin of those that have another key, or its ticket
 

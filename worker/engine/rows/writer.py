@@ -1,5 +1,5 @@
 # cython: nonecheck=False
-"""A window's results, made into rows: derived columns, `enrich`, `when`, the record's key and JSON."""
+"""A window's results, made into rows: `derive`, `enrich`, `when`, the record's key and JSON."""
 
 from __future__ import annotations
 

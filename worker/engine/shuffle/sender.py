@@ -165,7 +165,7 @@ class Shuffler:
         now: int,
         mail: Mapping[Place, list[Outgoing]] | None = None,
     ) -> Shipment | None:
-        """`folded` and `mail` are from all the checkpoints of these tasks that are not yet committed."""
+        """`folded` and `mail` are from all of these tasks' checkpoints that are uncommitted."""
         plan, senders = self._plan, [task for task in tasks if isinstance(task, Sender)]
         news = gather(each.sealed for each in senders)
         to_all = is_worth_telling(plan, self._told, news, abs(now - self._told_at), self._targets)

@@ -45,7 +45,7 @@ def report(cluster: Cluster) -> tuple[list[Member], list[PartitionReport]]:
 
 
 def why_rows_wait(pipeline: Pipeline, partitions: list[PartitionReport], now: int) -> str | None:
-    """Names a key or a source that is far behind the others, or those that keep their own last rows."""
+    """Names a key or a source that is far behind, or the sources that keep their own last rows."""
     if text := key_behind(pipeline, (each.pointer.keys_behind for each in partitions)):
         return text
     if pipeline.is_at_once:

@@ -11,7 +11,7 @@ from worker.state.log.numbers import Count, Time
 from worker.state.log.outline import Outline
 from worker.state.log.sources import Claim, Place
 
-# The kind of a section that is made from unfolded events: a roll-up's panes, or another key's events.
+# The kind of a section made from unfolded events: a roll-up's panes, or another key's events.
 RETURNED = "returned"
 # After its values, an unfolded event has its id for `dedupe`, more of its stamp, and any Remark.
 UNFOLDED_SLOTS = "id", "watermark", "ceiling", "remark"
