@@ -64,7 +64,8 @@ def replay(
     history = History(
         loaded, options, entries_of(loaded, tables, notes.append), notes.append, clock
     )
-    pieces, dead_letters, losses = [], [], Losses()
+    pieces, losses = [], Losses()
+    dead_letters: list[Any] = []
     try:
         for is_label, step in history.steps():
             pieces.append(step.rows)

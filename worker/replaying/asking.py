@@ -116,7 +116,6 @@ class Asking:
         return self.answerer.answer(key, as_of, None, self.no_limit)
 
 
-@cython.final
 @cython.cclass
 class AskingAsLive(Asking):
     """The events come as they arrived. So the windows follow their watermark, as a worker's would,

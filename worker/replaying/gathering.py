@@ -96,7 +96,6 @@ class Gathering(Admission):
         return [batch]
 
 
-@cython.final
 @cython.cclass
 class ArrivalGathering(Gathering):
     """Sorts by when each event became known, which then stands for the clock."""
@@ -133,7 +132,6 @@ class ArrivalGathering(Gathering):
         return TAKEN
 
 
-@cython.final
 @cython.cclass
 class LabelGathering(Gathering):
     """In place of an id, a label's item has its note: all its columns, as they came."""

@@ -17,7 +17,6 @@ from worker.words.array import Words
 from worker.words.word import Block, Word, clear, is_text, put, share, value_of
 
 
-@cython.final
 @cython.cclass
 class ReplyWriter(Output):
     """It borrows the row of the pipeline's own window, in which it has its own columns."""

@@ -25,7 +25,6 @@ class RowFormat:
         raise NotImplementedError
 
 
-@cython.final
 @cython.cclass
 class PackedRow(RowFormat):
     """A MessagePack array of the row's first words, with the values that its JSON would have."""
@@ -52,7 +51,6 @@ class PackedRow(RowFormat):
         text.copy_span(packer._start, packer.size)
 
 
-@cython.final
 @cython.cclass
 class RowJson(RowFormat):
     """Byte for byte as msgspec would write the values."""

@@ -105,13 +105,14 @@ class ArrowDecoder:
         """With the columns that some path starts in."""
         rows, paths = self.rows, self.wanted
         trees: list[Any] = [{} for _ in range(rows.count)]
-        for name, _ in rows.batch.kind.fields:  # type: ignore[union-attr]
+        batch: Any = rows.batch
+        for name, _ in batch.kind.fields:
             is_read = WHOLE in paths
             for path in paths:
                 is_read = is_read or f"{path}.".startswith(f"{name}.")
             if is_read:
                 reader = self.readers[paths.index(name)] if name in paths else self.meanings
-                values = reader.at(rows.batch, name, rows.start, rows.count).listed()
+                values = reader.at(batch, name, rows.start, rows.count).listed()
                 values = list(map(self.rewrites[name], values)) if name in self.rewrites else values
                 for tree, member in zip(trees, values, strict=True):
                     tree[name] = member
@@ -124,7 +125,6 @@ class ArrowDecoder:
         return self.rows.paths
 
 
-@cython.final
 @cython.cclass
 class ArrowScanner(Scanner):
     decoder: ArrowDecoder

@@ -29,7 +29,7 @@ OBJECT: Final = 128
 
 
 @cython.final
-@cython.auto_pickle(True)
+@cython.auto_pickle(True)  # type: ignore[no-untyped-call]
 @cython.cclass
 class ColumnType:
     """Widens as it sees values."""

@@ -105,7 +105,7 @@ class Meanings:
 
     @cython.cfunc
     def objects(self, kind: Any, words: Words) -> Words:
-        made = [{} if each is not None else None for each in words.listed()]
+        made: list[Any] = [{} if each is not None else None for each in words.listed()]
         for number, (name, inner) in enumerate(kind.fields):
             members = self.of(inner, member_in(words, number)).listed()
             for own, member in zip(made, members, strict=True):

@@ -79,7 +79,7 @@ class ArrowTable(RecordSource):
             assert batch is not None
             start = batch.child_start(rows.start)
             pairs = zip(batch.kind.fields, batch.children, strict=True)
-            return [Verbatim(*own, each.stored(start, rows.count)) for own, each in pairs]
+            return [Verbatim(x, kind, each.stored(start, rows.count)) for (x, kind), each in pairs]
 
         return read
 

@@ -14,7 +14,6 @@ from worker.words.array import Words
 from worker.words.word import share
 
 
-@cython.final
 @cython.cclass
 class FillingScanner(Scanner):
     inner: Scanner
