@@ -97,11 +97,7 @@ class Fleet:
             self._gather(runner)
             self.work(self.rng.randrange(pace))
 
-    def rebuild(self, pipeline, targets, rewrite_from=FOREVER, kept_from=NEVER, history=None):
-        """Retention has removed the events before `kept_from`.
-
-        `history` hears where the rows had stopped, seeds the new tasks, and gives its `until`.
-        """
+    def plan_rebuild(self, pipeline, rewrite_from=FOREVER):
         for runner in self.runners:
             runner.commit()
             self._gather(runner)
@@ -109,7 +105,15 @@ class Fleet:
         heads = {place_of(key): decode_head(live[key]) for key in live if place_of(key)}
         unread = {("shuffle", n): self._unread(plan, n, heads) for n in range(len(self.shuffle))}
         now = max(each.now for each in self.sources)
-        rebuild = RebuildPlan(plan, heads, unread, now, rewrite_from)
+        return RebuildPlan(plan, heads, unread, now, rewrite_from)
+
+    def rebuild(self, pipeline, targets, rewrite_from=FOREVER, kept_from=NEVER, history=None):
+        """Retention has removed the events before `kept_from`.
+
+        `history` hears where the rows had stopped, seeds the new tasks, and gives its `until`.
+        """
+        rebuild = self.plan_rebuild(pipeline, rewrite_from)
+        now = max(each.now for each in self.sources)
         self._start(pipeline, targets)
         writers = [
             (each.task.topic, each.task.partition) for each in self.receivers or self.sources

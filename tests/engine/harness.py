@@ -216,7 +216,7 @@ class Sending(Source):
 class Receiving(Runner):
     def __init__(self, plan, number, shuffle, sources, **options):
         self.shuffle, self.partition = shuffle, shuffle[number]
-        self.sources, self.position = sources, 0
+        self.sources, self.position, self._furthest = sources, 0, 0
         super().__init__(Receiver, plan, ("shuffle", number), **options)
         self.task.expect(sources)
 
@@ -225,11 +225,14 @@ class Receiving(Runner):
         return len(self.partition) - self.position
 
     def advance(self, size):
+        size += (
+            self._furthest - self.position
+        ) // 2  # or frequent restarts could undo all progress
         values = self.partition[self.position : self.position + size]
         offsets = range(self.position, self.position + len(values))
         records = [Record(value, offset=n) for n, value in zip(offsets, values, strict=True)]
         self.task.feed(records, self.now)
-        self.position = offsets.stop
+        self.position, self._furthest = offsets.stop, max(offsets.stop, self._furthest)
 
     def commit(self):
         checkpoint = super().commit()

@@ -66,7 +66,7 @@ def test_training_rows_hold_what_a_live_pipeline_had_taken(feature, tmp_path, mo
                     asked = AskedUpTo(pipeline, {("", 0): live.history}, FRESH_SKETCHES)
                     asked.until, key = label["at"] - 1, (label["k"],)
                     own = list(asked.rows(key, asked.until))
-                    wanted += [row | label for row in own]
+                    wanted += [label | row for row in own]
                     [(_, as_of, served)] = ask(Answerer(live.plan), [live.task], [key])
                     for row, answer in (
                         zip(own, served, strict=True) if as_of == asked.until else ()

@@ -14,8 +14,8 @@ import pytest
 from tests.history.jobs import CARDS, START, replay, write_lines
 from tests.support.oracle import assert_rows, recompute
 from tests.support.seeds import seeds
-from worker.cli import replay as command
-from worker.replaying import sorted_replay, sorting
+from worker.cli import files as command
+from worker.replaying import collector, sorting
 from worker.replaying.formats import stream
 
 WINDOWS = {
@@ -97,7 +97,7 @@ def test_stragglers_are_in_the_summary_with_their_cure(tmp_path):
 def test_a_dump_needs_the_grace_of_its_worst_partition_and_ties_go_by_partition(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sorted_replay, "RUN_EVENTS", 3)
+    monkeypatch.setattr(collector, "RUN_EVENTS", 3)
     events = zip((1, 1, 1, 0, 0, 0), payments(500, 900, 897, 500, 900, 2), strict=True)
     records = [(at, START + 10**6, x | {"amount": at}) for at, x in events]
     file = dump(tmp_path / "dump.json", records[:-1])
@@ -136,9 +136,9 @@ def test_a_damaged_file_gives_no_sorted_rows_and_says_how_to_get_some(tmp_path):
 
 
 def test_a_pipe_that_stays_open_draws_a_note_and_is_sorted_at_its_end(tmp_path, monkeypatch):
-    told, tell = threading.Event(), command._tell
+    told, tell = threading.Event(), command.tell
     monkeypatch.setattr(stream, "OPEN_PIPE_SECONDS", 0)
-    monkeypatch.setattr(command, "_tell", lambda *given: (tell(*given), told.set()))
+    monkeypatch.setattr(command, "tell", lambda *given: (tell(*given), told.set()))
     os.mkfifo(pipe := tmp_path / "pipe")
 
     def write():
@@ -164,7 +164,7 @@ def test_a_pipe_that_its_writer_has_closed_draws_no_note(tmp_path, monkeypatch):
 def test_large_values_are_merged_a_few_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(sorting, "BLOCK_BYTES", 3000)
     written = []
-    monkeypatch.setattr("worker.replaying.output.write_rows", written.append)
+    monkeypatch.setattr("worker.replaying.output.write_rows", lambda x: written.append(x.split()))
     events = [each | {"text": "x" * 1000} for each in payments(*range(160, 0, -1))]
     pipeline = CARDS | {"sink": {"topic": "out", "include": "text"}}
     replay(tmp_path, write_lines(tmp_path / "events.jsonl", events), pipeline=pipeline)

@@ -14,6 +14,7 @@ from tests.history.jobs import START, write_lines
 from tests.support.oracle import Event
 from tests.support.oracle.compare import agrees
 from tests.support.seeds import seeds
+from worker.base.time_bounds import NEVER
 from worker.pipeline.load import parse_pipeline
 from worker.replaying import seeds as seeding
 from worker.replaying.formats.inputs import Input
@@ -85,6 +86,8 @@ def test_rows_are_those_of_tasks_that_read_everything(feature, is_deployed, tmp_
                 whole.finish()
                 if is_deployed:
                     fleet.work(rng.randrange(20, 150))
+                    while fleet.plan_rebuild(pipeline).stopped_at() == NEVER:  # which is refused
+                        fleet.work(5)
                     rebuild_from(fleet, pipeline, file, until, targets)
                     # Before any row has been written, nothing keeps `until` from passing some.
                     since = 0 if fleet.has_stopped else until

@@ -76,7 +76,7 @@ def test_each_label_sees_just_the_events_before_it(feature, tmp_path):
                     before = [event for event in events if event["ts"] < label["ts"]]
                     asked = Asked(pipeline, {("", 0): before}, FRESH_SKETCHES)
                     own = asked.rows((label["k"],), label["ts"] - 1)
-                    wanted += [row | label for row in own]
+                    wanted += [label | row for row in own]
                 for found, row in zip(rows, wanted, strict=True):
                     assert not differences(found, row), f"found {found}\nwanted {row}"
 

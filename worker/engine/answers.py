@@ -23,7 +23,7 @@ from worker.words.word import Word
 
 @cython.final
 @cython.cclass
-class Subject:
+class Askable:
     """What can be asked about: the pipeline's key, one of its roll-ups, or another key."""
 
     key_id: str  # empty, unless it is another key
@@ -49,8 +49,8 @@ class Answerer:
     """
 
     windowing: Any
-    subjects: dict[Any, Subject]  # by another key's id, by a roll-up's fields, or None
-    others: list[Subject]  # of other keys
+    subjects: dict[Any, Askable]  # by another key's id, by a roll-up's fields, or None
+    others: list[Askable]  # of other keys
     only: str | None  # see `OneKey`
     ticket_at: i64
     event: Words  # the values of the event that is asked about: its other keys, and what rows show
@@ -62,8 +62,8 @@ class Answerer:
         by_part: dict[Any, list[Any]] = {}
         for window in sorted(plan.all_windows, key=lambda each: order.index(each.name)):
             by_part.setdefault(window.outline.rollup, []).append(window)
-        self.others = [Subject(windowing, [x.window], x.slot.value_at) for x in plan.other_keys]
-        self.subjects = {part: Subject(windowing, own, -1) for part, own in by_part.items()}
+        self.others = [Askable(windowing, [x.window], x.slot.value_at) for x in plan.other_keys]
+        self.subjects = {part: Askable(windowing, own, -1) for part, own in by_part.items()}
         self.subjects |= {subject.key_id: subject for subject in self.others}
 
     @cython.cfunc
@@ -132,7 +132,7 @@ class Answerer:
     def ask_one(
         self, partitions: list[Any], asked: Any, now: int, time_limit: TimeLimit
     ) -> tuple[bool, int, int]:
-        subject: Subject | None = self.subjects.get(asked.other or asked.rollup)
+        subject: Askable | None = self.subjects.get(asked.other or asked.rollup)
         if subject is None:  # the asker runs another file
             return False, NEVER, 0
         key = held(asked.text)
@@ -160,7 +160,7 @@ class Answerer:
         return newest != NEVER, as_of, count
 
     @cython.cfunc
-    def clear_columns(self, other: Subject) -> None:
+    def clear_columns(self, other: Askable) -> None:
         output: ReplyWriter = other.views[0].output  # type: ignore[assignment]
         output.clear_columns()
 
@@ -181,7 +181,7 @@ class Answerer:
         return first
 
     @cython.cfunc
-    def look(self, subject: Subject, key: Word, as_of: i64, source: Any, limit: TimeLimit) -> i64:
+    def look(self, subject: Askable, key: Word, as_of: i64, source: Any, limit: TimeLimit) -> i64:
         """Its own windows may have no event after `as_of`. Those of a `source` are left out."""
         views, homes = subject.views, subject.homes
         count: i64 = 0

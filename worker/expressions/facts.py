@@ -1,11 +1,20 @@
 """The names that start with `$`, and stand for facts of the record."""
 
+import msgspec
+
 RECORD_KEY = "$key"
 WHOLE_VALUE = "$value"
 HEADERS = "$headers"
 EVENT_TIME = "$time"
 TIMESTAMP = "$timestamp"
 FACTS = (RECORD_KEY, WHOLE_VALUE, "$topic", "$partition", "$offset", TIMESTAMP, HEADERS, EVENT_TIME)
+
+
+class GivenFacts(msgspec.Struct, rename={"key": RECORD_KEY, "time": TIMESTAMP}):
+    """The members that stand in for facts, in an event that came in no record."""
+
+    key: str | int | None = None
+    time: int | None = None
 
 
 def header_in(name: str) -> str | None:

@@ -9,6 +9,8 @@ from functools import partial
 from worker.base.errors import TwostackError
 from worker.engine.intake.asked_events import label_pipeline
 from worker.engine.messages import Counts
+from worker.expressions import Expression
+from worker.expressions.facts import TIMESTAMP
 from worker.pipeline.model import Pipeline
 from worker.replaying.collector import Collector
 from worker.replaying.feeding import File, from_dumps, from_files
@@ -67,6 +69,9 @@ class History:
         if options.labels:  # an answer is for a whole key
             timing = replace(pipeline.time, arrival=options.arrival_field)
             pipeline = replace(pipeline, rollup=(), time=timing)
+        if options.arrival_field == TIMESTAMP:  # elsewhere that would name an event's own field
+            fact = {TIMESTAMP: Expression(TIMESTAMP)}
+            pipeline = replace(pipeline, fields={**pipeline.fields, **fact})
         self._pipeline = pipeline
         if options.kcat:
             if (options.key_field or options.time_field) and not options.labels:

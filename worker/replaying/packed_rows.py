@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import cython
 from cython import longlong as i64
 
 from worker.engine.rows.row_formats import RowJson
@@ -46,6 +47,11 @@ def unpack_columns(rows: bytes, width: i64, label_columns: Any) -> list[Words]:
             put(column.at, count, source.word())
         count += 1
     return columns
+
+
+@cython.ccall
+def row_count(columns: list[Words]) -> i64:
+    return columns[0].size
 
 
 def first_values(columns: list[Words]) -> Words:

@@ -35,7 +35,7 @@ class Result:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         table = self._sheet.table_type(self._sheet.types_in(self._pieces))
         batches = list(self._sheet.batches(self._pieces, table, table))
-        return nanoarrow.Array.from_chunks(batches, table.schema()).__arrow_c_stream__()
+        return nanoarrow.Array.from_chunks(batches).__arrow_c_stream__()
 
     def to_pandas(self) -> Any:
         try:

@@ -11,7 +11,7 @@ from worker.replaying.arrow.types import ArrowType
 from worker.replaying.arrow.writing import batch_of
 from worker.replaying.column_types import examples_in
 from worker.replaying.label_columns import LabelColumns
-from worker.replaying.packed_rows import first_values, json_lines, unpack_columns
+from worker.replaying.packed_rows import first_values, json_lines, row_count, unpack_columns
 from worker.words.array import Words
 
 LABEL_PREFIX = "label_"
@@ -69,7 +69,7 @@ class Sheet:
     def batches(self, pieces: Iterable[bytes], table: ArrowType, named: ArrowType) -> Iterator[Any]:
         """At least one. `named` is like `table`, but perhaps for its names."""
         for columns in map(self._unpack, in_batches(pieces)):
-            count, stored = columns[0].size, []
+            count, stored = row_count(columns), []
             for name, kind in table.fields:
                 if name in self._typed:
                     stored.append(columns[self._places[name][0]])

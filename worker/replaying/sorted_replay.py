@@ -55,7 +55,7 @@ def answer_steps(
             # Only rows can be missed.
             step.counts.stragglers, step.counts.grace_needed = Counter(), 0
             yield step
-    if labels.sorter.count and not asking.is_found:
+    if labels.has_events and not asking.is_found:
         yield Step(b"", [], Counts(warnings=[NO_MATCH]), "the answers", 1)
 
 

@@ -174,10 +174,10 @@ class Partition:
 
     def _id(self, event):
         dedupe = self.pipeline["source"].get("dedupe")
-        return dedupe and lookup(event, dedupe["by"])
+        return lookup(event, dedupe["by"]) if dedupe else None
 
     def _is_duplicate(self, event, key):
-        if not self._id(event):
+        if self._id(event) is None:
             return False
         within = duration(self.pipeline["source"]["dedupe"]["within"])
         found = any(self.watermark < time + within for time in self._taken[key, self._id(event)])
@@ -297,5 +297,7 @@ def other_key(pipeline, aggregate, event, record_key):
     for path in other_paths(pipeline, aggregate) or ():
         if (part := record_key if path == "$key" else lookup(event, path)) is None:
             return None
+        if isinstance(part, float) and not math.isfinite(part):
+            raise Unusable
         parts.append(text(part))
     return tuple(parts)

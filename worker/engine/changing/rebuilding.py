@@ -71,13 +71,14 @@ class RebuildPlan:
         return replace(rebuild, floors=self._floors(place, rebuild.offset))
 
     def stopped_at(self) -> int:
-        """No row that is still to be written ends before this. FOREVER if none has been."""
-        times = [stop.watermark for stop in self._stops.values()]
+        """No row that is still to be written ends before this. FOREVER if none has been, and
+        NEVER if only some partitions have begun."""
+        times = [stop.watermark for at, stop in self._stops.items() if at not in self._silent]
         for window in self._plan.all_windows:
             shape, time = window.definition, written_to(self._all, window)
             if time > NEVER and shape.kind != "session":
                 times.append(window.grid.end_after(time) if shape.every else time + 1)
-        return min((time for time in times if time > NEVER), default=FOREVER)
+        return min(times) if max(times, default=NEVER) > NEVER else FOREVER
 
     def latest_start(self, place: Place, targets: int) -> int:
         """The first of a source's records that had not come all the way, or -1 if it is new."""

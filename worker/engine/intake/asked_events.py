@@ -21,7 +21,7 @@ from worker.engine.intake.source import SourceReader
 from worker.engine.plan.plan import Plan
 from worker.engine.records import Record, Records
 from worker.expressions import Expression
-from worker.expressions.facts import RECORD_KEY, TIMESTAMP
+from worker.expressions.facts import TIMESTAMP, GivenFacts
 from worker.pipeline.durations import MAX_DURATION
 from worker.pipeline.model import (
     AS_OF,
@@ -72,14 +72,6 @@ class AskedEvent(NamedTuple):
     included: dict[str, Any]  # by column
 
 
-# Members of the event that stand in for the facts of its record.
-_StandIns = msgspec.defstruct(
-    "_StandIns",
-    [("key", str | int | None, None), ("time", int | None, None)],
-    rename={"key": RECORD_KEY, "time": TIMESTAMP},
-)
-
-
 @cython.cclass
 class Accepting(Admission):
     @cython.cfunc
@@ -128,7 +120,7 @@ class EventParser:
     def parse(self, text: bytes, now: int) -> AskedEvent:
         """From a JSON object. Raises ValueError."""
         try:
-            given: Any = msgspec.json.decode(text, type=_StandIns)
+            given: Any = msgspec.json.decode(text, type=GivenFacts)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise ValueError(str(error)) from None
         if not 0 <= (given.time or 0) < NO_START:
@@ -143,6 +135,6 @@ class EventParser:
             if not is_untimed or own.field(self._time or "") is not None:
                 raise ValueError(detail)
         texts = [("", own.key), *[(x.id, own.other_key(x.fields)) for x in self._plan.other_keys]]
-        keys = [AskedKey(text, None, id, before, True) for id, text in texts if text is not None]
+        keys = [AskedKey(each, None, id, before, True) for id, each in texts if each is not None]
         included = self._plan.pipeline.sink.include
         return AskedEvent(keys, {key_column(name): own.field(name) for name in included})

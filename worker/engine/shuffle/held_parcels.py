@@ -16,14 +16,14 @@ from worker.windows.per_event.inbox import Inbox
 from worker.windows.window import WindowSet
 
 
-class Share(NamedTuple):
+class Portion(NamedTuple):
     windows: WindowSet
     batch: Batch
     verdicts: Inbox | None  # unless its events have been judged
 
 
 class Held(NamedTuple):
-    shares: list[Share]
+    shares: list[Portion]
     claims: list[Claim]
     seen: int
     began_at: int  # offsets, as is the next
@@ -55,7 +55,9 @@ class HeldParcels:
         while line and all(x.has_all(batch) for _, batch, x in line[0].shares if x):
             parcel = line.popleft()
             self.released_to = parcel.ended_at + 1
-            shares = [Share(own, x.approved(y) if x else y, None) for own, y, x in parcel.shares]
+            shares = [
+                Portion(own, x.approved(y) if x else y, None) for own, y, x in parcel.shares
+            ]
             yield parcel._replace(shares=shares)
         for inbox in self.verdicts.values():
             inbox.tidy(line[0].ended_at if line else FOREVER)

@@ -59,6 +59,11 @@ class Rebuilder:
 
     def check_until(self, until: int | None, is_default: bool = False) -> None:
         stopped = self._rebuild.stopped_at() if self._rebuild else FOREVER
+        if stopped == NEVER:
+            raise ConfigError(
+                f"Some partitions of {self.plan.pipeline.name} have yet to write their first rows,"
+                " which would be missing. Run it until all have, or run `twostack reset` first."
+            )
         if until is not None and until > _now():
             raise ConfigError(f"--until is {moment(until)}, which is in the future.")
         if until is not None and until > stopped:

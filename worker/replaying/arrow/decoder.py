@@ -13,7 +13,7 @@ from worker.events.decoder import key_text
 from worker.events.paths import WHOLE
 from worker.events.scanning.scanner import Scanner
 from worker.replaying.arrow.meanings import Meanings
-from worker.replaying.arrow.reading import Column
+from worker.replaying.arrow.reading import ArrowColumn
 from worker.words.array import Words
 from worker.words.word import share, value_of
 
@@ -33,7 +33,7 @@ def row_in(record: p_const_uchar) -> i64:
 class RowsInHand:
     """Some rows of one batch."""
 
-    batch: Column | None
+    batch: ArrowColumn | None
     start: i64
     count: i64
     paths: list[str]  # all that the table has, also in the columns that were left behind
@@ -73,7 +73,7 @@ class ArrowDecoder:
     def column(self, number: i64) -> Words:
         rows, path = self.rows, self.wanted[number]
         if path == WHOLE:
-            whole: Column = rows.batch  # type: ignore[assignment]
+            whole: ArrowColumn = rows.batch  # type: ignore[assignment]
             return self.meanings.of(whole.kind, whole.stored(rows.start, rows.count))
         words: Words = self.readers[number].at(rows.batch, path, rows.start, rows.count)
         if path in self.rewrites:

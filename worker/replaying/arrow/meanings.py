@@ -19,7 +19,7 @@ from worker.events.json.decoder import JsonDecoder
 from worker.events.paths import WHOLE
 from worker.expressions.operators import text_of
 from worker.replaying.arrow.nesting import column_of, items_in, member_in, with_items
-from worker.replaying.arrow.reading import Column
+from worker.replaying.arrow.reading import ArrowColumn
 from worker.replaying.arrow.times import DAY_SECONDS, TimeText
 from worker.replaying.arrow.types import LISTS
 from worker.words.array import Words
@@ -53,7 +53,7 @@ class Meanings:
         self.as_avro, self.text, self.json = as_avro, TimeText(), JsonDecoder([WHOLE])
 
     @cython.ccall
-    def at(self, column: Column, path: str, start: i64, count: i64) -> Words:
+    def at(self, column: ArrowColumn, path: str, start: i64, count: i64) -> Words:
         """What `pick` finds in each value. A struct's other fields are not read."""
         kind, found = column.kind, Words(count, True)
         if kind.format != "+s":
@@ -65,7 +65,7 @@ class Meanings:
         names, first = [name for name, _ in kind.fields], column.child_start(start)
         for name, rest in ((path, WHOLE), *splits(path)):
             if name in names:
-                child: Column = column.children[names.index(name)]
+                child: ArrowColumn = column.children[names.index(name)]
                 if rest:
                     values = self.at(child, rest, first, count)
                 else:

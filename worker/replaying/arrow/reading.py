@@ -61,7 +61,7 @@ def require(is_sound: bint) -> None:
 
 @cython.final
 @cython.cclass
-class Column:
+class ArrowColumn:
     kind: Any
     view: Any  # nanoarrow's
     children: list[Any]
@@ -71,7 +71,7 @@ class Column:
     def __init__(self, kind: Any, view: Any) -> None:
         self.kind, self.view, self.entries, self.bytes_read = kind, view, None, 0
         views = [view] if kind.is_implied else view.children
-        self.children = [Column(own[1], x) for own, x in zip(kind.fields, views, strict=True)]
+        self.children = [ArrowColumn(own[1], x) for own, x in zip(kind.fields, views, strict=True)]
 
     def take_bytes_read(self) -> int:
         size, self.bytes_read = self.bytes_read, 0
@@ -223,7 +223,7 @@ class Column:
     def looked_up(self, words: Words) -> Words:
         if self.entries is None:
             view = self.view.dictionary
-            self.entries = Column(self.kind.values, view).stored(0, view.length)
+            self.entries = ArrowColumn(self.kind.values, view).stored(0, view.length)
         for index in range(words.size):
             if words.at[index]:
                 entry = int_of(words.at[index])

@@ -16,7 +16,7 @@ from worker.events.decoder import Decoder
 from worker.events.paths import ARRAY, WHOLE
 from worker.events.time_reader import TimeReader, reads_iso_backwards
 from worker.replaying.arrow.decoder import ROW_RECORDS, ArrowDecoder, RowsInHand
-from worker.replaying.arrow.reading import Column
+from worker.replaying.arrow.reading import ArrowColumn
 from worker.replaying.arrow.types import LISTS, ArrowType
 from worker.replaying.formats.roles import Roles
 from worker.replaying.formats.source import (
@@ -91,12 +91,12 @@ class ArrowTable(RecordSource):
         self._whole, most = whole, len(ROW_RECORDS)
         for view, children in self._views(numbers):
             chosen = {"offset": view.offset, "null_count": 0, "children": children}
-            batch = Column(kind, SimpleNamespace(**chosen))
+            batch = ArrowColumn(kind, SimpleNamespace(**chosen))
             for start in range(0, view.length, most):
                 yield self._take(batch, start, min(most, view.length - start))
         if not self.rows_read:  # labels have their columns all the same
             empty = nanoarrow.c_array([], kind.written().schema()).view()
-            yield self._take(Column(kind.written(), empty), 0, 0)
+            yield self._take(ArrowColumn(kind.written(), empty), 0, 0)
 
     def size_of(self, records: list[bytes]) -> int:
         return self._rows.batch.take_bytes_read() if self._rows.batch else 0
@@ -104,7 +104,7 @@ class ArrowTable(RecordSource):
     def text_of(self, record: bytes) -> bytes:
         return msgspec.json.encode(self._whole.tree(record)) if self._whole else record
 
-    def _take(self, batch: Column, start: int, count: int) -> NumberedRecords:
+    def _take(self, batch: ArrowColumn, start: int, count: int) -> NumberedRecords:
         self._rows.batch, self._rows.start, self._rows.count = batch, start, count
         for decoder in self._decoders:
             decoder.forget()

@@ -29,6 +29,8 @@ def files_at(path: str) -> list[str]:
         matches = sorted(glob.glob(path, recursive=True))
         wanted = (x for x in matches if not any(map(_is_hidden, PurePath(x).parts[fixed:])))
         found = list(dict.fromkeys(os.path.normpath(x) for x in _with_folders(wanted)))
+        for folder in {parent for x in found for parent in PurePath(x).parents}:
+            _refuse_table(str(folder))
     if not found:
         raise ConfigError(f"{path}: found no files. Names that start with _ or . are skipped.")
     return found
@@ -50,13 +52,17 @@ def _with_folders(paths: Iterator[str]) -> Iterator[str]:
         yield from _files_in(path) if os.path.isdir(path) else [path]
 
 
-def _files_in(folder: str) -> Iterator[str]:
+def _refuse_table(folder: str) -> None:
     for pattern, kind in _TABLE_LOGS.items():
         if glob.glob(os.path.join(glob.escape(folder), pattern)):
             raise ConfigError(
                 f"{folder} is a table in {kind}'s format, so its files may hold rows that have been"
                 " replaced. Export it as Parquet, or give it to worker.replay as a table."
             )
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    _refuse_table(folder)
     try:
         names = sorted(name for name in os.listdir(folder) if not _is_hidden(name))
     except OSError as error:

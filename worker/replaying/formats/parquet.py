@@ -9,7 +9,7 @@ import nanoarrow
 from worker.replaying.arrow.types import ArrowType
 from worker.replaying.formats.arrow_table import ArrowTable
 from worker.replaying.formats.duck import database, exact_path, sql_name
-from worker.replaying.formats.parquet_columns import as_written
+from worker.replaying.formats.parquet_columns import as_written, holds_variant
 from worker.replaying.formats.source import RecordKind
 from worker.replaying.formats.stream import DamagedFile, FileError
 
@@ -23,13 +23,17 @@ class ParquetFile(ArrowTable):
         with nanoarrow.c_array_stream(connection.sql(f"FROM {self._table} LIMIT 0")) as empty:
             self._own = ArrowType.of(empty.get_schema())
         super().__init__(as_written(self._own, connection, exact_path(path)), kind)
-        self._count = connection.execute(f"SELECT count(*) FROM {self._table}").fetchone()[0]
+        self._count = connection.execute(f"SELECT count(*) FROM {self._table}").fetchall()[0][0]
 
     def progress(self) -> float | None:
         return float(self.rows_read / max(1, self._count))
 
     def _views(self, numbers: list[int]) -> Iterable[tuple[Any, list[Any]]]:
-        names = ", ".join(sql_name(self._own.fields[number][0]) for number in numbers)
+        chosen = (self._own.fields[number] for number in numbers)
+        names = ", ".join(
+            f"to_json({sql_name(name)})" if holds_variant(kind) else sql_name(name)
+            for name, kind in chosen
+        )
         query = f"SELECT {names or 'true'} FROM {self._table}"
         with nanoarrow.c_array_stream(self._connection.sql(query)) as stream:
             while True:

@@ -38,6 +38,12 @@ def as_written(table: ArrowType, connection: Any, file: str) -> ArrowType:
     return _with_fields(table, [_node(elements) for _ in range(next(elements)[1])])
 
 
+def holds_variant(kind: ArrowType) -> bool:
+    """Such a column is selected as JSON text, since Arrow only has the encoded bytes."""
+    is_one = kind.extension == "arrow.parquet.variant"
+    return is_one or any(holds_variant(inner) for _, inner in kind.fields)
+
+
 def _node(elements: Iterator[tuple[str, int, bool, bool, bool, bool]]) -> _SchemaNode:
     name, count, is_instant, is_json, is_repeated, is_item = next(elements)
     children = [_node(elements) for _ in range(count)]
@@ -54,6 +60,8 @@ def _with_fields(kind: ArrowType, nodes: Sequence[_SchemaNode]) -> ArrowType:
 
 
 def _meant(kind: ArrowType, node: _SchemaNode) -> ArrowType:
+    if holds_variant(kind):
+        return ArrowType("u").as_json()
     if kind.format == "+m":
         return kind._replace(fields=(("entries", _with_fields(kind.item, node.children)),))
     if kind.family in LISTS:

@@ -23,7 +23,7 @@ from worker.words.word import Block, Word, put, share
 
 @cython.final
 @cython.cclass
-class Delivery:
+class Bundle:
     tickets: Words
     used: i64  # those before this one have been
     offset: i64
@@ -58,7 +58,7 @@ class Inbox:
         return self.deliveries[0].offset if self.deliveries else FOREVER
 
     def receive(self, batch: Batch, offset: int, mark: int) -> None:
-        delivery, items, found = Delivery(offset, mark), self.items, self.found
+        delivery, items, found = Bundle(offset, mark), self.items, self.found
         for index in range(batch.keys.size):
             words, first = batch.words.at, index * items.width + items.plain
             if words[first]:
@@ -71,7 +71,7 @@ class Inbox:
     def tidy(self, reached: int) -> None:
         """Its reader has nothing left that is before `reached`."""
         while self.deliveries:
-            first: Delivery = self.deliveries[0]
+            first: Bundle = self.deliveries[0]
             is_past: bint = first.mark < reached
             while first.used < first.tickets.size:
                 id = self.found.find(first.tickets.at[first.used])
