@@ -41,6 +41,12 @@ SELF_CONTAINED = [variant for variant in VARIANTS if not OPS[variant[0]].looks_b
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
+def as_written(name, options):
+    own = options_of(name, **options)
+    half_life = own.pop("half_life", 0)
+    return own | ({"half_life": f"{half_life}ms"} if half_life else {})
+
+
 def fold(name, monoid, run, start=0):
     """Its usable values, a second apart."""
     partial = monoid.empty()
@@ -93,8 +99,7 @@ def test_a_sliding_window_equals_combining_its_values(name, options, every):
     pool = [None, 0, 1, 2, -7, 0.5, -1e3, 3e-9, 2**62, 1e60]
     pairs = [(rng.choice(pool[: 8 + 2 * (n < 5)]), rng.choice(pool)) for n in range(200)]
     events = [{"ts": 1000 * n, "v": v, "by": by} for n, (v, by) in enumerate(pairs)]
-    aggregate = {"op": name, "field": "v", **options_of(name, **options)}
-    aggregate |= {"half_life": "2s"} if name == "ewma" else {}
+    aggregate = {"op": name, "field": "v", **as_written(name, options)}
     pipeline = {
         "name": "laws",
         "source": {"topic": "in"},
@@ -130,9 +135,8 @@ def test_aggregates_of_one_field_give_together_what_each_gives_alone(every):
     """They may share a prepared value, and must then prepare it alike."""
     events = [{"ts": 1000 * n, "v": v} for n, v in enumerate([3, -7, 0.5, "12", -2.5, 40])]
     aggregates = {
-        f"a{number}": {"op": name, "field": "v", **options_of(name, **options)}
+        f"a{number}": {"op": name, "field": "v", **as_written(name, options)}
         | ({"by": "v"} if OPS[name].needs_by else {})
-        | ({"half_life": "2s"} if name == "ewma" else {})
         for number, (name, options) in enumerate(SELF_CONTAINED)
     }
 

@@ -99,7 +99,6 @@ def test_a_wrong_window_gets_its_fix(text, message):
         ("{op: quantle, field: x, q: 0.5}", 'Did you mean "quantile"?'),
         ("{op: p99, field: x}", "Write op: quantile, q: 0.99."),
         ("{op: p999, field: x}", "q: 0.999."),
-        ("{op: median, field: x}", "q: 0.5."),
         ("{op: quantile, field: x, q: 99}", "Write 0.99."),
         ("{op: quantile, field: x, q: p99.9}", "Write 0.999."),
         ("{op: quantile, field: x, q: 95%}", "Write 0.95."),

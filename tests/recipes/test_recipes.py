@@ -34,7 +34,9 @@ def run(recipe, events, rng, ops=None):
     pipeline = yaml.safe_load(path.read_text())
     events = [each if isinstance(each, Event) else Event(each, now=2 * MIDNIGHT) for each in events]
     if plan_of(path).pipeline.regroups:
-        steps = {(pipeline["source"]["topic"], n): events[n::3] for n in range(3)}
+        # An `at_once` row depends on the order in which its key's partitions happen to be read.
+        count = 1 if any(each.get("at_once") for each in pipeline["windows"].values()) else 3
+        steps = {(pipeline["source"]["topic"], n): events[n::count] for n in range(count)}
         outcome = Regrouped(path, steps, targets=2)
         while outcome.busy:
             outcome.step(rng, batch=100, restarts=0.05)
@@ -187,12 +189,14 @@ def test_card_features_has_one_row_for_each_transaction(rng):
 
 
 def test_card_features_never_waits_for_a_later_transaction(rng):
-    runner = local(RECIPES / "card-features.yaml")
+    group = Regrouped(RECIPES / "card-features.yaml", {("transactions", 0): []}, targets=2)
     for event in transactions(rng):
-        runner.feed([event], event.now)
-        runner.drain()
-        key, row = runner.rows.pop()
-        assert (key, json.loads(row)["id"], runner.rows) == (event.key, event.value["id"], [])
+        group.senders["transactions", 0].feed([event], event.now)
+        group.settle()
+        ((key, row),) = group.rows
+        assert (key, json.loads(row)["id"]) == (event.key, event.value["id"])
+        for receiver in group.receivers:
+            receiver.rows.clear()
 
 
 def test_loudest_reading_forgets_a_nan_and_a_wild_value_after_30_seconds(rng):

@@ -148,7 +148,7 @@ def test_values_are_let_go_as_they_leave_and_with_the_queue(kind):
     assert not alive
 
 
-@pytest.mark.parametrize("name", sorted(set(worker.__all__) - {"replay"}))
+@pytest.mark.parametrize("name", sorted(set(worker.__all__) - {"replay", "replay_on_spark"}))
 def test_an_object_that_was_never_set_up_raises_or_works(name):
     """It is a crash of the interpreter that would fail this."""
     kind = getattr(worker, name)

@@ -174,7 +174,8 @@ class Partition:
 
     def _id(self, event):
         dedupe = self.pipeline["source"].get("dedupe")
-        return lookup(event, dedupe["by"]) if dedupe else None
+        id = lookup(event, dedupe["by"]) if dedupe else None
+        return None if id in (None, "") else text(id)
 
     def _is_duplicate(self, event, key):
         if self._id(event) is None:

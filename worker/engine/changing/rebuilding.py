@@ -77,7 +77,8 @@ class RebuildPlan:
         for window in self._plan.all_windows:
             shape, time = window.definition, written_to(self._all, window)
             if time > NEVER and shape.kind != "session":
-                times.append(window.grid.end_after(time) if shape.every else time + 1)
+                # An event's row may have been written, and not yet those of its ties.
+                times.append(window.grid.end_after(time) if shape.every else time)
         return min(times) if max(times, default=NEVER) > NEVER else FOREVER
 
     def latest_start(self, place: Place, targets: int) -> int:

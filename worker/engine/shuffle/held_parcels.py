@@ -16,14 +16,14 @@ from worker.windows.per_event.inbox import Inbox
 from worker.windows.window import WindowSet
 
 
-class Portion(NamedTuple):
+class KeyEvents(NamedTuple):
     windows: WindowSet
     batch: Batch
     verdicts: Inbox | None  # unless its events have been judged
 
 
 class Held(NamedTuple):
-    shares: list[Portion]
+    shares: list[KeyEvents]
     claims: list[Claim]
     seen: int
     began_at: int  # offsets, as is the next
@@ -56,7 +56,7 @@ class HeldParcels:
             parcel = line.popleft()
             self.released_to = parcel.ended_at + 1
             shares = [
-                Portion(own, x.approved(y) if x else y, None) for own, y, x in parcel.shares
+                KeyEvents(own, x.approved(y) if x else y, None) for own, y, x in parcel.shares
             ]
             yield parcel._replace(shares=shares)
         for inbox in self.verdicts.values():

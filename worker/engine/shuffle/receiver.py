@@ -10,7 +10,7 @@ from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.shuffle.backlogs import Backlogs
 from worker.engine.shuffle.frontier import Frontier
-from worker.engine.shuffle.held_parcels import Held, Portion, HeldParcels
+from worker.engine.shuffle.held_parcels import Held, KeyEvents, HeldParcels
 from worker.engine.shuffle.parcels import Parcels
 from worker.engine.shuffle.unfolded import Receiving
 from worker.engine.tasks.checkpointer import Checkpointer
@@ -217,7 +217,7 @@ class Receiver(Task):
             places = listed(places_in(sources, self.plan.identity["source.topic"]))
             self.plan.advice.tell(f"these source partitions ({places}) {problem}")
 
-    def _absorb(self, parcel: Parcel, offset: int, is_repeat: bool) -> list[Portion]:
+    def _absorb(self, parcel: Parcel, offset: int, is_repeat: bool) -> list[KeyEvents]:
         """Gives the events of other keys. The sender may run another version of the pipeline."""
         self._seen = max(self._seen, parcel.seen)
         heirs, shares = self._heirs(parcel), []
@@ -234,7 +234,7 @@ class Receiver(Task):
                 if outline.key:
                     is_judged = section.kind != RETURNED
                     verdicts = None if is_judged else self._held.verdicts[outline.key]
-                    shares.append(Portion(windows, batch, verdicts))
+                    shares.append(KeyEvents(windows, batch, verdicts))
                 elif not is_repeat:
                     self._screen(windows, batch, views, section.kind, offset)
             if not (section.windows or is_repeat):
