@@ -37,7 +37,7 @@ strangers = st.one_of(
 )
 each_op = pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 # The rows of the others also depend on the window's bounds. The oracle's tests cover those.
-SELF_CONTAINED = [variant for variant in VARIANTS if not OPS[variant[0]].looks_back]
+SELF_CONTAINED = [x for x in VARIANTS if not (OPS[x[0]].looks_back or "half_life" in x[1])]
 quick = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 

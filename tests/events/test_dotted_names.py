@@ -227,7 +227,7 @@ def test_files_of_events_labels_and_tables(tmp_path, kind):
     labels = saved(tmp_path, "labels", kind, [{"ts": T + 2}])
     (answer,), said = replay(tmp_path, events, "--at", labels, pipeline=pipeline)
     assert [value for name, value in answer.items() if name[0] in "xy"] == [10, 10], answer
-    assert answer[PATH] == 5
+    assert answer[PATH] == (5 if kind == "csv" else "5")  # the label's own column, or the key
     assert said.startswith("Read "), said
 
 

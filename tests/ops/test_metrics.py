@@ -24,6 +24,9 @@ def everything():
     metrics = Metrics(clock)
     metrics.memory_limit = 1 << 30
     one = metrics.pipeline(pages(export={"columns": ["views"]}, **LOOKING_UP))
+    by_shop = {"n": {"op": "count", "key": "shop"}}
+    per_event = {"1m": {"size": "1m", "every": "event"}}
+    metrics.pipeline(pages(name="keys", aggregates=by_shop, windows=per_event))
     gaps = [Incomplete("1m", 2000)]
     status = PartitionStatus("views", 0, lag=1, watermark=1000, waiting=1, incomplete=gaps)
     for clock.now in (0, 600):
