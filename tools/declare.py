@@ -117,8 +117,10 @@ class _Module:
         self.declarations += ["cdef extern from *:", f'    const long long {name} "({value}LL)"']
 
     def add_class(self, node: ast.ClassDef) -> None:
-        if "cython.final" in _decorators(node):
-            self.declarations.append("@cython.final")
+        # Once a class is declared, Cython heeds these only there.
+        self.declarations += [
+            f"@{name}" for name in ("cython.final", "cython.no_gc") if name in _decorators(node)
+        ]
         base = f"({ast.unparse(node.bases[0])})" if node.bases else ""
         self.declarations += [f"cdef class {node.name}{base}:", "    pass"]
         for member in node.body:

@@ -85,7 +85,7 @@ def test_training_rows_are_those_of_a_replay(spark, payments, options):
     assert frame.dtypes[:5] == at.dtypes[:5]
 
 
-@pytest.mark.parametrize("dedupe", [{}, {"dedupe": {"by": "amount", "within": "1m"}}], ids=str)
+@pytest.mark.parametrize("dedupe", [{}, {"dedupe": {"by": "amount", "within": "1h"}}], ids=str)
 @pytest.mark.parametrize("at_once", [False, True])
 def test_rows_with_several_keys_are_those_of_a_replay(spark, payments, at_once, dedupe):
     others = {

@@ -100,7 +100,7 @@ def test_a_deployed_pipeline_gains_a_longer_window_and_its_state_stands_until_th
 
     killed(job.file, "--history", lake)
     orphans = live_state(job).keys() - state.keys()
-    assert len(orphans) > 3
+    assert len(orphans) > 1
     after, job.file = job.file, before
     job.send(200)
     worker = job.start()

@@ -63,4 +63,4 @@ def test_any_worker_answers_for_an_event(deploy):
         worker.wait_for(lambda worker=worker: is_answered(worker), "the answers")
     keys = {each.labels["key"] for each in workers[0].samples("twostack_key_behind_seconds")}
     assert keys == {"page", "user"}
-    assert "rows wait" not in twostack("status", job.file).stdout
+    assert "may have a hot key" not in twostack("status", job.file).stdout

@@ -104,7 +104,8 @@ def test_live_answers_are_those_of_replay_at(deploy, regroups, tmp_path):
     moments = dict.fromkeys((row["page"], row["as_of"] + 1) for row in live)
     labels.write_text("".join(f"{json.dumps({'page': key, 'ts': ts})}\n" for key, ts in moments))
     done = twostack("replay", job.file, events, "--at", labels)
-    assert list(map(json.loads, done.stdout.splitlines())) == live, done.stderr
+    labelled = [row | {"ts": row["as_of"] + 1} for row in live]
+    assert list(map(json.loads, done.stdout.splitlines())) == labelled, done.stderr
     assert {row["window"] for row in live if row["n"]} == set(windows)
 
 

@@ -1,5 +1,6 @@
 """Words keep their values, and go to and from MessagePack and JSON as msgspec's objects would."""
 
+import gc
 import math
 import random
 import struct
@@ -10,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from tests.state.test_log import plan
 from tests.support.seeds import seeds
+from worker.base.build import COMPILED
 from worker.base.errors import StateError
 from worker.base.message_pack import pack, unpack
 from worker.engine.plan.key_fields import KeyPart
@@ -18,6 +20,7 @@ from worker.engine.rows.row_formats import RowJson
 from worker.state.log.codec import Codec
 from worker.state.log.frames import reading
 from worker.words.array import Words
+from worker.words.index import Index
 
 LETTERS = 'ab\0\x7f"\\\n ,]né語\U0001f600'
 ODD = [None, True, False, -0.0, math.inf, 1e-300, b"\1", [], [1, [None]], {"a": {"b": 1.5}}]
@@ -106,3 +109,8 @@ def test_a_key_and_its_part_are_owned_by_their_xxh3():
 def test_a_stored_key_without_the_fields_is_refused(key):
     with pytest.raises(StateError, match="key fields"):
         KeyPart("ab", "a")(key)
+
+
+@pytest.mark.skipif(not COMPILED, reason="it is about the compiled classes")
+def test_the_collector_never_empties_an_index_that_has_yet_to_free_its_keys():
+    assert not gc.is_tracked(Index())

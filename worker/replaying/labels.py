@@ -5,6 +5,7 @@ from itertools import chain
 
 from worker.engine.plan.plan import Plan
 from worker.engine.tasks.source_task import SourceTask
+from worker.pipeline.model import computed_prefix
 from worker.replaying.collector import Collector
 from worker.replaying.feeding import Chunk
 from worker.replaying.formats.text import Notify
@@ -20,7 +21,8 @@ class Labels(Collector):
     ) -> None:
         self._own = LabelGathering(plan, KeySpelling(note))
         super().__init__(self._own, clock, share)
-        plan.advice.keep_to([*plan.pipeline.sink.include, *chain(*plan.pipeline.other_keys)])
+        read = chain(plan.pipeline.sink.include, *plan.pipeline.other_keys)
+        plan.advice.keep_to([x for x in read if not computed_prefix(x, plan.pipeline.fields)])
         self.columns = LabelColumns()
 
     def _feed(self, chunk: Chunk) -> SourceTask:

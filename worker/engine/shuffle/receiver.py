@@ -10,7 +10,7 @@ from worker.engine.plan.plan import Plan
 from worker.engine.records import Record
 from worker.engine.shuffle.backlogs import Backlogs
 from worker.engine.shuffle.frontier import Frontier
-from worker.engine.shuffle.held_parcels import Held, KeyEvents, HeldParcels
+from worker.engine.shuffle.held_parcels import Held, HeldParcels, KeyEvents
 from worker.engine.shuffle.parcels import Parcels
 from worker.engine.shuffle.unfolded import Receiving
 from worker.engine.tasks.checkpointer import Checkpointer
