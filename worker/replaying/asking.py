@@ -42,6 +42,8 @@ class Asking:
     answers: i64  # since this was last cleared
     feed: Any  # see `OneKey`
     fed_to: i64
+    is_lazy: bint
+    caught_up_at: i64  # how many events had been admitted by then
 
     def __init__(
         self,
@@ -61,6 +63,7 @@ class Asking:
         if keys:
             keys.append((label_plan.slots[ASKER].slot, task.plan.slots[ASKER].slot))
         self.feed, self.fed_to = None, FOREVER
+        self.is_lazy, self.caught_up_at = not keys, 0
         for own, slot in [*zip(label_plan.included, task.plan.included, strict=True), *keys]:
             self.included.append(label_plan.packed.plain + own.value_at)
             self.included.append(slot.value_at)
@@ -103,7 +106,15 @@ class Asking:
 
     @cython.cfunc
     def answer(self, key: Word, as_of: i64) -> i64:
+        # Windows work much faster on many events at once, and an answer needs only its key's.
+        if not self.is_lazy or self.timeline.may_have_had(key, self.caught_up_at):
+            self.catch_up(as_of)
+        return self.answerer.answer(key, as_of, None, self.no_limit)
+
+    @cython.cfunc
+    def catch_up(self, as_of: i64) -> None:
         admission, bounds = self.timeline.admission, Bounds.at(as_of)
+        self.caught_up_at = self.timeline.admitted
         for index in range(len(admission.intakes)):
             if admission.intakes[index].first_due == FOREVER:
                 continue
@@ -113,7 +124,6 @@ class Asking:
                 self.task.open_to_questions()
         for windows in self.sets:
             windows.advance(bounds, FOREVER)
-        return self.answerer.answer(key, as_of, None, self.no_limit)
 
 
 @cython.cclass

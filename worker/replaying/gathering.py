@@ -93,6 +93,7 @@ class Gathering(Admission):
 
     def take_all(self) -> list[Batch]:
         batch, self.batch = self.batch, Batch(self.batch.items)
+        self.batch.expect(batch.keys.size)
         return [batch]
 
 

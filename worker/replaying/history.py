@@ -18,7 +18,7 @@ from worker.replaying.formats.inputs import Input, open_input
 from worker.replaying.formats.stream import DamagedFile
 from worker.replaying.formats.text import Notify
 from worker.replaying.gathering import ArrivalGathering, Gathering
-from worker.replaying.labels import Labels
+from worker.replaying.labels import Labels, expected_fields
 from worker.replaying.one_key import NO_KEY, OneKey
 from worker.replaying.options import ReplayOptions
 from worker.replaying.replayer import (
@@ -117,6 +117,7 @@ class History:
                 self._label_chunks = from_files(stand_ins, files, self._tables, with_columns=True)
                 note = partial(self._note_on, files[0].name if len(files) == 1 else "the labels")
                 label_plan = plan_for(stand_ins.pipeline, self._tables)
+                label_plan.advice.keep_to(expected_fields(self._pipeline))
                 self.labels = Labels(label_plan, self._clock, self._share, note)
                 stack.enter_context(closing(self.labels))
             yield stack.enter_context(closing(Collector(gathering, self._clock, self._share)))

@@ -19,10 +19,12 @@ from worker.state.batch import Batch, Cursor
 from worker.state.log.codec import Codec
 from worker.windows.agenda import Agenda
 from worker.words.array import Words
+from worker.words.word import prefetch
 
 BLOCK_ITEMS = 512
 BLOCK_BYTES = 1 << 20  # of their records, on average
 RUNS_AT_ONCE = 128  # each has a block in memory while they are merged
+AHEAD: Final = 12  # items, which are fetched while an earlier one is moved
 DIGIT_BITS: Final = 11
 DIGITS: Final = 1 << DIGIT_BITS
 
@@ -72,6 +74,7 @@ class Merge:
 
     def more(self) -> Batch | None:
         batch = Batch(self.items)
+        batch.expect(self.block_items)
         while self.order.first_time != FOREVER and batch.keys.size < self.block_items:
             number = self.order.pop()
             run = self.runs[number]
@@ -118,6 +121,13 @@ class Sorter:
             order.at[index] = index
         order = sorted_by(sorted_by(order, batch, ORIGIN), batch, TIME)
         for index in range(count):
+            if not block.keys.size:
+                block.expect(self.block_items)
+            later = order.at[min(index + AHEAD, count - 1)]
+            prefetch(batch.words.at, later * self.items.width)
+            prefetch(batch.words.at, (later + 1) * self.items.width - 1)
+            prefetch(batch.keys.at, later)
+            prefetch(batch.events.at, later)
             block.take(batch, order.at[index])
             if block.keys.size == self.block_items or index + 1 == count:
                 run.append(self.write(block))

@@ -3,9 +3,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Final
 
 import cython
+from cython import bint
 from cython import longlong as i64
 
 from worker.aggregates.monoid import Stamp
@@ -13,7 +14,10 @@ from worker.base.time_bounds import FOREVER, NEVER
 from worker.engine.intake.admission import TAKEN, Admission
 from worker.engine.intake.packing import EventPacker
 from worker.state.batch import Batch, Cursor
-from worker.words.word import put
+from worker.words.array import Words
+from worker.words.word import Word, hash_of, put
+
+HASHES: Final = 1 << 14
 
 
 @cython.final
@@ -30,13 +34,15 @@ class Timeline:
     until: i64  # events from this time on are left out
     now: i64
     taken: Batch | None  # if they are wanted again, with no id for `dedupe`
+    # By a key's hash, the number of the last event that may have had it.
+    newest: Words
 
     def __init__(self, admission: Admission, events: Any, now: int) -> None:
         self.admission, self.events, self.stamp = admission, Cursor(events), Stamp()
         self.packer, self.now = EventPacker(admission.plan), now
         self.arrivals, self.admitted, self.until = 0, 0, FOREVER
         self.stamp.watermark, self.stamp.is_future = NEVER, False
-        self.taken = None
+        self.taken, self.newest = None, Words(HASHES)
 
     def keep_taken(self) -> Batch | None:
         """Gives those so far."""
@@ -51,6 +57,11 @@ class Timeline:
     def next_time(self) -> int:
         """What the next event was sorted by, or FOREVER."""
         return self.events.time
+
+    @cython.cfunc
+    def may_have_had(self, key: Word, since: i64) -> bint:
+        """Whether an event of that key may be among those after so many were admitted."""
+        return self.newest.at[hash_of(key, 0) & HASHES - 1] > since
 
     @cython.ccall
     def admit_before(self, time: i64, most: i64) -> i64:
@@ -69,6 +80,7 @@ class Timeline:
                 key = batch.keys.at[events.index]
                 fate = admission.admit(key, id, self.packer.values.at, stamp, None)
                 self.admitted += 1
+                self.newest.at[hash_of(key, 0) & HASHES - 1] = self.admitted
                 if self.taken is not None and fate == TAKEN:
                     self.taken.take(batch, events.index)
                     put(self.taken.words.at, self.taken.words.size - 1, 0)

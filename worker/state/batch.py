@@ -38,6 +38,14 @@ class Batch:
         return self.keys.size
 
     @cython.cfunc
+    def expect(self, count: i64) -> None:
+        """Makes room for so many more items, to save growing."""
+        count += self.keys.size
+        self.words.reserve(count * self.items.width)
+        self.keys.reserve(count)
+        self.events.reserve(count)
+
+    @cython.cfunc
     def add(self, key: Word, events: i64) -> i64:
         """Adds a zeroed item, and gives its place."""
         item = self.words.extend(self.items.width)

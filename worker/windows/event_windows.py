@@ -209,6 +209,8 @@ class EventWindows(WindowSet):
     @cython.cfunc
     def lets(self, view: View, key: Word, turn: i64, ring: Block, item: i64) -> bint:
         """Asks a gate that is not open about the item's row."""
+        if view.gate.is_shut:
+            return False
         origin = self.events.items.origin(ring, item)
         return view.gate.lets_event(
             value_of(key), turn, origin, ring[item + ARRIVAL], self.cursor.at

@@ -90,8 +90,6 @@ class WindowGate(Gate):
 
     @cython.cfunc
     def lets_event(self, key: str, turn: i64, origin: i64, arrival: i64, cursor: Block) -> bint:
-        if self.is_shut:
-            return False
         if self.at_once and arrival in self.repeats:
             self.repeats.remove(arrival)
             return False
