@@ -26,7 +26,7 @@ from benchmarks.workloads import SECOND, SPANS, SPARE_EVENTS, Workload
 
 MOST_SPANS = 5
 SETTLED = 0.2  # the spread of the last spans at which no more are taken
-FILL_CPU_SECONDS = 90
+FILL_CPU_SECONDS = 200
 PAUSE_SECONDS = 12.5  # the last rows of a backlog wait for `time.patience`
 SLACK = 10 * SECOND  # of event time, before a row that is due counts as missing
 CHECKS = 8  # a commit apart, before a peer's rows count as missing
