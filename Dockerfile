@@ -8,6 +8,7 @@ FROM python:3.11.14-slim-bookworm
 RUN --mount=type=bind,from=build,source=/wheels,target=/wheels \
     pip install --no-cache-dir --no-index --no-deps /wheels/*.whl \
     && useradd --uid 10001 --no-create-home twostack \
+    && install --directory --owner 10001 --mode 700 /var/lib/twostack \
     && version=$(twostack --version) && echo "$version" | grep -F '(compiled)'
 USER 10001
 EXPOSE 9464

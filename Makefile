@@ -16,7 +16,7 @@ SANITIZED := build/sanitized
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Words, the scanners, stored state and the native client: all that handles memory by itself.
 SANITIZED_TESTS := $(wildcard tests/words tests/events/test_*scanner.py) tests/windows \
-	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state tests/history/test_arrow.py \
+	tests/aggregates/test_laws.py tests/pipeline/test_expressions.py tests/state tests/memory tests/history/test_arrow.py \
 	$(addprefix tests/engine/test_,odd_values.py row_json.py regrouped.py) \
 	$(addprefix tests/kafka/test_,transport.py record_batches.py batch_reader.py records.py tokens.py)
 FUZZ_SEEDS ?= 100:2100

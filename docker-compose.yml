@@ -53,11 +53,14 @@ services:
   worker:
     build: .
     # Workers forward queries to each other, at the addresses that the broker sees.
-    command: [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json]
+    command:
+      [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json,
+       --state-dir, /var/lib/twostack]
     environment:
       KAFKA_BOOTSTRAP: kafka:19092
     volumes:
       - ./config/compose:/etc/twostack:ro
+      - worker-state:/var/lib/twostack # each worker makes a subfolder
     deploy:
       replicas: 2
       resources:
@@ -114,3 +117,4 @@ services:
 
 volumes:
   kafka-data:
+  worker-state:

@@ -41,7 +41,7 @@ _ALONE = ("twostack",)
 _IN_TURNS = ("twostack", "python-loop")
 _NOT_THROUGHPUT = (
     "latency at-once top memory engine queues width outages queries training growth seeding"
-    " keys-latency event-queries"
+    " keys-latency event-queries beyond disk-queries"
 )
 
 # A part holds every figure that its ratios need, so that parts can be recorded on different days.
@@ -59,6 +59,7 @@ PARTS: dict[str, tuple[list[Workload], tuple[str, ...]]] = {
     **{name: ([], _ALONE) for name in _NOT_THROUGHPUT.split()},
 }
 PARTS[THREE_KEYS.name] = PARTS[THREE_KEYS.name][0], (*_IN_TURNS, "flink-keyed")
+PARTS["beyond"] = [], (*_ALONE, "flink-keyed")
 GROUPS = {"comparison": [*(workload.name for workload in MAIN), "formats", "latency"]}
 
 

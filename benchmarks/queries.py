@@ -52,8 +52,19 @@ def measure_events(scale: float) -> list[float]:
         return client.latencies(lambda _: True, as_events=True)
 
 
+def measure_on_disk(scale: float) -> list[float]:
+    """The same, for the first worker's keys that have had no event since they left memory."""
+    keys = int(1_000_000 * scale)
+    with _asking(keys, WORK, "--max-memory=280M") as (worker, client):
+        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
+        on_disk = int(worker.metric("twostack_keys_on_disk"))
+        if on_disk < keys / 5:
+            raise RuntimeError(f"only {on_disk:,} keys are on disk")
+        return client.latencies(lambda key: key % PARTITIONS in own and key < keys // 3)
+
+
 @contextmanager
-def _asking(keys: int, work: dict[str, Any]) -> Iterator[tuple[Any, "_Client"]]:
+def _asking(keys: int, work: dict[str, Any], *options: str) -> Iterator[tuple[Any, "_Client"]]:
     defaults = {"session.timeout.ms": None, "transaction.timeout.ms": None}
     with (
         Broker(long_run=True) as broker,
@@ -62,7 +73,7 @@ def _asking(keys: int, work: dict[str, Any]) -> Iterator[tuple[Any, "_Client"]]:
             broker, Path(folder), partitions=PARTITIONS, kafka=defaults, serve=SERVE, **work
         ) as job,
     ):
-        workers = [job.start(), job.start()]
+        workers = [job.start(options=options), job.start(options=options)]
         job.wait_for(lambda: all(each.wait_until_working().ready() for each in workers), "both")
         for key in range(keys):
             job.put(key % PARTITIONS, _event(key))

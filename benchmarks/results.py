@@ -127,6 +127,28 @@ class Seeding(Struct):
     replay_peak_bytes: int
 
 
+class Phases(Struct):
+    """One system with much history. The speeds are events per CPU-second."""
+
+    even: float
+    zipf: float = 0
+    peak_bytes: int = 0
+    disk_bytes: int = 0
+    restore_cpu_seconds: float = 0
+    restore_peak_bytes: int = 0
+    rows_checked: int = 0
+
+
+class Beyond(Struct):
+    cards: int
+    history: int  # payments of each
+    limit_bytes: int
+    key_bytes: float  # in memory, for a key on disk
+    in_memory: Phases | None = None
+    on_disk: Phases | None = None
+    flink: Phases | None = None
+
+
 class Part(Struct, omit_defaults=True):
     date: str = ""
     machine: str = ""
@@ -152,6 +174,8 @@ class Results(Struct):
     training: list[Training] = field(default_factory=list)
     growth: Growth | None = None
     seeding: Seeding | None = None
+    beyond: Beyond | None = None
+    disk_queries: list[float] = field(default_factory=list)  # as event_queries
 
     @classmethod
     def read(cls, path: Path) -> "Results":

@@ -30,7 +30,18 @@ class Stream:
     uuids: bool = False  # a payment's id, card and merchant are spelled as UUIDs
     devices: bool = False  # a payment has one, and a third of them go to one merchant
     late: float = 0.0  # the share of events that come 2 to 6 s behind their neighbours
+    # So many events of each key in turn, then `even` of all keys alike, and the rest as for `zipf`.
+    history: int = 0
+    even: int = 0
     start: int = 1_700_006_400_000  # a midnight, so that every window is aligned
+
+    @property
+    def even_from(self) -> int:
+        return self.keys * self.history
+
+    @property
+    def zipf_from(self) -> int:
+        return self.even_from + self.even
 
     @property
     def key_field(self) -> str:
@@ -60,7 +71,10 @@ class Events:
         random = np.random.default_rng(SEED)
         self.stream, self.count = stream, count
         self.ts: Column = stream.start + (np.arange(count) * 1000 / stream.rate).astype(np.int64)
-        self.key, home = (_zipf if stream.zipf else _even)(random, stream.keys, count)
+        if stream.history:
+            self.key, home = _after_history(random, stream, count)
+        else:
+            self.key, home = (_zipf if stream.zipf else _even)(random, stream.keys, count)
         self.partition = np.arange(count) % PARTITIONS if stream.spread else home[self.key]
         self.user = random.integers(MERCHANTS if stream.shape == "payment" else USERS, size=count)
         self.ms: Column = random.lognormal(4.5, 1.0, count).astype(np.int64) + 1
@@ -104,6 +118,18 @@ def _even(random: np.random.Generator, keys: int, count: int) -> tuple[Column, C
     """
     rounds = np.tile(np.arange(keys), (-(-count // keys), 1))
     return random.permuted(rounds, axis=1).ravel()[:count], np.arange(keys) % PARTITIONS
+
+
+def _after_history(
+    random: np.random.Generator, stream: Stream, count: int
+) -> tuple[Column, Column]:
+    keys = stream.keys
+    bursts, even = (
+        np.repeat(np.arange(keys), stream.history),
+        random.integers(keys, size=stream.even),
+    )
+    zipf, _ = _zipf(random, keys, count - stream.zipf_from)
+    return np.concatenate([bursts, even, zipf]), np.arange(keys) % PARTITIONS
 
 
 def _zipf(random: np.random.Generator, keys: int, count: int) -> tuple[Column, Column]:

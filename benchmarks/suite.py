@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import (
+    beyond,
     engine,
     history,
     jobs,
@@ -51,7 +52,9 @@ class Suite:
                 ready.append(name)
         plans, scale = _plans(parts, ready), self._scale
         alone = parts if "twostack" in ready else []
-        if plans or {"latency", "at-once", "keys-latency", "memory", "seeding"} & {*alone}:
+        if plans or {"latency", "at-once", "keys-latency", "memory", "seeding", "beyond"} & {
+            *alone
+        }:
             with cluster() as broker:
                 for stream, plan in plans.items():
                     with self._step(stream.name):
@@ -71,6 +74,7 @@ class Suite:
                     ),
                     ("memory", "memory", lambda: memory.measure(broker, scale)),
                     ("seeding", "seeding", lambda: history.measure_seeding(broker, scale)),
+                    ("beyond", "beyond", lambda: beyond.measure(broker, scale, ready)),
                 )
         self._fill(
             alone,
@@ -79,6 +83,7 @@ class Suite:
             ("queues", "queues", lambda: list(queues.measure(scale))),
             ("queries", "queries", lambda: queries.measure(scale)),
             ("event-queries", "event_queries", lambda: queries.measure_events(scale)),
+            ("disk-queries", "disk_queries", lambda: queries.measure_on_disk(scale)),
             ("training", "training", lambda: list(training.measure(scale))),
             ("growth", "growth", lambda: history.measure_growth(scale)),
             ("width", "widths", lambda: list(width.measure(scale))),

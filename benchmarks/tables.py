@@ -113,6 +113,8 @@ def queries(results: Results) -> str:
     ]
     if results.event_queries:
         rows.append(["One event of three keys", *(f"{ms} ms" for ms in results.event_queries)])
+    if results.disk_queries:
+        rows.append(["One key on disk", *(f"{ms} ms" for ms in results.disk_queries)])
     batches = f"In batches of 10,000 it answers for {rounded(found.batch_rate)} keys a CPU-second."
     return f"{table(['A worker is asked for', 'p50', 'p99'], rows)}\n\n{batches}"
 
@@ -148,6 +150,32 @@ def history(results: Results) -> str:
             f" {seeded.replay_cpu_seconds:.0f} CPU-s and {seeded.replay_peak_bytes / 1e6:,.0f} MB."
         )
     return "\n".join(lines) or "Not measured."
+
+
+def beyond(results: Results) -> str:
+    if not ((found := results.beyond) and found.on_disk):
+        return "Not measured."
+    systems = {
+        "twostack, all in memory": found.in_memory,
+        f"twostack, `--max-memory {found.limit_bytes >> 20}M`": found.on_disk,
+        "Flink on RocksDB": found.flink,
+    }
+    rows = [
+        [
+            name,
+            *(rounded(speed) if speed else "n/a" for speed in (each.even, each.zipf)),
+            f"{max(each.peak_bytes, each.restore_peak_bytes) >> 20:,}",
+            f"{each.restore_cpu_seconds:.0f} CPU-s" if each.restore_cpu_seconds else "n/a",
+        ]
+        for name, each in systems.items()
+        if each
+    ]
+    header = ["Events per CPU-second", "All cards alike", "Zipf cards", "Peak MiB", "A restore"]
+    return (
+        f"{table(header, rows)}\n\nThe state is {found.history} payments for each of"
+        f" {found.cards:,} cards, and its file has {found.on_disk.disk_bytes >> 20:,} MiB."
+        f" A key on disk takes {found.key_bytes:.0f} B of memory."
+    )
 
 
 def widths(results: Results) -> str:

@@ -66,7 +66,7 @@ class Target:
 def verdicts(results: Results) -> str:
     """Of the targets that were measured."""
     every = [*_comparison(results), *_costs(results), *_memory(results), *_serving(results)]
-    every += [*_history(results), *_several_keys(results)]
+    every += [*_history(results), *_several_keys(results), *_beyond(results)]
     rows = [
         [it.subject, it.goal, it.spelling.format(it.measured), "met" if it.met else "MISSED"]
         for it in every
@@ -158,6 +158,19 @@ def _several_keys(results: Results) -> Iterator[Target]:
     yield Target("Produce to committed row, three keys at once", p99, "{:,.0f} ms", at_most=700)
     p99 = results.event_queries[1] if results.event_queries else None
     yield Target("Asking for one event of three keys, p99", p99, "{:.1f} ms", at_most=20)
+
+
+def _beyond(results: Results) -> Iterator[Target]:
+    p99 = results.disk_queries[1] if results.disk_queries else None
+    yield Target("Asking for a key on disk, p99", p99, "{:.1f} ms", at_most=10)
+    if (found := results.beyond) and (disk := found.on_disk) and found.in_memory:
+        peak = max(disk.peak_bytes, disk.restore_peak_bytes) / found.limit_bytes
+        yield Target("Beyond memory: peak against the limit", peak, PERCENT, at_most=1)
+        speed = disk.zipf / found.in_memory.zipf
+        yield Target("Beyond memory, Zipf: speed against memory", speed, PERCENT, at_least=0.5)
+        flink = disk.even / found.flink.even if found.flink else None
+        yield Target("Beyond memory, even: speed against RocksDB", flink, TIMES, at_least=2)
+        yield Target("Memory for a key on disk", found.key_bytes, "{:.0f} B", at_most=64)
 
 
 def _history(results: Results) -> Iterator[Target]:

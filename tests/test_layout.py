@@ -10,8 +10,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 # Under each parent, a package may import only those that follow it.
 ORDERS = {
-    "worker": """cli demo serving kafka replaying monitoring engine events windows state sliding
-        pipeline expressions aggregates words base""",
+    "worker": """cli demo serving kafka replaying memory monitoring engine events windows state
+        sliding pipeline expressions aggregates words base""",
     "worker.kafka": "run group admin restore client",
     "worker.engine": "previews shuffle tasks changing intake rows plan advice",
     "worker.events": "shaping framed avro protobuf json registry scanning",

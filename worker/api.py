@@ -5,6 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from worker.base.errors import ConfigError
@@ -12,6 +13,7 @@ from worker.base.hints import quoted, suggest
 from worker.base.values import as_text
 from worker.engine.messages import DeadLetter
 from worker.events.shaping.transform import as_json
+from worker.memory.limit import parse_size
 from worker.pipeline.load import load_pipeline, parse_pipeline
 from worker.pipeline.model import WHOLE_VALUE, Pipeline
 from worker.replaying.formats.inputs import Input, inputs_at
@@ -37,6 +39,8 @@ def replay(
     key_field: str | None = None,
     time_field: str | None = None,
     tables: Tables | None = None,
+    max_memory: str | None = None,
+    state_dir: str | os.PathLike[str] | None = None,
     clock: Callable[[], float] = time.time,
 ) -> Result:
     """What `twostack replay` gives, with the options of these names.
@@ -44,7 +48,8 @@ def replay(
     `pipeline` is a file's path, or the same settings as a dict. `events` and `at` are each a table
     with `__arrow_c_stream__`, such as a DataFrame; paths; or an iterable of dicts. `events` may
     also be a dict of those, by topic. Only an iterable of dicts is taken in order, unless `sort`
-    says otherwise. `clock` gives the wall clock, in seconds since the epoch.
+    says otherwise. `clock` gives the wall clock, in seconds since the epoch. Without `max_memory`,
+    all state stays in memory.
     """
     loaded = pipeline_of(pipeline)
     by_topic = events if isinstance(events, Mapping) else {None: events}
@@ -57,6 +62,8 @@ def replay(
         *(given, labels, key_field, time_field, label_time, arrival_field, inclusive),
         sort=not is_by_hand if sort is None else sort,
         packs_rows=True,
+        max_memory=parse_size(max_memory) if max_memory else None,
+        state_dir=Path(state_dir) if state_dir else None,
         from_python=True,
     )
     options.check(loaded)

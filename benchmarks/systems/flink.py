@@ -1,5 +1,7 @@
 """Flink on a mini cluster in one JVM: its SQL, and a hand-written keyed function."""
 
+from typing import Any
+
 import yaml
 
 from benchmarks.systems.base import Job
@@ -26,6 +28,13 @@ SETTINGS = {
     "rest.bind-port": 0,
     **dict.fromkeys(ADDRESSES, "127.0.0.1"),
 }
+ROCKSDB = {
+    "state.backend.type": "rocksdb",
+    "execution.checkpointing.incremental": True,
+    "state.backend.rocksdb.use-bloom-filter": True,
+    "taskmanager.memory.managed.size": "256m",
+}
+SMALL_HEAP = ["-Xms256m", "-Xmx256m", "-Xmn128m"]
 SQL_KEYS = {"long": 8, "fraud": 20_000}
 
 
@@ -55,8 +64,17 @@ class FlinkKeyed(Checkpointing):
         return workload if is_plain or workload == THREE_KEYS else None
 
 
-def _configured(job: Job) -> str:
+class FlinkOnRocksDb(FlinkKeyed):
+    """In 512 MiB of heap and RocksDB's memory. The JVM itself takes more."""
+
+    def command(self, job: Job) -> list[str]:
+        return self.java(
+            job, *SMALL_HEAP, "RunKeyed", _configured(job, ROCKSDB), self.job_file(job)
+        )
+
+
+def _configured(job: Job, more: dict[str, Any] | None = None) -> str:
     """The folder that holds its settings."""
     checkpoints = {"execution.checkpointing.dir": (job.folder / "state").as_uri()}
-    job.write("config.yaml", yaml.safe_dump(SETTINGS | checkpoints))
+    job.write("config.yaml", yaml.safe_dump(SETTINGS | checkpoints | (more or {})))
     return str(job.folder)

@@ -237,17 +237,30 @@ def resources() -> list[timeseries.Panel]:
         ),
         chart(
             "Keys",
-            "Keys with an event in a window, and panes or events that wait for the watermark.",
+            "Keys with an event in a window, those on disk, and items that wait for the watermark.",
             "short",
             summed(f"twostack_keys{CHOSEN}", note="keys"),
+            summed(f"twostack_keys_on_disk{CHOSEN}", note="on disk"),
             summed(f"twostack_waiting_items{CHOSEN}", note="waiting"),
         ),
         chart(
             "Memory",
-            "Resident memory of each worker, and the limit at which it commits and stops.",
+            "Resident memory of each worker, and its limit. Near that, keys move to disk.",
             "bytes",
             (f"process_resident_memory_bytes {of_workers}", "{{instance}}"),
             (f"min(twostack_memory_limit_bytes{CHOSEN})", "limit"),
+        ),
+        chart(
+            "Disk",
+            "Each worker's file of the keys that did not fit in memory.",
+            "bytes",
+            (f"max by (instance) (twostack_disk_bytes{CHOSEN})", "{{instance}}"),
+        ),
+        chart(
+            "Reads from disk",
+            "Keys that came back each second. Near the rate of records, more memory saves CPU.",
+            "short",
+            summed(f"rate(twostack_disk_reads_total{CHOSEN}[$__rate_interval])"),
         ),
         chart(
             "CPU",

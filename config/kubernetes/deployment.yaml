@@ -28,7 +28,9 @@ spec:
       containers:
         - name: worker
           image: registry.example/twostack:0.1.0
-          args: [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json]
+          args:
+            [run, /etc/twostack/pipeline.yaml, --listen, "0.0.0.0:9464", --log-format, json,
+             --state-dir, /var/lib/twostack]
           env:
             - {name: KAFKA_BOOTSTRAP, value: "kafka:9092"}
             # With serve: the token, and where the other workers forward queries to this one.
@@ -51,17 +53,20 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 1Gi} # The worker commits and stops at 90% of this.
+            requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 10Gi}
+            limits: {memory: 1Gi} # The worker keeps to 90% of this.
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: pipeline, mountPath: /etc/twostack, readOnly: true}
+            - {name: state, mountPath: /var/lib/twostack}
             - {name: tmp, mountPath: /tmp} # for Protobuf schemas that a registry gives as text
       volumes:
         - name: pipeline
           configMap: {name: twostack-pipeline}
+        - name: state # only a cache, so it need not outlive the pod
+          emptyDir: {}
         - name: tmp
           emptyDir: {}

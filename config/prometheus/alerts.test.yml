@@ -237,10 +237,10 @@ tests:
   - name: a worker near its limit, once for all its pipelines
     interval: 1m
     input_series:
-      - {series: 'process_resident_memory_bytes{instance="a"}', values: 900x8}
+      - {series: 'process_resident_memory_bytes{instance="a"}', values: 930x8}
       - {series: 'twostack_memory_limit_bytes{instance="a", pipeline="pages"}', values: 1000x8}
       - {series: 'twostack_memory_limit_bytes{instance="a", pipeline="cards"}', values: 1000x8}
-      - {series: 'process_resident_memory_bytes{instance="b"}', values: 900x8}
+      - {series: 'process_resident_memory_bytes{instance="b"}', values: 1750x8}
       - {series: 'twostack_memory_limit_bytes{instance="b", pipeline="pages"}', values: 2000x8}
     alert_rule_test:
       - alertname: TwostackMemoryHigh
@@ -248,5 +248,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
-              summary: a uses 90% of the memory at which it stops.
+              summary: a uses 93% of the memory at which it stops.
               runbook: docs/runbook.md#twostackmemoryhigh

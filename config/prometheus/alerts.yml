@@ -123,7 +123,7 @@ groups:
         expr: |
           max by (instance) (process_resident_memory_bytes)
           / max by (instance) (twostack_memory_limit_bytes)
-          > 0.8
+          > 0.92
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -8,10 +8,13 @@ from collections import Counter
 import pytest
 import yaml
 
+from tests.engine import harness
+from tests.support.crowding import crowded
 from tests.support.oracle.aggregates import OPS
 from tests.support.oracle.rows import Expected
 from worker import Distinct, Quantile
-from worker.engine.tasks import checkpointer, source_task
+from worker.engine.tasks import checkpointer, in_parts, source_task
+from worker.state import overflow
 from worker.state.log import frames
 from worker.state.log.log import StateLog
 from worker.windows import view
@@ -27,11 +30,22 @@ def seeded(seed, salt=""):
     with pytest.MonkeyPatch.context() as patch:
         if seed % 3:
             _shrink_storage(random.Random(seed), patch)
+        if seed % 4 == 1:
+            crowd_out(random.Random(seed), patch)
         try:
             yield random.Random(f"{salt}{seed}")
         except Exception as error:
             error.add_note(f"To repeat it: TWOSTACK_SEEDS={seed}")
             raise
+
+
+def crowd_out(rng, patch):
+    """Almost every key of the plans that the harness makes is then on disk."""
+    patch.setattr(harness, "new_overflow", lambda: crowded(rng))
+    patch.setattr(overflow, "CREDIT_BYTES", rng.choice((0, 100)))
+    patch.setattr(in_parts, "BUNDLE_BYTES", rng.choice((0, 1000)))
+    patch.setattr(in_parts, "PARTS", rng.choice((2, in_parts.PARTS)))
+    patch.setattr(checkpointer, "WHOLE_SLICE_BYTES", rng.choice((1, 300)))
 
 
 def _shrink_storage(rng, patch):

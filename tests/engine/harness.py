@@ -17,12 +17,16 @@ from worker.pipeline.load import load_pipeline, parse_pipeline
 RECORD_LIMIT = 512 * 1024
 
 
+def new_overflow():
+    """See `checks.crowd_out`."""
+
+
 def plan_of(pipeline):
     """From a mapping, or the path of a file. As in the oracle, no patience unless it is set."""
     loaded = load_pipeline(pipeline) if isinstance(pipeline, Path) else parse_pipeline(pipeline)
     if isinstance(pipeline, Path) or "patience" not in pipeline.get("time", {}):
         loaded = dataclasses.replace(loaded, time=dataclasses.replace(loaded.time, patience=0))
-    return Plan(loaded)
+    return Plan(loaded, overflow=new_overflow())
 
 
 def record_of(event, offset):
@@ -44,7 +48,7 @@ class StateLog:
                 self.live.pop(key, None)
             else:
                 assert len(value) <= RECORD_LIMIT
-                self.live[key] = checkpoint.number, value
+                self.live[key] = checkpoint.number, bytes(value)
                 self.written += len(value)
 
     def read(self, oldest=0):

@@ -12,9 +12,9 @@ from worker.engine.shuffle.receiver import Receiver
 from worker.kafka.client import clients
 from worker.kafka.client.portable import PortableReader
 from worker.kafka.client.transport import Transport
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.allowance import Allowance
 from worker.kafka.run.loop import Loop
+from worker.memory.limit import Memory
 
 MIB = 1 << 20
 

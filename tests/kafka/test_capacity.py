@@ -11,9 +11,9 @@ from tests.support.topics import Reader, new_consumer
 from tests.support.transports import WriterInUse, use
 from tests.support.waiting import wait_until
 from tests.support.workers import running
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.committer import STATE_BYTES
 from worker.kafka.run.runner import wall_clock
+from worker.memory.limit import Memory
 from worker.monitoring.metrics import Metrics
 
 TEXTS = {

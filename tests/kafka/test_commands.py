@@ -77,17 +77,16 @@ def test_several_pipelines_share_a_process_and_stop_together(deploy):
 
 
 def test_at_the_memory_limit_the_worker_commits_and_stops(deploy):
-    aggregates = {"text": {"op": "last", "field": "text"}}
-    job = deploy(partitions=1, windows={"1m": {"size": "1m"}}, aggregates=aggregates)
+    job = deploy(partitions=1, windows={"1m": {"size": "1m"}}, aggregates={"n": {"op": "count"}})
     probe = job.start().wait_until_working()
     limit = int(probe.metric("process_resident_memory_bytes") / 2**20) + 50
     probe.stop()
     worker = job.start(options=["--max-memory", f"{limit}M"]).wait_until_working()
     keys = 0
     while worker.alive():
-        assert keys < 50_000
-        for _ in range(500):
-            job.put(0, {"ts": START, "page": keys, "text": f"{keys:010}" * 1000})
+        assert keys < 200_000
+        for _ in range(5000):
+            job.put(0, {"ts": START, "page": f"{keys:010}" * 100})  # a key stays in memory
             keys += 1
         job.flush()
         job.wait_for(lambda n=keys: not worker.alive() or job.committed()[job.source, 0] == n, "it")

@@ -16,12 +16,12 @@ from worker.engine.rows.run import Rows
 from worker.kafka.client.errors import ClientErrors
 from worker.kafka.client.portable import split_runs
 from worker.kafka.client.stall_watch import StallWatch
-from worker.kafka.restore.memory_limit import default_limit, parse_size
 from worker.kafka.restore.pointers import HeadNote, Pointer, decode_note, decode_pointer
 from worker.kafka.run.committer import CommitSchedule
 from worker.kafka.run.idleness import Sighting, Silence
 from worker.kafka.run.outbox import address_letter
 from worker.kafka.run.watermark_alignment import Lead, least_watermark
+from worker.memory.limit import default_limit, parse_size
 
 
 @pytest.mark.parametrize("topics", [["a"], ["a", "b"]])

@@ -1,18 +1,20 @@
 """What can befall the workers, the brokers and the controller. After a fault, all run again."""
 
+import sys
 import time
 from typing import ClassVar
 
 from tests.support.broker import QUICK
 from tests.support.workers import Worker
 
+CROWDED = [sys.executable, "-m", "tests.support.crowding"]
 FENCED_AFTER = QUICK["broker.session.timeout.ms"] / 1000 + 1
 
 
 class Fleet:
     def __init__(self, broker, files, rng, size=3):
         self.broker, self.files, self.rng = broker, files, rng
-        self.workers = [Worker(*files) for _ in range(size)]
+        self.workers = [self._start(number) for number in range(size)]
         self._connected = set()
 
     def __enter__(self):
@@ -21,6 +23,13 @@ class Fleet:
     def __exit__(self, *exception):
         for worker in self.workers:
             worker.kill()
+
+    def _start(self, number):
+        """The first of them keeps almost every key on disk, and so do its successors."""
+        options = ["--state-dir", self.files[0].parent / "state"]
+        worker = Worker(*self.files, options=options, program=None if number else CROWDED)
+        worker.number = number
+        return worker
 
     def check(self):
         """No worker may stop by itself."""
@@ -38,17 +47,17 @@ class Fleet:
     def kill_a_worker(self):
         self.workers[0].kill()
         self._last(0, 3)
-        self.workers[0] = Worker(*self.files)
+        self.workers[0] = self._start(self.workers[0].number)
 
     def kill_all_workers(self):
         for worker in self.workers:
             worker.kill()
-        self.workers = [Worker(*self.files) for _ in self.workers]
+        self.workers = [self._start(each.number) for each in self.workers]
 
     def stop_a_worker(self):
         self.workers[0].stop()
         self._last(0, 2)
-        self.workers[0] = Worker(*self.files)
+        self.workers[0] = self._start(self.workers[0].number)
 
     def freeze_a_worker_briefly(self):
         self._freeze(self.workers[0], 0.5, 4)

@@ -16,6 +16,7 @@ from tests.soak.traffic import Traffic
 from tests.support.oracle import assert_rows, recompute_regrouped
 from tests.support.topics import Reader, headers_of, new_consumer, read_topic
 from tests.support.waiting import wait_until
+from worker.memory.state_file import check_folder
 
 PATIENCE = 180  # seconds, for the workers to catch up after a fault
 OVERLAPPING = 0.5  # the share of faults that strike without waiting for the last recovery
@@ -92,6 +93,10 @@ class Soak:
         # With the workers stopped, a row written twice can't still be on its way.
         for worker in fleet.workers:
             worker.stop()
+        folder = self.files[0].parent
+        assert any("longest ago move to" in log.read_text() for log in folder.glob("*.log"))
+        check_folder(folder / "state")  # as the next worker would, after the last kill
+        assert not any((folder / "state").iterdir())
         for pipeline in self.pipelines:
             name = pipeline["name"]
             rows = read_topic(self.broker, name, keep=lambda record: (record.key(), record.value()))

@@ -16,8 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.forks import ROOT, Fork
 from tests.support.waiting import wait_until
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.runner import Runner
+from worker.memory.limit import Memory
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.load import load_pipeline
 

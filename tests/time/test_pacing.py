@@ -3,10 +3,10 @@
 from types import SimpleNamespace
 
 from tests.time.world import MINUTE, NOON, SECOND, TUMBLING, World, pipeline
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.restore.pointers import Pointer
 from worker.kafka.run.pacing import Pacer
 from worker.kafka.run.watermark_alignment import Lead
+from worker.memory.limit import Memory
 
 PLACES = [("in", 0), ("in", 1)]
 

@@ -25,6 +25,10 @@ class NewerFormat(StateError):
     """The state is sound, and this worker is too old for it."""
 
 
+class DiskError(TwostackError):
+    """The file for state beyond memory can't be written or read. Kafka's copy is sound."""
+
+
 class Unavailable(TwostackError):
     """Something that decoding needs is down or unusable. The record is fine: try it again later."""
 

@@ -64,7 +64,7 @@ class FileReading:
         table_options: Sequence[str] | None,
         dead_letters: str | None,
     ) -> None:
-        from worker.kafka.restore.memory_limit import Memory, default_limit
+        from worker.memory.limit import Memory, default_limit
         from worker.replaying.report import ReplayReport
         from worker.replaying.tables import TableFiles
 

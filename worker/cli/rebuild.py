@@ -21,6 +21,7 @@ from worker.cli.files import (
     inputs_of,
     tell_progress,
 )
+from worker.cli.options import MaxMemoryOption, StateDirOption
 from worker.cli.reset import read_target, read_time
 from worker.monitoring.logs import printable
 
@@ -63,6 +64,8 @@ def rebuild(
     key_field: KeyFieldOption = None,
     time_field: TimeFieldOption = None,
     table: TableOption = None,
+    max_memory: MaxMemoryOption = None,
+    state_dir: StateDirOption = None,
     yes: YesOption = False,
 ) -> None:
     """Have the next run build a pipeline's state again from its source. Stop its workers first.
@@ -88,13 +91,16 @@ def rebuild(
     from worker.kafka.admin.reset import check_unused
     from worker.kafka.client.clients import Clients
     from worker.kafka.client.cluster import Cluster
+    from worker.memory.gauge import overflowing
+    from worker.memory.limit import limit_of
     from worker.pipeline.load import load_pipeline
     from worker.replaying.options import ReplayOptions
     from worker.replaying.tables import TableFiles
 
     loaded = load_pipeline(pipeline, revised_by=None if rewrite_since is None else _REWRITE)
     rewrite_from = _first_end("latest" if rewrite_since is None else rewrite_since, loaded)
-    options = ReplayOptions(inputs_of(history, topic), (), key_field, time_field, kcat=kcat)
+    files, limit = inputs_of(history, topic), limit_of(max_memory)
+    options = ReplayOptions(files, (), key_field, time_field, kcat=kcat, state_dir=state_dir)
     _check(loaded, options, bool(until or kcat or dead_letters or key_field or time_field or table))
     asked = None if until is None else read_time("--until", until, loaded.time.zone)
     reading = (
@@ -104,7 +110,9 @@ def rebuild(
     cluster = Cluster(Clients(loaded))
     with cluster.attempt(f"rebuild {loaded.name}"), ExitStack() as stack:
         check_unused(cluster)
-        rebuilder = Rebuilder(cluster, Plan(loaded, tables=tables), bool(reading))
+        overflow = stack.enter_context(overflowing(limit, state_dir))
+        plan = Plan(loaded, tables=tables, overflow=overflow)
+        rebuilder = Rebuilder(cluster, plan, bool(reading))
         if reading:
             rebuilder.check_until(asked)
             seeds = _read_history(loaded, options, reading, stack)

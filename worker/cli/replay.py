@@ -20,7 +20,7 @@ from worker.cli.files import (
     TopicOption,
     inputs_of,
 )
-from worker.cli.options import processes_option
+from worker.cli.options import MaxMemoryOption, StateDirOption, processes_option
 
 
 def replay(
@@ -84,6 +84,8 @@ def replay(
         int,
         processes_option("Split the keys among this many processes. Each key gets the same rows."),
     ] = 1,
+    max_memory: MaxMemoryOption = None,
+    state_dir: StateDirOption = None,
 ) -> None:
     """Run a pipeline over files, with no broker.
 
@@ -102,6 +104,7 @@ def replay(
       cat events.jsonl | twostack replay cards.yaml - --key-field card --time-field ts
     """
     from worker.engine.garbage import tune_gc
+    from worker.memory.limit import limit_of
     from worker.pipeline.load import load_pipeline
     from worker.replaying.history import History
     from worker.replaying.options import ReplayOptions
@@ -131,6 +134,8 @@ def replay(
         shows_events=events,
         packs_rows=is_table,
         processes=processes,
+        max_memory=limit_of(max_memory),
+        state_dir=state_dir,
     )
     reading = FileReading(pipeline, loaded, options, table, dead_letters)
     history = History(loaded, options, reading.tables, reading.note)

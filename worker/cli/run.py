@@ -3,15 +3,16 @@
 import faulthandler
 import logging
 import socket
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from worker.base.errors import ConfigError, TwostackError
+from worker.base.errors import ConfigError, DiskError, TwostackError
 from worker.base.privacy import hide_values
 from worker.base.signals import stop_on_signals
-from worker.cli.options import processes_option
+from worker.cli.options import MaxMemoryOption, StateDirOption, processes_option
 
 
 def run(
@@ -22,14 +23,8 @@ def run(
             metavar="HOST:PORT", help="Where to serve metrics, health checks and queries."
         ),
     ] = "127.0.0.1:9464",
-    max_memory: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SIZE",
-            help="Commit and stop on using this much, such as 2G.  "
-            "[default: 90% of the container's or machine's]",
-        ),
-    ] = None,
+    max_memory: MaxMemoryOption = None,
+    state_dir: StateDirOption = None,
     advertise: Annotated[
         str | None,
         typer.Option(
@@ -68,16 +63,17 @@ def run(
     from worker.kafka.admin.group_members import for_process
     from worker.kafka.client.choice import transport
     from worker.kafka.client.properties import check_property
-    from worker.kafka.restore.memory_limit import default_limit, parse_size
     from worker.kafka.run.answering import Desk
     from worker.kafka.run.supervisor import run_pipelines
+    from worker.memory.limit import Memory, limit_of
+    from worker.memory.state_file import StateFile, check_folder
     from worker.monitoring.metrics import Metrics
     from worker.pipeline.load import load_pipelines
     from worker.serving.addresses import advertised, is_loopback, parse_address
     from worker.serving.server import announce, listen_on, serve_on
     from worker.serving.siblings import Siblings
 
-    limit = default_limit() if max_memory is None else parse_size(max_memory)
+    limit = limit_of(max_memory)
     loaded = load_pipelines(pipelines, check_property)
     host, _ = parse_address(listen, "--listen")
     given = parse_address(advertise, "--advertise") if advertise else None
@@ -87,6 +83,7 @@ def run(
                 f"{each.name}: serve: true would let anyone who reaches {listen} read every key."
                 ' Write serve: {token: "${QUERY_TOKEN}"}, or listen on 127.0.0.1.'
             )
+    check_folder(state_dir)
     log = logging.getLogger("twostack")
     log.info("twostack %s, with the %s", release(), transport().description)
     if not COMPILED:
@@ -102,9 +99,16 @@ def run(
         desks: dict[str, Desk | None] = {each.name: None for each in loaded if each.serve}
         own = [for_process(each, siblings.number) for each in loaded] if siblings else loaded
         path = siblings.path if siblings else ""
+        file = StateFile(state_dir)
         try:
-            with serve_on([listener, *private], metrics, desks, siblings):
-                run_pipelines(own, metrics, stop, limit // processes, desks, address + path)
+            file.open()
+            memory = Memory(limit // processes, file=file)
+        except DiskError as error:
+            log.warning("%s Until then, the worker stops if its state outgrows memory.", error)
+            memory = Memory(limit // processes)
+        try:
+            with closing(file), serve_on([listener, *private], metrics, desks, siblings):
+                run_pipelines(own, metrics, stop, memory, desks, address + path)
         except TwostackError:
             raise
         except Exception:

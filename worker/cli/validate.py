@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from worker.base.errors import ConfigError, TwostackError
+from worker.cli.options import MaxMemoryOption, StateDirOption
 from worker.monitoring.logs import printable
 
 
@@ -22,6 +23,8 @@ def validate(
             "deployed state, and try it on the newest records. Writes nothing.",
         ),
     ] = False,
+    max_memory: MaxMemoryOption = None,
+    state_dir: StateDirOption = None,
 ) -> None:
     """Check pipeline files, and report every problem with its line and a fix.
 
@@ -35,14 +38,18 @@ def validate(
       twostack validate --connect pages.yaml
     """
     from worker.kafka.client.properties import check_property
-    from worker.kafka.restore.memory_limit import Memory, default_limit
+    from worker.memory.gauge import overflowing
+    from worker.memory.limit import Memory, limit_of
+    from worker.memory.state_file import check_folder
     from worker.pipeline.checks.laws import check_laws
     from worker.pipeline.checks.notes import notes
     from worker.pipeline.load import load_pipeline
     from worker.replaying.tables import TableFiles
 
     problems: list[TwostackError] = []
-    has_room = Memory(default_limit()).has_room
+    limit = limit_of(max_memory)
+    has_room = Memory(limit).has_room
+    check_folder(state_dir)
     for path in pipelines:
         remarks: list[str] = []
         try:
@@ -61,8 +68,9 @@ def validate(
             from worker.kafka.admin.probe import probe
 
             try:
-                for finding in probe(pipeline, tables, has_room):
-                    print(f"  {printable(finding)}", flush=True)
+                with overflowing(limit, state_dir) as overflow:
+                    for finding in probe(pipeline, tables, has_room, overflow):
+                        print(f"  {printable(finding)}", flush=True)
             except TwostackError as error:
                 error.args = (f"{path}: {error}",)
                 problems.append(error)

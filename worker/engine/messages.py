@@ -8,6 +8,7 @@ from worker.engine.records import Record
 from worker.events.decoder import Headers
 from worker.pipeline.model import Pipeline
 from worker.state.batch import Batch
+from worker.state.log.log import Records
 from worker.state.log.parcel import MailKind
 from worker.state.log.sources import Place as Place
 
@@ -117,6 +118,6 @@ class Checkpoint:
     number: int  # counts up over the life of the state, through restores
     oldest: int  # a restore needs no record of a checkpoint numbered below this
     offset: int  # the next input offset
-    records: list[tuple[bytes, bytes | None]]  # for the state topic: key, and value or tombstone
+    records: Records  # for the state topic: key, and value or tombstone
     folded: list[Batch]  # for the shuffle: one for each store that the plan ships, or none at all
     mail: list[Outgoing]

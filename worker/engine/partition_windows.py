@@ -14,6 +14,7 @@ from worker.engine.window_building import BuiltWindows
 from worker.state.batch import Batch
 from worker.state.log.log import Journal
 from worker.state.log.stops import Rebuild
+from worker.state.store.store import Store
 from worker.windows.dedupe import RememberedIds
 from worker.windows.per_event.at_once import AtOnce
 from worker.windows.per_event.inbox import Inbox
@@ -48,6 +49,12 @@ class PartitionWindows(BuiltWindows):
         self._news: list[Incomplete] = []
         inboxes = self.replies.inboxes if self.replies else []
         self.inboxes: dict[str, Inbox] = dict(zip(self.sets_of, inboxes, strict=False))
+        if plan.overflow:
+            plan.overflow.owners.add(self)
+
+    @property
+    def stores(self) -> list[Store]:
+        return [windows.store for windows in self.stored]
 
     def is_due(self, bounds: Bounds) -> bool:
         return bool(self._ready) or any(windows.is_due(bounds) for windows in self.stored)
@@ -108,6 +115,7 @@ class PartitionWindows(BuiltWindows):
         if is_news and self.already_written and windows in self.sets_of[""]:
             windows.expect_news(batch, self.closed_before(windows))
         windows.absorb(batch)
+        self.plan.make_room()
 
     def closed_before(self, windows: WindowSet) -> list[Ends]:
         """In a rebuild: for each window, the ends that the clock had closed for good, if any."""

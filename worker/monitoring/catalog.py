@@ -63,6 +63,13 @@ EARLY_LOOKUPS = MetricSpec(
 KEYS = MetricSpec(
     "twostack_keys", "gauge", "Keys with an event in a window, or a reading within lookback."
 )
+KEYS_ON_DISK = MetricSpec("twostack_keys_on_disk", "gauge", "Keys that have moved to --state-dir.")
+DISK_BYTES = MetricSpec(
+    "twostack_disk_bytes",
+    "gauge",
+    "The size of the process's file in --state-dir. Its pipelines share it.",
+)
+DISK_READS = MetricSpec("twostack_disk_reads_total", "counter", "Keys that came back from disk.")
 WAITING = MetricSpec(
     "twostack_waiting_items", "gauge", "Panes and events held for rows that are not yet due."
 )
@@ -124,7 +131,7 @@ FILE_DIFFERS = MetricSpec(
 MEMORY_LIMIT = MetricSpec(
     "twostack_memory_limit_bytes",
     "gauge",
-    "Resident memory at which the process commits and stops. Its pipelines share it.",
+    "Resident memory that the process stays within. Its pipelines share it.",
 )
 INFO = MetricSpec(
     "twostack_pipeline_info", "gauge", "Always 1. Names the worker's release.", ("version",)

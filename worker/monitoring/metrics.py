@@ -28,6 +28,7 @@ from worker.monitoring.incomplete import Announcer, latest
 from worker.monitoring.progress import key_behind, lateness, progress_line, why_no_rows
 from worker.monitoring.status import PartitionStatus
 from worker.pipeline.model import Pipeline, key_name
+from worker.state.overflow import Overflow
 
 _log = logging.getLogger("twostack")
 
@@ -47,7 +48,8 @@ class PipelineMetrics:
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float], commits: Histogram) -> None:
         self.pipeline = pipeline
         self.log = logging.LoggerAdapter(_log, {"pipeline": pipeline.name})
-        self.ready = self.file_differs = False
+        self.ready = self.file_differs = self._has_overflowed = False
+        self.overflow: Overflow | None = None
         self._clock = clock
         self._lock = threading.Lock()
         self._totals = Counts()
@@ -107,6 +109,9 @@ class PipelineMetrics:
         now = self._clock()
         self._announcer.hear((gap for each in partitions.values() for gap in each.incomplete), now)
         self._holds.hear(partitions.values(), now)
+        if self.overflow and self.overflow.has_begun and not self._has_overflowed:
+            self._has_overflowed = True
+            self.log.info("%s", self.overflow.notice())
         left, (said, said_at) = sum(each.rereads for each in partitions.values()), self._rereads
         if (left or said) and (not left or now - said_at >= _REBUILD_SECONDS):
             self._rereads = left, now
@@ -174,6 +179,9 @@ class PipelineMetrics:
             catalog.DUPLICATES: totals.duplicates,
             catalog.SUPPRESSED: totals.suppressed,
             catalog.KEYS: sum(status.keys for status in partitions),
+            catalog.KEYS_ON_DISK: sum(status.keys_on_disk for status in partitions),
+            catalog.DISK_BYTES: self.overflow.shelf.file.size if self.overflow else 0,
+            catalog.DISK_READS: self.overflow.reads if self.overflow else 0,
             catalog.WAITING: sum(status.waiting for status in partitions),
             catalog.PARTITIONS: len(partitions),
             catalog.RESTORE_REMAINING: sum(s.restore_remaining or 0 for s in partitions),

@@ -13,6 +13,7 @@ class PartitionStatus:
     lag: int | None = None  # None: not known yet
     watermark: int | None = None  # or the clock's bound if later, so a quiet one is not stuck
     keys: int = 0
+    keys_on_disk: int = 0
     waiting: int = 0
     restore_remaining: int | None = None  # None: not being restored
     fits: bool = True  # False: there is no room for its state

@@ -11,6 +11,7 @@ from worker.engine.intake.asked_events import label_pipeline
 from worker.engine.messages import Counts
 from worker.expressions import Expression
 from worker.expressions.facts import TIMESTAMP
+from worker.memory.gauge import overflowing
 from worker.pipeline.model import Pipeline
 from worker.replaying.collector import Collector
 from worker.replaying.feeding import File, from_dumps, from_files
@@ -141,6 +142,18 @@ class History:
 
     def _steps(self, share: KeyShare) -> Steps:
         options, self._share = self._options, share
+        limit = options.max_memory and options.max_memory // options.processes
+        with overflowing(limit, options.state_dir) as overflow:
+            self.plan.overflow, has_told = overflow, False
+            with closing(self._own_steps(share)) as steps:
+                for step in steps:
+                    if overflow and overflow.has_begun and not has_told:
+                        has_told = True
+                        self._note(overflow.notice())
+                    yield step
+
+    def _own_steps(self, share: KeyShare) -> Steps:
+        options = self._options
         if options.sort:
             with self.collecting() as events:
                 # First, since a mistake there should not wait for all the events.

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from worker.base.errors import ConfigError
 from worker.base.hints import listed, quoted, suggest
+from worker.memory.state_file import check_folder
 from worker.pipeline.model import RECORD_KEY, Pipeline
 from worker.replaying.formats.inputs import Input
 
@@ -24,6 +26,8 @@ class ReplayOptions:
     shows_events: bool = False  # in place of rows
     packs_rows: bool = False  # for a table. Answers always are
     processes: int = 1
+    max_memory: int | None = None  # for them all
+    state_dir: Path | None = None
     from_python: bool = False
 
     def option(self, name: str) -> str:
@@ -39,6 +43,7 @@ class ReplayOptions:
             problems.append(f"--processes splits the work by key, but {reason}.")
         if problems:
             raise ConfigError("\n".join(problems))
+        check_folder(self.state_dir)
 
     def _lacking(self, pipeline: Pipeline) -> list[str]:
         problems, topics = [], pipeline.source.topics

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cython
 from cython import bint
 from cython import longlong as i64
@@ -78,6 +80,20 @@ class Agenda:
         """That which `pop` would give. There must be one."""
         last = self.width - 1
         return self.heap.at[last] if self.heap_is_first() else self.run.at[self.head + last]
+
+    @cython.cfunc
+    def ids_due(self, time: i64) -> set[Any]:
+        """Of all the entries up to that time, which stay."""
+        ids, width = set(), self.width
+        if self.has_due(time):
+            at = self.head
+            while at < self.run.size and self.run.at[at] <= time:
+                ids.add(self.run.at[at + width - 1])
+                at += width
+            for index in range(self.heap.size // width):
+                if self.heap.at[index * width] <= time:
+                    ids.add(self.heap.at[(index + 1) * width - 1])
+        return ids
 
     @cython.cfunc
     def heap_is_first(self) -> bint:

@@ -243,7 +243,7 @@ class Sessions(EventWindows):
     def snapshot(self, batch: Batch, extent: Extent) -> None:
         self.record(batch)
         for key in extent[0]:
-            ring = self.events.ring(self.events.index.find_text(key))
+            ring = self.events.glance(self.events.index.find_text(key))
             if ring[CLOSED] > 1 or (ring[CLOSED] and self.is_overdue(ring)):
                 self.to_list[key] = None
 
@@ -284,8 +284,7 @@ class Sessions(EventWindows):
     def overtaken(self) -> list[Any]:
         """Those of `turns`, and the open sessions that end before one that is written."""
         found = self.turns.overtaken()
-        has_overdue = self.expiry.first_time <= self.last_closed.at[0]
-        for id in range(self.events.index.ids if has_overdue else 0):
+        for id in self.expiry.ids_due(self.last_closed.at[0]):
             if self.events.is_live(id) and self.events.ring(id)[CLOSED]:
                 ring = self.events.ring(id)
                 if self.is_overdue(ring):

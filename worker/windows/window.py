@@ -30,7 +30,7 @@ from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
 from worker.words.word import Word
 
-KEYS_A_STEP: Final = 50_000  # of a restore
+KEYS_A_STEP: Final = 10_000  # of a restore
 
 # For each window that found events too late, how many of each key's.
 Late = dict[View, dict[str, int]]
@@ -53,8 +53,9 @@ class WindowSet:
         queues: list[Queue] = []
         for number, view in enumerate(views):
             view.attach(items, number, queues)
-        self.views, self.ids, self.codec = views, [view.id for view in views], Codec(items)
+        self.views, self.ids = views, [view.id for view in views]
         self.store, self.journal, self.done = self.new_store(items, queues), None, NEVER
+        self.codec = self.store.codec
         self.stale_readings, self.peek, self.leader = 0, Peek(self.store), None
         self.last_readings = LastReadings(self.store, views) if views[0].lookback else None
 

@@ -32,9 +32,10 @@ class Buffer:
     _start: p_uchar  # the same memory; interpreted, a bytearray
     _room: i64
     size: i64  # in bytes
+    _most: i64  # past which it raises BufferError rather than grow; 0 for no limit
 
-    def __init__(self) -> None:
-        self._block, self._room, self.size = new_block(0), 0, 0
+    def __init__(self, most: i64 = 0) -> None:
+        self._block, self._room, self.size, self._most = new_block(0), 0, 0, most
         if cython.compiled:
             self.grow(0)
         else:
@@ -59,12 +60,21 @@ class Buffer:
     @cython.cfunc
     def grow(self, count: i64) -> None:
         words: i64 = (2 * self.size + count >> 3) + 8
+        if self._most:
+            self.check_fits(self.size + count)
+            words = min(words, (self._most >> 3) + 1)
         if cython.compiled:
             self._block = resized(self._block, words)
             self._start = cython.cast(p_uchar, self._block)
         else:
             self._start = self._start.ljust(8 * words)  # type: ignore[attr-defined]
         self._room = 8 * words
+
+    @final
+    @cython.cfunc
+    def check_fits(self, size: i64) -> None:
+        if size > self._most:
+            raise BufferError
 
     @final
     @cython.cfunc

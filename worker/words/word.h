@@ -38,6 +38,9 @@ typedef struct { uint32_t references, size; unsigned char utf8[]; } Text;
 
 #define as_block(word) ((Block)(intptr_t)(word))
 #define as_word(block) ((Word)(intptr_t)(block))
+#define is_block(word) (!((word) & 3))
+#define idle(word) ((word) | 2)
+#define unidle(word) ((word) & ~2LL)
 #define is_int(word) ((int)((word) & 1))
 #define int_of(word) ((word) >> 1)
 #define is_text(word) (((word) & 7) == 4)

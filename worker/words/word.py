@@ -205,6 +205,20 @@ def as_word(block: Any) -> Word:
     return word
 
 
+def is_block(word: Any) -> bool:
+    """Of a word that holds a block, an idle one, or an integer: whether it is the first."""
+    return type(word) is list
+
+
+def idle(word: Any) -> Word:
+    """Marks a block's word, which is then of no use until `unidle`."""
+    return as_word((word,))
+
+
+def unidle(word: Any) -> Word:
+    return as_word(word[0] if type(word) is tuple else word)
+
+
 def move(into: Block, at: int, source: Block, start: int, count: int) -> None:
     """Copies words as they are. The two ranges may overlap."""
     into[at : at + count] = source[start : start + count]

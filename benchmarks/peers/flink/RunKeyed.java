@@ -27,7 +27,7 @@ public final class RunKeyed {
     var events = flink.fromSource(source(job), WatermarkStrategy.noWatermarks(), "events");
     // The topic is partitioned by key, so the job is one chain that serializes no event.
     DataStreamUtils.reinterpretAsKeyedStream(events, event -> event.key, Types.STRING)
-        .process(new Slide(job))
+        .process(new Slide(job, settings.getString("state.backend.type", "").equals("rocksdb")))
         .sinkTo(sink(job));
     flink.execute(job.name());
   }
@@ -66,11 +66,13 @@ public final class RunKeyed {
   static class Slide extends KeyedProcessFunction<String, Event, Tuple2<byte[], byte[]>> {
     private final Job job;
     private final Job.Window window;
+    private final boolean isOnDisk;
     private transient ValueState<Trail> trails;
     private transient Rows rows;
 
-    Slide(Job job) {
+    Slide(Job job, boolean isOnDisk) {
       this.job = job;
+      this.isOnDisk = isOnDisk;
       this.window = job.windows().get(0);
     }
 
@@ -89,10 +91,12 @@ public final class RunKeyed {
         throws IOException {
       // Heap state hands out the object itself, or its copy during a checkpoint, so one look-up does.
       Trail trail = trails.value();
-      if (trail == null) {
-        trails.update(trail = Trail.of(job));
-      }
+      boolean isNew = trail == null;
+      trail = isNew ? Trail.of(job) : trail;
       trail.add(event, window.size());
+      if (isNew || isOnDisk) {
+        trails.update(trail);
+      }
       byte[] row = rows.encode(event.key, event.ts, columns(event, trail));
       out.collect(Tuple2.of(event.key.getBytes(UTF_8), row));
     }

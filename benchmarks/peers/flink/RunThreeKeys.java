@@ -113,7 +113,7 @@ public final class RunThreeKeys {
 
   static final class ByCard extends RunKeyed.Slide {
     ByCard(Job job) {
-      super(job);
+      super(job, false);
     }
 
     @Override

@@ -1,6 +1,6 @@
 """Gives a partition's stored windows to those of the pipeline file that is now in force."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from worker.base.time_bounds import NEVER
 from worker.engine.changing.inheritance import Horizon, find_donor, find_span, next_end_of
@@ -59,7 +59,8 @@ class Adoption:
             id: (x.outline, x.remembers) for id, x in head.windows.items()
         }
 
-    def load(self, segment: Segment) -> Iterator[None]:
+    def load(self, segment: Segment, into: Callable[..., None]) -> Iterator[None]:
+        """`into` takes a set of windows, and the arguments of its `load`."""
         for ids, kind, data in segment.sections:
             heirs = {id: self._heirs(id, kind, segment.checkpoint) for id in ids}
             for windows, bits, views in self._windowing.heirs_of(ids, heirs):
@@ -67,7 +68,7 @@ class Adoption:
                 if (pair := (ids[0], views[0].id)) in self._span_slots:
                     slots = [slot if slot in self._span_slots[pair] else "" for slot in slots]
                     bits = [1 << [x for x in self._span_slots if x[1] == pair[1]].index(pair)]
-                windows.load(kind, data, slots, bits)
+                into(windows, kind, data, slots, bits)
                 yield
 
     def _adopt_span(self, id: str, horizon: Horizon) -> None:

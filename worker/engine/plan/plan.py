@@ -30,6 +30,7 @@ from worker.expressions.terms import Term
 from worker.pipeline import model
 from worker.sliding.items import Items, Slot
 from worker.state.log.parcel import RETURNED, UNFOLDED_SLOTS
+from worker.state.overflow import Blob, Overflow
 
 REGROUPING = "regrouping"
 OWNER_PART = "the part of the key that it regroups by"
@@ -62,8 +63,9 @@ class Plan:
         *,
         whole_events: bool = False,
         packs_rows: bool = False,
+        overflow: Overflow | None = None,
     ) -> None:
-        self.pipeline, self.packs_rows = pipeline, packs_rows
+        self.pipeline, self.packs_rows, self.overflow = pipeline, packs_rows, overflow
         # Whoever drives the tasks may go on changing their entries.
         self.tables = {name: (tables or {}).get(name, {}) for name in pipeline.tables}
         self.shape = Shape(pipeline, new_scope(pipeline, self.tables), whole_events)
@@ -121,6 +123,15 @@ class Plan:
             REGROUPING: pipeline.regroups,
             OWNER_PART: None if shared is None else list(shared),
         }
+
+    def make_room(self, is_urgent: bool = False) -> None:
+        """Between two steps of work: keys may leave memory."""
+        if self.overflow:
+            self.overflow.make_room(is_urgent)
+
+    def keep(self, data: bytes) -> Blob:
+        """For state records on their way, all of which may not fit in memory."""
+        return self.overflow.keep(data) if self.overflow else data
 
     def _bind_rows(self) -> None:
         pipeline = self.pipeline

@@ -23,6 +23,7 @@ from worker.state.log.head import Head, WindowHead, check_identity
 from worker.state.log.outline import Outline
 from worker.state.log.parcel import RETURNED, Mail, Parcel
 from worker.state.log.sources import bits_of, listed, places_in
+from worker.state.overflow import Blob
 from worker.windows.per_event.at_once import AtOnce
 from worker.windows.time.bounds import Bounds
 from worker.windows.view import View
@@ -305,7 +306,7 @@ class Receiver(Task):
         notices = [Outgoing("lost", key, None) for key in sorted(lost)]
         return [*self.windowing.take_replies(), *self._admission.take_verdicts(), *notices]
 
-    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
+    def restore(self, records: MutableMapping[bytes, Blob]) -> Iterator[None]:
         yield from super().restore(records)
         assert self.checkpointer
         adoption = self.checkpointer.adoption

@@ -9,20 +9,22 @@ a whole snapshot, so the log never has to explain more than one change.
 from collections.abc import Iterator, MutableMapping
 from functools import partial
 
-from worker.base.time_bounds import FOREVER
 from worker.engine.changing.adoption import Adoption
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.partition_windows import PartitionWindows
+from worker.engine.tasks.in_parts import Loader
 from worker.engine.tasks.older_formats import read_segment
 from worker.state.log.frames import reading
 from worker.state.log.head import Head
 from worker.state.log.log import Journal, Records, Segment, StateLog
+from worker.state.overflow import Blob
 from worker.state.store.snapshot import Snapshot
 from worker.windows.pane_windows import PaneWindows
 from worker.windows.window import WindowSet
 
 # A checkpoint writes this much of a snapshot, and twice as much more as its own changes.
 SLICE_BYTES = 256 * 1024
+WHOLE_SLICE_BYTES = 2 << 20  # for each segment of a snapshot that one checkpoint holds
 MOST_ITEMS = 4096  # in one section
 
 
@@ -57,6 +59,11 @@ class Checkpointer:
         if self._snapshot_from is None and is_due:
             self._begin_snapshot(head.number)
         self._write_slice()
+        while self._rewrites and self._unwritten:
+            more = self._append_journals(head.number)
+            records += ((key, self._plan.keep(bytes(value or b""))) for key, value in more)
+            self._plan.make_room()
+            self._write_slice()
         if self._live():
             records += self._append_journals(head.number)
         else:
@@ -72,16 +79,18 @@ class Checkpointer:
         return records
 
     def restore(
-        self, head: Head, records: MutableMapping[bytes, bytes], horizon: Horizon
+        self, head: Head, records: MutableMapping[bytes, Blob], horizon: Horizon
     ) -> Iterator[None]:
         with reading():
             adoption = self.adoption
             adoption.adopt(head, horizon)
             self._is_outdated, self._rewrites = adoption.is_change, adoption.moves_items
+            loader = Loader(self._plan.keep)
             for segment in self._log.read(
                 records, *head.records, partial(read_segment, self._plan)
             ):
-                yield from adoption.load(segment)
+                yield from adoption.load(segment, loader.load)
+            yield from loader.finish()
             for windows in self._sets:
                 yield from windows.settle()
                 # Even under an unchanged file, new rules for a zone may have moved the panes.
@@ -101,7 +110,7 @@ class Checkpointer:
     def _write_slice(self) -> None:
         for windows, snapshot in list(self._unwritten.items()):
             journal, count = windows.journal, 1
-            goal = FOREVER if self._rewrites else 3 * journal.size + SLICE_BYTES
+            goal = WHOLE_SLICE_BYTES if self._rewrites else 3 * journal.size + SLICE_BYTES
             while not snapshot.finished and journal.size < goal:
                 before = journal.size
                 windows.snapshot(*snapshot.take(count))

@@ -27,7 +27,8 @@ from worker.state.log.frames import reading
 from worker.state.log.head import Head, check_identity, encode_head, head_key, is_head
 from worker.state.log.log import data_prefix
 from worker.state.log.stops import Rebuild
-from worker.state.store.keys import Keys
+from worker.state.overflow import Blob
+from worker.state.store.store import Store
 from worker.windows.time.bounds import Bounds
 
 
@@ -74,7 +75,11 @@ class Task:
         return self.fullest_store.count if self.windowing else 0
 
     @property
-    def fullest_store(self) -> Keys:
+    def keys_on_disk(self) -> int:
+        return self.fullest_store.cold if self.windowing else 0
+
+    @property
+    def fullest_store(self) -> Store:
         """The one with the most keys, of a task that has windows."""
         assert self.windowing
         return max(
@@ -159,6 +164,7 @@ class Task:
 
     def rows(self, limit: int) -> Rows:
         """Up to `limit` due rows. It may give none while `rows_due` still holds."""
+        self.plan.make_room()
         if self.windowing is None or not self.rows_due:
             return Rows()
         self._changed = True
@@ -217,14 +223,14 @@ class Task:
         """Whether a record of a shared state partition matters to this task."""
         return is_head(key) or key.startswith(data_prefix(self.topic, self.partition).encode())
 
-    def peek(self, head: bytes) -> Head:
+    def peek(self, head: Blob) -> Head:
         """Reads the head of any task of this pipeline."""
-        found = read_head(self.plan, head)
+        found = read_head(self.plan, bytes(head))
         with reading():
             check_identity(found.identity, self.plan.identity)
         return found
 
-    def restore(self, records: MutableMapping[bytes, bytes]) -> Iterator[None]:
+    def restore(self, records: MutableMapping[bytes, Blob]) -> Iterator[None]:
         """Rebuilds a new task, in short steps. Uses up the records, the latest of each key."""
         if self.head_key not in records:
             raise StateError("its head record is missing")
@@ -235,7 +241,9 @@ class Task:
             if head.rebuild:
                 self._join_rebuild(head.rebuild)
         if self.checkpointer and self.windowing:
-            yield from self.checkpointer.restore(head, records, horizon)
+            for _ in self.checkpointer.restore(head, records, horizon):
+                self.plan.make_room(is_urgent=True)
+                yield
             with reading():
                 self.windowing.reconsider(self._reached())
 

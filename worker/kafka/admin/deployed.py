@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from worker.base.errors import TwostackError
+from worker.base.errors import DiskError, TwostackError
 from worker.engine.entry import new_task
 from worker.engine.messages import Place
 from worker.engine.plan.plan import Plan
@@ -20,7 +20,7 @@ from worker.monitoring.incomplete import REMEDIES, describe
 def try_state(
     cluster: Cluster, topics: PipelineTopics, plan: Plan, pulse: Callable[[], None] = lambda: None
 ) -> Iterator[str]:
-    """Findings, a line each. Raises what `run` would. Only one partition is in memory at a time.
+    """Findings, a line each. Raises what `run` would. It holds one partition at a time.
 
     `pulse` is called often, and may raise to give up.
     """
@@ -58,9 +58,9 @@ def _restore(
             start, end = cluster.starts([place])[place], cluster.ends([place])[place]
             if not start <= found.offset <= end:
                 raise lost_input(place, found.offset, start, end)
-    except TwostackError:
+    except TwostackError as error:
         # A worker that is at work on it has restored it, and moves what was being read.
-        if reader.committed(place) == found.committed:
+        if isinstance(error, DiskError) or reader.committed(place) == found.committed:
             raise
         if task.windowing:
             task.windowing.reconsider(task.watermark or 0)

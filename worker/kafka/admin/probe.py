@@ -36,13 +36,17 @@ from worker.kafka.client.topics import PipelineTopics, TopicNames
 from worker.monitoring.progress import moment
 from worker.pipeline.model import Pipeline
 from worker.replaying.tables import Entries, HasRoom
+from worker.state.overflow import Overflow
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_BYTES = 64 << 20
 
 
 def probe(
-    pipeline: Pipeline, file_tables: Mapping[str, Entries], has_room: HasRoom
+    pipeline: Pipeline,
+    file_tables: Mapping[str, Entries],
+    has_room: HasRoom,
+    overflow: Overflow | None = None,
 ) -> Iterator[str]:
     """Findings, a line each. Raises TwostackError at one that would keep `run` from working."""
     cluster, warning = as_deployed(pipeline, f"check {pipeline.name}")
@@ -75,7 +79,7 @@ def probe(
         width = max(topic.partitions for topic in sources.values())
         planned = dict.fromkeys(missing, Topic(width, replicas, "new"))
         topics = PipelineTopics(names, sources | outputs | planned, {}, frozenset(missing))
-        yield from try_state(cluster, topics, Plan(pipeline, tables=tables))
+        yield from try_state(cluster, topics, Plan(pipeline, tables=tables, overflow=overflow))
         if blockers := with_other_files(members_of(cluster.clients), cluster.clients):
             yield f"{why_wait(blockers)}."
     if sample:

@@ -108,7 +108,8 @@ class Replacement:
     def _write(self, producer: Producer) -> Producer:
         every = ((partition, *each) for partition, records in self._slice for each in records)
         for count, (partition, key, value) in enumerate(every, 1):
-            producer.produce(self.topics.names.state, value, key, partition)
+            data = None if value is None else bytes(value)
+            producer.produce(self.topics.names.state, data, key, partition)
             if count % 10_000 == 0:
                 producer.flush(_WAIT_SECONDS)
         self._slice, self._slice_bytes = [], 0

@@ -35,7 +35,7 @@ def without_regrouping(
         for place in places_of(cluster.topics([TopicNames(pipeline).state])):
             for head in reader.read(place, 0, lambda *_: pulse(), is_head).live.values():
                 with suppress(StateError):  # which its restore will explain
-                    return None if decode_head(head).identity.get(REGROUPING) else local
+                    return None if decode_head(bytes(head)).identity.get(REGROUPING) else local
     return None
 
 

@@ -10,7 +10,7 @@ from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.recent_records import RecentReader
 from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.group.entry import Entry
-from worker.kafka.restore.memory_limit import release_freed
+from worker.memory.limit import release_freed
 from worker.monitoring.metrics import PipelineMetrics
 
 _GLANCE_SECONDS = 0.02

@@ -9,6 +9,7 @@ from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.restore.pointers import VERSION, Committed, HeadNote, Pointer, decode_note
 from worker.kafka.restore.refusals import Refusal, Suspicion, named, using
 from worker.kafka.restore.state_reader import Progress, Scan, StateReader
+from worker.state.overflow import Blob
 
 
 @dataclass
@@ -19,7 +20,7 @@ class Recovered:
     state_end: int
     note: HeadNote
     committed: Committed | None
-    records: dict[bytes, bytes] | None  # None: the task starts empty
+    records: dict[bytes, Blob] | None  # None: the task starts empty
     read: int = 0  # how many state records it took to find them
 
 
@@ -75,7 +76,8 @@ class Recovery:
     def _scan(self, reader: StateReader, partition: int, start: int) -> Scan:
         if self._state in self._topics.missing:
             return Scan({}, 0)
-        return reader.read((self._state, partition), start, self._progress, self._task.needs)
+        place, task = (self._state, partition), self._task
+        return reader.read(place, start, self._progress, task.needs, task.plan.keep)
 
     def _recover(self, reader: StateReader, committed: Committed | None) -> Recovered:
         pointer = committed.pointer if committed else None

@@ -15,11 +15,11 @@ from worker.kafka.client.cluster import Cluster, Stopped
 from worker.kafka.client.errors import error_of, is_denied
 from worker.kafka.client.repeated_answers import Doubt
 from worker.kafka.client.topics import PipelineTopics
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.restore.pointers import Committed
 from worker.kafka.restore.recovery import Recovered, Recovery
 from worker.kafka.restore.refusals import Suspicion, using
 from worker.kafka.restore.state_reader import StateReader
+from worker.memory.limit import Memory
 
 _RETRY_SECONDS = 0.5
 _THREADS = 4  # a restore may have to wait for a dead worker's transaction to time out

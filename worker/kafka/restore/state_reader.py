@@ -12,6 +12,7 @@ from worker.engine.messages import Place
 from worker.kafka.client.cluster import REQUEST_SECONDS, Cluster
 from worker.kafka.client.stall_watch import StallWatch
 from worker.kafka.restore.pointers import Committed, read_committed
+from worker.state.overflow import Blob
 
 _BATCH = 100
 _WAIT_SECONDS = 0.02
@@ -22,7 +23,7 @@ Progress = Callable[[int, bool], None]
 
 @dataclass
 class Scan:
-    live: dict[bytes, bytes]  # the last committed value of each key
+    live: dict[bytes, Blob]  # the last committed value of each key
     end: int
     read: int = 0
 
@@ -39,8 +40,14 @@ class StateReader:
         return read_committed(self.consumer, [place]).get(place)
 
     def read(
-        self, place: Place, start: int, progress: Progress, wanted: Callable[[bytes], bool]
+        self,
+        place: Place,
+        start: int,
+        progress: Progress,
+        wanted: Callable[[bytes], bool],
+        keep: Callable[[bytes], Blob] = bytes,
     ) -> Scan:
+        """Every head, and the other records that are wanted."""
         # The true end: another task's open transaction holds the stable one below committed data.
         scan, grown = Scan({}, self._cluster.ends([place])[place]), False
         with closing(self._batches(place, start, scan.end)) as batches:
@@ -52,9 +59,11 @@ class StateReader:
                     key, value = record.key() or b"", record.value()
                     if value is None:
                         scan.live.pop(key, None)
-                    elif wanted(key):
+                    elif is_head(key):
                         scan.live[key] = value
-                        grown = grown or not is_head(key)
+                    elif wanted(key):
+                        scan.live[key] = keep(value)
+                        grown = grown or scan.live[key] is value
         return scan
 
     def records(self, place: Place, start: int, most: int | None = None) -> Iterator[Message]:

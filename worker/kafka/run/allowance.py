@@ -1,6 +1,6 @@
 """How much a pipeline may do before its next commit, so that it stays within the memory limit."""
 
-from worker.kafka.restore.memory_limit import Memory, release_freed
+from worker.memory.limit import Memory, release_freed
 
 # A commit copies the work that it stores, up to twice, before it frees any.
 _SHARE_OF_ROOM = 3

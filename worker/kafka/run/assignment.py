@@ -7,13 +7,13 @@ from worker.engine.messages import Place
 from worker.engine.plan.plan import Plan
 from worker.kafka.client.cluster import Cluster
 from worker.kafka.client.topics import PipelineTopics
-from worker.kafka.restore.memory_limit import Memory, release_freed
 from worker.kafka.restore.recovery import Recovered
 from worker.kafka.restore.restorer import NoRoom, Restore, Restorer
 from worker.kafka.run.fetcher import Fetcher
 from worker.kafka.run.outbox import Outbox, RowEncoder
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.table_gate import TableGate
+from worker.memory.limit import Memory, release_freed
 from worker.monitoring.metrics import PipelineMetrics
 from worker.monitoring.status import PartitionStatus
 from worker.state.log.sources import listed

@@ -79,6 +79,7 @@ class Loop:
         now = self._clock()
         if not 0 <= now - self._attended_at < _TURN_MS:
             self._attend(now)
+        self._desk.plan.make_room()
         if not self._entry.is_clear:
             self._enter()
         elif self._assignment.restoring or self._assignment.unfitting:

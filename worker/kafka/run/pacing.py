@@ -6,11 +6,11 @@ from worker.base.time_bounds import NEVER
 from worker.engine.entry import Receiver, Sender
 from worker.engine.messages import Place
 from worker.engine.shuffle.backlogs import LONGEST_WAIT_MS
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.restore.pointers import Pointer
 from worker.kafka.run.broker_watch import BrokerWatch
 from worker.kafka.run.partition import Partition
 from worker.kafka.run.watermark_alignment import least_watermark
+from worker.memory.limit import Memory
 from worker.windows.time.patience import LOOK_AHEAD, WORKER_LOOK_AHEAD
 
 _WAITING_SHARE = 10  # of --max-memory: one part in so many may be kept for quiet sources
@@ -98,7 +98,7 @@ class Pacer:
         if not (waiting or self._watch.headway.is_waiting):
             self._waiting_from, self._watch.stops_waiting = None, False
             return
-        used = self._memory.used()
+        used = self._memory.used() + self._memory.on_disk
         self._waiting_from = min(used, self._waiting_from or used)
         if used - self._waiting_from > self._memory.limit // _WAITING_SHARE:
             self._watch.stops_waiting = True

@@ -239,6 +239,7 @@ class Partition:
             lag=None if self._end is None else max(0, self._end - self._read_to()),
             watermark=task.due,
             keys=task.keys,
+            keys_on_disk=task.keys_on_disk,
             waiting=task.waiting,
             is_paused=self.ahead,
             incomplete=task.incomplete,

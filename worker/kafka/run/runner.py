@@ -28,7 +28,6 @@ from worker.kafka.client.topics import PipelineTopics
 from worker.kafka.group.entry import Entry, GiveWay
 from worker.kafka.group.outside import Outside
 from worker.kafka.group.roster import RosterWatch
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.assignment import Assignment
 from worker.kafka.run.broker_watch import BrokerWatch
@@ -36,6 +35,8 @@ from worker.kafka.run.loop import Loop
 from worker.kafka.run.outbox import RowEncoder
 from worker.kafka.run.table_gate import TableGate
 from worker.kafka.run.transaction import Writer
+from worker.memory.gauge import overflow_of
+from worker.memory.limit import Memory
 from worker.monitoring.metrics import PipelineMetrics
 from worker.pipeline.model import Pipeline
 from worker.replaying.tables import TableFiles
@@ -69,7 +70,8 @@ class Runner:
         self._address = address
         self._clients = Clients(pipeline, address)
         files = TableFiles(pipeline, metrics.warn, memory.has_room)
-        self._plan = Plan(pipeline, tables=files.own())
+        self._plan = Plan(pipeline, tables=files.own(), overflow=overflow_of(memory))
+        metrics.overflow = self._plan.overflow
         for warning in self._plan.advice.take():
             metrics.warn(warning)
         self.desk = Desk(self._plan, clock)
@@ -151,7 +153,8 @@ class Runner:
     def _run_instead(self, pipeline: Pipeline) -> None:
         self.pipeline = self._metrics.pipeline = pipeline
         self._clients = Clients(pipeline, self._address)
-        self._plan = self.desk.plan = Plan(pipeline, tables=self._plan.tables)
+        tables, overflow = self._plan.tables, self._plan.overflow
+        self._plan = self.desk.plan = Plan(pipeline, tables=tables, overflow=overflow)
 
     def _join(
         self,

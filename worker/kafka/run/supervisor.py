@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from worker.base.errors import ConfigError, TwostackError
-from worker.kafka.restore.memory_limit import Memory
 from worker.kafka.run.answering import Desk
 from worker.kafka.run.runner import Runner
+from worker.memory.limit import Memory
 from worker.monitoring.metrics import Metrics
 from worker.pipeline.model import Pipeline
 from worker.replaying.tables import versions_note
@@ -22,7 +22,7 @@ def run_pipelines(
     pipelines: Sequence[Pipeline],
     metrics: Metrics,
     stop: threading.Event,
-    max_memory: int | None = None,
+    memory: Memory,
     desks: dict[str, Desk | None] | None = None,
     address: str | None = None,
 ) -> None:
@@ -33,7 +33,7 @@ def run_pipelines(
     for name, count in Counter(pipeline.name for pipeline in pipelines).items():
         if count > 1:
             raise ConfigError(f"{count} pipelines are named {name}. Give each a name of its own.")
-    metrics.memory_limit = max_memory
+    metrics.memory_limit = memory.limit
     failures: list[Exception] = []
 
     def fail(runner: Runner, error: Exception) -> None:
@@ -43,7 +43,6 @@ def run_pipelines(
         failures.append(error)
         stop.set()
 
-    memory = Memory(max_memory)
     runners = [
         Runner(each, metrics.pipeline(each), stop, memory, address=address) for each in pipelines
     ]
@@ -56,10 +55,10 @@ def run_pipelines(
     for thread in threads:
         thread.start()
     while not stop.wait(_WATCH_SECONDS):
-        if max_memory is not None and memory.is_exhausted():
+        if memory.is_exhausted():
             largest = max(runners, key=lambda runner: runner.keys)
             tables = {name: n for each in runners for name, n in each.table_sizes.items()}
-            fail(largest, _out_of_memory(largest.keys, tables, max_memory))
+            fail(largest, _out_of_memory(largest.keys, tables, memory))
     deadline = time.monotonic() + LEAVE_SECONDS
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))
@@ -67,13 +66,15 @@ def run_pipelines(
         raise failures[0]
 
 
-def _out_of_memory(keys: int, tables: dict[str, tuple[int, int]], limit: int) -> TwostackError:
+def _out_of_memory(keys: int, tables: dict[str, tuple[int, int]], memory: Memory) -> TwostackError:
     held = "".join(
         f" The table {name} has {count:,} entries.{versions_note(older)}"
         for name, (count, older) in tables.items()
     )
+    why = "A key on disk still takes about 64 bytes, and one over a 64th of the limit can't move"
     return TwostackError(
-        f"Stopped at the memory limit of {limit >> 20:,} MiB, with {keys:,} keys in this pipeline. "
+        f"Stopped at the memory limit of {memory.limit >> 20:,} MiB, with {keys:,} keys in this "
+        f"pipeline. {why if memory.shelf else 'There is no usable --state-dir'}. "
         "Nothing is lost. Raise --max-memory, start more workers, or keep fewer keys or shorter "
         f"windows.{held}{' Every worker holds all of a table.' if held else ''}"
     )

@@ -160,10 +160,10 @@ class Writer:
             self._produce(names.dead_letters, letter_key, letter, headers=headers)
         for target, parcel in transaction.shuffle:
             self._produce(names.shuffle, None, parcel, partition=target)
-        for number, (*records, last) in transaction.state:
-            for key, value in records:
-                self._produce(names.state, key, value, partition=number)
-            self._produce(names.state, *last, partition=number, marks_end=True)
+        for number, records in transaction.state:
+            for count, (key, value) in enumerate(records, 1):
+                data, is_last = None if value is None else bytes(value), count == len(records)
+                self._produce(names.state, key, data, partition=number, marks_end=is_last)
 
     def _produce(self, topic: str, key: bytes | None, value: bytes | None, **options: Any) -> None:
         while not self._producer.write(topic, key, value, **options):

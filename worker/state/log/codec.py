@@ -34,6 +34,10 @@ class Codec:
     def __init__(self, items: Items) -> None:
         self.items, self.among, self.packer = items, None, Packer()
 
+    def slot_ids(self) -> list[str]:
+        """For `decode`, of what it has encoded itself."""
+        return self.among or [slot.id for slot in self.items.slots]
+
     @cython.ccall
     def encode(self, batch: Batch) -> bytes:
         items, out, count = self.items, self.packer, batch.keys.size
@@ -44,13 +48,13 @@ class Codec:
             out.word(batch.keys.at[index])
         out.array(items.plain + 1)
         for word in range(items.plain):
-            self.write_steps(batch.words.at, word, items.width, count)
-        self.write_steps(batch.events.at, 0, 1, count if items.panes else 0)
+            self.write_steps(out, batch.words.at, word, items.width, count)
+        self.write_steps(out, batch.events.at, 0, 1, count if items.panes else 0)
         slots = {slot.id: slot for slot in items.slots}
         out.array(len(self.among or slots))
         for id in self.among or slots:
             if id in slots:
-                self.write_column(batch, slots[id])
+                self.write_column(out, batch.words.at, count, slots[id])
             else:
                 out.word(0)
         if batch.turns:
@@ -73,11 +77,26 @@ class Codec:
             if id not in slots or not (self.items.folded or slots[id].arity):
                 source.skip()
             elif not source.skip_null():
-                self.read_column(source, batch, slots[id])
+                self.read_column(source, batch.words.at, 0, batch.keys.size, slots[id])
         if parts > 3:
             self.read_turns(source.value(), batch)
         source.finish()
         return batch
+
+    @cython.cfunc
+    def write_items(self, out: Packer, words: Block, count: i64) -> None:
+        """Just their columns, for `read_items` in this very process."""
+        for word in range(self.items.plain):
+            self.write_steps(out, words, word, self.items.width, count)
+        for slot in self.items.slots:
+            self.write_column(out, words, count, slot)
+
+    @cython.cfunc
+    def read_items(self, source: Unpacker, words: Block, first: i64, count: i64) -> None:
+        for word in range(self.items.plain):
+            self.read_steps(source, words, first + word, self.items.width, count)
+        for slot in self.items.slots:
+            self.read_column(source, words, first, count, slot)
 
     @cython.cfunc
     def read_turns(self, turns: list[Any], batch: Batch) -> None:
@@ -122,12 +141,12 @@ class Codec:
             source.skip()
 
     @cython.cfunc
-    def write_steps(self, words: Block, first: i64, stride: i64, count: i64) -> None:
-        self.packer.array(count)
+    def write_steps(self, out: Packer, words: Block, first: i64, stride: i64, count: i64) -> None:
+        out.array(count)
         before: i64 = 0
         for index in range(count):
             number = words[first + index * stride]
-            self.packer.integer(number - before)
+            out.integer(number - before)
             before = number
 
     @cython.cfunc
@@ -143,11 +162,11 @@ class Codec:
             words[first + index * stride] = number
 
     @cython.cfunc
-    def write_column(self, batch: Batch, slot: Slot) -> None:
-        items, out, words = self.items, self.packer, batch.words.at
+    def write_column(self, out: Packer, words: Block, count: i64, slot: Slot) -> None:
+        items = self.items
         each: i64 = 1 if items.folded else slot.arity
-        out.array(each * batch.keys.size)
-        for index in range(batch.keys.size if each else 0):
+        out.array(each * count)
+        for index in range(count if each else 0):
             at = index * items.width + items.offset(slot)
             if not words[at]:
                 out.word(0)
@@ -159,12 +178,14 @@ class Codec:
                 out.word(words[at + 1])
 
     @cython.cfunc
-    def read_column(self, source: Unpacker, batch: Batch, slot: Slot) -> None:
-        items, words = self.items, batch.words.at
+    def read_column(
+        self, source: Unpacker, words: Block, first: i64, count: i64, slot: Slot
+    ) -> None:
+        items = self.items
         each: i64 = 1 if items.folded else slot.arity
-        source.require(source.array() == each * batch.keys.size)
-        for index in range(batch.keys.size):
-            at = index * items.width + items.offset(slot)
+        source.require(source.array() == each * count)
+        for index in range(count if each else 0):
+            at = first + index * items.width + items.offset(slot)
             if source.skip_null():
                 pass
             elif items.folded:

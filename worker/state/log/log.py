@@ -10,8 +10,9 @@ from worker.base.errors import StateError
 from worker.base.message_pack import pack, unpack
 from worker.base.time_bounds import NEVER
 from worker.state.log.frames import chunks, frame, unframe
+from worker.state.overflow import Blob
 
-Records = list[tuple[bytes, bytes | None]]
+Records = list[tuple[bytes, Blob | None]]
 
 # A restore also reads past every checkpoint's head and transaction marker.
 _CHECKPOINT_BYTES = 1000
@@ -124,7 +125,7 @@ class StateLog:
 
     def read(
         self,
-        records: MutableMapping[bytes, bytes],
+        records: MutableMapping[bytes, Blob],
         first: int,
         end: int,
         decode: Callable[[int, Any], Segment],
@@ -136,9 +137,9 @@ class StateLog:
         self.first = self.next = first
         pieces = []
         for number in range(first, end):
-            record = records.pop(self._key(number), None)
-            if record is None:
+            if self._key(number) not in records:
                 raise StateError(f"its record {self._prefix}{number} is missing")
+            record = bytes(records.pop(self._key(number)))
             payload = unframe(record)
             pieces.append(payload[1:])
             if not payload[0]:

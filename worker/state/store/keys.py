@@ -18,7 +18,8 @@ from worker.words.word import (
     Word,
     as_block,
     as_word,
-    free_block,
+    is_block,
+    is_int,
     is_less,
     new_block,
     prefetch,
@@ -54,6 +55,15 @@ class Keys(Order):
     def precedes(self, a: i64, b: i64) -> bint:
         return is_less(self.key(a), self.key(b))
 
+    @cython.cfunc
+    def wake(self, id: i64) -> Block:
+        """Gives a ring that is not at hand: see `ColdKeys`."""
+        raise NotImplementedError
+
+    @cython.cfunc
+    def expect_cold(self, id: i64) -> None:
+        raise NotImplementedError
+
     @final
     @cython.cfunc
     @cython.inline
@@ -64,7 +74,9 @@ class Keys(Order):
     @cython.cfunc
     @cython.inline
     def ring(self, id: i64) -> Block:
-        return as_block(self.entries.at[ENTRY_WORDS * id + RING])
+        if is_block(self.entries.at[ENTRY_WORDS * id + RING]):
+            return as_block(self.entries.at[ENTRY_WORDS * id + RING])
+        return self.wake(id)
 
     @final
     @cython.cfunc
@@ -119,8 +131,7 @@ class Keys(Order):
     @final
     @cython.cfunc
     def remove(self, id: i64) -> None:
-        """Its ring must own nothing more."""
-        free_block(self.ring(id))
+        """Its ring must have been freed."""
         self.index.remove(id)
         self.count -= 1
         if not self.count and self.index.ids > 1000:
@@ -164,5 +175,9 @@ class Keys(Order):
         """All of a small one. To read its size first would be to wait for it."""
         if id >= 0 and self.is_live(id):
             prefetch_value(self.key(id))
-            for line in range(WARM_LINES):
-                prefetch(self.ring(id), line * LINE_WORDS)
+            word = self.entries.at[ENTRY_WORDS * id + RING]
+            if is_int(word):
+                self.expect_cold(id)
+            else:
+                for line in range(WARM_LINES):
+                    prefetch(as_block(word), line * LINE_WORDS)

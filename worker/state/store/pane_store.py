@@ -9,11 +9,13 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import COUNT, DUE, TIME, WINDOWS
+from worker.sliding.items import COUNT, DUE, TIME, WINDOWS, Items
 from worker.sliding.memos import KeyMemo
+from worker.sliding.queue import Queue
 from worker.state.batch import Batch
 from worker.state.store.store import CLOSED, Store
-from worker.words.word import Block, move
+from worker.words.array import Words
+from worker.words.word import Block, Word, move
 
 
 @cython.cclass
@@ -25,6 +27,24 @@ class PaneStore(Store):
     """
 
     for_good: bint  # of the pane that is being closed
+    cold_notes: Words  # by id
+
+    def __init__(self, items: Items, queues: list[Queue], notes: int) -> None:
+        super().__init__(items, queues, notes)
+        self.for_good, self.cold_notes = False, Words()
+
+    @final
+    @cython.cfunc
+    def first_note(self, id: i64) -> Word:
+        """An integer's word, or 0. It stays in memory, so a step can list its keys by it."""
+        return self.cold_notes.at[id] if self.is_cold(id) else self.glance(id)[self.notes]
+
+    @cython.cfunc
+    def went_cold(self, id: i64, ring: Block) -> None:
+        Store.went_cold(self, id, ring)
+        if self.notes < self.first_item:
+            self.cold_notes.extend(max(0, id + 1 - self.cold_notes.size))
+            self.cold_notes.at[id] = ring[self.notes]
 
     @cython.cfunc
     def add(self, id: i64, block: Block, source: i64) -> None:

@@ -53,7 +53,7 @@ class Snapshot:
     @cython.cfunc
     def copy(self, key: Word, batch: Batch, most: i64) -> i64:
         """Gives the time up to which the key's items are copied."""
-        ring, items = self.store.ring(self.id), self.store.items
+        ring, items = self.store.glance(self.id), self.store.items
         end, newest, is_cut = FOREVER, NEVER, False
         for index in range(ring[COUNT]):
             item = items.place(ring, index)
@@ -64,4 +64,7 @@ class Snapshot:
                 if batch.keys.size >= most:
                     end = newest + 1
             is_cut = is_cut or time >= end
-        return end if is_cut else FOREVER
+        if not is_cut:
+            return FOREVER
+        self.store.ring(self.id)  # or a cold key would be read whole for each of its slices
+        return end

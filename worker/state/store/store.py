@@ -14,19 +14,37 @@ import cython
 from cython import bint
 from cython import longlong as i64
 
-from worker.sliding.items import COUNT, RING_WORDS, Items
+from worker.sliding.items import CAPACITY, COUNT, HEAD, RING_WORDS, Items
 from worker.sliding.memos import KeyMemo
 from worker.sliding.queue import Queue
-from worker.state.store.keys import ENTRY_WORDS, LINE_WORDS, Keys
-from worker.words.word import Block, as_block, clear, move, prefetch, share
+from worker.state.log.codec import Codec
+from worker.state.store.cold_keys import ColdKeys
+from worker.state.store.keys import ENTRY_WORDS, LINE_WORDS, RING
+from worker.words.array import Words
+from worker.words.packer import Packer
+from worker.words.unpacker import Unpacker
+from worker.words.word import (
+    Block,
+    Word,
+    as_block,
+    as_word,
+    clear,
+    free_block,
+    is_block,
+    move,
+    new_block,
+    prefetch,
+    share,
+)
 
 CLOSED: Final = RING_WORDS  # how many items are
 CACHES: Final = RING_WORDS + 1  # a word for each queue; then value words for the store's windows
 
 
 @cython.cclass
-class Store(Keys):
+class Store(ColdKeys):
     items: Items
+    codec: Codec
     queues: list[Queue]
     notes: i64  # where those value words begin
     held: i64  # items
@@ -38,14 +56,14 @@ class Store(Keys):
         super().__init__(self.notes + notes, items.width)
         items.lie_from(self.first_item)
         self.held = self.waiting = 0
-        self.memos = {}
+        self.memos, self.codec = {}, Codec(items)
 
     def __del__(self) -> None:
+        self.abandon_cold()
         if cython.compiled:
             for id in range(self.entries.size // ENTRY_WORDS):
-                if self.is_live(id):
-                    self.release(self.ring(id))
-                    self.remove(id)
+                if self.is_live(id) and not self.is_cold(id):
+                    self.free_ring(self.ring(id))
 
     @cython.cfunc
     def add(self, id: i64, block: Block, source: i64) -> None:
@@ -56,7 +74,7 @@ class Store(Keys):
     @cython.cfunc
     def warm_ends(self, id: i64) -> None:
         """Fetches what the key's next row will read. Its ring's first words should be at hand."""
-        if id >= 0 and self.is_live(id):
+        if id >= 0 and self.is_live(id) and is_block(self.entries.at[ENTRY_WORDS * id + RING]):
             ring, items = self.ring(id), self.items
             for line in range(1 + (2 * items.width >> 3)):
                 prefetch(ring, items.place(ring, 0) + line * LINE_WORDS)
@@ -119,16 +137,19 @@ class Store(Keys):
     def forget(self, id: i64) -> None:
         if self.memos:
             self.memos.pop(id, None)
-        self.release(self.ring(id))
+        ring = self.ring(id)
+        self.held -= ring[COUNT]
+        self.waiting -= ring[COUNT] - ring[CLOSED]
+        self.free_ring(ring)
         self.remove(id)
 
-    @final
     @cython.cfunc
-    def release(self, ring: Block) -> None:
+    def free_ring(self, ring: Block) -> None:
         self.drop_caches(ring)
-        while ring[COUNT]:
-            self.remove_item(ring, 0)
+        for index in range(ring[COUNT]):
+            self.items.release(ring, self.items.place(ring, index))
         clear(ring, self.notes, self.first_item - self.notes)
+        free_block(ring)
 
     @final
     @cython.cfunc
@@ -164,3 +185,36 @@ class Store(Keys):
     def close_next(self, ring: Block) -> None:
         ring[CLOSED] += 1
         self.waiting -= 1
+
+    # On the shelf, a ring is its counts, its notes and its items' columns. Caches are made again.
+
+    @cython.cfunc
+    def write_ring(self, ring: Block, out: Packer) -> None:
+        width, count = self.items.width, ring[COUNT]
+        out.check_fits(count * width)
+        out.integer(count)
+        out.integer(ring[CLOSED])
+        for word in range(self.notes, self.first_item):
+            out.word(ring[word])
+        in_line, unwrapped = Words(count * width), min(count, ring[CAPACITY] - ring[HEAD]) * width
+        move(in_line.at, 0, ring, self.items.place(ring, 0), unwrapped)
+        move(in_line.at, unwrapped, ring, self.first_item, in_line.size - unwrapped)
+        self.codec.write_items(out, in_line.at, count)
+
+    @cython.cfunc
+    def ring_from(self, data: bytes) -> Word:
+        items, source = self.items, Unpacker(data)
+        count = source.integer()
+        ring = new_block(self.first_item + (count + 1) * items.width)  # most come back to grow
+        ring[CAPACITY], ring[COUNT], ring[CLOSED] = count + 1, count, source.integer()
+        for word in range(self.notes, self.first_item):
+            ring[word] = source.word()
+        self.codec.read_items(source, ring, self.first_item, count)
+        for index in range(ring[CLOSED] if items.panes else 0):
+            items.seal(ring, items.place(ring, index), False)
+        return as_word(ring)
+
+    @cython.cfunc
+    def went_cold(self, id: i64, ring: Block) -> None:
+        if self.memos:
+            self.memos.pop(id, None)

@@ -87,8 +87,7 @@ class Deferring(PerEventWindows):
 
     @cython.cfunc
     def open(self, data: bytes) -> None:
-        slots = self.codec.among or [slot.id for slot in self.store.items.slots]
-        self.opened = self.codec.decode(data, slots)
+        self.opened = self.codec.decode(data, self.codec.slot_ids())
         first, end = FOREVER, self.opened.keys.size
         length: i64 = SLICE_EVENTS
         while end:

@@ -208,7 +208,7 @@ class Advancing(PaneWindows):
     @final
     @cython.cfunc
     def is_due_at(self, id: i64, end: i64) -> bint:
-        return self.panes.is_live(id) and self.panes.ring(id)[self.panes.notes] == int_word(end)
+        return self.panes.is_live(id) and self.panes.first_note(id) == int_word(end)
 
     @final
     @cython.cfunc
@@ -289,7 +289,7 @@ class Advancing(PaneWindows):
     @final
     @cython.cfunc
     def expire(self, id: i64) -> None:
-        if self.panes.is_live(id) and not self.panes.ring(id)[self.panes.notes]:
+        if self.panes.is_live(id) and not self.panes.first_note(id):
             self.drop_unneeded(id, self.done)
 
     @final

@@ -167,5 +167,5 @@ class Emitter:
             self.note = self.written
         elif self.written is None and self.fill_to == NEVER and self.run_start == NEVER:
             self.note = None
-        elif (note := (self.written, self.fill_to, self.run_start)) != self.note:
+        elif (note := (self.written, self.fill_to, self.run_start)) != tuple(self.note or ()):
             self.note = note

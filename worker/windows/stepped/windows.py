@@ -168,7 +168,7 @@ class SteppedWindows(KeyRows):
         for owed in self.owed:
             owed.changed |= owed.by_key.keys() & extent[0]
         for key in extent[0] if self.remembered else ():
-            ring = self.panes.ring(self.panes.index.find_text(key))
+            ring = self.panes.glance(self.panes.index.find_text(key))
             for index in range(len(self.views)):
                 if self.note(index, ring) is not None:
                     self.newly_written[index][key] = self.note(index, ring)

@@ -13,6 +13,8 @@ from pathlib import Path
 
 from worker.base.errors import ConfigError
 from worker.base.values import literal
+from worker.memory.state_file import StateFile
+from worker.state.shelf import Shelf
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])I?)?B?", re.ASCII | re.IGNORECASE)
 _LEAST = 1 << 20
@@ -34,6 +36,10 @@ def parse_size(text: str) -> int:
         if size >= _LEAST:
             return size
     raise ConfigError(f"--max-memory: {literal(text)} is not a size with a unit, like 512M or 4G.")
+
+
+def limit_of(option: str | None) -> int:
+    return default_limit() if option is None else parse_size(option)
 
 
 def default_limit(root: Path = Path("/")) -> int:
@@ -70,14 +76,19 @@ def release_freed() -> None:
 
 
 class Memory:
-    """The limit that a process's pipelines share. Restores give way before anything stops."""
+    """The limit that a process's pipelines share.
+
+    Keys move to the `file`, if there is one. Then restores give way, and only then all stops.
+    """
 
     def __init__(
         self,
         limit: int | None,
         used: Callable[[], int] = resident_bytes,
         clock: Callable[[], float] = time.monotonic,
+        file: StateFile | None = None,
     ) -> None:
+        self.shelf = Shelf(file) if file else None
         self.limit = sys.maxsize if limit is None else limit
         # Work waits while more than this is in use.
         self.ceiling = self.limit - min(_RESERVE_BYTES, self.limit // _MOST_RESERVED)
@@ -87,6 +98,11 @@ class Memory:
         self._fitted_at = clock()
         self._rebuilding: set[int] = set()  # threads
         self._sources: dict[int, int] = {}  # by thread
+
+    @property
+    def on_disk(self) -> int:
+        size: int = self.shelf.file.size if self.shelf else 0
+        return size
 
     def count_sources(self, own: int) -> int:
         """Hears how many source partitions this pipeline reads, and gives how many they all do."""

@@ -1,0 +1,89 @@
+"""Moves what one pipeline has used least to the shelf, as fast as memory requires."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+from weakref import WeakSet
+
+from worker.state.shelf import Shelf
+from worker.words.packer import Packer
+
+# Just over the threshold, a key leaves if it goes unused through 2 ** this many calls.
+_SLOWEST_LAP = 12
+_MOST_KEYS_A_TURN = 20_000
+_LAPS_TO_EMPTY = 2
+CREDIT_BYTES = 256 << 10
+
+
+class Gauge(Protocol):
+    def pressure(self, is_urgent: bool) -> float:
+        """Above 0 once keys should leave, and from 1 on, before any more work is done.
+
+        Unless `is_urgent`, it is 0 if it has only just been measured.
+        """
+
+    def is_roomy(self) -> bool:
+        """Whether records on their way to or from Kafka may wait in memory."""
+
+
+class Shelved:
+    """Stands in for bytes, which stay on the shelf for as long as it lives."""
+
+    __slots__ = ("_address", "_shelf", "_size")
+
+    def __init__(self, shelf: Shelf, address: int, size: int) -> None:
+        self._shelf, self._address, self._size = shelf, address, size
+
+    def __bytes__(self) -> bytes:
+        return self._shelf.get(self._address)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __del__(self) -> None:
+        self._shelf.abandoned.append((self._address,))
+
+
+Blob = bytes | Shelved
+
+
+class StoreOwner(Protocol):
+    @property
+    def stores(self) -> Sequence[Any]: ...
+
+
+class Overflow:
+    def __init__(self, shelf: Shelf, gauge: Gauge, largest_key: int) -> None:
+        """A key that would take more bytes than that on the shelf stays in memory."""
+        self.shelf, self._gauge, self.packer = shelf, gauge, Packer(largest_key)
+        self.owners: WeakSet[StoreOwner] = WeakSet()
+        self.has_begun = False  # to move keys
+        self.reads = 0  # of keys that came back
+        self.credit = CREDIT_BYTES  # how much more may come back before room is made
+
+    def notice(self) -> str:
+        folder = self.shelf.file.folder
+        return f"near --max-memory: the keys that were used longest ago move to {folder}"
+
+    def keep(self, data: bytes) -> Blob:
+        """Any thread may call it."""
+        if self._gauge.is_roomy():
+            return data
+        return Shelved(self.shelf, self.shelf.put(data), len(data))
+
+    def make_room(self, is_urgent: bool = False, only: Any = None) -> None:
+        """No ring may be in hand, of any store or of `only` that one."""
+        self.credit, laps = CREDIT_BYTES, 0.0
+        self.shelf.sweep()
+        while laps < _LAPS_TO_EMPTY and (pressure := self._gauge.pressure(is_urgent)) > 0:
+            stores = [only] if only else [x for owner in self.owners for x in owner.stores]
+            in_memory = sum(store.count - store.cold for store in stores)
+            if not in_memory:
+                return
+            self.has_begun = True
+            share = 2 ** (_SLOWEST_LAP * (min(pressure, 1) - 1))
+            share = min(share, _MOST_KEYS_A_TURN / in_memory)
+            for store in stores:
+                store.turn_hand(self, share)
+            if pressure < 1:
+                return
+            laps, is_urgent = laps + share, True
