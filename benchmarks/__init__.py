@@ -1,1 +1,1 @@
-"""The benchmark: `make bench`, or `python -m benchmarks --help`. See docs/performance.md."""
+"""The benchmark: `make bench`, or `python -m benchmarks --help`. See its README.md."""

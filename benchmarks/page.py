@@ -8,7 +8,7 @@ from benchmarks.process import ROOT
 from benchmarks.results import Results
 
 RECORD = ROOT / "benchmarks" / "results.json"
-PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md")
+PAGES = (ROOT / "docs" / "performance.md", ROOT / "README.md", RECORD.with_name("README.md"))
 CHART = ROOT / "docs" / "images" / "window-length.png"
 BLOCK = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 

@@ -41,7 +41,7 @@ def blocks(page, language):
 
 
 def examples():
-    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))):
         for place, text in blocks(page, "ya?ml"):
             yield pytest.param(text, id=place)
 

@@ -11,12 +11,13 @@ import yaml
 from tests.pipeline.reference import ROOT
 from tests.pipeline.samples import pipeline_text
 from tests.pipeline.test_docs import blocks
+from tests.support.workers import twostack
 from worker import replay
 from worker.pipeline.load import parse_pipeline
 
 README = ROOT / "README.md"
 DOCS = ROOT / "docs"
-PAGES = [README, README.with_name("CHANGELOG.md"), *sorted(DOCS.glob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "benchmarks/README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def prose(page):
@@ -53,7 +54,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert {f"docs/{page.name}" for page in DOCS.glob("*.md")} <= set(links(README))
+    assert {str(page.relative_to(ROOT)) for page in PAGES[1:]} <= set(links(README))
 
 
 def test_the_readme_s_event_gives_the_row_that_it_shows(tmp_path):
@@ -62,6 +63,17 @@ def test_the_readme_s_event_gives_the_row_that_it_shows(tmp_path):
     command = [sys.executable, "-m", "worker", "replay", tmp_path / "pages.yaml", "-"]
     rows = subprocess.check_output(command, input=event, text=True, cwd=ROOT).splitlines()
     assert json.loads(rows[0]) == pytest.approx(json.loads(first(README, "json")), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", ["1-first-pipeline.md", "3-features-and-history.md"])
+def test_the_guide_s_commands_print_what_it_shows(tmp_path, name):
+    page = DOCS / "guide" / name
+    files = re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', page.read_text("utf-8"), re.S | re.M)
+    for file, text in files:
+        (tmp_path / file).write_text(text)
+    command, shown = first(page, "console").split("\n", 1)
+    result = twostack(*command.split()[2:], folder=tmp_path)
+    assert result.stdout == shown, result.stderr
 
 
 def translations():
