@@ -93,7 +93,8 @@ def test_every_key_leaves_and_neither_a_snapshot_nor_a_step_brings_all_back(over
     runner = runner_of(pipeline_of(WINDOWS[kind]))
     feed(runner, [*range(500)] * 3)
     overflow.make_room()
-    assert all(store.cold == store.count == 500 for store in runner.task.windowing.stores)
+    assert all(store.cold == store.count for store in runner.task.windowing.stores)
+    assert runner.task.keys_on_disk == 500
     overflow.pressures[:], reads = [0], overflow.reads
     runner.task.checkpointer._begin_snapshot(1)
     while runner.task.checkpointer.is_in_snapshot:
@@ -143,6 +144,7 @@ def test_a_restore_brings_each_key_back_only_a_few_times(overflow, monkeypatch):
         feed(runner, range(200))
     reads = overflow.reads
     runner.restart()
+    overflow.make_room()
     assert runner.task.keys_on_disk == 200
     assert overflow.reads - reads <= 3 * 200
 

@@ -39,6 +39,7 @@ def demo(seconds: SecondsOption = None) -> None:
     from worker.engine.garbage import tune_gc
     from worker.kafka.client.demo_broker import embedded_cluster, send
     from worker.kafka.run.supervisor import run_pipelines
+    from worker.memory.limit import Memory
     from worker.monitoring.metrics import Metrics
     from worker.pipeline.load import load_pipeline
     from worker.serving.server import serve
@@ -58,7 +59,7 @@ def demo(seconds: SecondsOption = None) -> None:
         traffic = records(int(time.time()) - _HEAD_START_SECONDS, "page")
         jobs = [
             threads.submit(send, bootstrap, TOPIC, traffic, stop),
-            threads.submit(run_pipelines, [pipeline], metrics, stop),
+            threads.submit(run_pipelines, [pipeline], metrics, stop, Memory(None)),
         ]
         for job in jobs:
             job.add_done_callback(lambda _: stop.set())

@@ -81,7 +81,7 @@ def plan_for(
 ) -> Plan:
     """Each file brings its own decoder. A file has no clock to be patient by."""
     pipeline = replace(pipeline, time=replace(pipeline.time, patience=0))
-    options = {"whole_events": whole, "packs_rows": packs_rows}
+    options: dict[str, Any] = {"whole_events": whole, "packs_rows": packs_rows}
     return Plan(pipeline, lambda _, fields: line_decoder("objects", fields), tables, **options)
 
 

@@ -66,7 +66,7 @@ class Shelf:
             self._filling += data
             self._live.at[self._extent] += size
             self._total += size
-        return start << SIZE_BITS | size
+            return start << SIZE_BITS | size
 
     @cython.ccall
     def get(self, address: i64) -> bytes:

@@ -12,7 +12,7 @@ from functools import partial
 from worker.engine.changing.adoption import Adoption
 from worker.engine.changing.inheritance import Horizon
 from worker.engine.partition_windows import PartitionWindows
-from worker.engine.tasks.in_parts import Loader
+from worker.engine.tasks.in_parts import PartwiseLoader
 from worker.engine.tasks.older_formats import read_segment
 from worker.state.log.frames import reading
 from worker.state.log.head import Head
@@ -85,7 +85,7 @@ class Checkpointer:
             adoption = self.adoption
             adoption.adopt(head, horizon)
             self._is_outdated, self._rewrites = adoption.is_change, adoption.moves_items
-            loader = Loader(self._plan.keep)
+            loader = PartwiseLoader(self._plan.keep)
             for segment in self._log.read(
                 records, *head.records, partial(read_segment, self._plan)
             ):

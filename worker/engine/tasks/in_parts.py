@@ -18,7 +18,7 @@ BUNDLE_BYTES = 32 << 10
 _PIECE_BYTES = 200  # what holding one costs
 
 
-class Loader:
+class PartwiseLoader:
     def __init__(self, keep: Callable[[bytes], Blob]) -> None:
         self._keep = keep
         self._split: list[WindowSet] = []

@@ -1,6 +1,7 @@
 """Runs pipelines side by side, a thread each, and stops them all when one can't go on."""
 
 import functools
+import sys
 import threading
 import time
 from collections import Counter
@@ -33,7 +34,7 @@ def run_pipelines(
     for name, count in Counter(pipeline.name for pipeline in pipelines).items():
         if count > 1:
             raise ConfigError(f"{count} pipelines are named {name}. Give each a name of its own.")
-    metrics.memory_limit = memory.limit
+    metrics.memory_limit = memory.limit if memory.limit < sys.maxsize else None
     failures: list[Exception] = []
 
     def fail(runner: Runner, error: Exception) -> None:
