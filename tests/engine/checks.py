@@ -45,7 +45,6 @@ def crowd_out(rng, patch):
     patch.setattr(overflow, "CREDIT_BYTES", rng.choice((0, 100)))
     patch.setattr(in_parts, "BUNDLE_BYTES", rng.choice((0, 1000)))
     patch.setattr(in_parts, "PARTS", rng.choice((2, in_parts.PARTS)))
-    patch.setattr(checkpointer, "WHOLE_SLICE_BYTES", rng.choice((1, 300)))
 
 
 def _shrink_storage(rng, patch):
@@ -58,6 +57,7 @@ def _shrink_storage(rng, patch):
     patch.setattr(source_task, "OPEN_PANES", rng.choice((2, source_task.OPEN_PANES)))
     patch.setattr(frames, "CHUNK_BYTES", rng.choice((100, 500, frames.CHUNK_BYTES)))
     patch.setattr(checkpointer, "SLICE_BYTES", rng.choice((1, 1, 500)))
+    patch.setattr(checkpointer, "SEGMENT_BYTES", rng.choice((1, 300, checkpointer.SEGMENT_BYTES)))
     patch.setattr(StateLog, "is_bloated", lambda *_: rng.random() < 0.3)
 
 

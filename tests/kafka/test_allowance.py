@@ -34,6 +34,16 @@ def test_each_transaction_may_take_a_third_of_the_room_that_is_left():
     assert allowance.is_spent
 
 
+def test_input_counts_even_if_it_fills_memory_that_was_resident_already():
+    allowance = Allowance(Memory(256 * MIB, lambda: 104 * MIB))
+    allowance.measure(10, 19 * MIB)
+    assert not allowance.is_spent
+    allowance.measure(10, MIB)
+    assert allowance.is_spent
+    allowance.renew()
+    assert not allowance.is_spent
+
+
 def test_a_worker_stops_below_its_limit_once_commits_have_failed_to_make_room():
     now, used = 100.0, 230 * MIB
     memory = Memory(256 * MIB, lambda: used, lambda: now)

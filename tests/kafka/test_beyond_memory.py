@@ -1,6 +1,5 @@
 """Real workers whose state is larger than --max-memory."""
 
-import json
 import re
 import resource
 import shutil
@@ -15,7 +14,7 @@ from tests.support.workers import twostack
 
 KEYS, TEXT_BYTES = 2000, 100_000
 LAST = {"n": {"op": "count"}, "text": {"op": "last", "field": "text"}}
-WORK = {"windows": {"w": {"size": "1m"}}, "aggregates": LAST}
+WORK = {"windows": {"w": {"size": "2m", "every": "1m"}}, "aggregates": LAST}
 
 
 @pytest.fixture
@@ -54,7 +53,7 @@ def test_it_is_held_restored_queried_and_changed_within_the_limit(job):
     (left,) = folder.iterdir()
 
     # Another step takes the stored panes over, so the whole state is written again at once.
-    job.change(windows={"w": {"size": "2m", "every": "1m"}})
+    job.change(windows={"w": {"size": "2m"}})
     checked = twostack("validate", "--connect", job.file, *job.options)
     assert "state kept, from window w" in checked.stdout, checked.stderr
     assert not left.exists()
@@ -73,7 +72,7 @@ def test_it_is_held_restored_queried_and_changed_within_the_limit(job):
     job.change(sink={"when": "n > 1"})
     job.close_windows()
     job.start(options=job.options)
-    rows = [json.loads(row) for _, row in job.rows(10)]
+    rows = [row for _, row in job.rows(10)]
     assert {(x["page"], x["n"], x["text"][:10]) for x in rows} == {
         (f"/{key}", 2, f"{key:010}") for key in range(10)
     }

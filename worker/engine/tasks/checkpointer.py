@@ -24,7 +24,7 @@ from worker.windows.window import WindowSet
 
 # A checkpoint writes this much of a snapshot, and twice as much more as its own changes.
 SLICE_BYTES = 256 * 1024
-WHOLE_SLICE_BYTES = 2 << 20  # for each segment of a snapshot that one checkpoint holds
+SEGMENT_BYTES = 2 << 20  # from which a snapshot goes on in another
 MOST_ITEMS = 4096  # in one section
 
 
@@ -58,13 +58,8 @@ class Checkpointer:
         is_due = self._rewrites or self._log.is_bloated(head.number, self._live())
         if self._snapshot_from is None and is_due:
             self._begin_snapshot(head.number)
-        self._write_slice()
-        while self._rewrites and self._unwritten:
-            more = self._append_journals(head.number)
-            records += ((key, self._plan.keep(bytes(value or b""))) for key, value in more)
-            self._plan.make_room()
-            self._write_slice()
         if self._live():
+            records += self._write_slices(head.number)
             records += self._append_journals(head.number)
         else:
             self._discard_journals(head.number)
@@ -107,16 +102,22 @@ class Checkpointer:
     def _done(self) -> dict[str, int]:
         return {id: windows.done for windows in self._sets for id in windows.ids}
 
-    def _write_slice(self) -> None:
-        for windows, snapshot in list(self._unwritten.items()):
-            journal, count = windows.journal, 1
-            goal = WHOLE_SLICE_BYTES if self._rewrites else 3 * journal.size + SLICE_BYTES
-            while not snapshot.finished and journal.size < goal:
-                before = journal.size
+    def _write_slices(self, number: int) -> Iterator[tuple[bytes, Blob]]:
+        """Gives the records of what grew too large to wait in the journals."""
+        goals = {windows: 2 * windows.journal.size + SLICE_BYTES for windows in self._unwritten}
+        for windows, goal in goals.items():
+            snapshot, count = self._unwritten[windows], 1
+            while not snapshot.finished and (goal > 0 or self._rewrites):
+                if windows.journal.size >= SEGMENT_BYTES:
+                    for key, value in self._append_journals(number):
+                        yield key, self._plan.keep(bytes(value or b""))
+                    self._plan.make_room()
+                before = windows.journal.size
                 windows.snapshot(*snapshot.take(count))
+                written = windows.journal.size - before
+                goal -= written
                 # Items can be of any size, so each section's length follows the last one's bytes.
-                fitting = count * SLICE_BYTES // max(journal.size - before, 1)
-                count = max(1, min(fitting, 8 * count, MOST_ITEMS))
+                count = max(1, min(count * SLICE_BYTES // max(written, 1), 8 * count, MOST_ITEMS))
             if snapshot.finished:
                 del self._unwritten[windows]
 

@@ -4,6 +4,8 @@ from worker.memory.limit import Memory, release_freed
 
 # A commit copies the work that it stores, up to twice, before it frees any.
 _SHARE_OF_ROOM = 3
+# Work that fills memory which keys have left shows as no growth, so its input is counted too.
+_INPUT_SHARE = 2
 # A byte of a shuffle record takes about ten in memory, once it is unpacked and stored.
 _EXPANSION = 16
 _LEAST_STEP_BYTES = 64 << 10
@@ -27,10 +29,14 @@ class Allowance:
         growth = (memory.ceiling - used) // _SHARE_OF_ROOM
         self._most = used + growth
         self.step_bytes = max(_LEAST_STEP_BYTES, growth // _EXPANSION)  # of input
+        self._input_left = max(_LEAST_STEP_BYTES, growth // _INPUT_SHARE)
         self.is_spent = used > memory.ceiling
 
-    def measure(self, now: int) -> None:
-        """After a step of work."""
-        if not 0 <= now - self._measured_at < _MEASURE_MS:
+    def measure(self, now: int, fed: int = 0) -> None:
+        """After a step of work, which took so many bytes of input."""
+        self._input_left -= fed
+        if self._input_left <= 0:
+            self.is_spent = True
+        elif not 0 <= now - self._measured_at < _MEASURE_MS:
             self._measured_at = now
             self.is_spent = self._memory.used() > self._most

@@ -232,7 +232,7 @@ class Loop:
                 self._step(partition, now)
                 turns.append(partition)
                 now = self._clock()
-                self._allowance.measure(now)
+                self._allowance.measure(now, partition.fed)
         self._busy = {each.place: each for each in turns if each.has_work(now)}
         return bool(self._busy)
 

@@ -62,6 +62,7 @@ class Partition:
         self.loss = Doubt()  # whether the log still holds that position
         self.committed = recovered.offset
         self.lead = Lead()
+        self.fed = 0  # the bytes of input that its last step took
         self.ahead = False  # of the other sources, by too much
         self.is_at_end = False  # of what is committed, when it was last fetched
         self.assigned_at = assigned_at
@@ -132,7 +133,7 @@ class Partition:
 
     def work(self, now: int, most_bytes: int) -> None:
         """One short step, of about that much input. Raises Unavailable, having lost nothing."""
-        task = self.task
+        task, self.fed = self.task, 0
         if task.rows_due:
             self._post(self.outbox.add_rows(task.rows(self.outbox.portion.count), task.offset))
             self._unsealed_output = True
@@ -162,6 +163,7 @@ class Partition:
         if rest:
             self._inbox.appendleft(rest)
         size = records.size()
+        self.fed += size
         freed = size + _RECORD_BYTES * len(records)
         self.outbox.weight += self._copies * size
         self._waiting_bytes = max(0, self._waiting_bytes - freed)

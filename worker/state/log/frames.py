@@ -28,8 +28,9 @@ def unframe(record: bytes | None) -> bytes:
     return record[9:]
 
 
-def chunks(payload: bytes) -> list[bytes]:
-    return [payload[start : start + CHUNK_BYTES] for start in range(0, len(payload), CHUNK_BYTES)]
+def chunks(payload: bytes) -> list[memoryview]:
+    whole = memoryview(payload)
+    return [whole[start : start + CHUNK_BYTES] for start in range(0, len(payload), CHUNK_BYTES)]
 
 
 @contextmanager

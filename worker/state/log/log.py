@@ -84,13 +84,12 @@ class StateLog:
 
     def append(self, segment: Segment) -> Records:
         payload = pack(segment)
-        pieces = chunks(payload)
-        records: Records = [
-            (self._key(self.next + index), frame(bytes([index + 1 < len(pieces)]) + piece))
+        first, pieces = self.next, chunks(payload)
+        self._keep(segment, len(pieces), len(payload))  # which frees its sections
+        return [
+            (self._key(first + index), frame(bytes([index + 1 < len(pieces)]) + piece))
             for index, piece in enumerate(pieces)
         ]
-        self._keep(segment, len(pieces), len(payload))
-        return records
 
     def trim(self, done: Mapping[str, int], before: int) -> Records:
         """Tombstones for segments that every window is past, or of checkpoints below `before`."""
