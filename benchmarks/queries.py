@@ -55,7 +55,7 @@ def measure_events(scale: float) -> list[float]:
 def measure_on_disk(scale: float) -> list[float]:
     """The same, for the first worker's keys that have had no event since they left memory."""
     keys = int(1_000_000 * scale)
-    with _asking(keys, WORK, "--max-memory=280M") as (worker, client):
+    with _asking(keys, WORK, "--max-memory=200M") as (worker, client):
         own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
         on_disk = int(worker.metric("twostack_keys_on_disk"))
         if on_disk < keys / 5:
