@@ -15,6 +15,7 @@ from tests.ops.stack import Stack
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.broker
+ONLY_WITH_SEVERAL_KEYS = "twostack_key_behind_seconds"  # tests/kafka finds it on such a worker
 
 
 @pytest.fixture
@@ -76,7 +77,8 @@ def check_dashboards(stack):
         for panel in board["panels"]:
             for target in panel.get("targets", []):
                 query = fill(target["expr"], values)
-                assert has_data(stack, target, query), f"{panel['title']}: {query}"
+                is_due = ONLY_WITH_SEVERAL_KEYS not in query
+                assert has_data(stack, target, query) == is_due, f"{panel['title']}: {query}"
                 queries += 1
     return queries
 
@@ -101,7 +103,7 @@ def check_alerts(stack):
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
     # The one rule that joins our series with the client library's.
     [memory] = [rule["query"] for rule in group["rules"] if rule["name"] == "TwostackMemoryHigh"]
-    assert len(ask(stack, "query", query=memory.replace("> 0.8", "< 0.8"))["result"]) == 2
+    assert len(ask(stack, "query", query=memory.replace(">", "<"))["result"]) == 2
 
 
 def is_answered_and_scraped(stack):
