@@ -34,6 +34,8 @@ def test_rows_equal_recomputation(kind):
 def check(rng, pipeline, steps, ops):
     group = Regrouped(pipeline, steps, targets=rng.choice((1, 2, 3)))
     batch, restarts = rng.choice((1, 4, 30)), rng.choice((0, 0.05, 0.3))
+    # Each restart reads the whole log, so a long run's cost would be quadratic.
+    restarts *= min(1, 25 * batch / (1 + sum(map(len, steps.values()))))
     while group.busy:
         group.step(rng, batch, restarts)
     group.settle()
