@@ -12,16 +12,18 @@ LOOKUP = {
 }
 TOPIC = CARDS | LOOKUP | {"tables": {"t": {"topic": "tiers"}}}
 FILE = CARDS | LOOKUP | {"tables": {"t": {"file": "side.csv", "key": "key"}}}
+BY_ANOTHER = CARDS | {"key": "value", "aggregates": {"n": {"op": "count", "key": "card"}}}
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
-@pytest.mark.parametrize("role", ["labels", "topic", "file"])
+@pytest.mark.parametrize("role", ["labels", "another key", "topic", "file"])
 def test_a_key_with_loose_accents_draws_one_note(tmp_path, role, form):
-    events = write_lines(tmp_path / "events.jsonl", [{"card": "Zoë", "ts": START}])
-    lines = "key,card,value,ts\n" + "".join(f"{x},{x},gold,{START + 1}\n" for x in ("Zoë", "Noé"))
+    events = write_lines(tmp_path / "events.jsonl", [{"card": "Zoë", "ts": START, "value": "a"}])
+    lines = "key,card,value,ts\n" + "".join(f"{x},{x},b,{START + 1}\n" for x in ("Zoë", "Noé"))
     (side := tmp_path / "side.csv").write_text(unicodedata.normalize(form, lines), "utf-8")
     pipeline, options = {
         "labels": (CARDS, ["--at", side]),
+        "another key": (BY_ANOTHER, ["--at", side]),
         "topic": (TOPIC, ["--table", f"t={side}"]),
         "file": (FILE, []),
     }[role]

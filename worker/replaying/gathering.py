@@ -139,17 +139,26 @@ class LabelGathering(Gathering):
 
     notes: list[bytes]  # of the records in hand
     spelling: Any
+    other_keys: list[int]  # where the values have them
 
     def __init__(self, plan: Plan, spelling: Any) -> None:
         super().__init__(plan, True)
         self.notes, self.spelling = [], spelling
+        self.other_keys = [slot.value_at for slot in plan.key_slots.values()]
 
     @cython.cfunc
     def admit(self, key: Word, id: Word, values: Block, stamp: Stamp, record: Any) -> i64:
         own: Record = record
         end = self.keep(key, 0, values, stamp, stamp.time) + self.batch.items.width
         self.batch.words.at[end - 1] = word_of(self.notes[own.index])
-        text: str = value_of(key)
+        self.check_spelling(key)
+        at: i64
+        for at in self.other_keys:
+            self.check_spelling(values[at])
+        return TAKEN
+
+    @cython.cfunc
+    def check_spelling(self, key: Word) -> None:
+        text: str = value_of(key) or ""
         if not text.isascii():
             self.spelling.check(text)
-        return TAKEN
