@@ -22,7 +22,9 @@ from tests.support.broker import Broker
 from tests.support.deployment import Deployment
 
 RATE, PARTITIONS, BATCH = 10_000, 4, 10_000
-ASKS_A_SECOND, SECONDS = 200, 10
+ASKS, ASKS_A_SECOND, SECONDS = 2000, 200, 10
+EVENT_ASKS_A_SECOND = 50  # from 100, one connection is full, and the times are those of its queue
+WARM_UP_SECONDS = 60  # the broker's JIT compiler takes half a core at first
 WORK = {
     "windows": {"30d": {"size": "30d", "every": "event"}},
     "aggregates": {
@@ -84,7 +86,7 @@ def _asking(keys: int, work: dict[str, Any], *options: str) -> Iterator[tuple[An
         )
         sender.start()
         try:
-            time.sleep(5)
+            time.sleep(WARM_UP_SECONDS)
             with closing(_Client(port_of(workers[0]), job.name, keys)) as client:
                 yield workers[0], client
         finally:
@@ -117,8 +119,9 @@ class _Client:
     def latencies(self, is_wanted: Callable[[int], bool], as_events: bool = False) -> list[float]:
         """The median and p99, in ms, from when each request was due."""
         start, taken = time.perf_counter(), []
-        for number in range(ASKS_A_SECOND * SECONDS):
-            due, (key,) = start + number / ASKS_A_SECOND, self._some(1, is_wanted)
+        rate = EVENT_ASKS_A_SECOND if as_events else ASKS_A_SECOND
+        for number in range(ASKS):
+            due, (key,) = start + number / rate, self._some(1, is_wanted)
             time.sleep(max(0.0, due - time.perf_counter()))
             if as_events:
                 self._ask([key], "POST", self._path, b'{"events":[%s]}' % _event(key))
