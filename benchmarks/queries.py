@@ -40,7 +40,7 @@ def measure(scale: float) -> Queries:
     """Events go on coming for the upper half of the keys. Every answer is checked."""
     keys = int(1_000_000 * scale)
     with _asking(keys, WORK) as (worker, client):
-        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
+        own = _partitions_of(worker)
         here = client.latencies(lambda key: key % PARTITIONS in own)
         there = client.latencies(lambda key: key % PARTITIONS not in own)
         rate = client.batch_rate(lambda key: key % PARTITIONS in own, worker.process.pid)
@@ -58,7 +58,7 @@ def measure_on_disk(scale: float) -> list[float]:
     """The same, for the first worker's keys that have had no event since they left memory."""
     keys = int(1_000_000 * scale)
     with _asking(keys, WORK, "--max-memory=200M") as (worker, client):
-        own = {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
+        own = _partitions_of(worker)
         on_disk = int(worker.metric("twostack_keys_on_disk"))
         if on_disk < keys / 5:
             raise RuntimeError(f"only {on_disk:,} keys are on disk")
@@ -91,6 +91,10 @@ def _asking(keys: int, work: dict[str, Any], *options: str) -> Iterator[tuple[An
                 yield workers[0], client
         finally:
             sender.kill()
+
+
+def _partitions_of(worker: Any) -> set[int]:
+    return {int(x.labels["partition"]) for x in worker.samples("twostack_consumer_lag_records")}
 
 
 def _event(key: int) -> bytes:

@@ -48,7 +48,7 @@ class PipelineMetrics:
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float], commits: Histogram) -> None:
         self.pipeline = pipeline
         self.log = logging.LoggerAdapter(_log, {"pipeline": pipeline.name})
-        self.ready = self.file_differs = self._has_overflowed = False
+        self.ready = self.file_differs = False
         self.overflow: Overflow | None = None
         self._clock = clock
         self._lock = threading.Lock()
@@ -109,9 +109,8 @@ class PipelineMetrics:
         now = self._clock()
         self._announcer.hear((gap for each in partitions.values() for gap in each.incomplete), now)
         self._holds.hear(partitions.values(), now)
-        if self.overflow and self.overflow.has_begun and not self._has_overflowed:
-            self._has_overflowed = True
-            self.log.info("%s", self.overflow.notice())
+        if self.overflow and (notice := self.overflow.take_notice()):
+            self.log.info("%s", notice)
         left, (said, said_at) = sum(each.rereads for each in partitions.values()), self._rereads
         if (left or said) and (not left or now - said_at >= _REBUILD_SECONDS):
             self._rereads = left, now

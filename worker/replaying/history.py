@@ -144,12 +144,11 @@ class History:
         options, self._share = self._options, share
         limit = options.max_memory and options.max_memory // options.processes
         with overflowing(limit, options.state_dir) as overflow:
-            self.plan.overflow, has_told = overflow, False
+            self.plan.overflow = overflow
             with closing(self._own_steps(share)) as steps:
                 for step in steps:
-                    if overflow and overflow.has_begun and not has_told:
-                        has_told = True
-                        self._note(overflow.notice())
+                    if overflow and (notice := overflow.take_notice()):
+                        self._note(notice)
                     yield step
 
     def _own_steps(self, share: KeyShare) -> Steps:

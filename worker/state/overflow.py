@@ -56,11 +56,15 @@ class Overflow:
         """A key that would take more bytes than that on the shelf stays in memory."""
         self.shelf, self._gauge, self.packer = shelf, gauge, Packer(largest_key)
         self.owners: WeakSet[StoreOwner] = WeakSet()
-        self.has_begun = False  # to move keys
+        self._has_begun = self._has_told = False  # that keys move
         self.reads = 0  # of keys that came back
         self.credit = CREDIT_BYTES  # how much more may come back before room is made
 
-    def notice(self) -> str:
+    def take_notice(self) -> str | None:
+        """For the operator, once, after keys have begun to move."""
+        if self._has_told or not self._has_begun:
+            return None
+        self._has_told = True
         folder = self.shelf.file.folder
         return f"near --max-memory: the keys that were used longest ago move to {folder}"
 
@@ -79,7 +83,7 @@ class Overflow:
             in_memory = sum(store.count - store.cold for store in stores)
             if not in_memory:
                 return
-            self.has_begun = True
+            self._has_begun = True
             share = 2 ** (_SLOWEST_LAP * (min(pressure, 1) - 1))
             share = min(share, _MOST_KEYS_A_TURN / in_memory)
             for store in stores:
