@@ -189,7 +189,13 @@ LENGTHS = {
 FLAT = {
     kind: tuple(
         replace(
-            LENGTHS[panes], name=f"{kind}-{panes}", summary=text, stream=stream, columns=columns
+            LENGTHS[panes],
+            name=f"{kind}-{panes}",
+            summary=text,
+            stream=stream,
+            columns=columns,
+            # With patience, a backlog's stragglers would all be on time.
+            settings={"time": {"patience": "0s"}} if stream.late else {},
         )
         for panes in (30, 3600)
     )

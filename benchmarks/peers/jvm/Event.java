@@ -24,7 +24,10 @@ public final class Event {
     try (JsonParser parser = JSON.createParser(value)) {
       parser.nextToken();
       for (String name; (name = parser.nextFieldName()) != null; ) {
-        parser.nextToken();
+        if (parser.nextToken().isStructStart()) {
+          parser.skipChildren();
+          continue;
+        }
         switch (name) {
           case "ts" -> event.ts = parser.getLongValue();
           case "page", "card" -> event.key = parser.getText();
@@ -35,7 +38,7 @@ public final class Event {
           case "merchant" -> event.merchant = parser.getText();
           case "device" -> event.device = parser.getText();
           case "user" -> event.user = fields.contains("user") ? parser.getText() : null;
-          default -> parser.skipChildren();
+          default -> {}
         }
       }
     } catch (IOException error) {
