@@ -61,6 +61,29 @@ def feed(runner, keys):
     runner.commit()
 
 
+def keys_left_at(pressure, overflow, runner):
+    overflow.pressures[:] = [pressure]
+    for _ in range(2000):
+        overflow.make_room()
+    return 1000 - runner.task.keys_on_disk
+
+
+def test_only_a_new_peak_of_memory_leaves_fewer_keys_in_it(overflow):
+    overflow.pressures[:] = [-1]
+    runner = runner_of(pipeline_of(WINDOWS["event"]))
+    feed(runner, range(1000))
+    left = [keys_left_at(pressure, overflow, runner) for pressure in (0.5, 0.3, 0.5, 0.8, 1)]
+    assert left == pytest.approx([750, 750, 750, 360, 0], abs=65)
+
+
+def test_keys_may_fill_the_memory_again_once_there_has_been_room(overflow):
+    runner = runner_of(pipeline_of(WINDOWS["event"]))
+    feed(runner, range(1000))
+    assert keys_left_at(1, overflow, runner) == keys_left_at(-1, overflow, runner) == 0
+    feed(runner, range(1000))
+    assert keys_left_at(0.1, overflow, runner) > 950
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_and_checkpoints_are_those_of_a_worker_with_room(kind):
     def run(seed):
@@ -124,10 +147,11 @@ def test_the_keys_in_use_stay(overflow):
     overflow.pressures[:] = [0]
     runner = runner_of(pipeline_of(WINDOWS["event"]))
     feed(runner, range(1000))
-    overflow.pressures[:] = [0.5]
+    overflow.pressures[:] = [0.9]
     for _ in range(100):
         feed(runner, range(3))
-    assert (runner.task.keys_on_disk, overflow.reads) == (997, 0)
+    assert runner.task.keys_on_disk >= 810
+    assert overflow.reads == 0
 
 
 def test_a_key_that_might_not_fit_on_its_return_stays(overflow):

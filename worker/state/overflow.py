@@ -1,14 +1,14 @@
 """Moves what one pipeline has used least to the shelf, as fast as memory requires."""
 
 from collections.abc import Sequence
+from math import inf
 from typing import Any, Protocol
 from weakref import WeakSet
 
 from worker.state.shelf import Shelf
 from worker.words.packer import Packer
 
-# Just over the threshold, a key leaves if it goes unused through 2 ** this many calls.
-_SLOWEST_LAP = 12
+_MOST_OF_A_LAP = 1 / 8  # in a turn that is not urgent, so that keys in use have time to show it
 _MOST_KEYS_A_TURN = 20_000
 _LAPS_TO_EMPTY = 2
 CREDIT_BYTES = 256 << 10
@@ -18,7 +18,7 @@ class Gauge(Protocol):
     def pressure(self, is_urgent: bool) -> float:
         """Above 0 once keys should leave, and from 1 on, before any more work is done.
 
-        Unless `is_urgent`, it is 0 if it has only just been measured.
+        It is below 0 if there is room. Unless `is_urgent`, it is 0 if it was only just measured.
         """
 
     def is_roomy(self) -> bool:
@@ -57,6 +57,7 @@ class Overflow:
         self.shelf, self._gauge, self.packer = shelf, gauge, Packer(largest_key)
         self.owners: WeakSet[StoreOwner] = WeakSet()
         self._has_begun = self._has_told = False  # that keys move
+        self._peak, self._fitting = 0.0, inf  # since there was room: the pressure, and the keys
         self.reads = 0  # of keys that came back
         self.credit = CREDIT_BYTES  # how much more may come back before room is made
 
@@ -79,15 +80,32 @@ class Overflow:
         self.credit, laps = CREDIT_BYTES, 0.0
         self.shelf.sweep()
         while laps < _LAPS_TO_EMPTY and (pressure := self._gauge.pressure(is_urgent)) > 0:
-            stores = [only] if only else [x for owner in self.owners for x in owner.stores]
-            in_memory = sum(store.count - store.cold for store in stores)
-            if not in_memory:
+            stores = [store for owner in self.owners for store in owner.stores]
+            surplus = self._surplus(_in_memory(stores), min(pressure, 1))
+            stores = [only] if only else stores
+            if not (surplus and (in_memory := _in_memory(stores))):
                 return
             self._has_begun = True
-            share = 2 ** (_SLOWEST_LAP * (min(pressure, 1) - 1))
-            share = min(share, _MOST_KEYS_A_TURN / in_memory)
+            # About half of the keys that the hand passes are only marked.
+            share = min(2 * surplus, _MOST_KEYS_A_TURN, in_memory) / in_memory
             for store in stores:
-                store.turn_hand(self, share)
+                store.turn_hand(self, share if pressure >= 1 else min(share, _MOST_OF_A_LAP))
             if pressure < 1:
                 return
             laps, is_urgent = laps + share, True
+        if pressure < 0:
+            self._peak, self._fitting = 0.0, inf
+
+    def _surplus(self, keys: int, pressure: float) -> float:
+        """What keys have freed is used again, but stays resident, so the pressure does not fall.
+
+        Only a new peak shows that fewer keys fit, and at 1 none does.
+        """
+        if pressure > self._peak:
+            self._fitting = min(self._fitting, keys) * (1 - pressure**2) / (1 - self._peak**2)
+            self._peak = pressure
+        return max(0.0, keys - self._fitting)
+
+
+def _in_memory(stores: Sequence[Any]) -> int:
+    return sum(store.count - store.cold for store in stores)
