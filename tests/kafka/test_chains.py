@@ -47,11 +47,11 @@ def test_totals_are_exact_on_a_backlog_and_through_kills_of_both(deploy, regroup
     for round in range(2):
         with Worker(file, forked=True) as second:
             second.wait_until_working()
+            if round:  # while the first lives, since it may not have written anything new yet
+                second.wait_for(lambda: second.metric("twostack_rows_total"), "some totals")
             job.send(1000, step=100)
             first.kill()
             job.send(1000, step=100)
-            if round:
-                second.wait_for(lambda: second.metric("twostack_rows_total"), "some totals")
         first = job.start()
     job.close_windows()
     with Worker(file, forked=True) as second:
