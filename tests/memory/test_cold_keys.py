@@ -147,11 +147,10 @@ def test_the_keys_in_use_stay(overflow):
     overflow.pressures[:] = [0]
     runner = runner_of(pipeline_of(WINDOWS["event"]))
     feed(runner, range(1000))
-    overflow.pressures[:] = [0.9]
+    overflow.pressures[:] = [0.999]  # so even these three are too many
     for _ in range(100):
         feed(runner, range(3))
-    assert runner.task.keys_on_disk >= 810
-    assert overflow.reads == 0
+    assert (runner.task.keys_on_disk, overflow.reads) == (997, 0)
 
 
 def test_a_key_that_might_not_fit_on_its_return_stays(overflow):
